@@ -1,0 +1,47 @@
+"""A spam filter: Bernoulli naive Bayes with calibrated verdicts. docs/python.md is the guide."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nbspam.api.classifier import Classifier as Classifier
+    from nbspam.api.classifier import edit as edit
+    from nbspam.api.classifier import load as load
+    from nbspam.api.evaluation import Evaluation as Evaluation
+    from nbspam.api.evaluation import evaluate as evaluate
+    from nbspam.api.tokens import tokenize as tokenize
+    from nbspam.api.tokens import tokenize_all as tokenize_all
+    from nbspam.api.training import Training as Training
+    from nbspam.api.training import train as train
+    from nbspam.api.training import tune_k as tune_k
+    from nbspam.bayes.scoring import Result as Result
+    from nbspam.corpus import Inputs as Inputs
+    from nbspam.errors import NbspamError as NbspamError
+    from nbspam.tuning.splits import Splitting as Splitting
+
+__version__ = "1.0.0"
+
+# Each name is imported on first use, so that classifying does not wait for numpy.
+_HOMES = {
+    "Classifier": "api.classifier",
+    "edit": "api.classifier",
+    "load": "api.classifier",
+    "Evaluation": "api.evaluation",
+    "evaluate": "api.evaluation",
+    "tokenize": "api.tokens",
+    "tokenize_all": "api.tokens",
+    "Training": "api.training",
+    "train": "api.training",
+    "tune_k": "api.training",
+    "Result": "bayes.scoring",
+    "Inputs": "corpus",
+    "NbspamError": "errors",
+    "Splitting": "tuning.splits",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nbspam' has no attribute {name!r}")
+    return getattr(import_module(f"nbspam.{_HOMES[name]}"), name)

@@ -1,0 +1,129 @@
+"""Find a table's header row, and which columns hold the text and the label."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from nbspam import labels
+from nbspam.errors import BadDataError
+
+Row = list[str]
+
+_TEXT_NAMES = frozenset(
+    "text message body content email mail sms msg v2 emailtext messagetext messagebody".split()
+)
+_LABEL_NAMES = frozenset(
+    "label labels class category spam isspam spamham hamspam type target v1".split()
+)
+_USUAL_LABELS = frozenset([labels.SPAM, labels.HAM, *labels.YES_OR_NO])
+_MAX_ROWS_ABOVE_HEADER = 30
+
+
+class Layout(NamedTuple):
+    """How to read a row. Rows are counted from 0, and empty ones are not counted."""
+
+    header: Row
+    first_row: int
+    text_column: int
+    label_column: int | None
+    text_spills: bool  # unquoted separators in the last column push text into further cells
+
+    def text(self, row: Row, separator: str) -> str:
+        """The row's message."""
+        if self.text_spills:
+            rest = row[self.text_column + 1 :]
+            return separator.join([row[self.text_column], *filter(None, rest)])
+        return row[self.text_column]
+
+    def label(self, row: Row) -> str:
+        """The row's label as written."""
+        return "" if self.label_column is None else row[self.label_column]
+
+
+def find(
+    path: str, sample: list[Row], text_name: str | None, label_name: str | None, need_labels: bool
+) -> Layout:
+    """Go by the names asked for, then by usual names, then by what the columns hold."""
+    header, first_row = _header(sample, {_key(name) for name in (text_name, label_name) if name})
+    rows = sample[first_row:]
+    used = [at for at in range(len(sample[0])) if any(row[at].strip() for row in [header, *rows])]
+    listing = ", ".join(repr(header[at][:30]) if header[at] else str(at + 1) for at in used[:20])
+
+    def choose(asked: str | None, candidates: list[int], option: str) -> int:
+        if asked:
+            candidates = [at for at in used if _key(header[at]) == _key(asked)] or [
+                at for at in used if str(at + 1) == asked
+            ]
+        if len(candidates) != 1:
+            problem = f"has no single column {asked!r}" if asked else "is not plain to read"
+            raise BadDataError(f"{path} {problem}; set {option} to one of: {listing}")
+        return candidates[0]
+
+    def named(names: frozenset[str]) -> list[int]:
+        return [at for at in used if _key(header[at]) in names]
+
+    labelled = [at for at in used if _holds_labels([row[at] for row in rows])]
+    by_name = named(_LABEL_NAMES)
+    candidates = [at for at in by_name if at in labelled] or by_name or labelled
+    if len(candidates) > 1 and all(
+        len({_meaning(row[at]) for at in candidates}) == 1 for row in rows
+    ):
+        candidates = candidates[:1]
+    label = None
+    if need_labels or label_name or len(candidates) == 1:
+        label = choose(label_name, candidates, "--label-column")
+    others = [at for at in used if at != label]
+    wordy = [at for at in others if sum(" " in row[at].strip() for row in rows) * 2 > len(rows)]
+    by_name = [at for at in named(_TEXT_NAMES) if at != label]
+    text = choose(text_name, by_name or wordy or others, "--text-column")
+    spills = (
+        text > (label or 0) and not any(header[text + 1 :]) and not any(at > text for at in wordy)
+    )
+    return Layout(header, first_row, text, label, spills)
+
+
+def _header(sample: list[Row], asked: set[str]) -> tuple[Row, int]:
+    """The header, all empty if there is none, and the first row of data. Titles are skipped."""
+    nameless = [""] * len(sample[0])
+    filled = [sum(bool(cell.strip()) for cell in row) for row in sample]
+    least = min(Counter(reversed(filled)).most_common(1)[0][0], 2)
+    above = None
+    for at, row in enumerate(sample[:_MAX_ROWS_ABOVE_HEADER]):
+        if filled[at] < least:
+            continue
+        keys = {_key(cell) for cell in row}
+        values = _USUAL_LABELS.intersection(map(labels.fold, row))
+        # "spam" is a column's name as well as a label.
+        if (
+            keys & (_TEXT_NAMES | asked) - values
+            and values <= {labels.SPAM}
+            and not _is_data(row, sample[at + 1 :])
+        ):
+            return row, at + 1
+        if values and _is_data(row, sample[at + 1 :]):
+            return (nameless if above is None else sample[above]), at
+        if values or keys & (_LABEL_NAMES | asked):
+            return row, at + 1
+        above = at
+    return nameless, next(at for at, count in enumerate(filled) if count >= least)
+
+
+def _is_data(row: Row, later: list[Row]) -> bool:
+    """Whether some cell is a label, spelled in the way of those below it."""
+    for at, cell in enumerate(map(labels.fold, row)):
+        below = {labels.fold(other[at]) for other in later}
+        if cell in _USUAL_LABELS and (cell != labels.SPAM or not below & labels.YES_OR_NO.keys()):
+            return True
+    return False
+
+
+def _holds_labels(cells: list[str]) -> bool:
+    return sum(labels.fold(cell) in _USUAL_LABELS for cell in cells) >= 0.9 * len(cells)
+
+
+def _meaning(cell: str) -> str:
+    return labels.YES_OR_NO.get(labels.fold(cell), labels.fold(cell))
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()

@@ -1,0 +1,47 @@
+"""Messages from a TREC-style index: lines of `label path`."""
+
+import os
+from collections.abc import Iterator
+
+from nbspam import labels
+from nbspam.corpus import files
+from nbspam.corpus.item import Item
+from nbspam.errors import BadDataError, MissingInputError, unreadable
+
+
+def is_index(path: str) -> bool:
+    """Whether the name is `index` or ends in `.index`."""
+    return os.path.basename(path).lower().rpartition(".")[2] == "index"
+
+
+def mail_listed_in(index: str) -> Iterator[Item]:
+    """Each listed file is exactly one message. Paths are absolute, or relative to the index."""
+    synonyms = labels.synonyms(name for _, name, _ in _entries(index))
+    folder = os.path.dirname(index)
+    for number, name, listed in _entries(index):
+        where = f"{index} line {number}"
+        label = labels.checked(name, where)
+        path = os.path.join(folder, listed)
+        if "\\" in listed and not os.path.exists(path):
+            path = os.path.join(folder, listed.replace("\\", "/"))
+        try:
+            raw = files.message_in(path)
+        except MissingInputError as error:
+            raise MissingInputError(f"{where}: {error}") from error
+        yield Item(path, synonyms.get(label, label), raw)
+
+
+def _entries(index: str) -> Iterator[tuple[int, str, str]]:
+    try:
+        with open(index, encoding="utf-8-sig", errors="surrogateescape") as lines:
+            for number, line in enumerate(lines, 1):
+                cells = line.strip().split(None, 1)
+                if not cells or cells[0].startswith("#"):
+                    continue
+                if len(cells) < 2 or "\0" in line:
+                    raise BadDataError(
+                        f"{index} line {number} is not 'label path' in UTF-8; correct or remove it"
+                    )
+                yield number, cells[0], cells[1].strip('"')
+    except OSError as error:
+        raise unreadable(index, error) from error

@@ -1,0 +1,57 @@
+"""Failures that a user can put right. Each says the cause and the remedy in one line."""
+
+
+class NbspamError(Exception):
+    """The base of every error that nbspam raises on purpose. Exit codes are sysexits'."""
+
+    exit_code = 70
+
+
+class UsageError(NbspamError):
+    """The options make no sense together."""
+
+    exit_code = 64
+
+
+class BadDataError(NbspamError):
+    """A corpus cannot be read, or cannot be trained on."""
+
+    exit_code = 65
+
+
+class BadModelError(NbspamError):
+    """A model file is damaged, foreign or too new."""
+
+    exit_code = 65
+
+
+class MissingInputError(NbspamError):
+    """An input or a model is not there, or may not be read."""
+
+    exit_code = 66
+
+
+class CannotWriteError(NbspamError):
+    """A file or socket cannot be made."""
+
+    exit_code = 73
+
+
+class TryAgainError(NbspamError):
+    """Nothing has changed, and the same call may work later."""
+
+    exit_code = 75
+
+
+def unreadable(path: object, error: OSError) -> MissingInputError:
+    """The error for an input that the system would not give us."""
+    remedy = "its permissions" if isinstance(error, PermissionError) else "the path"
+    return MissingInputError(f"cannot read {path}: {error.strerror or error}; check {remedy}")
+
+
+def unwritable(path: object, error: OSError) -> CannotWriteError:
+    """The error for an output that the system would not take."""
+    return CannotWriteError(
+        f"cannot write {path}: {error.strerror or error}; "
+        "check the folder, its permissions and free space"
+    )

@@ -1,0 +1,20 @@
+"""A message to its set of tokens. A token is UTF-8, with no white space or control character.
+
+Saved models hold these tokens, so any change to them needs a new VERSION. See docs/model-file.md.
+"""
+
+from nbspam.features import body, headers, words
+from nbspam.mail.message import Message
+
+VERSION = 1
+SETTINGS = (
+    f"max_words={words.MAX_WORDS} max_word_bytes={words.MAX_WORD_BYTES} "
+    f"paired_words={body.PAIRED_WORDS}"
+)
+
+
+def tokens(message: Message) -> set[bytes]:
+    """Body words are bare; every other token has a prefix that ends in a colon."""
+    found = body.tokens(message.parts)
+    found.update(headers.tokens(message))
+    return found

@@ -1,0 +1,79 @@
+"""Text to case-folded words, in any script."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from operator import add
+
+MAX_WORDS = 50_000
+MAX_WORD_BYTES = 48
+
+
+def folding_table(keep: bytes) -> bytes:
+    """For `bytes.translate`: ASCII letters to lower case, digits and `keep` stay, else a space."""
+    wanted = b"abcdefghijklmnopqrstuvwxyz0123456789" + keep
+    return bytes(byte if byte in wanted else ord(" ") for byte in bytes(range(256)).lower())
+
+
+_WORD_BYTES = folding_table(bytes(range(128, 256)))
+# Thai, Lao, kana, Han and Hangul: scripts whose words are not marked off by spaces alone.
+_UNSPACED = "[\u0e00-\u0eff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]+"
+_INVISIBLE_MARKS = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
+_MAX_REMEMBERED_CHARACTERS = 1 << 16
+
+
+class _Folding(dict[int, str]):
+    """For `str.translate`: each character's plain lower-case form, worked out when first met."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        name = unicodedata.name(character, "")
+        category = unicodedata.category(character)
+        if category == "Cf" or any(mark in name for mark in _INVISIBLE_MARKS):
+            folded = ""
+        elif category in ("Sk", "So") and "LATIN" not in name:
+            folded = " "  # or a trade mark sign would join its word as "tm"
+        else:
+            plain = unicodedata.normalize("NFKC", character).casefold()
+            folded = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain)
+        if len(self) < _MAX_REMEMBERED_CHARACTERS:
+            self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding()
+
+
+def split(text: str) -> list[bytes]:
+    """The words in order. Unspaced scripts give overlapping character pairs."""
+    if not text.isascii():
+        text = text.translate(_FOLDING)
+    if not text.isascii():
+        if not unicodedata.is_normalized("NFC", text):
+            # Normalising one endless run of accents takes quadratic time.
+            text = unicodedata.normalize("NFC", re.sub(r"(?<!\S)(\S{500})\S+", r"\1", text))
+        # Compiled on first use, as it costs milliseconds that ASCII mail need not pay.
+        text = re.sub(_UNSPACED, _character_pairs, text)
+    found = text.encode().translate(_WORD_BYTES).split(None, MAX_WORDS)
+    del found[MAX_WORDS:]
+    if found and max(map(len, found)) > MAX_WORD_BYTES:
+        return [word for word in found if len(word) <= MAX_WORD_BYTES]
+    return found
+
+
+def _character_pairs(match: re.Match[str]) -> str:
+    run = match[0]
+    return f" {' '.join(map(add, run, run[1:])) or run} "
+
+
+def prefixed(prefix: bytes, words: Iterable[bytes]) -> list[bytes]:
+    """Tokens of one kind."""
+    return [prefix + word for word in words]
+
+
+def host_parts(host: bytes) -> list[bytes]:
+    """A name's last one, two and three labels, or an IPv4 address's /16 and /24."""
+    labels = host[-100:].strip(b".").split(b".")
+    if labels[-1].isdigit():
+        return [b".".join(labels[:2]), b".".join(labels[:3])] if len(labels) == 4 else []
+    return [labels[-1], b".".join(labels[-2:]), b".".join(labels[-3:])] if labels[-1] else []

@@ -1,0 +1,75 @@
+"""What a reader sees of a message's HTML parts, and where they link to."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+MAX_TAGS = 8000
+# Markup below both sizes cannot be costly, whatever its shape.
+_HARMLESS_BYTES = 16 << 10
+_HARMLESS_TAGS = 400
+
+_BLOCKS = frozenset(
+    "p br div td th tr table li ul ol dl dd dt h1 h2 h3 h4 h5 h6 hr center blockquote pre title "
+    "option select textarea button form caption section article header footer main nav aside "
+    "address figure figcaption fieldset legend details summary".split()
+)
+
+# A comment, a script, a style sheet or a tag, as the standard delimits them. `_` is white space.
+_MARKUP = re.compile(
+    rb"""<!--(?:-?>|.*?(?:--!?>|\Z))
+       | <(script|style)(?=[_/>]).*?(?:</\1[^>]*>?|\Z)
+       | <(/?)([a-z][^_/>]*)((?:[^=>]+|=[_]*(?:"[^"]*"?|'[^']*'?|[^_>]*))*)>?
+    """.replace(b"_", rb"\t\n\f\r\x20"),
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_LINK = re.compile(rb"""(?:href|src)\s*=\s*["']?\s*([^\s"'<>]*)""", re.IGNORECASE)
+# The standard copies these elements into each later paragraph, or merges their attributes.
+_COSTLY_ELEMENTS = frozenset(
+    b"a b big code em font i nobr s small strike strong tt u body html".split()
+)
+
+
+class Page(NamedTuple):
+    """An HTML part as read."""
+
+    text: str
+    links: list[str]
+
+
+def render(documents: list[bytes]) -> Iterator[Page]:
+    """Parse UTF-8 markup. Blocks separate words; inline tags and comments do not."""
+    tags = [document.count(b"<") for document in documents]
+    harmless = sum(tags) <= _HARMLESS_TAGS and sum(map(len, documents)) <= _HARMLESS_BYTES
+    allowance = MAX_TAGS
+    for document, count in zip(documents, tags, strict=True):
+        if count > allowance:
+            document = b"<".join(document.split(b"<", allowance + 1)[:-1])
+        allowance = max(allowance - count, 0)
+        yield _page(document if harmless else _MARKUP.sub(_defuse, document))
+
+
+def _defuse(markup: re.Match[bytes]) -> bytes:
+    """Cut a tag down to its name and link: on some shapes, tree building takes minutes."""
+    _, slash, name, attributes = markup.groups()
+    if not name:
+        return b"<!---->"
+    prefix = b"x-" if name.lower() in _COSTLY_ELEMENTS else b""
+    link = _LINK.search(attributes)
+    kept = b' href="%s"' % link[1] if link else b""
+    return b"<%s%s%s%s>" % (slash, prefix, name.replace(b"<", b"-"), kept)
+
+
+def _page(document: bytes) -> Page:
+    tree = LexborHTMLParser(document, options=LexborDocumentOptions.WO_EVENTS)
+    links = [
+        node.attrs.get("href") or node.attrs.get("src") or "" for node in tree.css("[href],[src]")
+    ]
+    tree.strip_tags(["script", "style"])
+    for node in tree.root.traverse() if tree.root else ():
+        if node.tag in _BLOCKS:
+            node.insert_before(" ")
+            node.insert_after(" ")
+    return Page(tree.text(), links)

@@ -1,0 +1,183 @@
+"""Bytes to a decoded message. Any bytes give one, in bounded time and memory."""
+
+import codecs
+import re
+from typing import NamedTuple
+
+from nbspam.mail import decode, headers, splice
+from nbspam.mail.headers import Fields
+
+MAX_MESSAGE_BYTES = 8 << 20
+# Enough to hold MAX_MESSAGE_BYTES whatever the line ends, so that copies read alike.
+MAX_READ_BYTES = 2 * MAX_MESSAGE_BYTES + (1 << 16)
+MAX_HEADER_BYTES = 256 << 10
+MAX_TEXT_BYTES = 512 << 10
+MAX_PARTS = 1000
+MAX_DEPTH = 32
+_MAX_DELIMITER_LOOKS = 50 * MAX_PARTS
+
+_MEDIA_TYPE = re.compile(rb"""[\s"']*(?:\([^)]*\)\s*)?([\w.+-]{1,40})\s*/\s*([\w.+-]{1,80})""")
+_TRANSFER_ENCODING = re.compile(rb"base-?64|quoted.printable|[78] ?bit|binary")
+_TRANSFER_NAMES = {b"bas": "base64", b"quo": "quoted-printable"}
+_ANY_DELIMITER = re.compile(rb"\n--(\S{1,200})[ \t]*\n(?i:content-)")
+_QUOTED_FROM = re.compile(rb"\n>+From ")
+_META_CHARSET = re.compile(rb"""(?i)<meta[^>]{0,200}charset\s*=\s*["']?([\w-]{1,40})""")
+
+
+class Part(NamedTuple):
+    """One MIME part. `text` is empty unless it is a text part."""
+
+    media_type: str
+    text: str = ""
+    charset: str = ""
+    encoding: str = ""
+    filename: str = ""
+
+
+class Message(NamedTuple):
+    """The top-level header fields, and every part in reading order."""
+
+    fields: Fields
+    parts: list[Part]
+
+    def header(self, name: bytes) -> str:
+        """A field's first value as text. Mailers write raw bytes in the body's charset."""
+        charset = next((part.charset for part in self.parts if part.charset), "")
+        return decode.header_text(headers.first(self.fields, name), charset)
+
+
+def from_text(text: str) -> Message:
+    """A message that is all body, such as a table's cell."""
+    return Message({}, [Part("text/plain", text[:MAX_TEXT_BYTES])])
+
+
+def parse(raw: splice.Bytes) -> Message:
+    """Read a message as a mail program would show it."""
+    data = bytes(splice.without_verdicts(raw[:MAX_READ_BYTES], spamd_too=True))
+    data = _with_lf(data.removeprefix(codecs.BOM_UTF8))
+    if b">From " in data:  # an mbox's quoting must not make a copy differ
+        data = _QUOTED_FROM.sub(b"\nFrom ", data)
+    start = headers.skip_envelope(data, 0, len(data))
+    reader = _PartReader()
+    fields = reader.read(data, start, min(len(data), start + MAX_MESSAGE_BYTES), depth=0)
+    return Message(fields, reader.parts)
+
+
+def _with_lf(data: bytes) -> bytes:
+    if b"\r" not in data:
+        return data
+    return data.translate(None, b"\r") if b"\n" in data else data.replace(b"\r", b"\n")
+
+
+class _PartReader:
+    """Walks the MIME tree by offsets, and charges all work to one message's allowances."""
+
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self.header_bytes = MAX_HEADER_BYTES
+        self.text_bytes = MAX_TEXT_BYTES
+        self.delimiter_looks = _MAX_DELIMITER_LOOKS
+
+    def read(
+        self, data: bytes, start: int, end: int, depth: int, default_type: str = "text/plain"
+    ) -> Fields:
+        # However much the message's own headers took, each part can still say what it is.
+        head = headers.read_head(data, start, end, max(self.header_bytes, 256))
+        self.header_bytes -= head.body_start - start
+        start = head.body_start
+        content_type = headers.first(head.fields, b"content-type")
+        options = headers.parameters(content_type)
+        part = _describe(head.fields, content_type, options, default_type)
+        kind = part.media_type.partition("/")[0]
+        is_message = part.media_type in ("message/rfc822", "message/global")
+
+        if is_message and depth < MAX_DEPTH:
+            self.parts.append(part)
+            self._read_attached(data, start, end, depth, part.encoding)
+        elif (
+            kind == "multipart"
+            and depth < MAX_DEPTH
+            and (spans := self._split(data, start, end, options.get(b"boundary", b"")))
+        ):
+            self.parts.append(part)
+            inner = "message/rfc822" if part.media_type == "multipart/digest" else "text/plain"
+            for span in spans:
+                if len(self.parts) < MAX_PARTS:
+                    self.read(data, *span, depth + 1, inner)
+        elif is_message or kind in ("text", "multipart"):  # what cannot be opened shows as text
+            self._read_text(part, self._take(data, start, end, part.encoding), options)
+        else:
+            self.parts.append(part)
+        if head.stray:
+            self._read_text(Part("text/plain"), self._take(head.stray, 0, len(head.stray), ""), {})
+        return head.fields
+
+    def _read_attached(self, data: bytes, start: int, end: int, depth: int, encoding: str) -> None:
+        if encoding in _TRANSFER_NAMES.values():
+            # Half of the allowance, as the text inside is charged again.
+            data = _with_lf(
+                self._take(data, start, min(end, start + self.text_bytes // 2), encoding)
+            )
+            start, end = 0, len(data)
+        self.read(data, headers.skip_envelope(data, start, end), end, depth + 1)
+
+    def _take(self, data: bytes, start: int, end: int, encoding: str) -> bytes:
+        body = data[start : min(end, start + self.text_bytes)]
+        self.text_bytes -= len(body)
+        return decode.undo_transfer(body, encoding)
+
+    def _read_text(self, part: Part, body: bytes, options: dict[bytes, bytes]) -> None:
+        charset = part.charset
+        if not charset and part.media_type == "text/html":
+            meta = _META_CHARSET.search(body, 0, 2048)
+            # A label that could be read as ASCII cannot mean UTF-16.
+            charset = meta[1].decode().lower().replace("utf-16", "utf-8") if meta else ""
+        text = decode.to_text(body, charset)
+        if options.get(b"delsp", b"").lower() == b"yes":
+            text = text.replace(" \r\n", "").replace(" \n", "")
+        self.parts.append(Part(part.media_type, text, charset, part.encoding, part.filename))
+
+    def _split(self, data: bytes, start: int, end: int, boundary: bytes) -> list[tuple[int, int]]:
+        """The spans of a multipart's children. If the boundary is wrong, go by the body's own."""
+        spans = self._spans(data, start, end, boundary) if boundary else []
+        if not spans and (used := _ANY_DELIMITER.search(data, start - 1, min(end, start + 4096))):
+            return self._spans(data, start, end, used[1])
+        return spans
+
+    def _spans(self, data: bytes, start: int, end: int, boundary: bytes) -> list[tuple[int, int]]:
+        delimiter = b"\n--" + boundary.rstrip()
+        spans: list[tuple[int, int]] = []
+        opened = None
+        position = max(start - 1, 0)
+        while self.delimiter_looks > 0 and (found := data.find(delimiter, position, end)) >= 0:
+            self.delimiter_looks -= 1
+            after = found + len(delimiter)
+            position = data.find(b"\n", after, end)
+            if position < 0:
+                position = end
+            rest = data[after : min(position, after + 80)].strip()
+            if rest and not rest.startswith(b"--"):
+                continue  # a longer boundary that starts like this one
+            if opened is not None:
+                spans.append((opened, max(opened, found)))
+            if rest:
+                return spans
+            opened = min(position + 1, end)
+        if opened is not None:
+            spans.append((opened, end))
+        return spans
+
+
+def _describe(
+    fields: Fields, content_type: bytes, options: dict[bytes, bytes], default_type: str
+) -> Part:
+    stated = _MEDIA_TYPE.match(content_type, 0, 1024)
+    media_type = b"/".join(stated.groups()).lower().decode() if stated else default_type
+    charset = options.get(b"charset", b"").strip(b"'\" \t,").lower()[:40].decode("latin-1")
+    transfer = _TRANSFER_ENCODING.search(
+        headers.first(fields, b"content-transfer-encoding").lower()
+    )
+    encoding = _TRANSFER_NAMES.get(transfer[0][:3], transfer[0].decode()) if transfer else ""
+    disposition = headers.parameters(headers.first(fields, b"content-disposition"))
+    name = disposition.get(b"filename") or options.get(b"name", b"")
+    return Part(media_type, "", charset, encoding, decode.header_text(name, charset))
