@@ -1,0 +1,1 @@
+"""The jobs that the package offers, and that the commands do."""

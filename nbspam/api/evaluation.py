@@ -1,0 +1,111 @@
+"""Measure a model against labelled mail."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from nbspam.api.classifier import Classifier
+from nbspam.api.tokens import stream
+from nbspam.bayes.scoring import finite
+from nbspam.corpus import Inputs
+from nbspam.errors import BadDataError
+from nbspam.labels import SPAM, UNSURE
+from nbspam.tuning import metrics
+from nbspam.tuning.metrics import Rate
+
+# One certain mistake would make the log loss infinite.
+_LEAST_PROBABILITY = 1e-15
+
+
+class Case(NamedTuple):
+    """One message. `belief` is the probability that the model gave to the truth."""
+
+    source: str
+    truth: str
+    verdict: str
+    score: float | None
+    belief: float
+
+
+class Evaluation(NamedTuple):
+    """`confusion` counts verdicts by true label. `worst` are the most confident mistakes."""
+
+    messages: int
+    confusion: dict[str, dict[str, int]]
+    rates: dict[str, Rate]
+    ranking_error: float | None
+    log_loss: float
+    worst: list[Case]
+    cases: list[Case]
+
+
+def evaluate(
+    classifier: Classifier,
+    inputs: Inputs,
+    *,
+    worst: int = 10,
+    jobs: int | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Evaluation:
+    """Classify labelled mail, and compare."""
+    known = list(classifier.model.counts.columns)
+    cases, posteriors = [], []
+    right_labels = 0
+    for source, truth, tokens in stream(inputs, True, jobs):
+        if truth not in known:
+            raise BadDataError(
+                f"{source} is labelled {truth!r}, but the model knows only "
+                f"{', '.join(known)}; correct the label, or train on it"
+            )
+        result = classifier.classify_tokens(tokens)
+        if result.score is None:
+            belief = result.posteriors[truth] or 0.0
+            posteriors.append([result.posteriors[label] or 0.0 for label in known])
+        else:
+            belief = result.score if truth == SPAM else 1 - result.score
+        cases.append(Case(source, truth, result.verdict, result.score, belief))
+        right_labels += result.label == truth
+        if progress:
+            progress(1)
+
+    truths = np.array([case.truth for case in cases])
+    if posteriors:
+        ranking = metrics.mean_ranking_error(
+            np.array(posteriors), truths[:, None] == np.array(known)
+        )
+    else:
+        ranking = metrics.ranking_error(np.array([case.score for case in cases]), truths == SPAM)
+    beliefs = np.maximum([case.belief for case in cases], _LEAST_PROBABILITY)
+    pairs = Counter((case.truth, case.verdict) for case in cases)
+    mistakes = [
+        c for c in cases if c.verdict != c.truth and (c.verdict != UNSURE or c.belief < 0.5)
+    ]
+    return Evaluation(
+        len(cases),
+        {
+            truth: {verdict: pairs[truth, verdict] for verdict in [*known, UNSURE]}
+            for truth in known
+        },
+        _rates(cases, right_labels, SPAM in known),
+        finite(ranking),
+        float(-np.log(beliefs).mean()),
+        heapq.nsmallest(worst, mistakes, key=lambda case: case.belief),
+        cases,
+    )
+
+
+def _rates(cases: list[Case], right_labels: int, has_spam: bool) -> dict[str, Rate]:
+    def share(among: list[Case], verdict: str) -> Rate:
+        return metrics.rate(sum(case.verdict == verdict for case in among), len(among))
+
+    rates = {}
+    if has_spam:
+        rates["ham_lost"] = share([case for case in cases if case.truth != SPAM], SPAM)
+        rates["spam_caught"] = share([case for case in cases if case.truth == SPAM], SPAM)
+    rates["unsure"] = share(cases, UNSURE)
+    rates["verdict_accuracy"] = metrics.rate(sum(c.verdict == c.truth for c in cases), len(cases))
+    rates["label_accuracy"] = metrics.rate(right_labels, len(cases))
+    return rates

@@ -1,0 +1,184 @@
+"""Labelled mail to a model: choose k, calibrate, refine."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbspam import workers
+from nbspam.api.classifier import Classifier
+from nbspam.api.tokens import token_set
+from nbspam.bayes.calibration import Cutoffs
+from nbspam.bayes.model import Model
+from nbspam.bayes.naive import DEFAULT_K, MAX_K
+from nbspam.bayes.scoring import LEAST_MESSAGES
+from nbspam.corpus import Inputs, Item
+from nbspam.errors import BadDataError, UsageError
+from nbspam.labels import SPAM
+from nbspam.tuning import calibrate, splits, sweep
+from nbspam.tuning.matrix import Batch, Matrix, Tally, batch_of
+from nbspam.tuning.splits import Splitting
+from nbspam.tuning.sweep import Row, Validation
+
+Progress = Callable[[int], None]  # told of each further number of messages read
+
+
+class Training(NamedTuple):
+    """A model fitted on all the mail given, not yet saved, and how it came about."""
+
+    classifier: Classifier
+    rows: list[Row]  # one for each k tried; none if there was no choice to make
+    best: Row | None
+    test: Row | None  # the winner on the test part, if one was held back
+    notes: list[str]
+
+
+def train(
+    inputs: Inputs,
+    k: float | None = None,
+    *,
+    refine: bool = False,
+    ham_cutoff: float | None = None,
+    spam_cutoff: float | None = None,
+    max_ham_loss: float | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Training:
+    """Fit a model. Without `k`, choose it as `tune_k` does by default."""
+    _check_ks([] if k is None else [k])
+    cutoffs = Cutoffs().overridden(ham_cutoff, spam_cutoff)
+    if max_ham_loss is not None and (spam_cutoff is not None or not 0 <= max_ham_loss <= 1):
+        raise UsageError("--max-ham-loss is a share such as 0.001, given in place of --spam-cutoff")
+    matrix, everything = _read(inputs, jobs, progress)
+    if SPAM not in matrix.labels and (refine or max_ham_loss is not None):
+        raise UsageError("--refine and --max-ham-loss need a label named spam; leave them out")
+    model = Model(*matrix.stored(everything), DEFAULT_K if k is None else k, cutoffs=cutoffs)
+
+    if not _can_validate(matrix, LEAST_MESSAGES):
+        fallback = f"using the default k = {DEFAULT_K}" if k is None else "using the k given"
+        note = (
+            f"Too few messages to validate ({LEAST_MESSAGES} different ones of each label are "
+            f"needed): {fallback}, with no calibration, refinement or fitted cut-off."
+        )
+        return Training(Classifier(model), [], None, None, [note])
+
+    parts = splits.split(matrix.y, matrix.groups, Splitting(seed=seed))
+    validation = Validation(matrix, parts, everything)
+    rows = validation.sweep(sweep.DEFAULT_GRID) if k is None else []
+    best = sweep.best(rows, "log_loss") if rows else None
+    model.k = best.k if best else model.k
+    notes = _edge_notes(rows, model.k) + _fit_scores(
+        model, validation, everything, refine, max_ham_loss
+    )
+    return Training(Classifier(model), rows, best, None, notes)
+
+
+def tune_k(
+    inputs: Inputs,
+    grid: Sequence[float] = sweep.DEFAULT_GRID,
+    splitting: Splitting | None = None,
+    *,
+    metric: str = "log_loss",
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Training:
+    """Tokenize once, try each k on held-out mail, and fit a model with the best."""
+    splitting = splitting or Splitting()
+    splitting.check()
+    _check_ks(grid)
+    if not grid or metric not in sweep.METRICS:
+        raise UsageError(f"give at least one k, and a metric from: {', '.join(sweep.METRICS)}")
+    matrix, everything = _read(inputs, jobs, progress)
+    if SPAM not in matrix.labels and metric in ("ham_lost", "spam_missed"):
+        raise UsageError(f"{metric} needs a label named spam; choose another --metric")
+    parts = splits.split(matrix.y, matrix.groups, splitting)
+    sides = [side for part in parts.validation for side in (part, ~part & ~parts.test)]
+    if (
+        not _can_validate(matrix, 2)
+        or not sides
+        or not all(map(np.any, sides))
+        or (splitting.test and not parts.test.any())
+    ):
+        raise BadDataError("too few different messages to split as asked; add mail, or use train")
+
+    validation = Validation(matrix, parts, everything)
+    rows = validation.sweep(sorted(set(map(float, grid))))
+    best = sweep.best(rows, metric)
+    model = Model(*matrix.stored(everything), best.k)
+    if _can_validate(matrix, LEAST_MESSAGES):
+        _fit_scores(model, validation, everything, refine=False, max_ham_loss=None)
+    test = validation.test(best.k) if splitting.test else None
+    return Training(Classifier(model), rows, best, test, _edge_notes(rows, best.k))
+
+
+def _check_ks(ks: Iterable[float]) -> None:
+    for k in ks:
+        if not 0 <= k <= MAX_K:
+            raise UsageError(f"k cannot be {k}; give a number from 0 to {MAX_K}")
+
+
+def _read(inputs: Inputs, jobs: int | None, progress: Progress | None) -> tuple[Matrix, Tally]:
+    def batches() -> Iterator[Batch]:
+        for batch in workers.map_batches(_tokenized, inputs.read(need_labels=True), jobs):
+            if progress:
+                progress(len(batch.labels))
+            yield batch
+
+    matrix = Matrix(batches())
+    if len(matrix.labels) < 2:
+        raise BadDataError(
+            f"training needs two labels, and all this mail is {matrix.labels[0]}; "
+            "give both --spam and --ham"
+        )
+    return matrix, matrix.count(np.ones(len(matrix), bool))
+
+
+def _tokenized(items: list[Item]) -> Batch:
+    return batch_of((item.label, token_set(item.content)) for item in items)
+
+
+def _can_validate(matrix: Matrix, least: int) -> bool:
+    """Whether spam and the rest, or else the two largest labels, have `least` messages each."""
+    sizes = dict(zip(matrix.labels, splits.distinct(matrix.y, matrix.groups).tolist(), strict=True))
+    sides = [sizes.pop(SPAM), sum(sizes.values())] if SPAM in sizes else sorted(sizes.values())[-2:]
+    return bool(min(sides) >= least)
+
+
+def _fit_scores(
+    model: Model,
+    validation: Validation,
+    everything: Tally,
+    refine: bool,
+    max_ham_loss: float | None,
+) -> list[str]:
+    """Fit what the verdict needs on top of the counts. Returns notes for the user."""
+    if validation.spam is None:
+        return []
+    if refine:
+        from nbspam.tuning.refine import refine as refit  # brings in SciPy
+
+        model.refinement, terms = refit(validation, everything, model.k)
+    else:
+        terms = validation.terms(model.k)
+    model.calibration = calibrate.fit(terms, validation.is_spam)
+    if max_ham_loss is None:
+        return []
+    ham_scores = calibrate.probabilities(terms[~validation.is_spam] @ np.array(model.calibration))
+    cutoff = max(calibrate.spam_cutoff(ham_scores, max_ham_loss), model.cutoffs.ham)
+    notes = []
+    if max_ham_loss * len(ham_scores) < 1:
+        cutoff = max(cutoff, model.cutoffs.spam)
+        notes.append(
+            f"{len(ham_scores)} ham messages are too few to show a loss of {max_ham_loss:g}: "
+            "the spam cut-off lies above them all, and no lower than the default."
+        )
+    model.cutoffs = model.cutoffs.overridden(None, cutoff)
+    return notes
+
+
+def _edge_notes(rows: list[Row], k: float) -> list[str]:
+    if len(rows) < 2 or k == 0 or k not in (rows[0].k, rows[-1].k):
+        return []
+    way = "smaller" if k == rows[0].k else "larger"
+    return [f"The best k, {k:g}, is at the edge of the grid: try {way} values with tune-k -k."]

@@ -1,0 +1,61 @@
+"""Which messages a model holds, so that each is learned once and forgotten exactly."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from hashlib import blake2b
+
+DIGEST_BYTES = 16
+
+
+def digest(tokens: Iterable[bytes]) -> bytes:
+    """A message's identity."""
+    return digest_of_sorted(sorted(tokens))
+
+
+def digest_of_sorted(tokens: list[bytes]) -> bytes:
+    """The same, for tokens that are in order already."""
+    return blake2b(b"\n".join(tokens), digest_size=DIGEST_BYTES).digest()
+
+
+class Ledger:
+    """For each label, the sorted digests of its messages end to end, once for each copy."""
+
+    def __init__(self, trained: dict[str, bytes], held: dict[str, bytes]) -> None:
+        self.trained = trained  # as `train` left them
+        self.held = held
+
+    def copies(self, identity: bytes) -> dict[str, int]:
+        """The labels that hold the message, and how often."""
+        spans = {label: _span(blob, identity) for label, blob in self.held.items()}
+        return {label: stop - start for label, (start, stop) in spans.items() if stop > start}
+
+    def record(self, identity: bytes, label: str, copies: int) -> None:
+        """Set how often a label holds the message."""
+        blob = self.held.get(label, b"")
+        start, stop = _span(blob, identity)
+        self.held[label] = b"".join(
+            [blob[: start * DIGEST_BYTES], identity * copies, blob[stop * DIGEST_BYTES :]]
+        )
+
+    def changes(self) -> tuple[int, int]:
+        """How many messages have joined a label since training, and how many have left one."""
+        trained, held = _entries(self.trained), _entries(self.held)
+        return (held - trained).total(), (trained - held).total()
+
+
+def _span(blob: bytes, identity: bytes) -> tuple[int, int]:
+    def entry(at: int) -> bytes:
+        return blob[at : at + DIGEST_BYTES]
+
+    offsets = range(0, len(blob), DIGEST_BYTES)
+    start = bisect_left(offsets, identity, key=entry)
+    return start, bisect_right(offsets, identity, start, key=entry)
+
+
+def _entries(blobs: dict[str, bytes]) -> Counter[tuple[str, bytes]]:
+    return Counter(
+        (label, blob[at : at + DIGEST_BYTES])
+        for label, blob in blobs.items()
+        for at in range(0, len(blob), DIGEST_BYTES)
+    )

@@ -1,0 +1,1 @@
+"""The model file: its format, and saving it so that it is never seen half written."""

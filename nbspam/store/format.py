@@ -1,0 +1,201 @@
+"""A model to the bytes of its file, and back. docs/model-file.md describes the fields."""
+
+import io
+import math
+import pickle
+import struct
+import sys
+import zlib
+from array import array
+from collections import Counter
+from itertools import chain
+from typing import Any, NoReturn
+
+from nbspam import features
+from nbspam.bayes.calibration import Calibration, Cutoffs
+from nbspam.bayes.counts import Counts, LabelCounts
+from nbspam.bayes.ledger import DIGEST_BYTES, Ledger
+from nbspam.bayes.model import Model, Refinement
+from nbspam.bayes.vocabulary import Number, Vocabulary, reordered
+from nbspam.errors import BadModelError
+from nbspam.labels import MAX_LABELS
+
+FORMAT = 1
+PICKLE_MAGIC = b"\x80"
+
+_PROGRAM = "nbspam"
+_STEP = struct.Struct(f"<{DIGEST_BYTES}sd")
+_PLAIN_FIELDS = {
+    "tokenizer": int,
+    "tokenizer_settings": str,
+    "k": float,
+    "vocabulary": bytes,
+    "pruned": int,
+    "prior_variance": float,
+    "refined_weights": bytes,
+    "refined_steps": bytes,
+}
+_LIST_FIELDS = {
+    "labels": str,
+    "messages": int,
+    "counts": bytes,
+    "histograms": bytes,
+    "held": bytes,
+    "trained_labels": str,
+    "trained": bytes,
+    "calibration": float,
+    "cutoffs": float,
+}
+
+
+class DamagedModelError(BadModelError):
+    """Nothing can be read from the file, by this version or any other."""
+
+
+def encode(model: Model) -> bytes:
+    """The plain pickle that `joblib.dump` would write, without its slow import."""
+    blob, runs = model.counts.vocabulary.merged()
+    columns = model.counts.columns
+    refinement = model.refinement or Refinement(array("d"), 0.0, {})
+    fields: dict[str, Any] = {
+        "program": _PROGRAM,
+        "format": FORMAT,
+        "tokenizer": features.VERSION,
+        "tokenizer_settings": features.SETTINGS,
+        "k": float(model.k),
+        "labels": list(columns),
+        "messages": [column.messages for column in columns.values()],
+        "vocabulary": blob,
+        "counts": [_pack(reordered(column.holding, runs)) for column in columns.values()],
+        "histograms": [
+            _pack(array("I", chain.from_iterable(sorted(column.histogram.items()))))
+            for column in columns.values()
+        ],
+        "held": [model.ledger.held.get(label, b"") for label in columns],
+        "trained_labels": list(model.ledger.trained),
+        "trained": list(model.ledger.trained.values()),
+        "pruned": model.pruned,
+        "calibration": list(map(float, model.calibration or ())),
+        "cutoffs": list(map(float, model.cutoffs)),
+        "prior_variance": float(refinement.variance),
+        "refined_weights": _pack(reordered(refinement.weights, runs)),
+        "refined_steps": b"".join(_STEP.pack(*step) for step in sorted(refinement.steps.items())),
+    }
+    fields["checksum"] = checksum(fields)
+    return pickle.dumps(fields, protocol=4)
+
+
+def decode(data: bytes, name: str) -> Model:
+    """Read a model file's bytes, running nothing that is in them."""
+    try:
+        fields = _unpickle(data)
+        _check_versions(fields, name)
+        if fields["checksum"] != checksum(fields):
+            raise ValueError("its checksum is wrong")
+        return _model(fields)
+    except (BadModelError, MemoryError):
+        raise
+    except Exception as error:  # an unpickler may raise anything at all on foreign bytes
+        cause = "it carries code" if isinstance(error, _CodeError) else "it is damaged or foreign"
+        raise DamagedModelError(
+            f"{name} is not a usable nbspam model: {cause}; restore a copy, or run nbspam train"
+        ) from error
+
+
+def checksum(fields: dict[str, Any]) -> int:
+    """CRC-32 of the values and not of the pickle, so that saving them again does no harm."""
+    values: list[tuple[Any, Any]] = [(fields[name], kind) for name, kind in _PLAIN_FIELDS.items()]
+    for name, kind in _LIST_FIELDS.items():
+        if len(fields[name]) > MAX_LABELS + 1:
+            raise ValueError(f"{name} is too long")
+        values += [(value, kind) for value in fields[name]]
+    crc = 0
+    for value, kind in values:
+        if type(value) is not kind or (kind is float and not math.isfinite(value)):
+            raise TypeError("a field has the wrong type")
+        crc = zlib.crc32(value if kind is bytes else f"{value}\n".encode(), crc)
+    return crc
+
+
+class _CodeError(pickle.UnpicklingError):
+    pass
+
+
+# The Python unpickler and not the C one, in which a few crafted bytes can claim gigabytes.
+class _ValuesOnly(pickle._Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise _CodeError
+
+
+def _unpickle(data: bytes) -> dict[str, Any]:
+    stream = io.BytesIO(data)
+    fields: dict[str, Any] = _ValuesOnly(stream).load()
+    if fields["program"] != _PROGRAM or stream.read(1):
+        raise ValueError("not a model")
+    return fields
+
+
+def _check_versions(fields: dict[str, Any], name: str) -> None:
+    if fields["format"] > FORMAT:
+        raise BadModelError(
+            f"{name} has model format {fields['format']}, newer than this nbspam's {FORMAT}; "
+            "upgrade nbspam"
+        )
+    if fields["format"] != FORMAT or len(fields) != len(_PLAIN_FIELDS) + len(_LIST_FIELDS) + 3:
+        raise ValueError("not this format")
+    if (fields["tokenizer"], fields["tokenizer_settings"]) != (features.VERSION, features.SETTINGS):
+        raise BadModelError(
+            f"{name} needs tokenizer version {int(fields['tokenizer'])} with its own settings, "
+            f"and this nbspam has version {features.VERSION}; upgrade nbspam, or train again"
+        )
+
+
+def _model(fields: dict[str, Any]) -> Model:
+    blob = fields["vocabulary"]
+    if not (blob.startswith(b"\n") and blob.endswith(b"\n")) or fields["k"] < 0:
+        raise ValueError("impossible values")
+    vocabulary = Vocabulary(blob)
+    columns = {}
+    per_label = [fields[name] for name in ("labels", "messages", "counts", "histograms")]
+    for label, messages, counts, histogram in zip(*per_label, strict=True):
+        pairs = _unpack(array("I"), histogram)
+        columns[label] = LabelCounts(
+            messages,
+            _unpack(array("I"), counts, len(vocabulary)),
+            Counter(dict(zip(pairs[::2], pairs[1::2], strict=True))),
+        )
+    refinement = None
+    if fields["prior_variance"]:
+        refinement = Refinement(
+            _unpack(array("d"), fields["refined_weights"], len(vocabulary)),
+            fields["prior_variance"],
+            dict(_STEP.iter_unpack(fields["refined_steps"])),
+        )
+    ledger = Ledger(
+        dict(zip(fields["trained_labels"], fields["trained"], strict=True)),
+        dict(zip(fields["labels"], fields["held"], strict=True)),
+    )
+    return Model(
+        Counts(vocabulary, columns),
+        ledger,
+        fields["k"],
+        Calibration(*fields["calibration"]) if fields["calibration"] else None,
+        Cutoffs(*fields["cutoffs"]),
+        refinement,
+        fields["pruned"],
+    )
+
+
+def _pack(values: "array[Number]") -> bytes:
+    if sys.byteorder == "big":
+        values.byteswap()
+    return values.tobytes()
+
+
+def _unpack(values: "array[Number]", data: bytes, length: int | None = None) -> "array[Number]":
+    values.frombytes(data)
+    if length is not None and len(values) != length:
+        raise ValueError("an array does not match the vocabulary")
+    if sys.byteorder == "big":
+        values.byteswap()
+    return values

@@ -1,0 +1,65 @@
+"""Fit the map from evidence to probability, and the spam cut-off, on held-out messages."""
+
+import numpy as np
+
+from nbspam.bayes.calibration import Calibration
+from nbspam.tuning.matrix import Flags, Floats
+
+# A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
+# a few dozen messages, which any steep enough map would separate.
+_PRIOR_MEAN = np.array(Calibration(0, 0, 0, 3, 0, 3, 2))
+_PRIOR_PRECISION = 0.1
+_FIRST_SIGNED = Calibration._fields.index("per_root")
+
+
+def fit(terms: Floats, is_spam: Flags) -> Calibration:
+    """Logistic regression on `terms` (messages, terms), in which evidence never counts backward."""
+    scale = np.sqrt(np.mean(terms**2, axis=0))
+    free = scale > 1e-100
+    while True:
+        found = np.zeros(len(scale))
+        found[free] = _newton(terms[:, free] / scale[free], is_spam, _PRIOR_MEAN[free])
+        worst = _FIRST_SIGNED + int(found[_FIRST_SIGNED:].argmin())
+        if found[worst] >= 0:
+            found[free] /= scale[free]
+            return Calibration(*found.tolist())
+        free[worst] = False
+
+
+def _newton(x: Floats, is_spam: Flags, mean: Floats) -> Floats:
+    def cost(w: Floats) -> float:
+        return float(losses(x @ w, is_spam).sum() + _PRIOR_PRECISION / 2 * np.sum((w - mean) ** 2))
+
+    w = mean.astype(float)
+    current = cost(w)
+    for _ in range(100):
+        p = probabilities(x @ w)
+        curvature = (x.T * (p * (1 - p))) @ x + _PRIOR_PRECISION * np.eye(len(w))
+        step = np.linalg.solve(curvature, x.T @ (p - is_spam) + _PRIOR_PRECISION * (w - mean))
+        while (reached := cost(w - step)) > current + 1e-9:
+            step /= 2
+        w -= step
+        if current - reached < 1e-6:
+            break
+        current = reached
+    return w
+
+
+def losses(log_odds: Floats, is_spam: Flags) -> Floats:
+    """Each message's cross-entropy."""
+    each: Floats = np.logaddexp(0, np.where(is_spam, -log_odds, log_odds))
+    return each
+
+
+def probabilities(log_odds: Floats) -> Floats:
+    """The logistic function."""
+    return 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
+
+
+def spam_cutoff(ham_scores: Floats, max_loss: float) -> float:
+    """The lowest cut-off from 0.5 up that calls at most a share `max_loss` of this ham spam."""
+    allowed = int(max_loss * len(ham_scores))
+    if allowed >= len(ham_scores):
+        return 0.5
+    first_kept = np.sort(ham_scores)[::-1][allowed]
+    return max(0.5, float(np.nextafter(first_kept, 1)))
