@@ -1,0 +1,5 @@
+"""`python -m nbspam`."""
+
+from nbspam.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""Any exception to one line on stderr and an exit code."""
+
+import os
+import sys
+from contextlib import suppress
+
+from nbspam.errors import NbspamError, TryAgainError
+
+
+def printable(text: str) -> str:
+    """Text that cannot move a terminal's cursor or start a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def complain(error: BaseException) -> int:
+    """Say what went wrong. The exit code is never 0, 1 or 2, which are verdicts."""
+    if isinstance(error, NbspamError):
+        line, code = str(error), error.exit_code
+    elif isinstance(error, MemoryError):
+        line, code = "out of memory; raise the limit, or prune the model", TryAgainError.exit_code
+    elif isinstance(error, OSError):
+        line, code = f"input or output failed: {error}; check the disk and the pipe", os.EX_IOERR
+    else:
+        line, code = f"internal error, please report it: {error!r}", os.EX_SOFTWARE
+    with suppress(OSError):
+        if sys.stderr:  # or print would write into the mail
+            print(f"nbspam: {printable(line)}", file=sys.stderr, flush=True)
+    return code

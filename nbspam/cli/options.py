@@ -1,0 +1,108 @@
+"""Options that several commands share."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nbspam.corpus import Inputs
+
+Command = Callable[..., Any]
+
+# Inputs are checked where they are read, which gives the right exit code.
+PATH = click.Path(readable=False, allow_dash=True)
+SHARE = click.FloatRange(0, 1)
+
+model = click.option(
+    "-m",
+    "--model",
+    type=PATH,
+    metavar="FILE",
+    help="The model. Default: $NBSPAM_MODEL, else ~/.local/share/nbspam/model.joblib.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+jobs = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Processes for a large job. Default: one for each core, up to 8.",
+)
+force = click.option("--force", is_flag=True, help="Replace even a model that holds corrections.")
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="S",
+    help="Seed for the validation split. Default: 0.",
+)
+plot = click.option("--plot", type=PATH, metavar="FILE", help="Draw to a .png, .svg or .pdf file.")
+
+
+def _stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda f, wrap: wrap(f), decorators[::-1], command)
+
+
+cutoffs = _stack(
+    click.option("--spam-cutoff", type=SHARE, metavar="P", help="Scores from P up are spam."),
+    click.option("--ham-cutoff", type=SHARE, metavar="P", help="Scores below P are ham."),
+)
+
+
+def _name_and_path(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    pairs = [value.partition("=")[::2] for value in values]
+    if not all(name and path for name, path in pairs):
+        raise click.BadParameter("write it as NAME=PATH.")
+    # A shell leaves the tilde in `work=~/Mail` alone.
+    return [(name, os.path.expanduser(path)) for name, path in pairs]
+
+
+def _as_inputs(stdin_by_default: bool) -> Callable[[Command], Command]:
+    """Hand the command one `inputs` in place of the options that make it up."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_inputs(**given: Any) -> Any:
+            found = {name: given.pop(name) for name in Inputs._fields if name in given}
+            if stdin_by_default:
+                found["paths"] = found["paths"] or ["-"]
+            return command(inputs=Inputs(**found), **given)
+
+        return with_inputs
+
+    return decorate
+
+
+_reading = _stack(
+    click.option("--mbox", is_flag=True, help="Standard input is a mailbox, not one message."),
+    click.option("--text-column", metavar="NAME", help="A table's text column, or its number."),
+    click.option("--label-column", metavar="NAME", help="A table's label column, or its number."),
+    click.option(
+        "--encoding",
+        default="utf-8-sig",
+        metavar="NAME",
+        help="A table's encoding. Default: UTF-8.",
+    ),
+)
+mail = _stack(
+    click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."), _reading, _as_inputs(True)
+)
+labelled_mail = _stack(
+    click.argument("paths", nargs=-1, type=PATH, metavar="[INPUT]..."),
+    click.option("--spam", multiple=True, type=PATH, help="Spam: a message, mbox or folder."),
+    click.option("--ham", multiple=True, type=PATH, help="Wanted mail, likewise."),
+    click.option(
+        "--label",
+        "labelled",
+        multiple=True,
+        metavar="NAME=PATH",
+        callback=_name_and_path,
+        help="Mail of any other label.",
+    ),
+    _reading,
+    _as_inputs(False),
+)

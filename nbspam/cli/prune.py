@@ -1,0 +1,35 @@
+"""`nbspam prune`."""
+
+import click
+
+import nbspam
+from nbspam.cli import options, output
+
+
+@click.command("prune")
+@options.model
+@click.option(
+    "--min-count",
+    type=click.IntRange(1),
+    default=2,
+    metavar="N",
+    help="Keep tokens found in N or more messages. Default: 2.",
+)
+@click.option(
+    "--max-tokens", type=click.IntRange(1), metavar="N", help="Of those, keep the N commonest."
+)
+@options.as_json
+def command(model: str | None, min_count: int, max_tokens: int | None, as_json: bool) -> None:
+    """Drop rare tokens, to bound a model's size.
+
+    \b
+    Example:
+      nbspam prune --max-tokens 200000
+    """
+    with nbspam.edit(model) as classifier:
+        dropped = classifier.prune(min_count, max_tokens)
+    kept = len(classifier.model.counts.vocabulary)
+    if as_json:
+        output.json_line({"dropped": dropped, "tokens": kept})
+    else:
+        output.line(f"{dropped:,} tokens dropped, {kept:,} kept")

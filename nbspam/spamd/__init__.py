@@ -1,0 +1,1 @@
+"""The resident server, which speaks the spamd protocol."""

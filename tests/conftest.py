@@ -1,0 +1,52 @@
+"""Fixtures for the whole suite, and the rule that CI skips nothing."""
+
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import nbspam
+from tests.support import SAMPLE
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=150,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=20_000)
+settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as failed")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--fail-on-skip") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(autouse=True)
+def no_real_model(tmp_path, monkeypatch):
+    """No test may touch the model of whoever runs it."""
+    monkeypatch.delenv("NBSPAM_MODEL", raising=False)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
+
+
+@pytest.fixture(scope="session")
+def sample_model(tmp_path_factory):
+    """Trained on data/sample. Shared, so only for reading."""
+    path = tmp_path_factory.mktemp("shared") / "sample.joblib"
+    nbspam.train(nbspam.Inputs([SAMPLE / "labelled"]), k=0.1).classifier.save(path)
+    return path
+
+
+@pytest.fixture
+def model(sample_model, tmp_path):
+    """A copy of the sample model, alone in its folder, to change at will."""
+    (tmp_path / "models").mkdir()
+    return shutil.copy(sample_model, tmp_path / "models" / "model.joblib")
