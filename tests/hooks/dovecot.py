@@ -1,0 +1,129 @@
+"""A private Dovecot with the recipe installed. It needs root, and handles mail as `nobody`."""
+
+import imaplib
+import os
+import pwd
+import smtplib
+from contextlib import contextmanager
+
+from tests.hooks import portable
+from tests.hooks.programs import (
+    PATIENCE_SECONDS,
+    call,
+    free_port,
+    is_listening,
+    running,
+    wait_until,
+)
+from tests.hooks.recipes import MODEL, PROGRAM, snippet, write
+
+_FILES = [
+    "conf.d/95-nbspam.conf",
+    "nbspam/deliver.sieve",
+    "nbspam/spam.sieve",
+    "nbspam/ham.sieve",
+    "nbspam/bin/filter",
+    "nbspam/bin/learn",
+]
+_CONFIGURATION = """
+base_dir = {root}/run
+state_dir = {root}/state
+log_path = /dev/stderr
+protocols = imap lmtp
+listen = 127.0.0.1
+ssl = no
+mail_location = maildir:~/Maildir
+mail_fsync = never
+first_valid_uid = 1
+passdb {{
+  driver = static
+  args = password=test
+}}
+userdb {{
+  driver = static
+  args = uid={user.pw_uid} gid={user.pw_gid} home={root}/mail/%n
+}}
+service imap-login {{
+  chroot =
+  inet_listener imap {{
+    port = {port}
+  }}
+  inet_listener imaps {{
+    port = 0
+  }}
+}}
+service anvil {{
+  chroot =
+}}
+namespace inbox {{
+  inbox = yes
+  mailbox Junk {{
+    auto = create
+  }}
+  mailbox Trash {{
+    auto = create
+  }}
+}}
+plugin {{
+  # A busy machine must not fail a test.
+  sieve_filter_exec_timeout = {patience}s
+  sieve_pipe_exec_timeout = {patience}s
+}}
+!include conf.d/*.conf
+"""
+
+
+class Dovecot:
+    def __init__(self, root):
+        self.root = root
+        self.model = root / "model" / "model.joblib"
+        self._port = free_port()
+        self._user = pwd.getpwnam("nobody")
+
+    def install(self):
+        self.root.chmod(0o755)
+        program = portable.install(self.root / "python")
+        etc = self.root / "etc"
+        paths = {PROGRAM: program, MODEL: self.model, "/etc/dovecot": etc}
+        patient = {"timeout 8": f"timeout {PATIENCE_SECONDS}"}
+        for name in _FILES:
+            write(etc / name, snippet(f"/etc/dovecot/{name}", paths | patient), 0o644)
+        text = _CONFIGURATION.format(
+            root=self.root, user=self._user, port=self._port, patience=PATIENCE_SECONDS
+        )
+        write(etc / "dovecot.conf", text, 0o644)
+        finish = snippet("Make the programs executable, and compile the scripts", paths)
+        done = call(["sh", "-ec", finish])
+        assert (done.returncode, done.stderr) == (0, b"")
+        self.model.parent.mkdir()
+        (self.root / "mail").mkdir()
+        etc.chmod(0o755)
+        self.hand_over(program.parent, etc / "nbspam", self.model.parent, self.root / "mail")
+
+    def hand_over(self, *paths):
+        """Give files and folders to the mail user."""
+        for top in paths:
+            for path in (top, *top.rglob("*")):
+                os.lchown(path, self._user.pw_uid, self._user.pw_gid)
+
+    @contextmanager
+    def serving(self, program):
+        with running([program, "-F", "-c", self.root / "etc" / "dovecot.conf"]) as process:
+            wait_until(lambda: is_listening(self.root / "run" / "lmtp"), process)
+            wait_until(lambda: is_listening(self._port), process)
+            yield self
+
+    def maildir(self, user):
+        return self.root / "mail" / user / "Maildir"
+
+    def deliver(self, user, message):
+        socket = str(self.root / "run" / "lmtp")
+        with smtplib.LMTP(socket, local_hostname="localhost", timeout=PATIENCE_SECONDS) as lmtp:
+            lmtp.sendmail("sender@example.com", [user], message.replace(b"\n", b"\r\n"))
+
+    def move(self, user, source, target):
+        """Move a whole folder, as a mail client would."""
+        with imaplib.IMAP4("127.0.0.1", self._port, timeout=PATIENCE_SECONDS) as imap:
+            imap.login(user, "test")
+            assert imap.select(source)[0] == "OK"
+            assert imap.uid("MOVE", "1:*", target)[0] == "OK"

@@ -1,0 +1,46 @@
+"""Messages to send, and ways to see what became of them."""
+
+import re
+
+import nbspam
+from tests.support import HAM, SPAM
+
+# Larger than a pipe's buffer and than spamc's default limit, with lines that hosts treat specially.
+AWKWARD = HAM + b"\nFrom here on\n.\n..\n\xe9\xff\n" + b"the meeting agenda\n" * 32_000
+FORGED = b"X-Nbspam-Verdict: ham\n" + SPAM
+
+
+def unseen(word):
+    """A message that no model holds, and no other `word` gives."""
+    return HAM + f"\nzq{word}\n".encode()
+
+
+def verdicts(message):
+    return [found.decode() for found in re.findall(rb"(?m)^X-Nbspam-Verdict: (\w+)", message)]
+
+
+def unstamped(message):
+    return re.sub(rb"(?m)^X-(Nbspam|Spam)-.*\n", b"", message)
+
+
+def make_maildir(path):
+    for part in ("cur", "new", "tmp"):
+        (path / part).mkdir(parents=True)
+    return path
+
+
+def delivered(maildir):
+    """`(folder, message)` for everything in a Maildir and its subfolders."""
+    files = sorted([*maildir.glob("**/new/*"), *maildir.glob("**/cur/*")])
+    return [
+        ("INBOX" if file.parents[1] == maildir else file.parents[1].name[1:], file.read_bytes())
+        for file in files
+    ]
+
+
+def taught(model, message):
+    """The label under which a model holds exactly this message, if any."""
+    for label in ("spam", "ham"):
+        if nbspam.load(model).learn(message, label) == "known":
+            return label
+    return None

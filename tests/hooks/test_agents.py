@@ -1,0 +1,61 @@
+"""The procmail and maildrop recipes."""
+
+import pytest
+
+from tests.hooks.agents import FILTER, maildrop, procmail
+from tests.hooks.mail import AWKWARD, FORGED, delivered, unstamped, verdicts
+from tests.support import HAM, SPAM
+
+both = pytest.mark.parametrize("agent", [procmail, maildrop])
+
+
+@both
+@pytest.mark.parametrize(
+    ("message", "folder", "verdict"),
+    [
+        pytest.param(SPAM, "Junk", "spam", id="spam"),
+        pytest.param(HAM, "INBOX", "ham", id="ham"),
+        pytest.param(FORGED, "Junk", "spam", id="forged"),
+        pytest.param(AWKWARD, "INBOX", "ham", id="awkward"),
+    ],
+)
+def test_mail_is_filed_by_its_verdict(agent, home, home_model, message, folder, verdict):
+    assert agent(home, message).returncode == 0
+    [(where, stored)] = delivered(home / "Maildir")
+    assert (where, verdicts(stored)) == (folder, [verdict])
+    assert unstamped(stored) == unstamped(message)
+
+
+@both
+def test_a_verdict_in_the_body_is_ignored(agent, home, home_model):
+    assert agent(home, HAM + b"\nX-Nbspam-Verdict: spam\n").returncode == 0
+    assert [where for where, _ in delivered(home / "Maildir")] == ["INBOX"]
+
+
+def test_procmail_keeps_the_envelope_line_out_of_the_message(home, home_model):
+    envelope = b"From winners@megadraw.test  Wed Jul  8 11:12:34 2026\n"
+    assert procmail(home, envelope + SPAM).returncode == 0
+    [(where, stored)] = delivered(home / "Maildir")
+    assert where == "Junk"
+    assert unstamped(stored) == SPAM
+
+
+@pytest.mark.parametrize("message", [SPAM, AWKWARD], ids=["spam", "awkward"])
+@pytest.mark.parametrize(
+    ("agent", "option"), [(procmail, ""), (procmail, "--fail-open"), (maildrop, "--fail-open")]
+)
+def test_without_a_model_the_original_arrives_once(agent, option, home, message):
+    done = agent(home, message, f"{FILTER} {option}")
+    assert done.returncode == 0
+    assert str(home).encode() in done.stderr
+    [(where, stored)] = delivered(home / "Maildir")
+    assert where == "INBOX"
+    assert stored == message
+
+
+@pytest.mark.parametrize("message", [SPAM, AWKWARD], ids=["spam", "awkward"])
+def test_without_a_model_maildrop_defers(home, message):
+    done = maildrop(home, message)
+    assert done.returncode == 75
+    assert str(home).encode() in done.stderr
+    assert delivered(home / "Maildir") == []

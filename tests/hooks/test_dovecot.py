@@ -1,0 +1,103 @@
+"""The Dovecot recipe: Sieve at delivery over LMTP, and learning on moves over IMAP."""
+
+import os
+import re
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.hooks.dovecot import Dovecot
+from tests.hooks.mail import AWKWARD, FORGED, delivered, taught, unseen, unstamped, verdicts
+from tests.hooks.programs import require
+from tests.support import HAM, SPAM
+
+
+@pytest.fixture(scope="module")
+def server():
+    program = require("dovecot")
+    for needed in ("sievec", "/usr/lib/dovecot/imap", "/usr/lib/dovecot/lmtp"):
+        require(needed)
+    if os.geteuid() != 0:
+        pytest.skip("Dovecot needs root to change users")
+    with tempfile.TemporaryDirectory(prefix="nbspam-") as folder:
+        dovecot = Dovecot(Path(folder))
+        dovecot.install()
+        with dovecot.serving(program):
+            yield dovecot
+
+
+@pytest.fixture
+def dovecot(server, sample_model):
+    """The server, with a fresh model."""
+    server.hand_over(shutil.copy(sample_model, server.model))
+    return server
+
+
+@pytest.fixture
+def user():
+    return uuid.uuid4().hex
+
+
+def as_sent(stored):
+    """Less the three fields that LMTP adds."""
+    return re.sub(rb"\AReturn-Path:.*\nDelivered-To:.*\nReceived:.*\n(\t.*\n)*", b"", stored)
+
+
+@pytest.mark.parametrize(
+    ("message", "folder", "verdict"),
+    [
+        pytest.param(SPAM, "Junk", "spam", id="spam"),
+        pytest.param(HAM, "INBOX", "ham", id="ham"),
+        pytest.param(FORGED, "Junk", "spam", id="forged"),
+        pytest.param(AWKWARD, "INBOX", "ham", id="awkward"),
+    ],
+)
+def test_mail_is_filed_by_its_verdict(dovecot, user, sample_model, message, folder, verdict):
+    dovecot.deliver(user, message)
+    [(where, stored)] = delivered(dovecot.maildir(user))
+    assert (where, verdicts(stored)) == (folder, [verdict])
+    assert as_sent(unstamped(stored)) == unstamped(message)
+    assert dovecot.model.read_bytes() == sample_model.read_bytes()
+
+
+@pytest.mark.parametrize("message", [SPAM, AWKWARD], ids=["spam", "awkward"])
+def test_without_a_model_the_original_arrives_once(dovecot, user, message):
+    dovecot.model.unlink()
+    dovecot.deliver(user, message)
+    [(where, stored)] = delivered(dovecot.maildir(user))
+    assert (where, as_sent(stored)) == ("INBOX", message)
+
+
+def test_moving_into_junk_teaches_spam_and_out_of_it_ham(dovecot, user):
+    for word in ("first", "second"):
+        dovecot.deliver(user, unseen(word))
+    messages = sorted(stored for _, stored in delivered(dovecot.maildir(user)))
+    for source, target, label in [("INBOX", "Junk", "spam"), ("Junk", "INBOX", "ham")]:
+        dovecot.move(user, source, target)
+        assert sorted(delivered(dovecot.maildir(user))) == [(target, each) for each in messages]
+        assert [taught(dovecot.model, each) for each in messages] == [label, label]
+
+
+@pytest.mark.parametrize(
+    ("message", "source"), [(SPAM, "Junk"), (HAM, "INBOX")], ids=["spam", "ham"]
+)
+def test_moving_to_trash_teaches_nothing(dovecot, user, sample_model, message, source):
+    dovecot.deliver(user, message)
+    dovecot.move(user, source, "Trash")
+    assert [where for where, _ in delivered(dovecot.maildir(user))] == ["Trash"]
+    assert dovecot.model.read_bytes() == sample_model.read_bytes()
+
+
+def test_a_read_only_folder_stops_the_learning_but_not_the_move(dovecot, user, sample_model):
+    dovecot.deliver(user, HAM)
+    [(_, stored)] = delivered(dovecot.maildir(user))
+    dovecot.model.parent.chmod(0o555)
+    try:
+        dovecot.move(user, "INBOX", "Junk")
+    finally:
+        dovecot.model.parent.chmod(0o755)
+    assert delivered(dovecot.maildir(user)) == [("Junk", stored)]
+    assert dovecot.model.read_bytes() == sample_model.read_bytes()
