@@ -16,7 +16,9 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=20_000)
+settings.register_profile(
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=20_000
+)
 settings.load_profile("quick")
 
 

@@ -69,7 +69,7 @@ def train(
     best = sweep.best(rows, "log_loss") if rows else None
     model.k = best.k if best else model.k
     notes = _edge_notes(rows, model.k) + _fit_scores(
-        model, validation, everything, refine, max_ham_loss
+        model, validation, everything, refine, max_ham_loss, jobs
     )
     return Training(Classifier(model), rows, best, None, notes)
 
@@ -107,7 +107,7 @@ def tune_k(
     best = sweep.best(rows, metric)
     model = Model(*matrix.stored(everything), best.k)
     if _can_validate(matrix, LEAST_MESSAGES):
-        _fit_scores(model, validation, everything, refine=False, max_ham_loss=None)
+        _fit_scores(model, validation, everything, refine=False, max_ham_loss=None, jobs=jobs)
     test = validation.test(best.k) if splitting.test else None
     return Training(Classifier(model), rows, best, test, _edge_notes(rows, best.k))
 
@@ -151,6 +151,7 @@ def _fit_scores(
     everything: Tally,
     refine: bool,
     max_ham_loss: float | None,
+    jobs: int | None,
 ) -> list[str]:
     """Fit what the verdict needs on top of the counts. Returns notes for the user."""
     if validation.spam is None:
@@ -158,7 +159,7 @@ def _fit_scores(
     if refine:
         from nbspam.tuning.refine import refine as refit  # brings in SciPy
 
-        model.refinement, terms = refit(validation, everything, model.k)
+        model.refinement, terms = refit(validation, everything, model.k, jobs)
     else:
         terms = validation.terms(model.k)
     model.calibration = calibrate.fit(terms, validation.is_spam)

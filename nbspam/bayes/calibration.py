@@ -69,7 +69,7 @@ class Cutoffs(NamedTuple):
     """A score from `spam` up is spam, one below `ham` is not, and the rest is unsure."""
 
     ham: float = 0.2
-    spam: float = 0.998
+    spam: float = 0.995
 
     def overridden(self, ham: float | None, spam: float | None) -> "Cutoffs":
         """With either replaced. One that is not given yields to one that is."""

@@ -19,7 +19,7 @@ _NOT_PUNCTUATION = bytes(set(range(256)) - set(b"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{
 _PUNCTUATION = [(mark, b"mark:%c" % mark) for mark in range(256) if mark not in _NOT_PUNCTUATION]
 _DIGITS_TO_NINES = bytes.maketrans(b"012345678", b"999999999")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-_HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
+_HIGH_BYTES = re.compile(rb"[\x80-\xff][\x80-\xff]*")
 
 
 def tokens(parts: list[Part]) -> set[bytes]:
@@ -31,7 +31,7 @@ def tokens(parts: list[Part]) -> set[bytes]:
         [b"number:" + word.translate(_DIGITS_TO_NINES) for word in filter(bytes.isdigit, found)]
     )
     opening = sequence[: PAIRED_WORDS + 1]
-    found.update([b"pair:%s+%s" % pair for pair in pairwise(opening)])
+    found.update(prefixed(b"pair:", map(b"+".join, pairwise(opening))))
     plain = text.encode("ascii", "ignore")
     found.update([token for mark, token in _PUNCTUATION if mark in plain])
     found.update(_link_tokens(plain + b" " + links.encode("ascii", "ignore")))
@@ -91,5 +91,5 @@ def _raw_tokens(text: str) -> list[bytes]:
     # UTF-7 can decode to surrogates that stand for no byte.
     data = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text[:_MAX_RAW_BYTES])
     runs = _HIGH_BYTES.findall(data.encode(errors="surrogateescape"))
-    pieces = {run[at : at + 4] for run in runs for at in range(0, max(len(run) - 3, 1), 2)}
+    pieces = {run[at : at + 4] for run in set(runs) for at in range(0, max(len(run) - 3, 1), 2)}
     return [b"bytes:" + piece.hex().encode() for piece in pieces]

@@ -5,6 +5,8 @@ mailbox state, whatever their fields are called.
 """
 
 import re
+from functools import lru_cache
+from itertools import chain
 
 from nbspam.features import words
 from nbspam.features.words import prefixed
@@ -66,10 +68,12 @@ def tokens(message: Message) -> list[bytes]:
 def _route_tokens(received: list[bytes]) -> list[bytes]:
     """Hosts and plain words, without the queue numbers and dates that never come again."""
     hops = [hop[:_MAX_FIELD_CHARACTERS].rsplit(b";", 1)[0] for hop in received[:_MAX_RECEIVED]]
-    found = []
-    for word in set(b" ".join(hops).translate(_HOST_BYTES).split()):
-        if b"." in word:
-            found += words.host_parts(word)
-        elif word.isalpha() and len(word) <= words.MAX_WORD_BYTES:
-            found.append(word)
-    return prefixed(b"received:", found)
+    route = set(b" ".join(hops).translate(_HOST_BYTES).split())
+    return list(chain.from_iterable(map(_route_word_tokens, route)))
+
+
+@lru_cache(maxsize=2048)  # most mail comes by the same few ways
+def _route_word_tokens(word: bytes) -> list[bytes]:
+    if word.isalpha():
+        return [b"received:" + word] if len(word) <= words.MAX_WORD_BYTES else []
+    return prefixed(b"received:", words.host_parts(word)) if word.find(b".") >= 0 else []

@@ -16,8 +16,13 @@ def folding_table(keep: bytes) -> bytes:
 
 
 _WORD_BYTES = folding_table(bytes(range(128, 256)))
+_ALL_TO_X = bytes(byte if byte == ord(" ") else ord("x") for byte in range(256))
+_TOO_LONG = b"x" * (MAX_WORD_BYTES + 1)
 # Thai, Lao, kana, Han and Hangul: scripts whose words are not marked off by spaces alone.
-_UNSPACED = "[\u0e00-\u0eff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]+"
+_UNSPACED_LETTER = "[\u0e00-\u0eff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]"
+# Written as "one, then more", which `re` searches for several times faster than "one or more".
+_UNSPACED = f"({_UNSPACED_LETTER}{_UNSPACED_LETTER}*)"
+_NOT_ASCII = "([^\0-\x7f][^\0-\x7f]*)"
 _INVISIBLE_MARKS = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
 _MAX_REMEMBERED_CHARACTERS = 1 << 16
 
@@ -41,29 +46,36 @@ class _Folding(dict[int, str]):
         return folded
 
 
-_FOLDING = _Folding()
+_FOLDING = _Folding({0: "\0"})
 
 
 def split(text: str) -> list[bytes]:
     """The words in order. Unspaced scripts give overlapping character pairs."""
     if not text.isascii():
-        text = text.translate(_FOLDING)
-    if not text.isascii():
-        if not unicodedata.is_normalized("NFC", text):
-            # Normalising one endless run of accents takes quadratic time.
-            text = unicodedata.normalize("NFC", re.sub(r"(?<!\S)(\S{500})\S+", r"\1", text))
-        # Compiled on first use, as it costs milliseconds that ASCII mail need not pay.
-        text = re.sub(_UNSPACED, _character_pairs, text)
-    found = text.encode().translate(_WORD_BYTES).split(None, MAX_WORDS)
+        text = _in_plain_letters(text)
+    data = text.encode().translate(_WORD_BYTES)
+    found = data.split(None, MAX_WORDS)
     del found[MAX_WORDS:]
-    if found and max(map(len, found)) > MAX_WORD_BYTES:
+    if len(data) > MAX_WORD_BYTES and data.translate(_ALL_TO_X).find(_TOO_LONG) >= 0:
         return [word for word in found if len(word) <= MAX_WORD_BYTES]
     return found
 
 
-def _character_pairs(match: re.Match[str]) -> str:
-    run = match[0]
-    return f" {' '.join(map(add, run, run[1:])) or run} "
+def _in_plain_letters(text: str) -> str:
+    # These two are most of what is not ASCII in mostly ASCII mail, and are quick to be rid of.
+    text = text.replace("\xa0", " ").replace("\ufffd", " ")
+    if text.isascii():
+        return text
+    # `re` compiles these on first use: it costs milliseconds that ASCII mail need not pay.
+    pieces = re.split(_NOT_ASCII, text)
+    pieces[1::2] = "\0".join(pieces[1::2]).translate(_FOLDING).split("\0")
+    text = "".join(pieces)
+    if not unicodedata.is_normalized("NFC", text):
+        # Normalising one endless run of accents takes quadratic time.
+        text = unicodedata.normalize("NFC", re.sub(r"(?<!\S)(\S{500})\S+", r"\1", text))
+    pieces = re.split(_UNSPACED, text)
+    pieces[1::2] = [" ".join(map(add, run, run[1:])) or run for run in pieces[1::2]]
+    return " ".join(pieces)
 
 
 def prefixed(prefix: bytes, words: Iterable[bytes]) -> list[bytes]:

@@ -3,6 +3,7 @@
 import binascii
 import codecs
 import re
+from functools import lru_cache
 
 import webencodings
 
@@ -26,6 +27,7 @@ _MAIL_CODECS = {
 }
 _SUPERSETS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext", "replacement": "utf-8"}
 
+_ESCAPE = 0x1B  # opens text in the seven-bit Japanese charset
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_ALPHABET = bytes(set(range(256)) - set(_ALPHABET))
 _PROSE_WORD = re.compile(rb"[A-Z]?[a-z]+[.,:!]?")
@@ -44,6 +46,7 @@ def to_text(data: bytes, charset: str) -> str:
     return text
 
 
+@lru_cache(maxsize=256)
 def _encoding(label: str) -> webencodings.Encoding:
     listed = webencodings.lookup(label) or webencodings.UTF8
     name = _MAIL_CODECS.get(label) or _SUPERSETS.get(listed.name)
@@ -52,7 +55,7 @@ def _encoding(label: str) -> webencodings.Encoding:
 
 def header_text(value: bytes, charset: str) -> str:
     """Decode a header's encoded words. Raw bytes around them are in `charset`."""
-    if value.isascii() and b"=?" not in value and b"\x1b" not in value:
+    if value.isascii() and value.find(b"=?") < 0 and _ESCAPE not in value:
         return value.decode("ascii")
     runs: list[tuple[str, bytearray]] = []
     position = 0

@@ -39,11 +39,11 @@ class Message(NamedTuple):
 
     fields: Fields
     parts: list[Part]
+    charset: str = ""  # the first that any part names
 
     def header(self, name: bytes) -> str:
         """A field's first value as text. Mailers write raw bytes in the body's charset."""
-        charset = next((part.charset for part in self.parts if part.charset), "")
-        return decode.header_text(headers.first(self.fields, name), charset)
+        return decode.header_text(headers.first(self.fields, name), self.charset)
 
 
 def from_text(text: str) -> Message:
@@ -60,7 +60,8 @@ def parse(raw: splice.Bytes) -> Message:
     start = headers.skip_envelope(data, 0, len(data))
     reader = _PartReader()
     fields = reader.read(data, start, min(len(data), start + MAX_MESSAGE_BYTES), depth=0)
-    return Message(fields, reader.parts)
+    charset = next((part.charset for part in reader.parts if part.charset), "")
+    return Message(fields, reader.parts, charset)
 
 
 def _with_lf(data: bytes) -> bytes:

@@ -16,8 +16,8 @@ from nbspam.mail import splice
 from nbspam.spamd.protocol import Refusal, Reply, Request, reply
 
 SPAM_POINTS = 5.0
-# With the default cut-off, this puts a score of one half at 0 points.
-_POINTS_PER_LOG_ODDS = 0.8
+# With the default cut-off, this puts a score of one half near 0 points.
+_POINTS_PER_LOG_ODDS = 0.95
 # spamc joins the headers that it gets back to whatever follows this in its own copy.
 _SPAMC_BODY_START = re.compile(rb"\r\n\r\n|\n\n")
 

@@ -8,7 +8,8 @@ from nbspam.tuning.matrix import Flags, Floats
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
 # a few dozen messages, which any steep enough map would separate.
 _PRIOR_MEAN = np.array(Calibration(0, 0, 0, 3, 0, 3, 2))
-_PRIOR_PRECISION = 0.1
+# Its precision is this over the number of messages, and at most 1.
+_PRIOR_MESSAGES = 60
 _FIRST_SIGNED = Calibration._fields.index("per_root")
 
 
@@ -27,15 +28,17 @@ def fit(terms: Floats, is_spam: Flags) -> Calibration:
 
 
 def _newton(x: Floats, is_spam: Flags, mean: Floats) -> Floats:
+    precision = min(_PRIOR_MESSAGES / len(x), 1.0)
+
     def cost(w: Floats) -> float:
-        return float(losses(x @ w, is_spam).sum() + _PRIOR_PRECISION / 2 * np.sum((w - mean) ** 2))
+        return float(losses(x @ w, is_spam).sum() + precision / 2 * np.sum((w - mean) ** 2))
 
     w = mean.astype(float)
     current = cost(w)
     for _ in range(100):
         p = probabilities(x @ w)
-        curvature = (x.T * (p * (1 - p))) @ x + _PRIOR_PRECISION * np.eye(len(w))
-        step = np.linalg.solve(curvature, x.T @ (p - is_spam) + _PRIOR_PRECISION * (w - mean))
+        curvature = (x.T * (p * (1 - p))) @ x + precision * np.eye(len(w))
+        step = np.linalg.solve(curvature, x.T @ (p - is_spam) + precision * (w - mean))
         while (reached := cost(w - step)) > current + 1e-9:
             step /= 2
         w -= step
@@ -53,7 +56,8 @@ def losses(log_odds: Floats, is_spam: Flags) -> Floats:
 
 def probabilities(log_odds: Floats) -> Floats:
     """The logistic function."""
-    return 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
+    each: Floats = 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
+    return each
 
 
 def spam_cutoff(ham_scores: Floats, max_loss: float) -> float:

@@ -21,6 +21,7 @@ Flags = NDArray[np.bool_]
 
 # Work over all messages goes in steps, so that numpy's scratch stays small.
 _MESSAGES_PER_STEP = 10_000
+_COLON = ord(":")  # `in` takes a number far faster than it takes bytes
 
 
 class Batch(NamedTuple):
@@ -46,7 +47,7 @@ def batch_of(messages: Iterable[tuple[str, Collection[bytes]]]) -> Batch:
         names.append(label)
         digests.append(ledger.digest_of_sorted(ordered))
     # Messages with the same body words are copies, whatever their headers say.
-    hashes = np.array([0 if b":" in token else crc32(token) for token in numbers], np.int64)
+    hashes = np.array([0 if _COLON in token else crc32(token) for token in numbers], np.int64)
     bodies = sums(hashes[np.asarray(ids)], np.array(lengths))
     groups = np.where(bodies, bodies, [-crc32(digest) for digest in digests])
     return Batch(b"\n".join(numbers), ids, lengths, names, digests, groups)
@@ -106,6 +107,17 @@ class Matrix:
             self.offsets[messages].tolist(), self.offsets[messages + 1].tolist(), strict=True
         )
         return np.concatenate([self.ids[:0], *(self.ids[start:stop] for start, stop in spans)])
+
+    def restricted(self, wanted: Flags) -> tuple[Ints, Ints]:
+        """`ids` and `offsets` as they would be if there were only the wanted tokens."""
+        numbers = np.cumsum(wanted, dtype=np.int32) - 1
+        ids = array("i")
+        lengths = [np.zeros(1, np.int64)]
+        for messages in _steps(np.arange(len(self))):
+            tokens = self.tokens_of(messages)
+            ids.frombytes(numbers[tokens[wanted[tokens]]].tobytes())
+            lengths.append(sums(wanted[tokens], self.lengths[messages]))
+        return np.asarray(ids), np.cumsum(np.concatenate(lengths), dtype=np.int32)
 
     def count(self, chosen: Flags) -> "Tally":
         """Count the chosen messages."""
