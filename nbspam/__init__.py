@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nbspam.api.tokens import tokenize as tokenize
     from nbspam.api.tokens import tokenize_all as tokenize_all
     from nbspam.api.training import Training as Training
+    from nbspam.api.training import Tuning as Tuning
     from nbspam.api.training import train as train
     from nbspam.api.training import tune_k as tune_k
     from nbspam.bayes.scoring import Result as Result
@@ -31,6 +32,7 @@ _HOMES = {
     "tokenize": "api.tokens",
     "tokenize_all": "api.tokens",
     "Training": "api.training",
+    "Tuning": "api.training",
     "train": "api.training",
     "tune_k": "api.training",
     "Result": "bayes.scoring",

@@ -1,15 +1,14 @@
 """A model at work on mail."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from nbspam import labels
-from nbspam.api.tokens import Message, stream, token_set
+from nbspam.api.tokens import Message, for_each, token_set
 from nbspam.bayes.model import Model
 from nbspam.bayes.scoring import Result, Scorer
-from nbspam.corpus.inputs import Inputs, StrPath
 from nbspam.store import reading
 
 # Classifying one message must start fast, so what only the other jobs need is imported by them.
@@ -17,6 +16,9 @@ if TYPE_CHECKING:
     from nbspam.bayes.explanation import Explanation
     from nbspam.bayes.learning import Outcome
     from nbspam.bayes.summary import Summary
+    from nbspam.corpus import Inputs
+
+StrPath = str | os.PathLike[str]
 
 
 class Classifier:
@@ -42,16 +44,18 @@ class Classifier:
 
     def classify(self, message: Message) -> Result:
         """The verdict on one message."""
-        return self.classify_tokens(token_set(message))
+        return self._scorer.classify(token_set(message), self._cutoffs)
 
-    def classify_tokens(self, tokens: Collection[bytes]) -> Result:
-        """The verdict on a set of features, each in UTF-8."""
-        return self._scorer.classify(tokens, self._cutoffs)
-
-    def classify_all(self, inputs: Inputs, jobs: int | None = None) -> Iterator[tuple[str, Result]]:
+    def classify_all(
+        self, inputs: "Inputs", jobs: int | None = None
+    ) -> Iterator[tuple[str, Result]]:
         """`(source, result)` for each message, in input order, as they are ready."""
-        for source, _, tokens in stream(inputs, False, jobs):
-            yield source, self.classify_tokens(tokens)
+        for source, _, result in for_each(self.classify, inputs, False, jobs, self.expect_many):
+            yield source, result
+
+    def expect_many(self) -> None:
+        """Spend time and memory now, to classify faster until the model next changes."""
+        self._scorer.tabulate()
 
     def explain(self, message: Message) -> "Explanation":
         """The terms that add up to a message's log odds."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbspam.api.classifier import Classifier
-from nbspam.api.tokens import stream
+from nbspam.api.tokens import for_each
 from nbspam.bayes.scoring import finite
 from nbspam.corpus import Inputs
 from nbspam.errors import BadDataError
@@ -54,13 +54,13 @@ def evaluate(
     known = list(classifier.model.counts.columns)
     cases, posteriors = [], []
     right_labels = 0
-    for source, truth, tokens in stream(inputs, True, jobs):
+    results = for_each(classifier.classify, inputs, True, jobs, classifier.expect_many)
+    for source, truth, result in results:
         if truth not in known:
             raise BadDataError(
                 f"{source} is labelled {truth!r}, but the model knows only "
                 f"{', '.join(known)}; correct the label, or train on it"
             )
-        result = classifier.classify_tokens(tokens)
         if result.score is None:
             belief = result.posteriors[truth] or 0.0
             posteriors.append([result.posteriors[label] or 0.0 for label in known])

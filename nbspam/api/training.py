@@ -7,7 +7,7 @@ import numpy as np
 
 from nbspam import workers
 from nbspam.api.classifier import Classifier
-from nbspam.api.tokens import token_set
+from nbspam.api.tokens import token_string
 from nbspam.bayes.calibration import Cutoffs
 from nbspam.bayes.model import Model
 from nbspam.bayes.naive import DEFAULT_K, MAX_K
@@ -24,11 +24,18 @@ Progress = Callable[[int], None]  # told of each further number of messages read
 
 
 class Training(NamedTuple):
-    """A model fitted on all the mail given, not yet saved, and how it came about."""
+    """A model fitted on all the mail given, not yet saved, and remarks for the user."""
 
     classifier: Classifier
-    rows: list[Row]  # one for each k tried; none if there was no choice to make
-    best: Row | None
+    notes: list[str]
+
+
+class Tuning(NamedTuple):
+    """A row for each k tried, and a model fitted on all the mail with the best."""
+
+    classifier: Classifier
+    rows: list[Row]
+    best: Row
     test: Row | None  # the winner on the test part, if one was held back
     notes: list[str]
 
@@ -61,17 +68,16 @@ def train(
             f"Too few messages to validate ({LEAST_MESSAGES} different ones of each label are "
             f"needed): {fallback}, with no calibration, refinement or fitted cut-off."
         )
-        return Training(Classifier(model), [], None, None, [note])
+        return Training(Classifier(model), [note])
 
     parts = splits.split(matrix.y, matrix.groups, Splitting(seed=seed))
     validation = Validation(matrix, parts, everything)
-    rows = validation.sweep(sweep.DEFAULT_GRID) if k is None else []
-    best = sweep.best(rows, "log_loss") if rows else None
-    model.k = best.k if best else model.k
-    notes = _edge_notes(rows, model.k) + _fit_scores(
-        model, validation, everything, refine, max_ham_loss, jobs
-    )
-    return Training(Classifier(model), rows, best, None, notes)
+    notes = []
+    if k is None:
+        model.k = validation.least_loss(sweep.DEFAULT_GRID)
+        notes += _edge_notes(sweep.DEFAULT_GRID, model.k)
+    notes += _fit_scores(model, validation, everything, refine, max_ham_loss, jobs)
+    return Training(Classifier(model), notes)
 
 
 def tune_k(
@@ -82,7 +88,7 @@ def tune_k(
     metric: str = "log_loss",
     jobs: int | None = None,
     progress: Progress | None = None,
-) -> Training:
+) -> Tuning:
     """Tokenize once, try each k on held-out mail, and fit a model with the best."""
     splitting = splitting or Splitting()
     splitting.check()
@@ -109,7 +115,7 @@ def tune_k(
     if _can_validate(matrix, LEAST_MESSAGES):
         _fit_scores(model, validation, everything, refine=False, max_ham_loss=None, jobs=jobs)
     test = validation.test(best.k) if splitting.test else None
-    return Training(Classifier(model), rows, best, test, _edge_notes(rows, best.k))
+    return Tuning(Classifier(model), rows, best, test, _edge_notes(grid, best.k))
 
 
 def _check_ks(ks: Iterable[float]) -> None:
@@ -135,7 +141,7 @@ def _read(inputs: Inputs, jobs: int | None, progress: Progress | None) -> tuple[
 
 
 def _tokenized(items: list[Item]) -> Batch:
-    return batch_of((item.label, token_set(item.content)) for item in items)
+    return batch_of([item.label for item in items], [token_string(item.content) for item in items])
 
 
 def _can_validate(matrix: Matrix, least: int) -> bool:
@@ -178,8 +184,8 @@ def _fit_scores(
     return notes
 
 
-def _edge_notes(rows: list[Row], k: float) -> list[str]:
-    if len(rows) < 2 or k == 0 or k not in (rows[0].k, rows[-1].k):
+def _edge_notes(grid: Sequence[float], k: float) -> list[str]:
+    if k == 0 or (k == min(grid)) == (k == max(grid)):
         return []
-    way = "smaller" if k == rows[0].k else "larger"
+    way = "smaller" if k == min(grid) else "larger"
     return [f"The best k, {k:g}, is at the edge of the grid: try {way} values with tune-k -k."]

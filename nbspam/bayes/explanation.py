@@ -48,7 +48,7 @@ def explain(scorer: Scorer, tokens: Collection[bytes], cutoffs: Cutoffs) -> Expl
     found = zip(tokens, model.counts.vocabulary.find(tokens), strict=True)
     known = sorted((token, row) for token, row in found if row is not None)
     held = scorer.held([row for _, row in known])
-    rivals = scorer.log_joints(held)
+    rivals = scorer.evidence(tokens).log_joints
     favoured = SPAM if SPAM in rivals else best(rivals) or min(rivals)
     joint = rivals.pop(favoured)
     against = best(rivals) or min(rivals)

@@ -73,7 +73,7 @@ def _step_toward(model: Model, tokens: Collection[bytes], identity: bytes, side:
         return
     refinement.weights.extend([0.0] * (model.counts.row_count - len(refinement.weights)))
     scorer, rows, weights = _weigh(model, tokens)
-    shortfall = _WANTED_MARGIN - side * scorer.calibrated_log_odds(rows, weights)
+    shortfall = _WANTED_MARGIN - side * scorer.calibrated_log_odds(scorer.evidence(tokens))
     gain = model.calibration.refined * calibration.root_scale(float(len(rows)))
     if shortfall > 0 and gain > 0:
         refinement.steps[identity] = copysign(min(shortfall, _LONGEST_MOVE) / gain, side)
@@ -89,7 +89,7 @@ def _step_back(model: Model, tokens: Collection[bytes], identity: bytes) -> None
 def _weigh(model: Model, tokens: Collection[bytes]) -> tuple[Scorer, list[int], list[float]]:
     scorer = Scorer(model)
     rows = model.counts.rows(tokens)
-    return scorer, rows, scorer.spam_weights(scorer.held(rows))
+    return scorer, rows, scorer.spam_weights(rows)
 
 
 def _spread(refined: "array[float]", rows: list[int], weights: list[float], step: float) -> None:

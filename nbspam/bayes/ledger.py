@@ -3,19 +3,26 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from hashlib import blake2b
+from struct import Struct
 
 DIGEST_BYTES = 16
+_HALVES = Struct("<QQ")
 
 
 def digest(tokens: Iterable[bytes]) -> bytes:
-    """A message's identity."""
-    return digest_of_sorted(sorted(tokens))
+    """A message's identity: its tokens' hashes, added up in two 64-bit halves.
+
+    A sum has no order, so training hashes each word of the vocabulary once, and sorts nothing.
+    """
+    halves = list(_HALVES.iter_unpack(token_hashes(tokens))) or [(0, 0)]
+    return _HALVES.pack(*(sum(half) % 2**64 for half in zip(*halves, strict=True)))
 
 
-def digest_of_sorted(tokens: list[bytes]) -> bytes:
-    """The same, for tokens that are in order already."""
-    return blake2b(b"\n".join(tokens), digest_size=DIGEST_BYTES).digest()
+def token_hashes(tokens: Iterable[bytes]) -> bytes:
+    """Each token's hash, end to end."""
+    from hashlib import blake2b  # loads OpenSSL, which classifying has no use for
+
+    return b"".join([blake2b(token, digest_size=DIGEST_BYTES).digest() for token in tokens])
 
 
 class Ledger:
@@ -40,6 +47,8 @@ class Ledger:
 
     def changes(self) -> tuple[int, int]:
         """How many messages have joined a label since training, and how many have left one."""
+        if self.held == self.trained:
+            return 0, 0
         trained, held = _entries(self.trained), _entries(self.held)
         return (held - trained).total(), (trained - held).total()
 

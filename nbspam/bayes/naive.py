@@ -38,7 +38,7 @@ class Smoothed(dict[int, float]):
 
 
 class LabelTerms:
-    """The three terms of log P(y, f) for one label: prior, absent tokens, present tokens."""
+    """log P(y, f) is `prior`, plus `absent`, plus the `weights` of the tokens present."""
 
     def __init__(self, column: LabelCounts, all_messages: int, tokens: int, k: float) -> None:
         self.column = column
@@ -57,10 +57,6 @@ class LabelTerms:
         if self._certain and held.count(self.column.messages) < self._certain:
             return -inf
         return self.all_absent
-
-    def log_joint(self, held: list[int]) -> float:
-        """log P(y, f), given the counts of the message's known tokens."""
-        return self.prior + self.absent(held) + fsum(map(self.weights.__getitem__, held))
 
 
 def label_terms(counts: Counts, k: float) -> dict[str, LabelTerms]:

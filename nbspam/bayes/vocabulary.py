@@ -52,18 +52,22 @@ class Vocabulary:
     def __len__(self) -> int:
         return self._size
 
-    def expect_many_searches(self) -> None:
-        """Spend time and memory now on a dict."""
-        if self._dict is None:
-            tokens = self.blob.split(b"\n")[1:-1]
-            self._dict = dict(zip(tokens, range(len(tokens)), strict=True))
-            self._dict.update(self._changes)
+    def in_row_order(self) -> list[bytes]:
+        """The token in each row. A removed one leaves an empty string, which is no token."""
+        tokens = self.blob.split(b"\n")[1:-1]
+        if self._changes:
+            tokens = [b"" if token in self._changes else token for token in tokens]
+            tokens += [b""] * (self._next_row - len(tokens))
+            for token, row in self._changes.items():
+                if row is not None:
+                    tokens[row] = token
+        return tokens
 
     def find(self, tokens: Collection[bytes]) -> list[int | None]:
         """Each token's row, or None if it is unknown."""
         self._searches += 1
-        if self._searches > _SEARCHES_BEFORE_DICT:
-            self.expect_many_searches()
+        if self._searches == _SEARCHES_BEFORE_DICT:
+            self._dict = dict(zip(self.in_row_order(), range(self._next_row), strict=True))
         return list(map(self._search if self._dict is None else self._dict.get, tokens))
 
     def _search(self, token: bytes) -> int | None:

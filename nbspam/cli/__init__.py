@@ -1,5 +1,6 @@
 """The command line: a thin module for each command, imported only when it runs."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -10,6 +11,8 @@ def main() -> NoReturn:
     # BLAS reserves memory for a thread on every core, and nothing here gains from them.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # Few cycles are made, and searching for them as often as usual costs a tenth of a short run.
+    gc.set_threshold(100_000)
     arguments = sys.argv[1:]
     if _means_filter(arguments):
         from nbspam.cli.delivery import deliver

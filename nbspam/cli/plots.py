@@ -41,7 +41,7 @@ def _two_panels(path: str) -> Iterator[tuple["Axes", "Axes"]]:
         raise unwritable(path, error) from error
 
 
-def draw_sweep(tuning: nbspam.Training, path: str) -> None:
+def draw_sweep(tuning: nbspam.Tuning, path: str) -> None:
     """Each measure against k."""
     ks, loss, ranking, accuracy, lost, missed, training = np.array(tuning.rows, float).T
     curves = {

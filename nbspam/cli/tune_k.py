@@ -93,14 +93,14 @@ def command(
         plots.draw_sweep(tuning, plot)
 
 
-def _print_json(tuning: nbspam.Training) -> None:
+def _print_json(tuning: nbspam.Tuning) -> None:
     for row in tuning.rows:
         is_best = row == tuning.best
         test = {"test": tuning.test._asdict()} if is_best and tuning.test else {}
         output.json_line({**row._asdict(), "best": is_best, **test})
 
 
-def _print_table(tuning: nbspam.Training, metric: str) -> None:
+def _print_table(tuning: nbspam.Tuning, metric: str) -> None:
     def cells(row: Row, mark: str) -> list[str]:
         shares = [output.number(share, ".2%") for share in row[3:]]
         scores = [output.number(row.log_loss, ".5f"), output.number(row.ranking_error, ".4%")]

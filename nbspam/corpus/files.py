@@ -1,5 +1,6 @@
 """Messages from one file, or from standard input."""
 
+import os
 import sys
 import zlib
 from collections.abc import Iterator
@@ -18,11 +19,16 @@ _USUAL_BYTES = 1 << 16
 def message_in(path: str) -> bytes:
     """A file that is one message, whatever lines it holds."""
     try:
-        with open(path, "rb") as file:
+        descriptor = os.open(path, os.O_RDONLY)  # a third of the system calls that `open` makes
+        try:
+            raw = b""
             # Asking for the limit at once would reserve that much for every small message.
-            raw = file.read(_USUAL_BYTES)
-            if len(raw) == _USUAL_BYTES:
-                raw += file.read(MAX_READ_BYTES - _USUAL_BYTES)
+            while more := os.read(
+                descriptor, min(len(raw) + _USUAL_BYTES, MAX_READ_BYTES - len(raw))
+            ):
+                raw += more
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise unreadable(path, error) from error
     return _inflated(raw) or raw

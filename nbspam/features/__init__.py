@@ -1,4 +1,4 @@
-"""A message to its set of tokens. A token is UTF-8, with no white space or control character.
+"""A message to its tokens. A token is UTF-8, with no white space or control character.
 
 Saved models hold these tokens, so any change to them needs a new VERSION. See docs/model-file.md.
 """
@@ -13,8 +13,10 @@ SETTINGS = (
 )
 
 
-def tokens(message: Message) -> set[bytes]:
-    """Body words are bare; every other token has a prefix that ends in a colon."""
-    found = body.tokens(message.parts)
-    found.update(headers.tokens(message))
-    return found
+def tokens(message: Message) -> bytes:
+    """The tokens with spaces between, in no order and with repeats.
+
+    One string and not a set, so that training need not make an object of each. Body words are
+    bare; every other token has a prefix that ends in a colon.
+    """
+    return body.tokens(message.parts) + headers.tokens(message)

@@ -1,6 +1,7 @@
 """Tokens from a message's parts. docs/accuracy.md has what each kind is worth."""
 
 import re
+from functools import lru_cache
 from itertools import islice, pairwise
 
 from nbspam.features import words
@@ -11,36 +12,47 @@ from nbspam.mail.message import Part
 PAIRED_WORDS = 60
 _MAX_LINKS = 200
 _MAX_RAW_BYTES = 20_000
+# Bulk mail sends one body many times, so the tokens of recent small ones are remembered.
+_REMEMBERED_BODIES = 1024
+_SMALL_BODY_CHARACTERS = 20_000
+_SMALL_BODY_PARTS = 16
 
 _URL = re.compile(rb"://(?:[^\s/@<>\"]{0,200}@)?([a-z0-9.-]+)([^\s<>\"]{0,200})")
 _PRINTABLE = words.folding_table(b"+-./_")
 _PATH_BYTES = words.folding_table(b"")
-_NOT_PUNCTUATION = bytes(set(range(256)) - set(b"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"))
-_PUNCTUATION = [(mark, b"mark:%c" % mark) for mark in range(256) if mark not in _NOT_PUNCTUATION]
+_MARKS = [(mark, b" mark:%c" % mark) for mark in b"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"]
 _DIGITS_TO_NINES = bytes.maketrans(b"012345678", b"999999999")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff][\x80-\xff]*")
 
 
-def tokens(parts: list[Part]) -> set[bytes]:
+def tokens(parts: list[Part]) -> bytes:
     """The words that a reader sees, and how they were sent."""
+    size = sum([len(part.text) + len(part.filename) for part in parts])
+    is_small = size <= _SMALL_BODY_CHARACTERS and len(parts) <= _SMALL_BODY_PARTS
+    return (_remembered_tokens if is_small else _tokens)(tuple(parts))
+
+
+def _tokens(parts: tuple[Part, ...]) -> bytes:
     text, links = _visible(parts)
     sequence = words.split(text)
-    found = set(sequence)
-    found.update(
-        [b"number:" + word.translate(_DIGITS_TO_NINES) for word in filter(bytes.isdigit, found)]
-    )
-    opening = sequence[: PAIRED_WORDS + 1]
-    found.update(prefixed(b"pair:", map(b"+".join, pairwise(opening))))
     plain = text.encode("ascii", "ignore")
-    found.update([token for mark, token in _PUNCTUATION if mark in plain])
-    found.update(_link_tokens(plain + b" " + links.encode("ascii", "ignore")))
-    for part in parts:
-        found.update(_part_tokens(part))
-    return found
+    return b"".join(
+        [
+            b" ".join(sequence),
+            prefixed(b"pair:", map(b"+".join, pairwise(sequence[: PAIRED_WORDS + 1]))),
+            prefixed(b"number:", filter(bytes.isdigit, sequence)).translate(_DIGITS_TO_NINES),
+            *[token for mark, token in _MARKS if mark in plain],
+            *_link_tokens(b" %s %s" % (plain, links.encode("ascii", "ignore"))),
+            *map(_part_tokens, parts),
+        ]
+    )
 
 
-def _visible(parts: list[Part]) -> tuple[str, str]:
+_remembered_tokens = lru_cache(_REMEMBERED_BODIES)(_tokens)
+
+
+def _visible(parts: tuple[Part, ...]) -> tuple[str, str]:
     texts = [part.text for part in parts if part.media_type != "text/html"]
     markup = [
         part.text.encode(errors="replace") for part in parts if part.media_type == "text/html"
@@ -56,27 +68,25 @@ def _visible(parts: list[Part]) -> tuple[str, str]:
 
 
 def _link_tokens(text: bytes) -> list[bytes]:
+    text = text.lower().replace(b" www.", b" ://www.").replace(b"\nwww.", b" ://www.")
     found = []
-    urls = _URL.finditer(
-        text.lower().replace(b" www.", b" ://www.").replace(b"\nwww.", b" ://www.")
-    )
-    for host, path in {url.groups() for url in islice(urls, _MAX_LINKS)}:
-        found += prefixed(b"url:", words.host_parts(host))
-        found += [b"path:" + word for word in path.translate(_PATH_BYTES).split() if len(word) < 20]
+    for host, path in {url.groups() for url in islice(_URL.finditer(text), _MAX_LINKS)}:
+        path_words = [word for word in path.translate(_PATH_BYTES).split() if len(word) < 20]
+        found += [prefixed(b"url:", words.host_parts(host)), prefixed(b"path:", path_words)]
     return found
 
 
-def _part_tokens(part: Part) -> list[bytes]:
-    found = []
+def _part_tokens(part: Part) -> bytes:
+    found = b""
     # Unlabelled plain text is what any string of bytes is, so it says nothing.
     if part.media_type != "text/plain":
-        found.append(b"type:" + _label(part.media_type))
+        found += b" type:" + _label(part.media_type)
     if part.charset:
-        found.append(b"charset:" + _label(part.charset))
+        found += b" charset:" + _label(part.charset)
     if part.encoding:
-        found.append(b"encoding:" + _label(part.encoding))
+        found += b" encoding:" + _label(part.encoding)
     if "." in part.filename:
-        found.append(b"attachment:" + _label(part.filename.rpartition(".")[2][:10]))
+        found += b" attachment:" + _label(part.filename.rpartition(".")[2][:10])
     if not part.text.isascii() and _UNDECODED_BYTE.search(part.text):
         found += _raw_tokens(part.text)
     return found
@@ -86,10 +96,10 @@ def _label(name: str) -> bytes:
     return name.encode(errors="replace").translate(_PRINTABLE).replace(b" ", b"")
 
 
-def _raw_tokens(text: str) -> list[bytes]:
+def _raw_tokens(text: str) -> bytes:
     """Text in an unnamed charset is still evidence: four bytes are two characters in most."""
     # UTF-7 can decode to surrogates that stand for no byte.
-    data = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text[:_MAX_RAW_BYTES])
-    runs = _HIGH_BYTES.findall(data.encode(errors="surrogateescape"))
-    pieces = {run[at : at + 4] for run in set(runs) for at in range(0, max(len(run) - 3, 1), 2)}
-    return [b"bytes:" + piece.hex().encode() for piece in pieces]
+    text = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text[:_MAX_RAW_BYTES])
+    runs = map(bytes.hex, set(_HIGH_BYTES.findall(text.encode(errors="surrogateescape"))))
+    pieces = [run[at : at + 8] for run in runs for at in range(0, max(len(run) - 6, 1), 4)]
+    return " bytes:".join(["", *pieces]).encode()

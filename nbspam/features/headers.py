@@ -6,7 +6,6 @@ mailbox state, whatever their fields are called.
 
 import re
 from functools import lru_cache
-from itertools import chain
 
 from nbspam.features import words
 from nbspam.features.words import prefixed
@@ -49,31 +48,30 @@ _SHAPE_BYTES = bytes(
 _ZONE = re.compile(rb" ([+-]\d{4})")
 
 
-def tokens(message: Message) -> list[bytes]:
+def tokens(message: Message) -> bytes:
     """Who sent it, to whom, with what, and by which way."""
     fields = message.fields
-    found = prefixed(b"has:", _PRESENCE_OF.intersection(fields))
     subject = _SUBJECT_TAG.sub(" ", message.header(b"subject")[:_MAX_FIELD_CHARACTERS])
-    found += prefixed(b"subject:", words.split(subject))
-    for name, prefix in _WORDS_OF.items():
-        if name in fields:
-            found += prefixed(prefix, words.split(message.header(name)[:_MAX_FIELD_CHARACTERS]))
+    found = [
+        prefixed(b"has:", _PRESENCE_OF.intersection(fields)),
+        prefixed(b"subject:", words.split(subject)),
+    ]
+    for name in _WORDS_OF.keys() & fields.keys():
+        text = message.header(name)[:_MAX_FIELD_CHARACTERS]
+        found.append(prefixed(_WORDS_OF[name], words.split(text)))
     if date := first(fields, b"date").strip()[:40]:
         # Bulk mailers write dates in their own ways.
-        found.append(b"date:" + date.translate(_SHAPE_BYTES))
-        found += prefixed(b"zone:", _ZONE.findall(date))
-    return found + _route_tokens(fields.get(b"received", []))
+        found += [b" date:", date.translate(_SHAPE_BYTES), prefixed(b"zone:", _ZONE.findall(date))]
+    if b"received" in fields:
+        hops = fields[b"received"][:_MAX_RECEIVED]
+        route = b" ".join([hop[:_MAX_FIELD_CHARACTERS].rsplit(b";", 1)[0] for hop in hops])
+        found += map(_route_tokens, set(route.translate(_HOST_BYTES).split()))
+    return b"".join(found)
 
 
-def _route_tokens(received: list[bytes]) -> list[bytes]:
-    """Hosts and plain words, without the queue numbers and dates that never come again."""
-    hops = [hop[:_MAX_FIELD_CHARACTERS].rsplit(b";", 1)[0] for hop in received[:_MAX_RECEIVED]]
-    route = set(b" ".join(hops).translate(_HOST_BYTES).split())
-    return list(chain.from_iterable(map(_route_word_tokens, route)))
-
-
-@lru_cache(maxsize=2048)  # most mail comes by the same few ways
-def _route_word_tokens(word: bytes) -> list[bytes]:
+@lru_cache(maxsize=4096)  # most mail comes by the same few ways
+def _route_tokens(word: bytes) -> bytes:
+    """Hosts and plain words, but not the queue numbers that never come again."""
     if word.isalpha():
-        return [b"received:" + word] if len(word) <= words.MAX_WORD_BYTES else []
-    return prefixed(b"received:", words.host_parts(word)) if word.find(b".") >= 0 else []
+        return b" received:" + word if len(word) <= words.MAX_WORD_BYTES else b""
+    return prefixed(b"received:", words.host_parts(word)) if word.find(b".") >= 0 else b""

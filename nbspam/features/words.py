@@ -19,10 +19,14 @@ _WORD_BYTES = folding_table(bytes(range(128, 256)))
 _ALL_TO_X = bytes(byte if byte == ord(" ") else ord("x") for byte in range(256))
 _TOO_LONG = b"x" * (MAX_WORD_BYTES + 1)
 # Thai, Lao, kana, Han and Hangul: scripts whose words are not marked off by spaces alone.
-_UNSPACED_LETTER = "[\u0e00-\u0eff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]"
+_UNSPACED_LETTER = (
+    "[\u0e00-\u0eff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]"
+)
 # Written as "one, then more", which `re` searches for several times faster than "one or more".
 _UNSPACED = f"({_UNSPACED_LETTER}{_UNSPACED_LETTER}*)"
-_NOT_ASCII = "([^\0-\x7f][^\0-\x7f]*)"
+# Anything but ASCII, and the kana, Han and Hangul that are in their plain form already.
+_FOLDABLE_CHARACTER = "[^\0-\x7f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]"
+_FOLDABLE = f"({_FOLDABLE_CHARACTER}{_FOLDABLE_CHARACTER}*)"
 _INVISIBLE_MARKS = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
 _MAX_REMEMBERED_CHARACTERS = 1 << 16
 
@@ -67,9 +71,10 @@ def _in_plain_letters(text: str) -> str:
     if text.isascii():
         return text
     # `re` compiles these on first use: it costs milliseconds that ASCII mail need not pay.
-    pieces = re.split(_NOT_ASCII, text)
-    pieces[1::2] = "\0".join(pieces[1::2]).translate(_FOLDING).split("\0")
-    text = "".join(pieces)
+    pieces = re.split(_FOLDABLE, text)
+    if len(pieces) > 1:
+        pieces[1::2] = "\0".join(pieces[1::2]).translate(_FOLDING).split("\0")
+        text = "".join(pieces)
     if not unicodedata.is_normalized("NFC", text):
         # Normalising one endless run of accents takes quadratic time.
         text = unicodedata.normalize("NFC", re.sub(r"(?<!\S)(\S{500})\S+", r"\1", text))
@@ -78,9 +83,9 @@ def _in_plain_letters(text: str) -> str:
     return " ".join(pieces)
 
 
-def prefixed(prefix: bytes, words: Iterable[bytes]) -> list[bytes]:
-    """Tokens of one kind."""
-    return [prefix + word for word in words]
+def prefixed(prefix: bytes, words: Iterable[bytes]) -> bytes:
+    """Tokens of one kind, each with a space before it."""
+    return (b" " + prefix).join([b"", *words])
 
 
 def host_parts(host: bytes) -> list[bytes]:

@@ -81,6 +81,8 @@ def first(fields: Fields, name: bytes) -> bytes:
 def parameters(value: bytes) -> dict[bytes, bytes]:
     """A field's `name=value` parameters. RFC 2231 forms are joined and unescaped."""
     found: dict[bytes, bytes] = {}
+    if not value:
+        return found
     for name, section, quoted, bare in _PARAMETER.findall(value, 0, _MAX_PARAMETER_BYTES):
         name = name.lower()
         text = quoted.replace(b"\n", b"") or _NEXT_PARAMETER.split(bare, 1)[0].strip()

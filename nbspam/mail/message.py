@@ -55,7 +55,7 @@ def parse(raw: splice.Bytes) -> Message:
     """Read a message as a mail program would show it."""
     data = bytes(splice.without_verdicts(raw[:MAX_READ_BYTES], spamd_too=True))
     data = _with_lf(data.removeprefix(codecs.BOM_UTF8))
-    if b">From " in data:  # an mbox's quoting must not make a copy differ
+    if data.find(b">From ") >= 0:  # an mbox's quoting must not make a copy differ
         data = _QUOTED_FROM.sub(b"\nFrom ", data)
     start = headers.skip_envelope(data, 0, len(data))
     reader = _PartReader()
@@ -65,7 +65,7 @@ def parse(raw: splice.Bytes) -> Message:
 
 
 def _with_lf(data: bytes) -> bytes:
-    if b"\r" not in data:
+    if data.find(b"\r") < 0:
         return data
     return data.translate(None, b"\r") if b"\n" in data else data.replace(b"\r", b"\n")
 
@@ -181,4 +181,6 @@ def _describe(
     encoding = _TRANSFER_NAMES.get(transfer[0][:3], transfer[0].decode()) if transfer else ""
     disposition = headers.parameters(headers.first(fields, b"content-disposition"))
     name = disposition.get(b"filename") or options.get(b"name", b"")
-    return Part(media_type, "", charset, encoding, decode.header_text(name, charset))
+    return Part(
+        media_type, "", charset, encoding, decode.header_text(name, charset) if name else ""
+    )

@@ -40,7 +40,7 @@ class Service:
         self._reloading = threading.Lock()
         self._version = _file_version(path)
         self._classifier = self._load()
-        self._classifier.model.counts.vocabulary.expect_many_searches()
+        self._classifier.expect_many()
 
     def answer(self, request: Request) -> Reply:
         """The reply to one request."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nbspam.bayes.calibration import Calibration
-from nbspam.tuning.matrix import Flags, Floats
+from nbspam.tuning.arrays import Flags, Floats
 
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
 # a few dozen messages, which any steep enough map would separate.
@@ -25,6 +25,11 @@ def fit(terms: Floats, is_spam: Flags) -> Calibration:
             found[free] /= scale[free]
             return Calibration(*found.tolist())
         free[worst] = False
+
+
+def loss(terms: Floats, is_spam: Flags) -> float:
+    """The mean cross-entropy of the map fitted to these messages."""
+    return float(losses(terms @ np.array(fit(terms, is_spam)), is_spam).mean())
 
 
 def _newton(x: Floats, is_spam: Flags, mean: Floats) -> Floats:
@@ -50,7 +55,8 @@ def _newton(x: Floats, is_spam: Flags, mean: Floats) -> Floats:
 
 def losses(log_odds: Floats, is_spam: Flags) -> Floats:
     """Each message's cross-entropy."""
-    each: Floats = np.logaddexp(0, np.where(is_spam, -log_odds, log_odds))
+    against = np.where(is_spam, -log_odds, log_odds)
+    each: Floats = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
     return each
 
 

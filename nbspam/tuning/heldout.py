@@ -3,7 +3,8 @@
 import numpy as np
 
 from nbspam.bayes import calibration
-from nbspam.tuning.matrix import Floats, Ints, Matrix, Tally, sums
+from nbspam.tuning.arrays import Floats, Ints, sums
+from nbspam.tuning.matrix import Matrix, Tally
 
 # Stands for log 0, so that with k = 0 it can be added for a token's absence and taken out again
 # for its presence.

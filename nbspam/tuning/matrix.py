@@ -1,102 +1,113 @@
 """A whole corpus as a sparse table of messages by tokens."""
 
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from itertools import count
-from typing import Any, NamedTuple
-from zlib import crc32
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nbspam import labels
 from nbspam.bayes import ledger
 from nbspam.bayes.counts import Counts, LabelCounts
 from nbspam.bayes.vocabulary import Vocabulary, blob_of
-
-Ints = NDArray[np.integer]
-Floats = NDArray[np.floating]
-Flags = NDArray[np.bool_]
+from nbspam.tuning.arrays import Flags, Ints, sorted_within, sums
+from nbspam.tuning.numbering import Numbering, sorted_order
 
 # Work over all messages goes in steps, so that numpy's scratch stays small.
-_MESSAGES_PER_STEP = 10_000
+_MESSAGES_PER_STEP = 5000
+_LEAST_BYTES_PER_MERGE = 1 << 20
 _COLON = ord(":")  # `in` takes a number far faster than it takes bytes
 
 
 class Batch(NamedTuple):
     """Some messages with a vocabulary of their own, in a form that is cheap to hand over."""
 
-    vocabulary: bytes  # tokens, joined by line feeds
-    ids: "array[int]"  # each message's tokens in sorted order, end to end
-    lengths: list[int]
+    vocabulary: bytes  # tokens, with spaces between
+    size: int  # how many
+    ids: Ints  # each message's tokens, end to end
+    lengths: Ints
     labels: list[str]
-    digests: list[bytes]
-    groups: Ints
 
 
-def batch_of(messages: Iterable[tuple[str, Collection[bytes]]]) -> Batch:
-    """Pack `(label, tokens)` pairs."""
-    numbers: defaultdict[bytes, int] = defaultdict(count().__next__)
-    ids = array("i")
-    lengths, names, digests = [], [], []
-    for label, tokens in messages:
-        ordered = sorted(tokens)
-        ids.fromlist(list(map(numbers.__getitem__, ordered)))
-        lengths.append(len(ordered))
-        names.append(label)
-        digests.append(ledger.digest_of_sorted(ordered))
-    # Messages with the same body words are copies, whatever their headers say.
-    hashes = np.array([0 if _COLON in token else crc32(token) for token in numbers], np.int64)
-    bodies = sums(hashes[np.asarray(ids)], np.array(lengths))
-    groups = np.where(bodies, bodies, [-crc32(digest) for digest in digests])
-    return Batch(b"\n".join(numbers), ids, lengths, names, digests, groups)
+def batch_of(names: list[str], messages: list[bytes]) -> Batch:
+    """Pack messages, each given as its tokens with spaces between, and their labels."""
+    numbering = Numbering()
+    ids, starts, vocabulary = numbering.number(b" ".join(messages))
+    ends = np.cumsum([len(message) + 1 for message in messages])
+    lengths = np.diff(np.searchsorted(starts, ends), prepend=0)
+    return Batch(vocabulary, len(numbering), *sorted_within(ids, lengths), names)
 
 
-def sums(values: NDArray[Any], lengths: Ints) -> NDArray[Any]:
-    """The sum of each run of `values`; the runs have the given lengths, which may be 0."""
-    filled = lengths > 0
-    result = np.zeros(len(lengths), np.result_type(values, np.int64))
-    starts = np.cumsum(lengths) - lengths
-    result[filled] = np.add.reduceat(values, starts[filled], dtype=result.dtype)
-    return result
+class _Merger:
+    """Gathers batches under one vocabulary, numbered as it comes."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self.tokens: list[bytes] = []
+        self.ids = array("i")
+        self.lengths: list[int] = []
+        self.names: list[str] = []
+        self.digests = bytearray()
+        self.groups: list[int] = []
+        self._numbering = Numbering()
+        self._hashes = bytearray()
+        self._is_word = bytearray()
+        waiting: list[Batch] = []
+        for batch in batches:
+            waiting.append(batch)
+            # A merge costs time in proportion to the vocabulary, so they grow rarer with it.
+            size = sum(len(each.vocabulary) + each.ids.nbytes for each in waiting)
+            if size > _LEAST_BYTES_PER_MERGE + 4 * len(self.tokens):
+                self._merge(waiting)
+                waiting = []
+        self._merge(waiting)
+        del self._numbering, self._hashes
+
+    def _merge(self, batches: list[Batch]) -> None:
+        numbers, _, new = self._numbering.number(b" ".join(batch.vocabulary for batch in batches))
+        new_tokens = new.split()
+        self.tokens += new_tokens
+        self._hashes += ledger.token_hashes(new_tokens)
+        self._is_word += bytes([_COLON not in token for token in new_tokens])
+        hashes = np.frombuffer(self._hashes, "<u8").reshape(-1, 2)
+        is_word = np.frombuffer(self._is_word, bool)
+        for batch in batches:
+            ours, numbers = numbers[: batch.size], numbers[batch.size :]
+            first, second = hashes.take(ours, axis=0).T
+            digests = [sums(half.take(batch.ids), batch.lengths) for half in (first, second)]
+            # Messages with the same body words are copies, whatever their headers say.
+            bodies = sums((first * is_word[ours]).take(batch.ids), batch.lengths)
+            self.groups += np.where(bodies, bodies, digests[1]).tolist()
+            self.digests += np.column_stack(digests).astype("<u8").tobytes()
+            self.ids.frombytes(ours.take(batch.ids).tobytes())
+            self.lengths += batch.lengths.tolist()
+            self.names += batch.labels
 
 
 class Matrix:
     """Messages in input order; tokens and labels in sorted order, however it was batched."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
-        numbers: defaultdict[bytes, int] = defaultdict(count().__next__)
-        ids = array("i")
-        lengths: list[int] = []
-        names: list[str] = []
-        groups: list[int] = []
-        self.digests: list[bytes] = []
-        for batch in batches:
-            ours = np.array(list(map(numbers.__getitem__, batch.vocabulary.split())), np.int32)
-            ids.frombytes(ours[np.asarray(batch.ids)].tobytes())
-            lengths += batch.lengths
-            names += batch.labels
-            groups += batch.groups.tolist()
-            self.digests += batch.digests
-
-        self.labels = sorted(set(names))
+        merged = _Merger(batches)
+        self.labels = sorted(set(merged.names))
         labels.check_count(len(self.labels))
-        self.y = np.array(list(map(self.labels.index, names)), np.int32)  # (messages,)
-        self.groups = np.array(groups, np.int64)  # (messages,) equal for copies
-        self.lengths = np.array(lengths, np.int64)  # (messages,)
+        self.y = np.array(list(map(self.labels.index, merged.names)), np.int32)  # (messages,)
+        self.digests = np.frombuffer(merged.digests, f"S{ledger.DIGEST_BYTES}")  # (messages,)
+        self.groups = np.array(merged.groups, np.uint64)  # (messages,) equal for copies
+        self.lengths = np.array(merged.lengths, np.int64)  # (messages,)
         self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])  # (messages + 1,)
-        self.ids = np.asarray(ids)  # (sum of lengths,)
+        self.ids = np.asarray(merged.ids)  # (sum of lengths,)
+        self.token_count = len(merged.tokens)
 
-        tokens = sorted(numbers)
-        self.token_count = len(tokens)
-        ranks = np.empty(len(tokens), np.int32)
-        ranks[np.fromiter(map(numbers.pop, tokens), np.int32, len(tokens))] = np.arange(len(tokens))
-        numbers.clear()
-        self.blob = blob_of(tokens)
-        for start in range(0, len(self.ids), 1 << 20):
-            step = self.ids[start : start + (1 << 20)]
-            step[:] = ranks[step]
+        tokens = np.array(merged.tokens, object)
+        merged.tokens.clear()
+        order = sorted_order(tokens)
+        self.blob = blob_of(tokens[order].tolist())
+        ranks = np.empty(len(order), np.int32)
+        ranks[order] = np.arange(len(order))
+        for messages in _steps(np.arange(len(self))):
+            ids = self.ids[self.offsets[messages[0]] : self.offsets[messages[-1] + 1]]
+            ids[:] = sorted_within(ranks.take(ids), self.lengths[messages])[0]
 
     def __len__(self) -> int:
         return len(self.y)
@@ -137,7 +148,7 @@ class Matrix:
             columns[label] = LabelCounts(
                 int(tally.messages[at]), array("I", holding.tobytes()), +histogram
             )
-            digests[label] = b"".join(sorted(self.digests[i] for i in np.flatnonzero(self.y == at)))
+            digests[label] = np.sort(self.digests[self.y == at]).tobytes()
         return Counts(Vocabulary(self.blob), columns), ledger.Ledger(digests, dict(digests))
 
 

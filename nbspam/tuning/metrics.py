@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.tuning.matrix import Flags, Floats
+from nbspam.tuning.arrays import Flags, Floats
 
 _Z_95 = 1.959963984540054
 

@@ -10,8 +10,9 @@ from scipy.sparse import csr_array
 from nbspam.bayes import calibration
 from nbspam.bayes.model import Refinement
 from nbspam.tuning import calibrate
+from nbspam.tuning.arrays import Flags, Floats
 from nbspam.tuning.heldout import Scored, spam_weights
-from nbspam.tuning.matrix import Flags, Floats, Tally
+from nbspam.tuning.matrix import Tally
 from nbspam.tuning.sweep import Validation
 
 VARIANCES = (25.0, 250.0, 2500.0)
@@ -35,10 +36,6 @@ def refine(
         scale = calibration.root_scale(fold.known)
         return [problem.sums(weights)[fold.messages] * scale for weights in path]
 
-    def loss(terms: Floats) -> float:
-        fitted = np.array(calibrate.fit(terms, validation.is_spam))
-        return float(calibrate.losses(terms @ fitted, validation.is_spam).sum())
-
     folds = zip(validation.parts.validation, validation.folds, strict=True)
     threads = joblib.Parallel(min(jobs or joblib.cpu_count(), _MOST_THREADS), prefer="threads")
     by_fold = threads(joblib.delayed(held_out_terms)(*fold) for fold in folds)
@@ -46,7 +43,7 @@ def refine(
     candidates = [
         np.column_stack([plain, np.concatenate(each)]) for each in zip(*by_fold, strict=True)
     ]
-    best = int(np.argmin([loss(terms) for terms in candidates]))
+    best = int(np.argmin([calibrate.loss(terms, validation.is_spam) for terms in candidates]))
 
     weights = np.zeros(validation.matrix.token_count)
     every_message = np.ones(len(validation.matrix), bool)
@@ -114,7 +111,13 @@ class _Problem:
         for variance in variances:
             options = {**_TRUST_REGION, "gtol": _TOLERANCE / variance**0.5}
             unknowns = minimize(
-                cost, unknowns, (variance,), "trust-ncg", jac=True, hessp=hessian_times, options=options
+                cost,
+                unknowns,
+                (variance,),
+                "trust-ncg",
+                jac=True,
+                hessp=hessian_times,
+                options=options,
             ).x
             path.append(unknowns[:-1] * unit)
         return path

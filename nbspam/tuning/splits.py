@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nbspam.errors import UsageError
-from nbspam.tuning.matrix import Flags, Floats, Ints
+from nbspam.tuning.arrays import Flags, Floats, Ints
 
 DEFAULT_FOLDS = 5
 

@@ -10,14 +10,15 @@ from nbspam.bayes.calibration import Calibration
 from nbspam.bayes.scoring import finite
 from nbspam.labels import SPAM
 from nbspam.tuning import calibrate, metrics
+from nbspam.tuning.arrays import Flags, Floats, Ints
 from nbspam.tuning.heldout import Scored
-from nbspam.tuning.matrix import Flags, Floats, Ints, Matrix, Tally
+from nbspam.tuning.matrix import Matrix, Tally
 from nbspam.tuning.splits import Parts
 
 DEFAULT_GRID = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 METRICS = ("log_loss", "ranking_error", "accuracy", "ham_lost", "spam_missed")
 # Beyond these, evenly spaced messages stand for the rest, which still count in training.
-MAX_VALIDATION_MESSAGES = 30_000
+MAX_VALIDATION_MESSAGES = 15_000
 MAX_TRAINING_SAMPLE = 4000
 
 
@@ -67,6 +68,13 @@ class Validation:
             wrong = _argmax(seen.log_joints(k)) != self.matrix.y[seen.messages]
             rows.append(row._replace(training_error=finite(metrics.share(wrong))))
         return rows
+
+    def least_loss(self, grid: Sequence[float]) -> float:
+        """The k that `best` picks from `sweep` by log loss, without the other measures' cost."""
+        if self.spam is None:
+            return best(self.sweep(grid), "log_loss").k
+        largest_first = sorted(grid, reverse=True)
+        return min(largest_first, key=lambda k: calibrate.loss(self.terms(k), self.is_spam))
 
     def test(self, k: float) -> Row:
         """The test part's measures, with counts and calibration from all the other mail."""
