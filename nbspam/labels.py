@@ -36,7 +36,7 @@ def checked(name: str, where: str) -> str:
 
 def synonyms(names: Iterable[str]) -> dict[str, str]:
     """0 and 1 mean ham and spam, unless they stand among other classes such as 2."""
-    return YES_OR_NO if {fold(name) for name in names} <= {SPAM, HAM, *YES_OR_NO} else {}
+    return YES_OR_NO if set(map(fold, set(names))) <= {SPAM, HAM, *YES_OR_NO} else {}
 
 
 def check_count(count: int) -> None:

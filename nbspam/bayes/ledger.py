@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from operator import itemgetter
 from struct import Struct
 
 DIGEST_BYTES = 16
@@ -20,9 +21,10 @@ def digest(tokens: Iterable[bytes]) -> bytes:
 
 def token_hashes(tokens: Iterable[bytes]) -> bytes:
     """Each token's hash, end to end."""
-    from hashlib import blake2b  # loads OpenSSL, which classifying has no use for
+    from hashlib import blake2s  # loads OpenSSL, which classifying has no use for
 
-    return b"".join([blake2b(token, digest_size=DIGEST_BYTES).digest() for token in tokens])
+    hashes = map(blake2s.digest, map(blake2s, tokens))
+    return b"".join(map(itemgetter(slice(DIGEST_BYTES)), hashes))
 
 
 class Ledger:

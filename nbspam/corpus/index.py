@@ -18,17 +18,19 @@ def mail_listed_in(index: str) -> Iterator[Item]:
     """Each listed file is exactly one message. Paths are absolute, or relative to the index."""
     synonyms = labels.synonyms(name for _, name, _ in _entries(index))
     folder = os.path.dirname(index)
+    known: dict[str, str] = {}
     for number, name, listed in _entries(index):
-        where = f"{index} line {number}"
-        label = labels.checked(name, where)
+        if name not in known:
+            label = labels.checked(name, f"{index} line {number}")
+            known[name] = synonyms.get(label, label)
         path = os.path.join(folder, listed)
         if "\\" in listed and not os.path.exists(path):
             path = os.path.join(folder, listed.replace("\\", "/"))
         try:
             raw = files.message_in(path)
         except MissingInputError as error:
-            raise MissingInputError(f"{where}: {error}") from error
-        yield Item(path, synonyms.get(label, label), raw)
+            raise MissingInputError(f"{index} line {number}: {error}") from error
+        yield Item(path, known[name], raw)
 
 
 def _entries(index: str) -> Iterator[tuple[int, str, str]]:

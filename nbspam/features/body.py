@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import islice
 
 from nbspam.features import words
 from nbspam.features.words import prefixed
@@ -13,7 +13,7 @@ PAIRED_WORDS = 60
 _MAX_LINKS = 200
 _MAX_RAW_BYTES = 20_000
 # Bulk mail sends one body many times, so the tokens of recent small ones are remembered.
-_REMEMBERED_BODIES = 1024
+_REMEMBERED_BODIES = 2048
 _SMALL_BODY_CHARACTERS = 20_000
 _SMALL_BODY_PARTS = 16
 
@@ -36,12 +36,13 @@ def tokens(parts: list[Part]) -> bytes:
 def _tokens(parts: tuple[Part, ...]) -> bytes:
     text, links = _visible(parts)
     sequence = words.split(text)
+    different = set(sequence)
     plain = text.encode("ascii", "ignore")
     return b"".join(
         [
-            b" ".join(sequence),
-            prefixed(b"pair:", map(b"+".join, pairwise(sequence[: PAIRED_WORDS + 1]))),
-            prefixed(b"number:", filter(bytes.isdigit, sequence)).translate(_DIGITS_TO_NINES),
+            b" ".join(different),
+            _pair_tokens(sequence[: PAIRED_WORDS + 1]),
+            prefixed(b"number:", filter(bytes.isdigit, different)).translate(_DIGITS_TO_NINES),
             *[token for mark, token in _MARKS if mark in plain],
             *_link_tokens(b" %s %s" % (plain, links.encode("ascii", "ignore"))),
             *map(_part_tokens, parts),
@@ -65,6 +66,12 @@ def _visible(parts: tuple[Part, ...]) -> tuple[str, str]:
             texts.append(page.text)
             links += page.links
     return "\n".join(texts), " ".join(links)
+
+
+def _pair_tokens(sequence: list[bytes]) -> bytes:
+    pieces = [b" pair:", b"", b"+", b""] * (len(sequence) - 1)
+    pieces[1::4], pieces[3::4] = sequence[:-1], sequence[1:]
+    return b"".join(pieces)
 
 
 def _link_tokens(text: bytes) -> list[bytes]:

@@ -45,6 +45,7 @@ _SHAPE_BYTES = bytes(
     ord("9" if c.isdigit() else "a" if c.isalpha() else c if c in "+-,:()" else "_")
     for c in bytes(range(256)).decode("ascii", "replace")
 )
+_DOT = ord(".")
 _ZONE = re.compile(rb" ([+-]\d{4})")
 
 
@@ -65,13 +66,16 @@ def tokens(message: Message) -> bytes:
     if b"received" in fields:
         hops = fields[b"received"][:_MAX_RECEIVED]
         route = b" ".join([hop[:_MAX_FIELD_CHARACTERS].rsplit(b";", 1)[0] for hop in hops])
-        found += map(_route_tokens, set(route.translate(_HOST_BYTES).split()))
+        route_words = set(route.translate(_HOST_BYTES).split())
+        # Plain words and hosts, but not the queue numbers, which never come again.
+        plain = [
+            word for word in route_words if word.isalpha() and len(word) <= words.MAX_WORD_BYTES
+        ]
+        found.append(prefixed(b"received:", plain))
+        found += [_host_tokens(word) for word in route_words if _DOT in word]
     return b"".join(found)
 
 
 @lru_cache(maxsize=4096)  # most mail comes by the same few ways
-def _route_tokens(word: bytes) -> bytes:
-    """Hosts and plain words, but not the queue numbers that never come again."""
-    if word.isalpha():
-        return b" received:" + word if len(word) <= words.MAX_WORD_BYTES else b""
-    return prefixed(b"received:", words.host_parts(word)) if word.find(b".") >= 0 else b""
+def _host_tokens(host: bytes) -> bytes:
+    return prefixed(b"received:", words.host_parts(host))

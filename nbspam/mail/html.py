@@ -16,6 +16,7 @@ _BLOCKS = frozenset(
     "option select textarea button form caption section article header footer main nav aside "
     "address figure figcaption fieldset legend details summary".split()
 )
+_LINKING = frozenset("a x-a area base link img frame iframe embed input".split())
 
 # A comment, a script, a style sheet or a tag, as the standard delimits them. `_` is white space.
 _MARKUP = re.compile(
@@ -64,12 +65,15 @@ def _defuse(markup: re.Match[bytes]) -> bytes:
 
 def _page(document: bytes) -> Page:
     tree = LexborHTMLParser(document, options=LexborDocumentOptions.WO_EVENTS)
-    links = [
-        node.attrs.get("href") or node.attrs.get("src") or "" for node in tree.css("[href],[src]")
-    ]
     tree.strip_tags(["script", "style"])
+    links = []
     for node in tree.root.traverse() if tree.root else ():
-        if node.tag in _BLOCKS:
+        tag = node.tag
+        if tag in _BLOCKS:
             node.insert_before(" ")
-            node.insert_after(" ")
+            if node.first_child:
+                node.insert_after(" ")
+        elif tag in _LINKING:
+            attributes = node.attributes
+            links.append(attributes.get("href") or attributes.get("src") or "")
     return Page(tree.text(), links)

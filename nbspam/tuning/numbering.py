@@ -17,6 +17,9 @@ class Numbering:
     """Gives each different token the next number, and remembers it."""
 
     def __init__(self) -> None:
+        # Once it has freed a block this large, glibc reuses memory for all the smaller arrays
+        # below, instead of asking the system for fresh pages each time.
+        np.empty(16 << 20, np.uint8)
         self._key = np.random.default_rng().integers(2**64, size=3, dtype=np.uint64) | np.uint64(1)
         self._hashes = np.empty(0, np.uint64)  # sorted
         self._numbers = np.empty(0, np.int32)  # in the same order

@@ -8,10 +8,10 @@ from nbspam.corpus import Item
 
 Done = TypeVar("Done")
 
-_BATCH_MESSAGES = 400
-_BATCH_BYTES = 2 << 20
+_BATCH_MESSAGES = 600
+_BATCH_BYTES = 3 << 20
 # Fewer batches than this are done before a pool would have started.
-_BATCHES_WORTH_A_POOL = 6
+_BATCHES_WORTH_A_POOL = 4
 
 
 def map_batches(
