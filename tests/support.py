@@ -1,9 +1,16 @@
 """Paths and helpers that tests share."""
 
+import csv
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
+
+import joblib
+
+import nbspam
+from nbspam.bayes.model import Model
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "data" / "sample"
@@ -34,3 +41,47 @@ def assert_refused(done, code, *words):
     lines = done.stderr.decode().splitlines()
     assert (done.returncode, len(lines)) == (code, 1), lines
     assert all(str(word) in lines[0] for word in words), lines
+
+
+def words(message):
+    """The bare tokens of a message."""
+    return {token for token in nbspam.tokenize(message) if ":" not in token}
+
+
+def taught(examples, k=0.1):
+    """A classifier that has learned `(label, message)` pairs."""
+    classifier = nbspam.Classifier(Model(k=k))
+    for label, message in examples:
+        classifier.learn(message, label)
+    return classifier
+
+
+def counts_in(path):
+    """Everything in a model file that counting decides."""
+    fields = joblib.load(path)
+    return {
+        name: fields[name] for name in "labels messages vocabulary counts histograms held".split()
+    }
+
+
+def sample_mail():
+    """`(label, raw)` for each labelled sample."""
+    return [(path.parent.name, path.read_bytes()) for path in sorted(SAMPLE.glob("labelled/*/*"))]
+
+
+def write_table(path, rows):
+    """A CSV of `(label, text)` rows."""
+    with open(path, "w", newline="") as file:
+        csv.writer(file).writerows([("label", "text"), *rows])
+    return path
+
+
+def synthetic(size, labels=("ham", "spam"), seed=0):
+    """`(label, text)` pairs whose labels overlap in their words, so that some are hard."""
+    draws = random.Random(seed)
+    rows = []
+    for number in range(size):
+        at = number % len(labels)
+        ranks = [int(draws.gauss(100 + 25 * at, 50)) for _ in range(draws.randint(5, 30))]
+        rows.append((labels[at], " ".join(f"w{abs(rank)}" for rank in ranks)))
+    return rows

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss, roc_auc_score
+
+import nbspam
+from tests.support import synthetic, write_table
+
+
+@pytest.fixture
+def inputs_of(tmp_path):
+    return lambda rows: nbspam.Inputs([write_table(tmp_path / f"{len(rows)}.csv", rows)])
+
+
+@pytest.mark.parametrize("labels", [("ham", "spam"), ("a", "b", "c")])
+def test_train_chooses_the_k_that_tune_k_does(labels, inputs_of):
+    inputs = inputs_of(synthetic(300, labels))
+    tuning = nbspam.tune_k(inputs)
+    assert tuning.best.log_loss == min(row.log_loss for row in tuning.rows)
+    assert tuning.rows[0].training_error < 1 - tuning.rows[0].accuracy
+    trained = nbspam.train(inputs).classifier
+    assert trained.info().k == tuning.best.k
+    assert trained.classify("w90 w150") == tuning.classifier.classify("w90 w150")
+
+
+def test_the_test_part_has_no_say(inputs_of):
+    rows = synthetic(300)
+    how = nbspam.Splitting(test=0.2, split="order")
+    first = nbspam.tune_k(inputs_of(rows), splitting=how)
+    second = nbspam.tune_k(inputs_of(rows[:240] + synthetic(60, seed=5)), splitting=how)
+    assert first.rows == second.rows
+    assert first.test.k == first.best.k
+    assert first.test != second.test
+
+
+def test_a_winner_at_the_edge_is_remarked(inputs_of):
+    assert "try smaller" in nbspam.tune_k(inputs_of(synthetic(200)), [300, 1e4]).notes[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 1e-9}, {"k": 1e9}, {"refine": True}])
+@pytest.mark.parametrize("size", [40, 1000])
+def test_scores_are_calibrated(size, options, inputs_of):
+    classifier = nbspam.train(inputs_of(synthetic(size)), **options).classifier
+    rows = synthetic(600, seed=1)
+    found = nbspam.evaluate(classifier, inputs_of(rows))
+    is_spam = [label == "spam" for label, _ in rows]
+    scores = np.array([case.score for case in found.cases])
+    assert classifier.info().calibrated
+    assert found.log_loss == pytest.approx(log_loss(is_spam, scores))
+    assert found.ranking_error == pytest.approx(1 - roc_auc_score(is_spam, scores))
+    if size == 1000:
+        assert found.log_loss < 0.55
+        assert np.mean(np.array(is_spam)[scores > 0.8]) > 0.8
+
+
+def test_max_ham_loss_holds_on_new_mail(inputs_of):
+    classifier = nbspam.train(inputs_of(synthetic(2000)), max_ham_loss=0.05).classifier
+    found = nbspam.evaluate(classifier, inputs_of(synthetic(1000, seed=1)))
+    assert 0.02 < found.rates["ham_lost"].rate < 0.08
+
+
+def test_too_little_mail_takes_the_default_k(inputs_of):
+    training = nbspam.train(inputs_of(synthetic(4)), refine=True)
+    assert "default k = 0.1" in training.notes[0]
+    assert training.classifier.info()[:1] == (0.1,)
+    with pytest.raises(nbspam.NbspamError, match="too few"):
+        nbspam.tune_k(inputs_of(synthetic(2)))
+
+
+def test_one_label_is_not_enough(inputs_of):
+    with pytest.raises(nbspam.NbspamError, match="two labels"):
+        nbspam.train(inputs_of(synthetic(4, ["spam"])))

@@ -1,0 +1,68 @@
+import pytest
+
+from nbspam import tokenize
+from tests.support import HAM, words
+
+
+def test_every_kind_of_token():
+    """Saved models hold these tokens: if this must change, so must `features.VERSION`."""
+    raw = (
+        b"Received: from mx.example.org ([192.0.2.7]) id A1B2; Mon, 5 Jan 2026\n"
+        b"From: Dana\nTo: kim\nCc: lee\nReply-To: desk\nList-Id: news\nX-Mailer: Mutt\n"
+        b"Date: 5 Jan 2026 +0100\nSubject: Hi\nContent-Type: multipart/mixed; boundary=b\n\n"
+        b"--b\nContent-Type: text/html; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n\n"
+        b'<a href="https://a.shop.example.com/Sale">Win</a> 100!\n'
+        b"--b\nContent-Type: application/pdf; name=Bill.PDF\n\n%PDF\n"
+        b"--b\n\n\xfd\xfc\n--b--"
+    )
+    assert tokenize(raw) == sorted(
+        """win 100 pair:win+100 number:999 mark:! url:com url:example.com url:shop.example.com
+        path:sale type:multipart/mixed type:text/html type:application/pdf charset:utf-8
+        encoding:8bit attachment:pdf bytes:fdfc subject:hi from:dana to:kim cc:lee reply-to:desk
+        list:news mailer:mutt date:9_aaa_9999_+9999 zone:+0100 has:cc has:reply-to has:list-id
+        has:x-mailer has:date has:content-type received:from received:id received:org
+        received:example.org received:mx.example.org received:192.0 received:192.0.2""".split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Straße STRASSE", "strasse"),
+        ("cafe\u0301 CAFÉ", "café"),
+        ("𝐅𝐑𝐄𝐄 ｆｒｅｅ ⓕⓡⓔⓔ fr\u200dee fr\u034fee", "free"),
+        ("Brand™\xa0new", "brand new"),
+        ("免费发票", "免费 费发 发票"),
+        ("무료 대출을", "무료 대출 출을"),
+        ("ﾌﾘｰ登録abc", "フリ リー ー登 登録 abc"),
+        ("ฟรี", "ฟร รี"),
+        ("हिन्दी", "हिन्दी"),
+        ("short " + "x" * 49, "short"),
+    ],
+)
+def test_words(text, expected):
+    assert words(text) == set(expected.split())
+
+
+def test_other_filters_verdicts_and_mailbox_state_are_not_features():
+    added = (
+        b"X-Spam-Status: Yes, score=9\nX-Bogosity: Spam\nX-Rspamd-Score: 9\nX-DSPAM-Result: Spam\n"
+        b"X-Some-New-Filter: junk\nStatus: RO\nX-UID: 7\nX-Keywords: Junk\nContent-Length: 9\n"
+    )
+    assert tokenize(added + HAM) == tokenize(HAM)
+
+
+@pytest.mark.parametrize(
+    "tag",
+    "***SPAM***|*****SPAM(7.3)*****|*** SPAM ***|[SPAM]|[Spam 5.3]|{Spam?}|SPAM:|[Possible Spam]|"
+    "[SPAM:####]|[JUNK]|[BULK]|???UNSURE???|[SPAM] [SPAM]|=?utf-8?q?=5BSPAM=5D?=".split("|"),
+)
+def test_subject_tags_are_not_features(tag):
+    assert tokenize(f"Subject: Re: {tag} 50 pills\n\n".encode()) == tokenize(
+        b"Subject: Re: 50 pills"
+    )
+
+
+def test_a_subject_may_be_about_spam():
+    found = tokenize(b"Subject: [spambayes] less spam today")
+    assert {"subject:spambayes", "subject:spam"} <= set(found)
