@@ -14,6 +14,7 @@ YES_OR_NO = {
     **dict.fromkeys(["1", "1.0", "true", "yes"], SPAM),
     **dict.fromkeys(["0", "0.0", "false", "no"], HAM),
 }
+USUAL = frozenset([SPAM, HAM, *YES_OR_NO])
 
 
 def fold(name: str) -> str:
@@ -36,7 +37,7 @@ def checked(name: str, where: str) -> str:
 
 def synonyms(names: Iterable[str]) -> dict[str, str]:
     """0 and 1 mean ham and spam, unless they stand among other classes such as 2."""
-    return YES_OR_NO if set(map(fold, set(names))) <= {SPAM, HAM, *YES_OR_NO} else {}
+    return YES_OR_NO if set(map(fold, set(names))) <= USUAL else {}
 
 
 def check_count(count: int) -> None:

@@ -71,12 +71,13 @@ def train(
         return Training(Classifier(model), [note])
 
     parts = splits.split(matrix.y, matrix.groups, Splitting(seed=seed))
-    validation = Validation(matrix, parts, everything)
+    validation = Validation(matrix, parts, everything, jobs)
     notes = []
     if k is None:
         model.k = validation.least_loss(sweep.DEFAULT_GRID)
         notes += _edge_notes(sweep.DEFAULT_GRID, model.k)
-    notes += _fit_scores(model, validation, everything, refine, max_ham_loss, jobs)
+    notes += _fit_scores(model, validation, everything, refine, max_ham_loss)
+    model.cutoffs = model.cutoffs.overridden(ham_cutoff, spam_cutoff)
     return Training(Classifier(model), notes)
 
 
@@ -108,12 +109,12 @@ def tune_k(
     ):
         raise BadDataError("too few different messages to split as asked; add mail, or use train")
 
-    validation = Validation(matrix, parts, everything)
+    validation = Validation(matrix, parts, everything, jobs)
     rows = validation.sweep(sorted(set(map(float, grid))))
     best = sweep.best(rows, metric)
     model = Model(*matrix.stored(everything), best.k)
     if _can_validate(matrix, LEAST_MESSAGES):
-        _fit_scores(model, validation, everything, refine=False, max_ham_loss=None, jobs=jobs)
+        _fit_scores(model, validation, everything, refine=False, max_ham_loss=None)
     test = validation.test(best.k) if splitting.test else None
     return Tuning(Classifier(model), rows, best, test, _edge_notes(grid, best.k))
 
@@ -157,7 +158,6 @@ def _fit_scores(
     everything: Tally,
     refine: bool,
     max_ham_loss: float | None,
-    jobs: int | None,
 ) -> list[str]:
     """Fit what the verdict needs on top of the counts. Returns notes for the user."""
     if validation.spam is None:
@@ -165,14 +165,16 @@ def _fit_scores(
     if refine:
         from nbspam.tuning.refine import refine as refit  # brings in SciPy
 
-        model.refinement, terms = refit(validation, everything, model.k, jobs)
+        model.refinement, terms = refit(validation, everything, model.k)
     else:
         terms = validation.terms(model.k)
     model.calibration = calibrate.fit(terms, validation.is_spam)
+    cutoff = calibrate.default_spam_cutoff(terms, validation.is_spam, model.calibration)
+    model.cutoffs = Cutoffs(spam=cutoff)
     if max_ham_loss is None:
         return []
     ham_scores = calibrate.probabilities(terms[~validation.is_spam] @ np.array(model.calibration))
-    cutoff = max(calibrate.spam_cutoff(ham_scores, max_ham_loss), model.cutoffs.ham)
+    cutoff = calibrate.spam_cutoff(ham_scores, max_ham_loss)
     notes = []
     if max_ham_loss * len(ham_scores) < 1:
         cutoff = max(cutoff, model.cutoffs.spam)

@@ -17,10 +17,15 @@ def main() -> NoReturn:
     if _means_filter(arguments):
         from nbspam.cli.delivery import deliver
 
-        sys.exit(deliver(arguments))
+        _leave(deliver(arguments))
     from nbspam.cli.app import run
 
-    sys.exit(run(arguments))
+    _leave(run(arguments))
+
+
+def _leave(code: int) -> NoReturn:
+    gc.freeze()  # spares a last search for cycles, through everything that is about to go
+    sys.exit(code)
 
 
 def _means_filter(arguments: list[str]) -> bool:

@@ -15,7 +15,6 @@ _TEXT_NAMES = frozenset(
 _LABEL_NAMES = frozenset(
     "label labels class category spam isspam spamham hamspam type target v1".split()
 )
-_USUAL_LABELS = frozenset([labels.SPAM, labels.HAM, *labels.YES_OR_NO])
 _MAX_ROWS_ABOVE_HEADER = 30
 
 
@@ -76,9 +75,8 @@ def find(
     wordy = [at for at in others if sum(" " in row[at].strip() for row in rows) * 2 > len(rows)]
     by_name = [at for at in named(_TEXT_NAMES) if at != label]
     text = choose(text_name, by_name or wordy or others, "--text-column")
-    spills = (
-        text > (label or 0) and not any(header[text + 1 :]) and not any(at > text for at in wordy)
-    )
+    is_last = not any(header[text + 1 :]) and not all(any(row[text + 1 :]) for row in rows)
+    spills = is_last and text > (label or 0)
     return Layout(header, first_row, text, label, spills)
 
 
@@ -92,7 +90,7 @@ def _header(sample: list[Row], asked: set[str]) -> tuple[Row, int]:
         if filled[at] < least:
             continue
         keys = {_key(cell) for cell in row}
-        values = _USUAL_LABELS.intersection(map(labels.fold, row))
+        values = labels.USUAL.intersection(map(labels.fold, row))
         # "spam" is a column's name as well as a label.
         if (
             keys & (_TEXT_NAMES | asked) - values
@@ -112,13 +110,13 @@ def _is_data(row: Row, later: list[Row]) -> bool:
     """Whether some cell is a label, spelled in the way of those below it."""
     for at, cell in enumerate(map(labels.fold, row)):
         below = {labels.fold(other[at]) for other in later}
-        if cell in _USUAL_LABELS and (cell != labels.SPAM or not below & labels.YES_OR_NO.keys()):
+        if cell in labels.USUAL and (cell != labels.SPAM or not below & labels.YES_OR_NO.keys()):
             return True
     return False
 
 
 def _holds_labels(cells: list[str]) -> bool:
-    return sum(labels.fold(cell) in _USUAL_LABELS for cell in cells) >= 0.9 * len(cells)
+    return sum(labels.fold(cell) in labels.USUAL for cell in cells) >= 0.9 * len(cells)
 
 
 def _meaning(cell: str) -> str:

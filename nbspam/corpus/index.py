@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 
 from nbspam import labels
 from nbspam.corpus import files
@@ -26,11 +27,15 @@ def mail_listed_in(index: str) -> Iterator[Item]:
         path = os.path.join(folder, listed)
         if "\\" in listed and not os.path.exists(path):
             path = os.path.join(folder, listed.replace("\\", "/"))
-        try:
-            raw = files.message_in(path)
-        except MissingInputError as error:
-            raise MissingInputError(f"{index} line {number}: {error}") from error
-        yield Item(path, known[name], raw)
+        # Left for a worker to read, which is cheaper than sending it the bytes.
+        yield Item(path, known[name], partial(_listed_message, path, index, number))
+
+
+def _listed_message(path: str, index: str, number: int) -> bytes:
+    try:
+        return files.message_in(path)
+    except MissingInputError as error:
+        raise MissingInputError(f"{index} line {number}: {error}") from error
 
 
 def _entries(index: str) -> Iterator[tuple[int, str, str]]:

@@ -1,11 +1,22 @@
 """One message on its way in."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
 class Item(NamedTuple):
-    """`content` is raw mail as bytes, or a bare body as text. `label` may be empty."""
+    """`label` may be empty. `data` is the content, or a function that reads it when wanted."""
 
     source: str
     label: str
-    content: bytes | str
+    data: bytes | str | Callable[[], bytes]
+
+    @property
+    def content(self) -> bytes | str:
+        """Raw mail as bytes, or a bare body as text."""
+        return self.data() if callable(self.data) else self.data
+
+    @property
+    def size(self) -> int:
+        """How much it holds in memory."""
+        return 0 if callable(self.data) else len(self.data)

@@ -20,6 +20,7 @@ _SAMPLE_CHARACTERS = 1 << 20
 _SAMPLE_ROWS = 200
 _SPARE_COLUMNS = 64
 _CHUNK_ROWS = 1000
+_MISSING_VALUES = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 _SWALLOWED_ROW = re.compile(r"(?i)\n(?:ham|spam|0|1)\t|\t(?:ham|spam|0|1)\r?\n")
 
 
@@ -77,13 +78,28 @@ def _items(table: _Table, layout: columns.Layout, need_labels: bool) -> Iterator
         rows = islice(table.rows(), layout.first_row, None)
         return ((number, row) for number, row in rows if row != layout.header)
 
-    synonyms = labels.synonyms(layout.label(row) for _, row in body_rows()) if need_labels else {}
+    names = Counter(labels.fold(layout.label(row)) for _, row in body_rows() if need_labels)
+    synonyms, strays = labels.synonyms(names), _strays(names)
     for number, row in body_rows():
         label = ""
         if need_labels:
-            label = labels.checked(layout.label(row), f"{table.path} row {number}")
+            where = f"{table.path} row {number}"
+            if labels.fold(layout.label(row)) in strays:
+                raise BadDataError(
+                    f"{where} has {layout.label(row)[:30]!r} for a label; "
+                    "correct it, or remove the row"
+                )
+            label = labels.checked(layout.label(row), where)
         text = layout.text(row, table.separator)
         yield Item(f"{table.path}:{number}", synonyms.get(label, label), text)
+
+
+def _strays(names: Counter[str]) -> set[str]:
+    """What cannot be meant as a label: a missing value, or a lone total or typo among spam."""
+    others = [name for name in names if name not in labels.USUAL]
+    mostly_usual = names.total() >= 4 * len(others)
+    lone = others if mostly_usual and all(names[name] == 1 for name in others) else []
+    return {*_MISSING_VALUES, *lone}
 
 
 def _survey(path: str, encoding: str) -> _Table:

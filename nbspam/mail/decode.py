@@ -95,6 +95,8 @@ def _base64_body(body: bytes) -> bytes:
             lines.append(line)
             after_gap = False
         else:
+            if (last := line.split()[0]).endswith(b"=") and _is_base64(last, after_gap=True):
+                lines.append(last)
             # Prose can open with a lone word, which passes for base64 until the next line.
             size = sum(map(len, lines))
             if size == 0 or (size < 40 and size % 4):

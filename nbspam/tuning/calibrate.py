@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nbspam.bayes.calibration import Calibration
+from nbspam.bayes.calibration import Calibration, Cutoffs, probability
 from nbspam.tuning.arrays import Flags, Floats
 
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
@@ -11,6 +11,8 @@ _PRIOR_MEAN = np.array(Calibration(0, 0, 0, 3, 0, 3, 2))
 # Its precision is this over the number of messages, and at most 1.
 _PRIOR_MESSAGES = 60
 _FIRST_SIGNED = Calibration._fields.index("per_root")
+_LEAST_SPAM_CAUGHT = 0.85
+_HIGHEST_LOG_ODDS = 14.0  # 0.999999, the last score that six decimals tell from 1
 
 
 def fit(terms: Floats, is_spam: Flags) -> Calibration:
@@ -64,6 +66,19 @@ def probabilities(log_odds: Floats) -> Floats:
     """The logistic function."""
     each: Floats = 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
     return each
+
+
+def default_spam_cutoff(terms: Floats, is_spam: Flags, fitted: Calibration) -> float:
+    """The usual cut-off, raised by as much as the map leans to spam before any evidence.
+
+    Where all wanted mail is familiar, the map learns that unfamiliar means spam, and would lose
+    the first mail from a new source. The rise stops where it would cost much spam.
+    """
+    usual = Cutoffs().spam
+    lean = np.median(terms[:, :_FIRST_SIGNED] @ fitted[:_FIRST_SIGNED])
+    affordable = np.quantile(terms[is_spam] @ fitted, 1 - _LEAST_SPAM_CAUGHT)
+    raised = min(np.log(usual / (1 - usual)) + lean, affordable, _HIGHEST_LOG_ODDS)
+    return max(usual, round(probability(float(raised)), 6))
 
 
 def spam_cutoff(ham_scores: Floats, max_loss: float) -> float:

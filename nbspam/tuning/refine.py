@@ -2,7 +2,6 @@
 
 from array import array
 
-import joblib
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
@@ -21,13 +20,9 @@ _LEAST_COUNT = 2
 # The optimiser stops when the whole vector is within this many prior deviations of the optimum.
 _TOLERANCE = 3.0
 _TRUST_REGION = {"initial_trust_radius": 100.0, "max_trust_radius": 1e5, "maxiter": 30}
-# Each thread holds a dozen vectors as long as the vocabulary.
-_MOST_THREADS = 2
 
 
-def refine(
-    validation: Validation, everything: Tally, k: float, jobs: int | None
-) -> tuple[Refinement, Floats]:
+def refine(validation: Validation, everything: Tally, k: float) -> tuple[Refinement, Floats]:
     """The weights for all the mail, and the validation messages' terms with theirs filled in."""
     problem = _Problem(validation, everything, k)
 
@@ -37,8 +32,7 @@ def refine(
         return [problem.sums(weights)[fold.messages] * scale for weights in path]
 
     folds = zip(validation.parts.validation, validation.folds, strict=True)
-    threads = joblib.Parallel(min(jobs or joblib.cpu_count(), _MOST_THREADS), prefer="threads")
-    by_fold = threads(joblib.delayed(held_out_terms)(*fold) for fold in folds)
+    by_fold = validation.map(lambda fold: held_out_terms(*fold), folds)
     plain = validation.terms(k)[:, :-1]
     candidates = [
         np.column_stack([plain, np.concatenate(each)]) for each in zip(*by_fold, strict=True)

@@ -1,8 +1,9 @@
 """Try values of k on held-out mail, from counts alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from math import inf, nan
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,11 @@ METRICS = ("log_loss", "ranking_error", "accuracy", "ham_lost", "spam_missed")
 # Beyond these, evenly spaced messages stand for the rest, which still count in training.
 MAX_VALIDATION_MESSAGES = 15_000
 MAX_TRAINING_SAMPLE = 4000
+# Each thread holds several arrays as long as the vocabulary.
+_MOST_THREADS = 2
+
+Task = TypeVar("Task")
+Done = TypeVar("Done")
 
 
 class Row(NamedTuple):
@@ -40,15 +46,25 @@ class Row(NamedTuple):
 class Validation:
     """The validation parts, each ready to be scored by the counts of the others."""
 
-    def __init__(self, matrix: Matrix, parts: Parts, everything: Tally) -> None:
+    def __init__(
+        self, matrix: Matrix, parts: Parts, everything: Tally, jobs: int | None = 1
+    ) -> None:
+        self._threads = min(jobs or _MOST_THREADS, _MOST_THREADS)
         self.matrix = matrix
         self.parts = parts
         self.spam = matrix.labels.index(SPAM) if SPAM in matrix.labels else None
         self._usable = everything.without(matrix.count(parts.test))
         limit = MAX_VALIDATION_MESSAGES // len(parts.validation)
-        self.folds = [self._scored(part, self.tally(part), limit) for part in parts.validation]
+        self.folds = self.map(
+            lambda part: self._scored(part, self.tally(part), limit), parts.validation
+        )
         self.y = matrix.y[np.concatenate([fold.messages for fold in self.folds])]
         self.is_spam: Flags = self.y == self.spam
+
+    def map(self, work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
+        """Do the tasks in threads, which numpy lets run side by side."""
+        with ThreadPoolExecutor(self._threads) as threads:
+            return list(threads.map(work, tasks))
 
     def tally(self, part: Flags) -> Tally:
         """The counts that a validation part is scored by."""
@@ -62,19 +78,21 @@ class Validation:
         """A row for each k."""
         first = self.parts.validation[0]
         seen = self._scored(~first & ~self.parts.test, self.tally(first), MAX_TRAINING_SAMPLE)
-        rows = []
-        for k in grid:
-            row = self._measure(k, self.folds, None)
+
+        def row_for(k: float) -> Row:
             wrong = _argmax(seen.log_joints(k)) != self.matrix.y[seen.messages]
-            rows.append(row._replace(training_error=finite(metrics.share(wrong))))
-        return rows
+            row = self._measure(k, self.folds, None)
+            return row._replace(training_error=finite(metrics.share(wrong)))
+
+        return self.map(row_for, grid)
 
     def least_loss(self, grid: Sequence[float]) -> float:
         """The k that `best` picks from `sweep` by log loss, without the other measures' cost."""
         if self.spam is None:
             return best(self.sweep(grid), "log_loss").k
         largest_first = sorted(grid, reverse=True)
-        return min(largest_first, key=lambda k: calibrate.loss(self.terms(k), self.is_spam))
+        losses = self.map(lambda k: calibrate.loss(self.terms(k), self.is_spam), largest_first)
+        return largest_first[int(np.argmin(losses))]
 
     def test(self, k: float) -> Row:
         """The test part's measures, with counts and calibration from all the other mail."""

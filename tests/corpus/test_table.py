@@ -74,6 +74,7 @@ def test_another_encoding_is_read_when_named(tmp_path):
         (CLEAN, {"encoding": "klingon"}, "klingon"),
         (CLEAN, {"text_column": "body"}, "'body'.*'label', 'text'"),
         ("label,text,message\nham,a b,c d\n", {}, "--text-column"),
+        (CLEAN + "Total,3\n", {}, "row 5 has 'Total'"),
         (CLEAN + ",no label\n", {}, "row 5"),
         (CLEAN + 'spam,"never closed\n', {}, "quotes"),
         ("label,text\n", {}, "no messages"),

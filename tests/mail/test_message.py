@@ -33,6 +33,7 @@ FAULTS = {
     "base64 with stray characters": BASE64 + ENCODED[:9] + b"!*" + ENCODED[9:],
     "base64 with spaces": BASE64 + ENCODED[:20] + b" " + ENCODED[20:],
     "base64 with empty lines": BASE64 + ENCODED[:20] + b"\n\n" + ENCODED[20:],
+    "base64 then words": BASE64 + base64.b64encode(TEXT + b" ") + b" sent from my phone",
     "base64 then a rule": BASE64 + ENCODED + b"\n______________\nList help",
     "base64 then a link": BASE64 + ENCODED + b"\n\nhttp://lists.example.org/x",
     "base64 that is not": BASE64 + TEXT,

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from nbspam.api.tokens import token_string
 from nbspam.bayes import ledger
+from nbspam.bayes.calibration import Calibration
 from nbspam.tuning import calibrate, metrics, refine, splits
 from nbspam.tuning.heldout import Scored, spam_weights
 from nbspam.tuning.matrix import Matrix, batch_of
@@ -108,13 +109,24 @@ def test_the_cutoff_loses_no_more_ham_than_allowed(loss, lost):
     assert (scores >= calibrate.spam_cutoff(scores, loss)).sum() == lost
 
 
+@pytest.mark.parametrize(
+    ("lean", "evidence", "cutoff"),
+    [(-3, 30, 0.995), (2, 30, 0.99932), (5, 1, 0.997527), (5, -9, 0.995), (50, 30, 0.999999)],
+)
+def test_the_default_cutoff_allows_for_a_lean_to_spam(lean, evidence, cutoff):
+    terms = np.array([[1, 0, evidence, 0, 0, 0, 0]] * 10)
+    fitted = Calibration(lean, 0, 1, 0, 0, 0, 0)
+    found = calibrate.default_spam_cutoff(terms, np.ones(10, bool), fitted)
+    assert found == pytest.approx(cutoff, abs=1e-6)
+
+
 def test_refined_weights_are_scikit_learns_logistic_regression(monkeypatch):
     monkeypatch.setattr(refine, "_TOLERANCE", 1e-3)
     monkeypatch.setattr(refine, "VARIANCES", (5.0,))
     matrix = matrix_of(synthetic(200))
     everything = matrix.count(np.ones(200, bool))
     validation = Validation(matrix, splits.split(matrix.y, matrix.groups, Splitting()), everything)
-    refinement, _ = refine.refine(validation, everything, k=0.1, jobs=1)
+    refinement, _ = refine.refine(validation, everything, k=0.1)
 
     x = np.zeros((200, matrix.token_count))
     x[np.repeat(np.arange(200), matrix.lengths), matrix.ids] = 1
