@@ -4,7 +4,7 @@ CORPUS ?= $(CORPORA)/trec06p
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint corpus bench-accuracy bench-replay bench-speed bench-scale
+.PHONY: setup demo test lint corpus bench-accuracy bench-replay bench-speed bench-scale bench-load
 
 setup: $(READY)
 
@@ -43,3 +43,6 @@ bench-speed: setup
 
 bench-scale: setup
 	$(BIN)/python -m benchmarks.scale $(CORPUS) $(ARGS)
+
+bench-load: setup
+	$(BIN)/python -m benchmarks.load $(CORPUS) $(ARGS)

@@ -17,7 +17,8 @@ from benchmarks.common import NBSPAM
 from benchmarks.measure import Cost, middle, run
 from benchmarks.serving import serving
 
-MESSAGES_PER_ROUND = 20
+MESSAGES_PER_ROUND = 15
+QUICK_MESSAGES_PER_ROUND = 150
 TWENTY_KS = ",".join(f"{10 ** (power / 4 - 4):.3g}" for power in range(20))
 VERDICT_CODES = (0, 1, 2)
 COMPARISONS = [
@@ -69,16 +70,25 @@ class Bench:
         """Each job on one message, for a draw of messages."""
         copy = shutil.copy(self.model, self.scratch / "learning.joblib")
         with serving(self.model) as (_, port):
-            for entry in random.Random(seed).sample(self.messages, MESSAGES_PER_ROUND):
-                self._one_message(entry, port, copy)
+            entries = random.Random(seed).sample(self.messages, QUICK_MESSAGES_PER_ROUND)
+            for entry in entries:
+                self._quick_jobs(entry.path, port)
+        for entry in entries[:MESSAGES_PER_ROUND]:
+            self._python_jobs(entry, copy)
 
-    def _one_message(self, entry: common.Entry, port: int, copy: Path) -> None:
+    def _quick_jobs(self, path: Path, port: int) -> None:
         spamc = ["spamc", "-x", "-c", "-s", 10**7, "-d", "127.0.0.1", "-p", port]
-        label, path = entry
         self._record(
             {
                 "bogofilter, one message": lambda: run(self.bogofilter, path, VERDICT_CODES),
                 "spamc -c": lambda: run(spamc, path, (0, 1)),
+            }
+        )
+
+    def _python_jobs(self, entry: common.Entry, copy: Path) -> None:
+        label, path = entry
+        self._record(
+            {
                 "import click": lambda: run([sys.executable, "-c", "import click"]),
                 "cold filter": lambda: run([NBSPAM, "filter", "-m", self.model], path),
                 "learn": lambda: run([NBSPAM, "learn", f"--{label}", "-", "-m", copy], path),

@@ -8,8 +8,8 @@ from nbspam.features import words
 from nbspam.features.words import prefixed
 from nbspam.mail.message import Part
 
-# Pairs from the opening alone do as well as all pairs, with a quarter of the vocabulary.
-PAIRED_WORDS = 60
+# The opening gives most of what pairs are worth; all pairs would make a model five times as large.
+PAIRED_WORDS = 20
 _MAX_LINKS = 200
 _MAX_RAW_BYTES = 20_000
 # Bulk mail sends one body many times, so the tokens of recent small ones are remembered.

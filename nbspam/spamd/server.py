@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ class Server:
         # Since when each connection has waited on its client; None while the work is ours.
         self._waiting: dict[socket.socket, float | None] = {}
         self._change = threading.Condition()
+        self._threads = ThreadPoolExecutor(limits.max_connections)
 
     def serve(self, listener: socket.socket, stop: threading.Event) -> None:
         """Accept until `stop` is set, and then those who have already connected."""
@@ -54,6 +56,7 @@ class Server:
     def finish(self) -> None:
         """Wait for the requests in flight."""
         self._wait_for_fewer_than(1, _GRACE_SECONDS)
+        self._threads.shutdown()
 
     def _accept(self, listener: socket.socket) -> bool:
         try:
@@ -66,11 +69,7 @@ class Server:
             return False
         self._wait_for_fewer_than(self._limits.max_connections, _PATIENCE_SECONDS)
         self._mark(connection, time.monotonic())
-        try:
-            threading.Thread(target=self._handle, args=(connection,)).start()
-        except RuntimeError as error:
-            self._log(f"cannot serve a client: {error}")
-            self._close(connection)
+        self._threads.submit(self._handle, connection)
         return True
 
     def _wait_for_fewer_than(self, connections: int, patience: float) -> None:

@@ -20,6 +20,8 @@ SPAM_POINTS = 5.0
 _POINTS_PER_LOG_ODDS = 0.95
 # spamc joins the headers that it gets back to whatever follows this in its own copy.
 _SPAMC_BODY_START = re.compile(rb"\r\n\r\n|\n\n")
+# Needs everything that is loaded on first use, so that no client waits for that.
+_WARM_UP = "Content-Type: text/html\n\n<p>café".encode()
 
 
 class Service:
@@ -41,6 +43,7 @@ class Service:
         self._version = _file_version(path)
         self._classifier = self._load()
         self._classifier.expect_many()
+        self._classifier.classify(_WARM_UP)
 
     def answer(self, request: Request) -> Reply:
         """The reply to one request."""

@@ -32,7 +32,7 @@ def test_a_model_saved_in_format_1_opens_whole():
     path = Path(__file__).with_name("format-1.joblib")
     classifier = nbspam.load(path)
     result = classifier.classify("w90 w150 novel")
-    assert (result.score, result.log_odds) == pytest.approx((0.949354359, 7.364202788))
+    assert (result.score, result.log_odds) == pytest.approx((0.948553131, 6.490405588))
     info = classifier.info()
     assert (info.messages, info.refined, info.added) == ({"ham": 30, "spam": 31}, True, 1)
     assert classifier.forget("w100 novel")
