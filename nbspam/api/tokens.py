@@ -15,6 +15,7 @@ Done = TypeVar("Done")
 
 # So many are done one by one at the start, so that the first results do not wait for a batch.
 _PROMPT_MESSAGES = 32
+_BATCH_MESSAGES = 200
 
 
 def token_string(message: Message) -> bytes:
@@ -57,5 +58,5 @@ def for_each(
         yield from on_batch([item])
     from nbspam import workers
 
-    for batch in workers.map_batches(on_batch, items, jobs, prepare):
+    for batch in workers.map_batches(on_batch, items, _BATCH_MESSAGES, jobs, prepare):
         yield from batch

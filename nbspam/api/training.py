@@ -22,6 +22,9 @@ from nbspam.tuning.sweep import Row, Validation
 
 Progress = Callable[[int], None]  # told of each further number of messages read
 
+# The larger a batch, the more of its tokens the worker has merged for the parent.
+_BATCH_MESSAGES = 600
+
 
 class Training(NamedTuple):
     """A model fitted on all the mail given, not yet saved, and remarks for the user."""
@@ -127,7 +130,8 @@ def _check_ks(ks: Iterable[float]) -> None:
 
 def _read(inputs: Inputs, jobs: int | None, progress: Progress | None) -> tuple[Matrix, Tally]:
     def batches() -> Iterator[Batch]:
-        for batch in workers.map_batches(_tokenized, inputs.read(need_labels=True), jobs):
+        items = inputs.read(need_labels=True)
+        for batch in workers.map_batches(_tokenized, items, _BATCH_MESSAGES, jobs):
             if progress:
                 progress(len(batch.labels))
             yield batch

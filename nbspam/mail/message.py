@@ -56,7 +56,7 @@ def parse(raw: splice.Bytes) -> Message:
     data = bytes(splice.without_verdicts(raw[:MAX_READ_BYTES], spamd_too=True))
     data = _with_lf(data.removeprefix(codecs.BOM_UTF8))
     if data.find(b">From ") >= 0:  # an mbox's quoting must not make a copy differ
-        data = _QUOTED_FROM.sub(b"\nFrom ", data)
+        data = _QUOTED_FROM.sub(b"\nFrom ", data.replace(b"\n>From ", b"\nFrom "))
     start = headers.skip_envelope(data, 0, len(data))
     reader = _PartReader()
     fields = reader.read(data, start, min(len(data), start + MAX_MESSAGE_BYTES), depth=0)

@@ -4,6 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from math import floor, log
 
 from nbspam import __version__
@@ -40,6 +41,8 @@ class Service:
         self._allow_tell = allow_tell
         self._log = log
         self._reloading = threading.Lock()
+        # malloc keeps freed memory for the thread that took it, so one thread loads every model.
+        self._loader = ThreadPoolExecutor(1)
         self._version = _file_version(path)
         self._classifier = self._load()
         self._classifier.expect_many()
@@ -70,7 +73,7 @@ class Service:
             if version != self._version:
                 self._version = version
                 try:
-                    self._classifier = self._load()
+                    self._classifier = self._loader.submit(self._load).result()
                 except NbspamError as error:
                     self._log(f"keeping the old model, because {error}")
             return self._classifier

@@ -8,15 +8,16 @@ from nbspam.corpus import Item
 
 Done = TypeVar("Done")
 
-_BATCH_MESSAGES = 600
-_BATCH_BYTES = 3 << 20
-# Fewer batches than this are done before a pool would have started.
-_BATCHES_WORTH_A_POOL = 4
+# Batches of large messages are cut shorter, to about this many bytes for each one asked for.
+_BYTES_PER_MESSAGE = 5000
+# Fewer messages than this are done before a pool would have started.
+_MESSAGES_WORTH_A_POOL = 2400
 
 
 def map_batches(
     work: Callable[[list[Item]], Done],
     items: Iterable[Item],
+    batch_size: int,
     jobs: int | None,
     prepare: Callable[[], None] | None = None,
 ) -> Iterator[Done]:
@@ -24,9 +25,10 @@ def map_batches(
 
     `prepare` is called before a large job, and the processes inherit what it does.
     """
-    batches = _batches(items)
-    opening = list(islice(batches, _BATCHES_WORTH_A_POOL))
-    is_large = len(opening) == _BATCHES_WORTH_A_POOL
+    batches = _batches(items, batch_size)
+    worth_a_pool = _MESSAGES_WORTH_A_POOL // batch_size
+    opening = list(islice(batches, worth_a_pool))
+    is_large = len(opening) == worth_a_pool
     batches = chain(iter(opening), batches)
     if is_large and prepare:
         prepare()
@@ -37,13 +39,13 @@ def map_batches(
     return map(work, batches)
 
 
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+def _batches(items: Iterable[Item], batch_size: int) -> Iterator[list[Item]]:
     batch: list[Item] = []
     size = 0
     for item in items:
         batch.append(item)
         size += item.size
-        if len(batch) == _BATCH_MESSAGES or size >= _BATCH_BYTES:
+        if len(batch) == batch_size or size >= batch_size * _BYTES_PER_MESSAGE:
             yield batch
             batch, size = [], 0
     if batch:

@@ -21,7 +21,7 @@ Done = TypeVar("Done")
 # The parent reads and merges for all of them, and cannot keep more than these busy.
 _MOST_WORKERS_UNASKED = 8
 # joblib does not wait for a slow consumer, so each worker is given only this many tasks at once.
-_TASKS_PER_ROUND = 24
+_TASKS_PER_ROUND = 32
 
 _work: Callable[[Any], Any]  # set in each worker
 

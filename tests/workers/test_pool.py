@@ -28,13 +28,15 @@ def test_results_are_the_same_with_any_number_of_workers(table, tmp_path):
 
 @pytest.mark.parametrize(("size", "in_pool"), [(1000, False), (5000, True)])
 def test_only_a_large_job_starts_a_pool(size, in_pool):
-    processes = set(workers.map_batches(lambda _: os.getpid(), [Item("", "", "")] * size, jobs=2))
+    processes = set(
+        workers.map_batches(lambda _: os.getpid(), [Item("", "", "")] * size, 100, jobs=2)
+    )
     assert (os.getpid() not in processes) == in_pool
 
 
 def test_a_slow_consumer_holds_the_reading_back():
     items = iter([Item("", "", "")] * 500_000)
-    results = workers.map_batches(len, items, jobs=2)
+    results = workers.map_batches(len, items, 100, jobs=2)
     next(results)
     results.close()
     assert len(list(items)) > 400_000
