@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import nbspam
-from tests.support import synthetic, write_table
+from tests.support import ROOT, synthetic, write_table
 
 
 @pytest.fixture
@@ -69,3 +69,10 @@ def test_too_little_mail_takes_the_default_k(inputs_of):
 def test_one_label_is_not_enough(inputs_of):
     with pytest.raises(nbspam.NbspamError, match="two labels"):
         nbspam.train(inputs_of(synthetic(4, ["spam"])))
+
+
+def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    exec((ROOT / "docs" / "python.md").read_text().split("```")[1].removeprefix("python"), {})
+    assert nbspam.load("model.joblib").info().messages == {"ham": 53, "spam": 48}
