@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from nbspam import labels
-from nbspam.api.tokens import Message, for_each, token_set
+from nbspam.api.tokens import Message, body_and_header_tokens, for_each, token_set
 from nbspam.bayes.model import Model
 from nbspam.bayes.scoring import Result, Scorer
 from nbspam.store import reading
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 StrPath = str | os.PathLike[str]
 
+_REMEMBERED_BODIES = 2048
+_SMALL_BODY_BYTES = 20_000
+
 
 class Classifier:
     """Get one from `load`, `edit` or `train`. `Classifier()` is empty, and ready to `learn`.
@@ -32,6 +35,7 @@ class Classifier:
         self.changed = False
         self._cutoffs = self.model.cutoffs
         self._current_scorer: Scorer | None = None
+        self._body_totals: dict[bytes, int] = {}
 
     def override_cutoffs(self, ham: float | None = None, spam: float | None = None) -> None:
         """Use other cut-offs than the model's own. They are not saved."""
@@ -44,7 +48,9 @@ class Classifier:
 
     def classify(self, message: Message) -> Result:
         """The verdict on one message."""
-        return self._scorer.classify(token_set(message), self._cutoffs)
+        body, headers = body_and_header_tokens(message)
+        total = self._body_total(body) + self._scorer.total(set(headers.split()))
+        return self._scorer.classify(total, self._cutoffs)
 
     def classify_all(
         self, inputs: "Inputs", jobs: int | None = None
@@ -108,10 +114,22 @@ class Classifier:
         self._current_scorer = self._current_scorer or Scorer(self.model)
         return self._current_scorer
 
+    def _body_total(self, tokens: bytes) -> int:
+        """Bulk mail sends one body many times, so recent small ones are remembered."""
+        total = self._body_totals.get(tokens)
+        if total is None:
+            total = self._scorer.total(set(tokens.split()))
+            if len(self._body_totals) >= _REMEMBERED_BODIES:
+                self._body_totals.clear()
+            if len(tokens) <= _SMALL_BODY_BYTES:
+                self._body_totals[tokens] = total
+        return total
+
     def _note_change(self, happened: bool) -> None:
         if happened:
             self.changed = True
             self._current_scorer = None
+            self._body_totals.clear()
 
 
 def load(path: StrPath | None = None) -> Classifier:

@@ -18,10 +18,15 @@ _PROMPT_MESSAGES = 32
 _BATCH_MESSAGES = 200
 
 
-def token_string(message: Message) -> bytes:
-    """The features with spaces between, and with repeats."""
+def body_and_header_tokens(message: Message) -> tuple[bytes, bytes]:
+    """The features as two strings."""
     parsed = mail.from_text(message) if isinstance(message, str) else mail.parse(message)
     return features.tokens(parsed)
+
+
+def token_string(message: Message) -> bytes:
+    """The features with spaces between, and with repeats."""
+    return b" ".join(body_and_header_tokens(message))
 
 
 def token_set(message: Message) -> set[bytes]:

@@ -48,7 +48,8 @@ def explain(scorer: Scorer, tokens: Collection[bytes], cutoffs: Cutoffs) -> Expl
     found = zip(tokens, model.counts.vocabulary.find(tokens), strict=True)
     known = sorted((token, row) for token, row in found if row is not None)
     held = scorer.held([row for _, row in known])
-    rivals = scorer.evidence(tokens).log_joints
+    total = scorer.total(tokens)
+    rivals = scorer.evidence(total).log_joints
     favoured = SPAM if SPAM in rivals else best(rivals) or min(rivals)
     joint = rivals.pop(favoured)
     against = best(rivals) or min(rivals)
@@ -71,7 +72,7 @@ def explain(scorer: Scorer, tokens: Collection[bytes], cutoffs: Cutoffs) -> Expl
     weighted.sort(key=lambda each: -inf if each.weight is None else -abs(each.weight))
     all_rivals = naive.log_sum_exp(list(rivals.values()))
     return Explanation(
-        scorer.classify(tokens, cutoffs),
+        scorer.classify(total, cutoffs),
         favoured,
         against,
         weighted,

@@ -73,7 +73,9 @@ def _step_toward(model: Model, tokens: Collection[bytes], identity: bytes, side:
         return
     refinement.weights.extend([0.0] * (model.counts.row_count - len(refinement.weights)))
     scorer, rows, weights = _weigh(model, tokens)
-    shortfall = _WANTED_MARGIN - side * scorer.calibrated_log_odds(scorer.evidence(tokens))
+    shortfall = _WANTED_MARGIN - side * scorer.calibrated_log_odds(
+        scorer.evidence(scorer.total(tokens))
+    )
     gain = model.calibration.refined * calibration.root_scale(float(len(rows)))
     if shortfall > 0 and gain > 0:
         refinement.steps[identity] = copysign(min(shortfall, _LONGEST_MOVE) / gain, side)

@@ -46,7 +46,7 @@ class LabelTerms:
         self.prior = log(column.messages / all_messages) if column.messages else -inf
         histogram = column.histogram + Counter({0: tokens - column.histogram.total()})
         self.all_absent = fsum(n * self.weights.absent(count) for count, n in histogram.items())
-        self._certain = 0 if k else column.histogram[column.messages]
+        self.certain = 0 if k else column.histogram[column.messages]
 
     def held(self, rows: Iterable[int]) -> list[int]:
         """The counts in these rows."""
@@ -54,7 +54,7 @@ class LabelTerms:
 
     def absent(self, held: list[int]) -> float:
         """The constant for a message with no tokens; minus infinity if it lacks a certain one."""
-        if self._certain and held.count(self.column.messages) < self._certain:
+        if self.certain and held.count(self.column.messages) < self.certain:
             return -inf
         return self.all_absent
 

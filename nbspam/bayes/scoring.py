@@ -2,17 +2,20 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import compress
-from math import exp, fsum, inf, isfinite
-from operator import add, getitem
+from math import exp, inf, isfinite
 from typing import NamedTuple
 
-from nbspam.bayes import calibration, naive
+from nbspam.bayes import calibration, lanes, naive
 from nbspam.bayes.calibration import Cutoffs
 from nbspam.bayes.model import Model
 from nbspam.labels import SPAM, UNSURE
 
 # With less spam than this, or less of everything else, every verdict is unsure.
 LEAST_MESSAGES = 10
+# Stands for infinity, which k = 0 brings. Every message is charged it for each token that is
+# certain under a label, and earns it back by holding that token.
+_HUGE = 2.0**32
+_REFINED_LANE = 1
 
 
 class Result(NamedTuple):
@@ -28,20 +31,20 @@ class Result(NamedTuple):
 class Evidence(NamedTuple):
     """Sums over a message's known tokens."""
 
-    known: int
-    log_joints: dict[str, float]  # log P(y, f) for each label
+    known: float
+    refined: float
     weights: float
     cubes: float
-    refined: float
+    log_joints: dict[str, float]  # log P(y, f) for each label
 
 
-class _Contributions(dict[tuple[int, ...], tuple[float, ...]]):
-    """A token's counts to its weight for spam, that cubed, and then its term for each label."""
+class _Contributions(dict[tuple[int, ...], int]):
+    """A token's counts to what it adds to each field of the `Evidence`, packed in `lanes`."""
 
     def __init__(self, terms: dict[str, naive.LabelTerms], k: float) -> None:
-        self._by_label = [each.weights for each in terms.values()]
+        self._terms = list(terms.values())
         self._is_spam = [label == SPAM for label in terms]
-        spam, rest = self.sides([each.column.messages for each in terms.values()])
+        spam, rest = self.sides([each.column.messages for each in self._terms])
         k = max(k, calibration.LEAST_K)
         self._spam, self._rest = naive.Smoothed(spam, k), naive.Smoothed(rest, k)
 
@@ -50,10 +53,20 @@ class _Contributions(dict[tuple[int, ...], tuple[float, ...]]):
         spam = sum(compress(counts, self._is_spam))
         return spam, sum(counts) - spam
 
-    def __missing__(self, counts: tuple[int, ...]) -> tuple[float, ...]:
+    def spam_weight(self, counts: Sequence[int]) -> float:
+        """The naive Bayes weight of the one side against the other."""
         spam, rest = self.sides(counts)
-        weight = self._spam[spam] - self._rest[rest]
-        self[counts] = (weight, weight**3, *map(getitem, self._by_label, counts))
+        return self._spam[spam] - self._rest[rest]
+
+    def __missing__(self, counts: tuple[int, ...]) -> int:
+        weight = self.spam_weight(counts)
+        by_label = [
+            max(terms.weights[count], -_HUGE)
+            if count < terms.column.messages or not terms.certain
+            else _HUGE
+            for terms, count in zip(self._terms, counts, strict=True)
+        ]
+        self[counts] = lanes.pack([1, 0, weight, weight**3, *by_label])
         return self[counts]
 
 
@@ -66,7 +79,8 @@ class Scorer:
         self._contributions = _Contributions(self.terms, model.k)
         spam, rest = self._contributions.sides(list(model.counts.messages.values()))
         self.ready = min(spam, rest) >= LEAST_MESSAGES if SPAM in self.terms else rest > 0
-        self._table: dict[bytes, tuple[float, ...]] | None = None
+        self._empty = lanes.pack([0, 0, 0, 0, *(-_HUGE * t.certain for t in self.terms.values())])
+        self._table: dict[bytes, int] | None = None
 
     def held(self, rows: list[int]) -> dict[str, list[int]]:
         """For each label, its counts in these rows."""
@@ -74,12 +88,13 @@ class Scorer:
 
     def spam_weights(self, rows: list[int]) -> list[float]:
         """Each token's naive Bayes weight for spam, against all other labels taken as one."""
-        return [each[0] for each in self._contributions_of(self.held(rows).values(), None)]
+        return list(
+            map(self._contributions.spam_weight, zip(*self.held(rows).values(), strict=True))
+        )
 
     def tabulate(self) -> None:
         """Work out every token's contribution now, so that each later takes one look-up."""
-        # With k = 0 the absent term depends on the counts too, which the table does not have.
-        if self._table is None and self.model.k:
+        if self._table is None:
             counts, refinement = self.model.counts, self.model.refinement
             holdings = [column.holding for column in counts.columns.values()]
             found = self._contributions_of(holdings, refinement.weights if refinement else None)
@@ -87,38 +102,42 @@ class Scorer:
 
     def _contributions_of(
         self, counts: Iterable[Iterable[int]], refined: Iterable[float] | None
-    ) -> Iterator[tuple[float, ...]]:
+    ) -> Iterator[int]:
         found = map(self._contributions.__getitem__, zip(*counts, strict=True))
-        return found if refined is None else map(add, found, zip(refined))
+        if refined is None:
+            return found
+        pairs = zip(found, refined, strict=True)
+        return (each + lanes.in_lane(v, _REFINED_LANE) if v else each for each, v in pairs)
 
-    def evidence(self, tokens: Collection[bytes]) -> Evidence:
-        """Add up a message. The sums are exact, and so free of the tokens' order."""
-        refinement = self.model.refinement
-        if self._table is None:
-            rows = self.model.counts.rows(tokens)
-            held = self.held(rows)
-            refined = map(refinement.weights.__getitem__, rows) if refinement else None
-            found = list(self._contributions_of(held.values(), refined))
-        else:
-            held = {}
-            found = list(filter(None, map(self._table.get, tokens)))
-        sums = map(fsum, zip(*found, strict=True))
-        weights, cubes = next(sums, 0.0), next(sums, 0.0)
+    def total(self, tokens: Collection[bytes]) -> int:
+        """The tokens' contributions together. Totals of sets with nothing in common add up."""
+        if self._table is not None:
+            return sum(filter(None, map(self._table.get, tokens)))
+        rows, refinement = self.model.counts.rows(tokens), self.model.refinement
+        refined = map(refinement.weights.__getitem__, rows) if refinement else None
+        return sum(self._contributions_of(self.held(rows).values(), refined))
+
+    def evidence(self, total: int) -> Evidence:
+        """Open up a message's total."""
+        known, refined, weights, cubes, *present = lanes.unpack(
+            self._empty + total, 4 + len(self.terms)
+        )
         joints = {
-            label: terms.prior + terms.absent(held.get(label, [])) + next(sums, 0.0)
-            for label, terms in self.terms.items()
+            label: terms.prior + terms.all_absent + value if value > -_HUGE / 2 else -inf
+            for (label, terms), value in zip(self.terms.items(), present, strict=True)
         }
-        return Evidence(len(found), joints, weights, cubes, next(sums, 0.0))
+        return Evidence(known, refined, weights, cubes, joints)
 
     def calibrated_log_odds(self, evidence: Evidence) -> float:
         """The log odds behind the score."""
-        known, _, weights, cubes, refined = evidence
-        terms = calibration.terms(float(known), weights, cubes, refined)
+        terms = calibration.terms(
+            evidence.known, evidence.weights, evidence.cubes, evidence.refined
+        )
         return (self.model.calibration or calibration.BUILT_IN).log_odds(terms)
 
-    def classify(self, tokens: Collection[bytes], cutoffs: Cutoffs) -> Result:
+    def classify(self, total: int, cutoffs: Cutoffs) -> Result:
         """The textbook values, and the verdict built on top of them."""
-        evidence = self.evidence(tokens)
+        evidence = self.evidence(total)
         joints = evidence.log_joints
         label = best(joints)
         posteriors = {y: finite(exp(p)) for y, p in naive.log_posteriors(joints).items()}

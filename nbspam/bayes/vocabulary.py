@@ -9,8 +9,8 @@ Runs = list[tuple[int, int]]
 Number = TypeVar("Number", int, float)
 
 _BLOCK_BYTES = 2048
-# Building a dict costs about as much as searching for this many messages.
-_SEARCHES_BEFORE_DICT = 300
+# Building a dict costs about as much as this many searches, each for a body or its headers.
+_SEARCHES_BEFORE_DICT = 600
 _TOKENS_PER_JOIN = 50_000
 
 

@@ -13,10 +13,10 @@ SETTINGS = (
 )
 
 
-def tokens(message: Message) -> bytes:
-    """The tokens with spaces between, in no order and with repeats.
+def tokens(message: Message) -> tuple[bytes, bytes]:
+    """The body's tokens and the headers', which have none in common.
 
-    One string and not a set, so that training need not make an object of each. Body words are
-    bare; every other token has a prefix that ends in a colon.
+    Each is one string, with spaces between and with repeats, so that training need not make an
+    object of every token. Body words are bare; other tokens have a prefix that ends in a colon.
     """
-    return body.tokens(message.parts) + headers.tokens(message)
+    return body.tokens(message.parts), headers.tokens(message)

@@ -11,6 +11,7 @@ _PRIOR_MEAN = np.array(Calibration(0, 0, 0, 3, 0, 3, 2))
 # Its precision is this over the number of messages, and at most 1.
 _PRIOR_MESSAGES = 60
 _FIRST_SIGNED = Calibration._fields.index("per_root")
+_LEAST_SCALE = 1e-12  # a huge k makes terms so small that scoring would round them away
 _LEAST_SPAM_CAUGHT = 0.85
 _HIGHEST_LOG_ODDS = 14.0  # 0.999999, the last score that six decimals tell from 1
 
@@ -18,7 +19,7 @@ _HIGHEST_LOG_ODDS = 14.0  # 0.999999, the last score that six decimals tell from
 def fit(terms: Floats, is_spam: Flags) -> Calibration:
     """Logistic regression on `terms` (messages, terms), in which evidence never counts backward."""
     scale = np.sqrt(np.mean(terms**2, axis=0))
-    free = scale > 1e-100
+    free = scale > _LEAST_SCALE
     while True:
         found = np.zeros(len(scale))
         found[free] = _newton(terms[:, free] / scale[free], is_spam, _PRIOR_MEAN[free])

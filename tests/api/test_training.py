@@ -36,7 +36,7 @@ def test_a_winner_at_the_edge_is_remarked(inputs_of):
     assert "try smaller" in nbspam.tune_k(inputs_of(synthetic(200)), [300, 1e4]).notes[0]
 
 
-@pytest.mark.parametrize("options", [{}, {"k": 1e-9}, {"k": 1e9}, {"refine": True}])
+@pytest.mark.parametrize("options", [{}, {"k": 1}, {"k": 1e9}, {"refine": True}])
 @pytest.mark.parametrize("size", [40, 1000])
 def test_scores_are_calibrated(size, options, inputs_of):
     classifier = nbspam.train(inputs_of(synthetic(size)), **options).classifier

@@ -69,7 +69,7 @@ def saved(classifier, tmp_path):
 
 
 def test_training_then_learning_is_training_on_both(tmp_path):
-    rows = synthetic(400)  # enough for the vocabulary to change how it searches
+    rows = synthetic(700)  # enough for the vocabulary to change how it searches
     first, both = trained(tmp_path, rows[:50], k=1), trained(tmp_path, rows, k=1)
     original = saved(first, tmp_path)
     for label, text in rows:

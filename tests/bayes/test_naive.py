@@ -44,7 +44,7 @@ def test_the_example_in_the_docs():
     ],
 )
 def test_k_0_is_plain_maximum_likelihood(tokens, label, spam):
-    result = tiny(k=0).classify(tokens.split(), Cutoffs())
+    result = explain(tiny(k=0), tokens.split(), Cutoffs()).result
     assert (result.label, result.posteriors["spam"], result.log_odds) == (label, spam, None)
     assert result.verdict == "unsure"
     assert 0 <= result.score <= 1
@@ -52,7 +52,7 @@ def test_k_0_is_plain_maximum_likelihood(tokens, label, spam):
 
 @pytest.mark.parametrize("k", [1e12, 1e300])
 def test_a_huge_k_tends_to_the_prior(k):
-    assert tiny(k).classify([b"lunch"], Cutoffs()).posteriors["spam"] == pytest.approx(2 / 3)
+    assert explain(tiny(k), [b"lunch"], Cutoffs()).result.posteriors["spam"] == pytest.approx(2 / 3)
 
 
 def test_a_product_that_would_underflow():
@@ -100,7 +100,7 @@ def test_the_table_for_bulk_work_changes_no_digit(refine, tmp_path):
     classifier.learn("w1 novel", "spam")
     classifier.forget(synthetic(1)[0][1])
     texts = [text for _, text in synthetic(30)] + ["novel", ""]
-    before = list(map(classifier.classify, texts))
+    before = [classifier.explain(text).result for text in texts]
     classifier.expect_many()
     assert list(map(classifier.classify, texts)) == before
 

@@ -50,7 +50,7 @@ def test_scoring_in_bulk_agrees_with_scoring_one(k):
     for joints, terms, (_, text) in zip(
         scored.log_joints(k), scored.terms(k), rows[60:], strict=True
     ):
-        one = scorer.evidence(set(token_string(text).split()))
+        one = scorer.evidence(scorer.total(set(token_string(text).split())))
         assert joints == pytest.approx(list(one.log_joints.values()), abs=1e-5)
         assert terms[[3, 5]] * (one.known + 5) == pytest.approx([one.weights, one.cubes])
 
