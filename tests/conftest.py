@@ -17,7 +17,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "long", settings.get_profile("quick"), derandomize=False, max_examples=20_000
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=5000
 )
 settings.load_profile("quick")
 

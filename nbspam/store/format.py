@@ -123,6 +123,10 @@ class _CodeError(pickle.UnpicklingError):
 
 # The Python unpickler and not the C one, in which a few crafted bytes can claim gigabytes.
 class _ValuesOnly(pickle._Unpickler):
+    # Nor may it make a bytearray, which is allocated at its stated length before it is read.
+    dispatch = pickle._Unpickler.dispatch.copy()
+    del dispatch[ord(pickle.BYTEARRAY8)]
+
     def find_class(self, module: str, name: str) -> NoReturn:
         raise _CodeError
 

@@ -71,6 +71,12 @@ def test_a_model_cut_short_or_made_longer_is_refused():
             model_format.decode(data, "model")
 
 
+@pytest.mark.parametrize("opcode", [pickle.BYTEARRAY8, pickle.BINBYTES8, pickle.FRAME])
+def test_a_stated_length_claims_no_memory(opcode):
+    with pytest.raises(BadModelError):
+        model_format.decode(b"\x80\x04" + opcode + (1 << 60).to_bytes(8, "little"), "model")
+
+
 @given(st.integers(0, len(SMALL) - 1), st.integers(1, 255))
 def test_a_changed_byte_is_refused_or_changes_nothing(at, bits):
     data = bytearray(SMALL)
