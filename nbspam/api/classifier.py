@@ -132,9 +132,13 @@ class Classifier:
             self._body_totals.clear()
 
 
-def load(path: StrPath | None = None) -> Classifier:
-    """Open a saved model; without a path, the default one."""
-    return Classifier(reading.load(reading.model_path(path)))
+def load(
+    path: StrPath | None = None, ham_cutoff: float | None = None, spam_cutoff: float | None = None
+) -> Classifier:
+    """Open a saved model; without a path, the default one. Cut-offs override the model's own."""
+    classifier = Classifier(reading.load(reading.model_path(path)))
+    classifier.override_cutoffs(ham_cutoff, spam_cutoff)
+    return classifier
 
 
 @contextmanager

@@ -36,8 +36,7 @@ def command(
     Example:
       nbspam classify ~/Maildir/new
     """
-    classifier = nbspam.load(model)
-    classifier.override_cutoffs(ham_cutoff, spam_cutoff)
+    classifier = nbspam.load(model, ham_cutoff, spam_cutoff)
     results = classifier.classify_all(inputs, jobs)
     if not exit_code:
         _print(results, as_json)

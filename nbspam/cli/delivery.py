@@ -52,8 +52,7 @@ def _stamped(
     from nbspam.api.classifier import load
     from nbspam.mail import splice
 
-    classifier = load(model)
-    classifier.override_cutoffs(ham_cutoff, spam_cutoff)
+    classifier = load(model, ham_cutoff, spam_cutoff)
     lines = stamp.header_lines(classifier.classify(raw), spam_flag)
     return splice.with_headers(splice.without_verdicts(raw), lines)
 

@@ -38,8 +38,7 @@ def command(
       nbspam evaluate --ham later-ham.mbox --spam later-spam.mbox --plot scores.png
     """
     plots.check(plot)
-    classifier = nbspam.load(model)
-    classifier.override_cutoffs(ham_cutoff, spam_cutoff)
+    classifier = nbspam.load(model, ham_cutoff, spam_cutoff)
     with output.progress("Classifying") as progress:
         found = nbspam.evaluate(classifier, inputs, worst=worst, jobs=jobs, progress=progress)
     if as_json:

@@ -39,8 +39,7 @@ def command(
     Example:
       nbspam explain message.eml --top 10
     """
-    classifier = nbspam.load(model)
-    classifier.override_cutoffs(ham_cutoff, spam_cutoff)
+    classifier = nbspam.load(model, ham_cutoff, spam_cutoff)
     item, *more = islice(inputs.read(need_labels=False), 2)
     if more:
         raise UsageError("explain takes one message, and was given several; name one file")

@@ -1,5 +1,6 @@
 """Split an mbox stream into messages, holding one at a time."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from io import BufferedIOBase
@@ -21,15 +22,18 @@ _FOLDER_STATE = b"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"
 
 def opens_mbox(start: bytes) -> bool:
     """Whether a file that begins with these bytes is a mailbox."""
-    return start.removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n").startswith(b"From ")
+    return _trimmed(start).startswith(b"From ")
 
 
 def split(stream: BufferedIOBase) -> Iterator[bytes]:
     """Each message with its envelope line, cut to as much as will be parsed."""
-    for message in _cut(stream):
-        message = message.removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
+    for message in map(_trimmed, _cut(stream)):
         if message and _FOLDER_STATE not in message[:1000]:
             yield message
+
+
+def _trimmed(data: bytes) -> bytes:
+    return data.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
 
 
 def _cut(stream: BufferedIOBase) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from math import floor, log
 
 from nbspam import __version__
@@ -37,7 +38,7 @@ class Service:
         log: Callable[[str], None],
     ) -> None:
         self._path = path
-        self._cutoffs = ham_cutoff, spam_cutoff
+        self._load = partial(load, path, ham_cutoff, spam_cutoff)
         self._allow_tell = allow_tell
         self._log = log
         self._reloading = threading.Lock()
@@ -61,11 +62,6 @@ class Service:
         value = points(result, classifier.spam_cutoff)
         status = f"Spam: {result.verdict == SPAM} ; {value:.1f} / {SPAM_POINTS}"
         return reply(request, [status], _body(request, result, value))
-
-    def _load(self) -> Classifier:
-        classifier = load(self._path)
-        classifier.override_cutoffs(*self._cutoffs)
-        return classifier
 
     def _current(self) -> Classifier:
         with self._reloading:

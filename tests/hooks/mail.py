@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 import nbspam
 from tests.support import HAM, SPAM
 
@@ -44,3 +46,14 @@ def taught(model, message):
         if nbspam.load(model).learn(message, label) == "known":
             return label
     return None
+
+
+filed_by_verdict = pytest.mark.parametrize(
+    ("message", "folder", "verdict"),
+    [
+        pytest.param(SPAM, "Junk", "spam", id="spam"),
+        pytest.param(HAM, "INBOX", "ham", id="ham"),
+        pytest.param(FORGED, "Junk", "spam", id="forged"),
+        pytest.param(AWKWARD, "INBOX", "ham", id="awkward"),
+    ],
+)

@@ -3,22 +3,14 @@
 import pytest
 
 from tests.hooks.agents import FILTER, maildrop, procmail
-from tests.hooks.mail import AWKWARD, FORGED, delivered, unstamped, verdicts
+from tests.hooks.mail import AWKWARD, delivered, filed_by_verdict, unstamped, verdicts
 from tests.support import HAM, SPAM
 
 both = pytest.mark.parametrize("agent", [procmail, maildrop])
 
 
 @both
-@pytest.mark.parametrize(
-    ("message", "folder", "verdict"),
-    [
-        pytest.param(SPAM, "Junk", "spam", id="spam"),
-        pytest.param(HAM, "INBOX", "ham", id="ham"),
-        pytest.param(FORGED, "Junk", "spam", id="forged"),
-        pytest.param(AWKWARD, "INBOX", "ham", id="awkward"),
-    ],
-)
+@filed_by_verdict
 def test_mail_is_filed_by_its_verdict(agent, home, home_model, message, folder, verdict):
     assert agent(home, message).returncode == 0
     [(where, stored)] = delivered(home / "Maildir")

@@ -10,7 +10,15 @@ from pathlib import Path
 import pytest
 
 from tests.hooks.dovecot import Dovecot
-from tests.hooks.mail import AWKWARD, FORGED, delivered, taught, unseen, unstamped, verdicts
+from tests.hooks.mail import (
+    AWKWARD,
+    delivered,
+    filed_by_verdict,
+    taught,
+    unseen,
+    unstamped,
+    verdicts,
+)
 from tests.hooks.programs import require
 from tests.support import HAM, SPAM
 
@@ -46,15 +54,7 @@ def as_sent(stored):
     return re.sub(rb"\AReturn-Path:.*\nDelivered-To:.*\nReceived:.*\n(\t.*\n)*", b"", stored)
 
 
-@pytest.mark.parametrize(
-    ("message", "folder", "verdict"),
-    [
-        pytest.param(SPAM, "Junk", "spam", id="spam"),
-        pytest.param(HAM, "INBOX", "ham", id="ham"),
-        pytest.param(FORGED, "Junk", "spam", id="forged"),
-        pytest.param(AWKWARD, "INBOX", "ham", id="awkward"),
-    ],
-)
+@filed_by_verdict
 def test_mail_is_filed_by_its_verdict(dovecot, user, sample_model, message, folder, verdict):
     dovecot.deliver(user, message)
     [(where, stored)] = delivered(dovecot.maildir(user))
