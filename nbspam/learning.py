@@ -78,9 +78,12 @@ def _remove(
 
 def _falls_short(scorer: Scorer, features: Features, label: str) -> bool:
     """Whether a message's score is not well past its label's cut-off."""
-    return SPAM in scorer.model.counts.columns and bool(
-        corrections.shortfall(scorer.spam_log_odds(features), label == SPAM, scorer.model.cutoffs)
-    )
+    model = scorer.model
+    if SPAM not in model.counts.columns:
+        return False
+    log_odds = scorer.spam_log_odds(features)
+    log_odds += model.corrections.shift(features.sections().written(), log_odds, model.cutoffs)
+    return bool(corrections.shortfall(log_odds, label == SPAM, model.cutoffs))
 
 
 def _remember(model: Model, features: Features, identity: bytes, is_spam: bool) -> None:

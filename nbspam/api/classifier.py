@@ -79,7 +79,7 @@ class Classifier:
 
     def classify_features(self, features: Features) -> Result:
         """The verdict on what the model's tokenizer made of a message."""
-        return self._scorer.classify(features, self._cutoffs)
+        return self._scorer.classify(features, self._cutoffs, self._correct)
 
     def classify_all(self, inputs: "Data", jobs: int | None = None) -> Iterator[tuple[str, Result]]:
         """`(source, result)` for each message, in input order, as they are ready."""
@@ -100,12 +100,15 @@ class Classifier:
     def expect_many(self) -> None:
         """Spend time and memory now, to classify faster until the model next changes."""
         self._scorer.tabulate()
+        self.model.corrections.prepare()
 
     def explain(self, message: Content | ParsedMessage) -> "Explanation":
         """The terms that add up to a message's log odds."""
         from nbspam.verdict.explanation import explain
 
-        return explain(self._scorer, self.model.tokenizer.features(message), self._cutoffs)
+        return explain(
+            self._scorer, self.model.tokenizer.features(message), self._cutoffs, self._correct
+        )
 
     def info(self) -> "Summary":
         """What the model holds, and whether it is ready."""
@@ -242,8 +245,15 @@ class Classifier:
 
         if not self._scorer.ready:
             return Said()
-        result = self._scorer.classify(features, self._cutoffs)
+        result = self._scorer.classify(features, self._cutoffs, self._correct)
         return Said(result.verdict, result.score)
+
+    def _correct(self, features: Features, log_odds: float) -> dict[str, float]:
+        if not self.model.corrections.each:
+            return {}
+        written = features.sections().written()
+        shift = self.model.corrections.shift(written, log_odds, self._cutoffs)
+        return {"(like a corrected message)": shift}
 
     @property
     def _scorer(self) -> Scorer:

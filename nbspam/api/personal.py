@@ -15,7 +15,7 @@ from nbspam.store import layers
 from nbspam.tokenizers import Content, Features
 from nbspam.verdict import personal
 from nbspam.verdict.personal import Lesson
-from nbspam.verdict.scoring import Result
+from nbspam.verdict.scoring import Correct, Result
 
 if TYPE_CHECKING:
     from nbspam.learning import Outcome
@@ -44,8 +44,8 @@ class PersonalClassifier(Classifier):
 
     def classify(self, message: Content | ParsedMessage) -> Result:
         """The user's verdict on one message. The naive Bayes values stay the site's."""
-        features, shift = self._read(message)
-        return self._scorer.classify(features, self._cutoffs, shift)
+        features, correct = self._read(message)
+        return self._scorer.classify(features, self._cutoffs, correct)
 
     def classify_group(self, messages: Iterable[Content | ParsedMessage]) -> list[Result]:
         """`classify` each."""
@@ -55,8 +55,8 @@ class PersonalClassifier(Classifier):
         """The site's account, with the user's corrections as one more share."""
         from nbspam.verdict.explanation import explain
 
-        features, shift = self._read(message)
-        return explain(self._scorer, features, self._cutoffs, shift)
+        features, correct = self._read(message)
+        return explain(self._scorer, features, self._cutoffs, correct)
 
     def layer_info(self) -> LayerSummary:
         """What the user has taught."""
@@ -105,17 +105,21 @@ class PersonalClassifier(Classifier):
 
     learn_id = forget_id = prune = save = save_as = _refuse
 
-    def _read(self, message: Content | ParsedMessage) -> tuple[Features, float]:
-        """A message's features, and what the user's corrections add to its log odds."""
+    def _read(self, message: Content | ParsedMessage) -> tuple[Features, Correct]:
+        """A message's features, and what corrections add to its log odds."""
         tokenizer = self.model.tokenizer
         parsed = tokenizer.parse(message)
-        features = tokenizer.features(parsed, self.model.reads_grams)
-        if not (self.layer and self._site_knows_spam):
-            return features, 0.0
-        log_odds = self._scorer.spam_log_odds(features)
-        traits = personal.traits_of(parsed.fields, features)
-        pull = personal.pull(self.layer.values(), traits, log_odds, self._site_log_odds)
-        return features, personal.shift(pull, log_odds, self._cutoffs)
+
+        def correct(features: Features, log_odds: float) -> dict[str, float]:
+            shifts = self._correct(features, log_odds)
+            if self.layer:
+                log_odds += sum(shifts.values())
+                traits = personal.traits_of(parsed.fields, features)
+                pull = personal.pull(self.layer.values(), traits, log_odds, self._site_log_odds)
+                shifts["(your own corrections)"] = personal.shift(pull, log_odds, self._cutoffs)
+            return shifts
+
+        return tokenizer.features(parsed, self.model.reads_grams), correct
 
     def _site_log_odds(self, lesson: Lesson) -> float:
         """Afresh if that can be done, since the site's model may have changed its mind."""

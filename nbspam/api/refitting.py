@@ -14,8 +14,8 @@ from nbspam.sources import InputCount
 from nbspam.store import pairing, reading, replacing, writing
 from nbspam.store.format import DamagedModelError
 from nbspam.store.journal import SECONDS_PER_DAY, Journal, Lesson
-from nbspam.verdict.model import Choices, JournalMark, Model
-from nbspam.verdict.scoring import LEAST_MESSAGES, Scorer
+from nbspam.verdict.model import Choices, JournalPlace, Model
+from nbspam.verdict.readiness import LEAST_MESSAGES, can_judge
 
 # A refit that is not due should not wait for numpy.
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ def _install(
             dropped = [lesson for lesson in expired if lesson.entry in standing]
             journal.drop(dropped)
             fitted_entry = snapshot.last_entry + bool(dropped)
-            model.journal = JournalMark(journal.get("id"), journal.last_entry, fitted_entry)
+            model.journal = JournalPlace(journal.get("id"), journal.last_entry, fitted_entry)
             backup = replacing.backup_path(path, "refit") if os.path.exists(path) else None
             pairing.save(model, journal, draft, backup)
     return len(dropped), backup
@@ -187,7 +187,7 @@ def _keep_pruning(model: Model, now: Choices) -> None:
 
 
 def _check_as_ready(path: str, old: Model | None, new: Model) -> None:
-    if old and Scorer(old).ready and not Scorer(new).ready:
+    if old and can_judge(old.counts.messages) and not can_judge(new.counts.messages):
         raise BadDataError(
             f"{path} is ready, and a refit would not be: its journal has fewer than "
             f"{LEAST_MESSAGES} messages of a label; it is left as it was, so teach it more"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbspam.labels import SPAM
 from nbspam.store.format import FORMAT
 from nbspam.verdict.model import Model
-from nbspam.verdict.scoring import LEAST_MESSAGES, Scorer
+from nbspam.verdict.readiness import LEAST_MESSAGES, can_judge, can_validate
 
 if TYPE_CHECKING:
     from nbspam.store.journal import Journal
@@ -42,7 +42,7 @@ class Summary(NamedTuple):
 def summarise(model: Model, due: bool | None = None, has_journal: bool | None = None) -> Summary:
     """Describe a model. Whoever has looked at its journal knows the other two better."""
     added, removed = model.ledger.changes()
-    ready = Scorer(model).ready
+    ready = can_judge(model.counts.messages)
     if due is None:
         due = _is_due(model.counts.messages, model, model.journal.last_entry)
     if has_journal is None:
@@ -81,9 +81,8 @@ def _is_due(messages: dict[str, int], model: Model, last_entry: int) -> bool:
     if not mark.id or mark.last_entry < 0:
         return bool(mark.id)
     spam, total = messages.get(SPAM, 0), sum(messages.values())
-    sides = [spam, total - spam] if spam else sorted([0, 0, *messages.values()])[-2:]
     changes = last_entry - mark.fitted_entry
-    if changes <= 0 or min(sides) < LEAST_MESSAGES:
+    if changes <= 0 or not can_validate(messages):
         return False
     was_fitted = model.calibration if spam else mark.fitted_entry
     return not was_fitted or changes >= min(total * _DUE_SHARE, _DUE_MESSAGES)

@@ -15,7 +15,7 @@ from nbspam.store import pairing, reading, writing
 from nbspam.store.journal import NOT_ASKED, Journal, Lesson, Said
 from nbspam.store.records import Record
 from nbspam.tokenizers import Content, Features, Tokenizer
-from nbspam.verdict.model import JournalMark, Model
+from nbspam.verdict.model import JournalPlace, Model
 
 ID_PREFIX = "id:"
 _ID_BYTES = 6
@@ -67,7 +67,7 @@ def attach(model: Model, journal: Journal) -> bool:
     before = model.journal
     if not before.id and not any(model.counts.messages.values()):
         model.tokenizer, model.choices = journal.tokenizer, journal.choices
-        model.journal = JournalMark(journal.get("id"))
+        model.journal = JournalPlace(journal.get("id"))
         apply(model, journal, [], journal, journal.lessons())
     elif pairing.can_catch_up(model, journal):
         since = [before.last_entry]
@@ -78,7 +78,7 @@ def attach(model: Model, journal: Journal) -> bool:
             f"{journal.path} is from a training that was cut off; run nbspam refit"
         )
     else:
-        model.journal = JournalMark(journal.get("id"), pairing.OUT_OF_STEP)
+        model.journal = JournalPlace(journal.get("id"), pairing.OUT_OF_STEP)
     note_entry(model, journal)
     return model.journal.last_entry != before.last_entry
 

@@ -15,7 +15,7 @@ from nbspam.training import fitting, sweep
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Row
-from nbspam.verdict.model import Choices, JournalMark
+from nbspam.verdict.model import Choices, JournalPlace
 
 
 class _Pair(NamedTuple):
@@ -159,7 +159,7 @@ class _Mail:
         )
         if journal := self._journal:
             last = journal.last_entry
-            fitted.model.journal = JournalMark(journal.get("id"), last, last)
+            fitted.model.journal = JournalPlace(journal.get("id"), last, last)
         training = Training(Classifier.with_journal(fitted.model, journal), fitted.notes + notes)
         training.expected, training.inputs = fitted.expected, self._log.counts
         return training

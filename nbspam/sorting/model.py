@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from nbspam.errors import BadDataError
-from nbspam.labels import HAM, SPAM
 from nbspam.sorting import state
 from nbspam.sorting.outcome import Listener
 from nbspam.sorting.rules import SORT
 from nbspam.store import pairing
 from nbspam.store.journal import Journal, Said
 from nbspam.store.records import Record
+from nbspam.verdict.readiness import lacking
 
 # A run with nothing new loads no model, and so imports nothing that scores.
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class SortingModel:
 
     def lacks(self) -> dict[str, int]:
         """How many more messages of each label it needs before it can judge."""
-        return _lacking(self._classifier.model.counts.messages)
+        return lacking(self._classifier.model.counts.messages)
 
     def catch_up(self, listener: Listener, jobs: int | None) -> bool:
         """Bring the saved model up to date with the journal. True if that took a refit."""
@@ -76,7 +76,7 @@ class SortingModel:
         if self.is_new:
             self._journal.choices = self._journal.choices._replace(refine=True)
         refit = None
-        if not _lacking(messages):
+        if not lacking(messages):
             try:
                 with listener.progress("Fitting the model", sum(messages.values())) as progress:
                     refit = refitting.refit(self._path, if_due=True, jobs=jobs, progress=progress)
@@ -94,11 +94,3 @@ class SortingModel:
                 listener.note(note)
         self.is_new = False
         return refit is not None
-
-
-def _lacking(messages: dict[str, int]) -> dict[str, int]:
-    from nbspam.verdict.scoring import LEAST_MESSAGES
-
-    spam = messages.get(SPAM, 0)
-    held = {HAM: sum(messages.values()) - spam, SPAM: spam}
-    return {label: LEAST_MESSAGES - n for label, n in held.items() if n < LEAST_MESSAGES}

@@ -19,8 +19,8 @@ from nbspam.errors import BadModelError
 from nbspam.labels import MAX_LABELS
 from nbspam.tokenizers import NEWEST, VERSIONS, Tokenizer
 from nbspam.verdict.calibration import Calibration, Caution, Cutoffs
-from nbspam.verdict.corrections import Correction, Corrections
-from nbspam.verdict.model import SCORE_VERSION, Choices, JournalMark, Model, Refinement
+from nbspam.verdict.corrections import Corrections
+from nbspam.verdict.model import SCORE_VERSION, Choices, JournalPlace, Model, Refinement
 
 FORMAT = 2
 PICKLE_MAGIC = b"\x80"
@@ -110,7 +110,7 @@ def fields_of(model: Model) -> dict[str, Any]:
         "score_version": model.score_version,
         "caution": _pack(array("d", caution)),
         "gram_weights": _pack(refinement.grams[:]),
-        "corrections": b"\n".join(map(_correction_line, model.corrections.each)),
+        "corrections": model.corrections.encode(),
     }
     fields["checksum"] = checksum(fields)
     return fields
@@ -233,28 +233,16 @@ def _model(fields: dict[str, Any], tokenizer: Tokenizer) -> Model:
         tokenizer,
     )
     model.choices = Choices(**{"refine": bool(refinement), **json.loads(fields["choices"])})
-    model.journal = JournalMark(
+    model.journal = JournalPlace(
         fields["journal_id"], fields["journal_entry"], fields["fitted_entry"]
     )
     model.score_version = fields["score_version"]
     if fields["caution"]:
         *coefficients, discount = _unpack(array("d"), fields["caution"])
         model.caution = Caution(Calibration(*coefficients), discount)
-    model.corrections = Corrections(map(_correction, fields["corrections"].splitlines()))
+    model.corrections = Corrections.decode(fields["corrections"], fields["format"])
     model.file_format = fields["format"]
     return model
-
-
-def _correction_line(each: Correction) -> bytes:
-    start = b"%s %d %d %d" % (each.digest.hex().encode(), each.is_spam, each.size, each.is_own)
-    return b" ".join([start, *each.sample])
-
-
-def _correction(line: bytes) -> Correction:
-    digest, is_spam, size, is_own, *sample = line.split()
-    return Correction(
-        bytes.fromhex(digest.decode()), is_spam == b"1", int(size), is_own == b"1", tuple(sample)
-    )
 
 
 def _pack(values: "array[Number]") -> bytes:

@@ -16,7 +16,7 @@ from nbspam.store import format as model_format
 from nbspam.store import pairing, reading, writing
 from nbspam.store.database import Database
 from nbspam.store.journal import OWN_TABLES, Journal, new_id
-from nbspam.verdict.model import JournalMark, Model
+from nbspam.verdict.model import JournalPlace, Model
 
 # Every format has begun with this field, so even a model that is cut short shows what it was.
 _OUR_OPENING = b"\x8c\x07program\x94\x8c\x06nbspam"
@@ -40,7 +40,7 @@ class Replacement:
             mark = model.journal
             stack.callback(setattr, model, "journal", mark)
             # The copy goes its own way from here, so it is another journal.
-            model.journal = mark._replace(id=new_id()) if journal else JournalMark()
+            model.journal = mark._replace(id=new_id()) if journal else JournalPlace()
             draft.write(model)
             try:
                 if journal:

@@ -49,6 +49,7 @@ class Features(NamedTuple):
     body: bytes
     headers: bytes = b""  # with the route's last, and none in common with `body`
     grams: bytes = b""  # hashed runs of bytes, which only a refined model reads
+    whole: "Features | None" = None  # a second reading, with the text that seems to be hidden
 
     def token_string(self) -> bytes:
         """All the tokens."""

@@ -17,9 +17,10 @@ from nbspam.training.matrix import Matrix
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Row, Validation
+from nbspam.verdict import readiness
 from nbspam.verdict.calibration import REFINED_SPAM_CUTOFF, Calibration, Cutoffs, with_caution
 from nbspam.verdict.model import Choices, Model
-from nbspam.verdict.scoring import LEAST_MESSAGES
+from nbspam.verdict.readiness import LEAST_MESSAGES
 
 
 class Fitted(NamedTuple):
@@ -129,10 +130,9 @@ def tune(
 
 
 def can_validate(matrix: Matrix, least: int = LEAST_MESSAGES) -> bool:
-    """Whether spam and the rest, or else the two largest labels, have `least` messages each."""
+    """Whether there is enough mail, not counting copies."""
     sizes = dict(zip(matrix.labels, splits.distinct(matrix.y, matrix.groups).tolist(), strict=True))
-    sides = [sizes.pop(SPAM), sum(sizes.values())] if SPAM in sizes else sorted(sizes.values())[-2:]
-    return len(sides) == 2 and bool(min(sides) >= least)
+    return readiness.can_validate(sizes, least)
 
 
 def _check_ks(ks: Iterable[float]) -> None:

@@ -109,3 +109,24 @@ class Corrections:
         """All but a message's own."""
         kept = [each for each in self.each if each.digest != digest]
         return self if len(kept) == len(self.each) else Corrections(kept)
+
+    def encode(self) -> bytes:
+        """For the model's file."""
+        return b"\n".join(map(_correction_line, self.each))
+
+    @classmethod
+    def decode(cls, data: bytes, file_format: int) -> "Corrections":
+        """From a model's file."""
+        return cls(map(_correction, data.splitlines()))
+
+
+def _correction_line(each: Correction) -> bytes:
+    start = b"%s %d %d %d" % (each.digest.hex().encode(), each.is_spam, each.size, each.is_own)
+    return b" ".join([start, *each.sample])
+
+
+def _correction(line: bytes) -> Correction:
+    digest, is_spam, size, is_own, *sample = line.split()
+    return Correction(
+        bytes.fromhex(digest.decode()), is_spam == b"1", int(size), is_own == b"1", tuple(sample)
+    )

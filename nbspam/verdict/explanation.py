@@ -11,7 +11,7 @@ from nbspam.tokenizers import Features, Sections
 from nbspam.verdict import calibration
 from nbspam.verdict.calibration import Cutoffs, Sums, finite
 from nbspam.verdict.evidence import Evidence
-from nbspam.verdict.scoring import Result, Scorer
+from nbspam.verdict.scoring import Correct, Result, Score, Scorer
 
 
 class Share(NamedTuple):
@@ -55,9 +55,9 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    scorer: Scorer, features: Features, cutoffs: Cutoffs, shift: float = 0.0
+    scorer: Scorer, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
 ) -> Explanation:
-    """Explain one message. `shift` is what a user's own corrections add to the score."""
+    """Explain one message."""
     model, labels, tokens = scorer.model, scorer.weigher.labels, features.token_set()
     if len(labels) < 2:
         raise BadModelError("the model has no two labels to compare; teach it another first")
@@ -87,9 +87,14 @@ def explain(
         )
     weighted.sort(key=lambda each: -inf if each.weight is None else -abs(each.weight))
     all_rivals = naive.log_sum_exp(list(rivals.values()))
-    shares = _shares(scorer, features, evidence, known, shift) if SPAM in labels else []
+    shares, score_log_odds = [], None
+    if SPAM in labels:
+        score = scorer.score(features, evidence)
+        shifts = correct(features, score.log_odds) if correct else {}
+        shares = _shares(scorer, score, shifts, known)
+        score_log_odds = score.log_odds + sum(shifts.values())
     return Explanation(
-        scorer.classify(features, cutoffs, shift),
+        scorer.classify(features, cutoffs, correct),
         favoured,
         against,
         weighted,
@@ -99,21 +104,19 @@ def explain(
         finite(rivals[against] - all_rivals),
         finite(joint - all_rivals),
         shares,
-        scorer.spam_log_odds(features) + shift if SPAM in labels else None,
+        score_log_odds,
     )
 
 
 def _shares(
-    scorer: Scorer, features: Features, evidence: Evidence, known: dict[bytes, int], shift: float
+    scorer: Scorer, score: Score, shifts: dict[str, float], known: dict[bytes, int]
 ) -> list[Share]:
-    score = scorer.score(features, evidence)
     shares = [
-        Share("(your own corrections)", shift),
-        Share("(like a corrected message)", score.corrections),
+        *map(Share._make, shifts.items()),
         Share("(caution: what the sender wrote is not enough)", score.caution),
     ]
-    if evidence.says_something:
-        shares += _calibrated_shares(scorer, features.sections(), evidence, known)
+    if score.evidence.says_something:
+        shares += _calibrated_shares(scorer, score.reading.sections(), score.evidence, known)
     return sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))
 
 

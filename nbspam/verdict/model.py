@@ -38,7 +38,7 @@ class Choices(NamedTuple):
     max_tokens: int | None = None
 
 
-class JournalMark(NamedTuple):
+class JournalPlace(NamedTuple):
     """Which journal a model is derived from, and how much of it the model holds."""
 
     id: str = ""  # empty for a model that has none
@@ -72,7 +72,7 @@ class Model:
         self.caution: Caution | None = None
         self.corrections = Corrections()
         self.choices = Choices()
-        self.journal = JournalMark()
+        self.journal = JournalPlace()
         self.file_format: int | None = None  # of the file that it was read from, if any
 
     @property

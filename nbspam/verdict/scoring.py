@@ -1,5 +1,6 @@
 """A model and a message's features to a verdict. `Scorer.classify` is the one way there."""
 
+from collections.abc import Callable
 from math import log
 from typing import NamedTuple
 
@@ -7,14 +8,14 @@ from nbspam.bayes import naive
 from nbspam.bayes.ledger import DIGEST_BYTES
 from nbspam.labels import SPAM, UNSURE
 from nbspam.tokenizers import Features
-from nbspam.verdict import calibration
+from nbspam.verdict import calibration, readiness
 from nbspam.verdict.calibration import Caution, Cutoffs
 from nbspam.verdict.calibration import finite as finite
 from nbspam.verdict.evidence import Evidence, Weigher
 from nbspam.verdict.model import Model
 
-# With less spam than this, or less of everything else, every verdict is unsure.
-LEAST_MESSAGES = 10
+# Given a message and its log odds, what corrections add to them, by the name to show for each.
+Correct = Callable[[Features, float], dict[str, float]]
 
 
 class Result(NamedTuple):
@@ -30,9 +31,15 @@ class Result(NamedTuple):
 class Score(NamedTuple):
     """The log odds behind a score, in the parts that add up to them."""
 
+    reading: Features  # the one that decided
+    evidence: Evidence  # of that reading
     calibrated: float = 0.0
     caution: float = 0.0  # never above 0
-    corrections: float = 0.0
+
+    @property
+    def log_odds(self) -> float:
+        """Before any correction."""
+        return self.calibrated + self.caution
 
 
 class Scorer:
@@ -49,18 +56,16 @@ class Scorer:
             self._caution = model.caution._replace(map=model.caution.map.raised(rise))
         elif not model.calibration and model.score_version > 1:
             self._caution = Caution(self.calibration)
-        messages = model.counts.messages
-        spam = messages.pop(SPAM, None)
-        rest = sum(messages.values())
-        self.ready = rest > 0 if spam is None else min(spam, rest) >= LEAST_MESSAGES
+        self.ready = readiness.can_judge(model.counts.messages)
 
     def tabulate(self) -> None:
         """Spend time and memory now, to classify faster."""
         self.weigher.tabulate()
-        self.model.corrections.prepare()
 
-    def classify(self, features: Features, cutoffs: Cutoffs, shift: float = 0.0) -> Result:
-        """The textbook values, and the verdict built on them. `shift` adds to its log odds."""
+    def classify(
+        self, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
+    ) -> Result:
+        """The textbook values of the message as shown, and the verdict built on top."""
         evidence = self.weigher.evidence(features)
         joints = dict(evidence.log_joints)
         label = naive.likeliest(joints)
@@ -69,9 +74,11 @@ class Scorer:
             return Result(label or UNSURE, None, label, None, posteriors)
 
         log_odds = finite(joints.pop(SPAM) - naive.log_sum_exp(list(joints.values())))
-        score = calibration.probability(sum(self.score(features, evidence)) + shift)
+        found = self.score(features, evidence)
+        shift = sum(correct(features, found.log_odds).values()) if correct else 0.0
+        score = calibration.probability(found.log_odds + shift)
         verdict = UNSURE
-        if self.ready and (evidence.says_something or shift):
+        if self.ready and (found.evidence.says_something or shift):
             if score >= cutoffs.spam:
                 verdict = SPAM
             elif score < cutoffs.ham:
@@ -79,14 +86,21 @@ class Scorer:
         return Result(verdict, score, label, log_odds, posteriors)
 
     def spam_log_odds(self, features: Features) -> float:
-        """The log odds behind the score."""
-        return sum(self.score(features, self.weigher.evidence(features)))
+        """The log odds behind the score, before any correction."""
+        return self.score(features, self.weigher.evidence(features)).log_odds
 
     def score(self, features: Features, evidence: Evidence) -> Score:
-        """The calibrated estimate, lowered by caution, and then moved by recent corrections."""
+        """That of the spammier reading, so that it pays neither to hide text nor to seem to."""
+        shown = self._score(features, evidence)
+        if not features.whole:
+            return shown
+        whole = self._score(features.whole, self.weigher.evidence(features.whole))
+        return max(shown, whole, key=lambda score: score.log_odds)
+
+    def _score(self, features: Features, evidence: Evidence) -> Score:
+        """The calibrated estimate, lowered by caution."""
         if not evidence.says_something:
-            return Score()
-        model = self.model
+            return Score(features, evidence)
         calibrated = self.calibration.log_odds(
             calibration.predictors(evidence.sections, evidence.grams)
         )
@@ -95,10 +109,7 @@ class Scorer:
             written = calibration.without_route(evidence.sections)
             values = calibration.predictors(written, evidence.grams)
             lowered = calibration.with_caution(calibrated, self._caution.log_odds(values))
-        moved = 0.0
-        if model.corrections.each:
-            moved = model.corrections.shift(features.sections().written(), lowered, model.cutoffs)
-        return Score(calibrated, lowered - calibrated, moved)
+        return Score(features, evidence, calibrated, lowered - calibrated)
 
 
 def _log_prior(digests: dict[str, bytes]) -> float:
