@@ -22,7 +22,7 @@ from nbspam.verdict.calibration import Calibration, Caution, Cutoffs
 from nbspam.verdict.corrections import Corrections
 from nbspam.verdict.model import SCORE_VERSION, Choices, JournalPlace, Model, Refinement
 
-FORMAT = 2
+FORMAT = 3
 PICKLE_MAGIC = b"\x80"
 
 _PROGRAM = "nbspam"
@@ -50,19 +50,17 @@ _LIST_FIELDS = {
     "cutoffs": float,
 }
 # What each later format added, with the value that an older model is read as having.
-_ADDED_FIELDS: dict[int, dict[str, Any]] = {
-    1: {},
-    2: {
-        "choices": "{}",
-        "journal_id": "",
-        "journal_entry": 0,
-        "fitted_entry": 0,
-        "score_version": 1,
-        "caution": b"",
-        "gram_weights": b"",
-        "corrections": b"",
-    },
+_SINCE_FORMAT_2 = {
+    "choices": "{}",
+    "journal_id": "",
+    "journal_entry": 0,
+    "fitted_entry": 0,
+    "score_version": 1,
+    "caution": b"",
+    "gram_weights": b"",
+    "corrections": b"",
 }
+_ADDED_FIELDS: dict[int, dict[str, Any]] = {1: {}, 2: _SINCE_FORMAT_2, 3: _SINCE_FORMAT_2}
 
 
 class DamagedModelError(BadModelError):
