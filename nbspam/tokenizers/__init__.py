@@ -49,7 +49,12 @@ class Features(NamedTuple):
     body: bytes
     headers: bytes = b""  # with the route's last, and none in common with `body`
     grams: bytes = b""  # hashed runs of bytes, which only a refined model reads
-    whole: "Features | None" = None  # a second reading, with the text that seems to be hidden
+    others: tuple["Features", ...] = ()  # more readings, with text that seems to be hidden
+
+    @property
+    def whole(self) -> "Features | None":
+        """The reading with all of that text."""
+        return self.others[0] if self.others else None
 
     def token_string(self) -> bytes:
         """All the tokens."""
@@ -76,7 +81,7 @@ class _Version(Protocol):
     SETTINGS: str
 
     def parse(self, raw: bytes | bytearray) -> ParsedMessage: ...
-    def features(self, message: ParsedMessage, with_grams: bool) -> Features: ...
+    def features(self, message: ParsedMessage, with_grams: bool, with_others: bool) -> Features: ...
 
 
 class Tokenizer(NamedTuple):
@@ -105,16 +110,28 @@ class Tokenizer(NamedTuple):
             return from_text(message[:MAX_TEXT_BYTES].decode("ascii", "replace"))
 
     def features(self, message: Content | ParsedMessage, with_grams: bool = True) -> Features:
-        """Leave out the grams only where no refined model will ever see the result."""
+        """The message as shown, which is the reading that is learned.
+
+        Leave out the grams only where no refined model will ever see the result.
+        """
+        return self._read(message, with_grams, with_others=False)
+
+    def readings(self, message: Content | ParsedMessage, with_grams: bool = True) -> Features:
+        """The same with its `others`, to be judged by the spammiest."""
+        return self._read(message, with_grams, with_others=not self.words_only)
+
+    def _read(
+        self, message: Content | ParsedMessage, with_grams: bool, with_others: bool
+    ) -> Features:
         parsed = self.parse(message)
         features, with_grams = _module(self.version).features, with_grams and not self.words_only
         try:
-            found = features(parsed, with_grams)
+            found = features(parsed, with_grams, with_others)
         except (MemoryError, ImportError):
             raise
         except Exception:  # as in `parse`
             text = " ".join(part.text for part in parsed.parts)
-            found = features(from_text(text.encode("ascii", "replace").decode()), with_grams)
+            found = features(from_text(text.encode("ascii", "replace").decode()), with_grams, False)
         if self.words_only:
             return Features(b" ".join(word for word in found.body.split() if _COLON not in word))
         return found

@@ -121,7 +121,7 @@ def test_only_what_is_seen_gives_words(pages, evidence, size):
     wrong = []
     for page in pages:
         raw = HTML + (page + SIZES[size]).encode()
-        found = body.read(body.parse(raw))
+        found = body.read(body.parse(raw), with_others=False)[0]
         if (found.text.split(), b" hidden:" in found.tokens) != (["seen"], evidence):
             wrong.append(page)
     assert wrong == []
@@ -151,7 +151,10 @@ def test_a_link_counts_if_there_is_something_to_click():
         b"<a href=//empty.org></a><a href=//tiny.org style='font-size:0'>no</a>"
         b"<p style='font-size:0'><a href=//image.org><img src=cid:1></a></p><a href=//text.org><b>a"
     )
-    assert body.read(body.parse(HTML + page)).link_hosts == {b"image.org", b"text.org"}
+    assert body.read(body.parse(HTML + page), with_others=False)[0].link_hosts == {
+        b"image.org",
+        b"text.org",
+    }
 
 
 def test_bytes_that_do_not_decode_are_still_evidence():

@@ -101,7 +101,7 @@ def test_an_address_in_any_base(host):
 )
 def test_links_in_text(written, host):
     message = f"\nsee {written} now".encode()
-    assert body.read(body.parse(message)).link_hosts == {host.encode()}
+    assert body.read(body.parse(message), with_others=False)[0].link_hosts == {host.encode()}
     assert words(message) == {"see", "now"}
 
 

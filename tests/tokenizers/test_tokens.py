@@ -17,7 +17,7 @@ def test_every_kind_of_token():
         b"--b\nContent-Type: application/pdf; name=Bill.PDF\n\n%PDF\n"
         b"--b\n\n\xfd\xfc\n--b--"
     )
-    assert set(body.read(body.parse(raw)).tokens.split()) == set(
+    assert set(body.read(body.parse(raw), with_others=False)[0].tokens.split()) == set(
         Tokenizer(1).features(raw).body.split()
     )
     assert tokenize(raw, version=1) == sorted(

@@ -11,6 +11,6 @@ SETTINGS = (
 )
 
 
-def features(message: ParsedMessage, with_grams: bool) -> Features:
-    """This version has no grams."""
+def features(message: ParsedMessage, with_grams: bool, with_others: bool) -> Features:
+    """This version has no grams, and one reading."""
     return Features(body.tokens(message.parts), headers.tokens(message))

@@ -9,12 +9,13 @@ from nbspam.tokenizers.v2.body import parse as parse
 SETTINGS = body.SETTINGS
 
 
-def features(message: ParsedMessage, with_grams: bool) -> Features:
+def features(message: ParsedMessage, with_grams: bool, with_others: bool) -> Features:
     """The tokens of what a reader sees, and of who sent it and how."""
-    seen = body.read(message)
+    bodies = body.read(message, with_others)
     subject = subject_of(message)
-    return Features(
-        seen.tokens,
-        headers.tokens(message, subject, seen.link_hosts),
-        grams.of(subject, seen.text) if with_grams else b"",
-    )
+    sent = headers.tokens(message, subject, bodies[0].link_hosts)
+    shown, *others = [
+        Features(each.tokens, sent, grams.of(subject, each.text) if with_grams else b"")
+        for each in bodies
+    ]
+    return shown._replace(others=tuple(others)) if others else shown

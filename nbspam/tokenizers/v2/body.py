@@ -39,16 +39,24 @@ class Body(NamedTuple):
     link_hosts: Collection[bytes]  # where its links lead, in lower case and UTF-8
 
 
-def read(message: ParsedMessage) -> Body:
+def read(message: ParsedMessage, with_others: bool) -> list[Body]:
     """The words that a reader sees, and how they were sent."""
     parts = message.parts
     size = sum([len(part.text) + len(part.filename) for part in parts])
     is_small = size <= _SMALL_BODY_CHARACTERS and len(parts) <= _SMALL_BODY_PARTS
-    return (_remembered if is_small else _read)(tuple(parts))
+    return (_remembered if is_small else _read)(tuple(parts), with_others)
 
 
-def _read(parts: tuple[Part, ...]) -> Body:
+def _read(parts: tuple[Part, ...], with_others: bool) -> list[Body]:
     text, urls, hidden = _seen(parts)
+    shown = _body(parts, text, urls, hidden)
+    if with_others and (b" hidden:text" in shown.tokens or b" alternative:" in shown.tokens):
+        rest = _seen(tuple(part._replace(is_shown=True) for part in parts if not part.is_shown))
+        return [shown, _body(parts, f"{text} {hidden} {rest[0]}", urls + rest[1], hidden)]
+    return [shown]
+
+
+def _body(parts: tuple[Part, ...], text: str, urls: list[str], hidden: str) -> Body:
     found = [first_version.label_tokens(part) for part in parts if part.is_shown or part.filename]
     is_garbled = False
     if not text.isascii() and (decoded := len(text.encode(errors="ignore").decode())) < len(text):

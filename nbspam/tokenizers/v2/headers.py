@@ -9,7 +9,8 @@ from collections.abc import Collection
 from functools import lru_cache
 from itertools import pairwise
 
-from nbspam.mail import charsets
+from nbspam.mail import authentication, charsets
+from nbspam.mail.addresses import name_and_address, registered
 from nbspam.mail.headers import Fields, first
 from nbspam.mail.message import ParsedMessage
 from nbspam.tokenizers.v1 import headers as first_version
@@ -31,22 +32,16 @@ _NAMED = _PRESENCE_OF | _ORDER_OF
 _ADDRESS_OF = frozenset([b"from", b"to", b"reply-to", b"sender"])
 _TEXT_OF = _ADDRESS_OF.union(WORDS_OF)
 
-_ADDRESS = re.compile(rb"(?<![\w.+=-])[\w.+=-]{1,64}@([\w.-]{1,100})")
 _BOUNDARY = re.compile(rb'(?i)boundary\s*=\s*"?([^";\n]{1,70})')
 _SIGNER = re.compile(rb"(?:^|[;\s])d\s*=\s*([\w.-]{1,100})")
-_RESULT = re.compile(
-    rb"(?<![\w.-])(spf|dkim|dmarc)\s*=\s*"
-    rb"(pass|fail|softfail|neutral|none|policy|temperror|permerror)\b"
-)
-_COMMENT = re.compile(rb"\([^()]*\)")
+_METHODS = (b"spf", b"dkim", b"dmarc")
+_OUTCOMES = frozenset(b"pass fail softfail neutral none policy temperror permerror".split())
 _SPF_RESULT = re.compile(rb"\s*(pass|fail|softfail|neutral|none|temperror|permerror)\b")
 _KINDS = bytes(
     ord("9" if c.isdigit() else "a" if c.isalpha() else c if "!" <= c <= "~" else "_")
     for c in bytes(range(256)).decode("ascii", "replace")
 )
 _LETTERS_AND_DIGITS = re.compile(rb"[9a]*a[9a]*")
-# Second-level names under which a country's domains are registered, as in example.co.uk.
-_REGISTRIES = frozenset(b"ac co com edu go gob gov govt ne net or org".split())
 
 
 def tokens(message: ParsedMessage, subject: str, link_hosts: Collection[bytes]) -> bytes:
@@ -87,8 +82,8 @@ def _field(name: bytes, value: bytes, charset: str) -> tuple[bytes, bytes]:
     if name in WORDS_OF:
         text = charsets.header_text(value, charset)[:MAX_FIELD_CHARACTERS]
         found = _word_tokens(WORDS_OF[name], text)
-    if name in _ADDRESS_OF and (address := _address(value)):
-        return b"%s %s:%s" % (found, name, address[0]), _registered(address[1])
+    if name in _ADDRESS_OF and (address := name_and_address(value)[1]):
+        return b"%s %s:%s" % (found, name, address), registered(address)
     return found, b""
 
 
@@ -123,13 +118,13 @@ def _agreement_tokens(
     found = b""
     others = {}
     if link_hosts:
-        others[b"links"] = set(map(_registered, link_hosts))
+        others[b"links"] = set(map(registered, link_hosts))
     if domains.get(b"reply-to"):
         others[b"reply-to"] = {domains[b"reply-to"]}
     if b"dkim-signature" in fields:
         signatures = fields[b"dkim-signature"][:_MAX_AUTHENTICATIONS]
         tags = [_SIGNER.search(each, 0, 4 * MAX_FIELD_CHARACTERS) for each in signatures]
-        if signers := {_registered(tag[1].lower()) for tag in tags if tag}:
+        if signers := {registered(tag[1].lower()) for tag in tags if tag}:
             others[b"signer"] = signers
             found += prefixed(b"signer:", signers)
     if own := domains.get(b"from"):
@@ -138,41 +133,25 @@ def _agreement_tokens(
     return found
 
 
-def _address(value: bytes) -> re.Match[bytes] | None:
-    """The one in angle brackets if there is one, as a display name may pose as an address."""
-    value = value[:MAX_FIELD_CHARACTERS].lower()
-    return _ADDRESS.search(value, value.find(b"<") + 1)
-
-
-def _registered(host: bytes) -> bytes:
-    """The part of a name that its owner registered, near enough without the list of suffixes."""
-    labels = host.strip(b".").rsplit(b".", 3)
-    under_registry = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES
-    return b".".join(labels[-3 if under_registry else -2 :])
-
-
 def _authentication_tokens(fields: Fields) -> bytes:
     """The receiving server's results. It writes them on top; those lower down may be forged."""
-    if b"authentication-results" not in fields and b"received-spf" not in fields:
+    if authentication.FIELD not in fields and b"received-spf" not in fields:
         return b""
     results = {}
     if spf := b"received-spf" in fields and _SPF_RESULT.match(fields[b"received-spf"][0].lower()):
         results[b"spf"] = [spf[1]]
-    reports = fields.get(b"authentication-results", [])[:_MAX_AUTHENTICATIONS]
+    reports = map(authentication.parse, fields.get(authentication.FIELD, [])[:_MAX_AUTHENTICATIONS])
     seen: set[bytes] = set()
+    topmost = None
     for report in reports:
-        if _server(report) != _server(reports[0]):
+        if topmost and not (report.server and report.server == topmost.server):
             break
+        topmost = topmost or report
         # A server may write one field for each method, but no method twice.
         fresh: dict[bytes, list[bytes]] = {}
-        text = _COMMENT.sub(b" ", report[: 4 * MAX_FIELD_CHARACTERS].lower())
-        for method, result in _RESULT.findall(text):
-            if method not in seen:
-                fresh.setdefault(method, []).append(result)
+        for method, outcome, _ in report.results:
+            if method in _METHODS and outcome in _OUTCOMES and method not in seen:
+                fresh.setdefault(method, []).append(outcome)
         seen.update(fresh)
         results.update(fresh)
     return b"".join(b" auth:%s=%s" % (name, each) for name in results for each in results[name])
-
-
-def _server(report: bytes) -> bytes:
-    return report.partition(b";")[0].strip().lower()

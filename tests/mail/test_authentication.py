@@ -1,0 +1,71 @@
+"""Authentication-Results, as servers write it and as senders try to bend it."""
+
+import pytest
+
+from nbspam.mail import authentication
+from nbspam.mail.authentication import Standing
+from nbspam.tokenizers import Tokenizer
+
+FORGED = Standing(forged=True, failed=True)
+FAILED = Standing(failed=True)
+PASSED = Standing(passed=True)
+UNKNOWN = Standing()
+
+
+def message(*reports, sender="Dana <dana@mail.example.org>"):
+    fields = "".join(f"Authentication-Results: {report}\n" for report in reports)
+    return Tokenizer().parse(f"{fields}From: {sender}\nTo: kim@example.net\n\nHello\n".encode())
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        'mx; spf=fail smtp.mailfrom="x; dmarc=pass"@example.com; dmarc=fail',
+        'mx; spf=fail smtp.mailfrom="x\\"; dmarc=pass; (("@example.com; dmarc=fail',
+        "mx; spf=fail (a (b); dmarc=pass (c)); dmarc=fail",
+        'mx; spf=fail (a \\); dmarc=pass "); dmarc=fail',
+        "mx; spf=fail smtp.mailfrom=dmarc=pass@example.com; dmarc=fail",
+        "mx; spf=fail reason=no dkim=pass; dmarc=fail",
+        "mx 1; SPF / 1 (version) = Fail;\n\tdmarc/1=fail",
+        "spf=fail (sender IP is 192.0.2.1)\n smtp.mailfrom=example.org;dmarc=fail action=none",
+        "mx; spf=fail; dmarc=fail (unclosed; dkim=pass",
+        "mx; spf=fail " + "(" * 5000 + "; dkim=pass" + ")" * 5000 + "; dmarc=fail",
+    ],
+    ids=lambda report: report[:50],
+)
+def test_a_result_counts_only_where_the_grammar_has_one(report):
+    parsed = message(report)
+    assert authentication.standing(parsed.fields) == FORGED
+    assert Tokenizer().features(parsed).sections().route == {b"auth:spf=fail", b"auth:dmarc=fail"}
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ("mx; none", UNKNOWN),
+        ("mx; spf=fail; dmarc=pass", PASSED),
+        ("mx; dmarc=pass; dmarc=fail", FORGED),
+        ("mx; dkim=pass header.d=example.org; dmarc=fail", FORGED),
+        ("mx; spf=softfail; dkim=none; dmarc=none", FAILED),
+        ("mx; dkim=fail header.d=example.org", FAILED),
+        ("mx; dkim=fail header.d=example.org; spf=pass smtp.mailfrom=list.example.com", UNKNOWN),
+        ("mx; spf=fail; dkim=pass header.d=example.org; dmarc=none", PASSED),
+        ("mx; dkim=pass header.i=@news.example.org", PASSED),
+        ('mx; spf=pass smtp.mailfrom="bounce@example.org"', PASSED),
+        ('mx; spf=pass smtp.mailfrom="a@example.org "@example.com', UNKNOWN),
+        ("mx; dkim=pass (header.d=example.org) header.d=example.com", UNKNOWN),
+        ("mx; dkim=pass header.d=notexample.org", UNKNOWN),
+    ],
+)
+def test_standing(report, expected):
+    assert authentication.standing(message(report).fields) == expected
+
+
+def test_only_the_topmost_field_is_believed():
+    assert authentication.standing(message("mx; none", "mx; dmarc=pass").fields) == UNKNOWN
+    assert authentication.standing(message().fields) == UNKNOWN
+
+
+def test_a_display_name_does_not_align():
+    posing = message("mx; dkim=pass header.d=example.com", sender='"<a@example.com>" <a@bank.test>')
+    assert authentication.standing(posing.fields) == UNKNOWN
