@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
-from nbspam.errors import BadDataError, unreadable
+from nbspam.errors import BadDataError, NbspamError, unreadable
 from nbspam.mail.message import MAX_READ_BYTES
 
 _DOVECOT_LZ4 = b"Dovecot-LZ4\r\x2a\x9b\xc5"
@@ -17,6 +17,12 @@ _MAGIC = re.compile(
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<LZ4>\x04\x22\x4d\x18|Dovecot-LZ4\r)"
 )
 USUAL_BYTES = 1 << 16
+
+
+class NeedsLz4Error(NbspamError):
+    """The library is an extra where installing it would take a compiler."""
+
+    exit_code = 69
 
 
 def is_compressed(start: bytes) -> bool:
@@ -36,10 +42,9 @@ def opened(path: str) -> Iterator[io.BufferedReader]:
 
 def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
     """`file` itself if it is not compressed."""
-    start = file.peek()
-    if magic := _MAGIC.match(start):
+    if magic := _MAGIC.match(file.peek()):
         kind = cast(str, magic.lastgroup)
-        return io.BufferedReader(_Checked(_decompressor(kind, file, start), kind, name))
+        return io.BufferedReader(_Checked(_decompressor(kind, file, name), kind, name))
     return file
 
 
@@ -51,7 +56,7 @@ def read_to_limit(stream: io.BufferedIOBase, start: bytes = b"") -> bytes:
     return start
 
 
-def _decompressor(kind: str, file: io.BufferedReader, start: bytes) -> Any:
+def _decompressor(kind: str, file: io.BufferedReader, name: str) -> Any:
     # Each library is imported only when a file needs it, to keep start-up quick.
     if kind == "gzip":
         import gzip
@@ -71,11 +76,14 @@ def _decompressor(kind: str, file: io.BufferedReader, start: bytes) -> Any:
         else:
             from backports import zstd
         return zstd.open(file)
-    if start.startswith(b"Dovecot"):
-        return _DovecotLz4(file)
-    import lz4.frame
-
-    return lz4.frame.open(file)
+    try:
+        import lz4.frame
+    except ImportError as error:
+        raise NeedsLz4Error(
+            f"{name} is compressed with LZ4, which needs the extra nbspam[lz4]; "
+            "add it with 'pipx inject nbspam lz4' or 'pip install lz4'"
+        ) from error
+    return _DovecotLz4(file) if file.peek().startswith(b"Dovecot") else lz4.frame.open(file)
 
 
 class _Checked(io.RawIOBase):

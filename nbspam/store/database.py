@@ -9,6 +9,8 @@ from typing import Any, Self
 from nbspam.errors import BadJournalError, NbspamError, TryAgainError, unwritable
 
 WAIT_SECONDS = 300.0
+# SQL, and the rows of values to run it on, if it takes any.
+Statement = tuple[str, list[Any] | None]
 
 # A message's features are about 3 KB, and would leave a third of each usual page empty.
 _PAGE_BYTES = 16384
@@ -36,7 +38,7 @@ class Database:
         with self._explained():
             self._connection = sqlite3.connect(
                 address,
-                WAIT_SECONDS if wait_seconds is None else wait_seconds,
+                timeout=WAIT_SECONDS if wait_seconds is None else wait_seconds,
                 isolation_level=None,
                 check_same_thread=False,
                 uri=True,
@@ -89,11 +91,43 @@ class Database:
 
     def copy_to(self, other: "Database") -> None:
         """Replace all that `other` holds with all that this holds."""
-        with other._explained():
-            source = self._connection
-            if source.in_transaction:  # SQLite's backup would wait for it to end
-                source = _in_memory(source.serialize())
-            source.backup(other._connection)
+        if self._connection.in_transaction:  # SQLite's backup would wait for it to end
+            with Database() as between:
+                between._fill(self._contents())
+                between.copy_to(other)
+        else:
+            with other._explained():
+                self._connection.backup(other._connection)
+
+    def _contents(self) -> Iterator[Statement]:
+        """The statements that make this database again, as this connection sees it.
+
+        `iterdump` would cut text short at a NUL, and not every Python has `serialize`.
+        """
+        for pragma in ("application_id", "user_version"):
+            yield f"PRAGMA {pragma} = {self.value(f'PRAGMA {pragma}')}", None
+        schema = self.execute("SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL")
+        own = [row for row in schema if not row[1].startswith("sqlite_")]
+        for kind, name, statement in own:
+            if kind == "table":
+                yield statement, None
+                yield from self._rows(name)
+        if any(name == "sqlite_sequence" for _, name, _ in schema):  # AUTOINCREMENT's counters
+            yield "DELETE FROM sqlite_sequence", None
+            yield from self._rows("sqlite_sequence")
+        yield from ((statement, None) for kind, _, statement in own if kind != "table")
+
+    def _rows(self, table: str) -> Iterator[Statement]:
+        if rows := self.execute(f"SELECT * FROM {quoted(table)}"):
+            yield f"INSERT INTO {quoted(table)} VALUES ({', '.join('?' * len(rows[0]))})", rows
+
+    def _fill(self, contents: Iterable[Statement]) -> None:
+        with self.transaction():
+            for statement, rows in contents:
+                if rows:
+                    self.execute_many(statement, rows)
+                else:
+                    self.execute(statement)
 
     def close(self) -> None:
         """Let go of the file."""
@@ -105,11 +139,11 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __getstate__(self) -> bytes:
-        return self._connection.serialize()
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle opens as a private copy."""
+        return type(self), (), list(self._contents())
 
-    def __setstate__(self, data: bytes) -> None:
-        self.path, self._connection = "", _in_memory(data)
+    __setstate__ = _fill
 
     def damaged(self, cause: object) -> BadJournalError:
         """The error for a file that cannot be understood."""
@@ -142,7 +176,6 @@ def _escaped(path: str) -> str:
     return "".join(f"%{byte:02X}" for byte in os.fsencode(os.path.abspath(path)))
 
 
-def _in_memory(data: bytes) -> sqlite3.Connection:
-    connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-    connection.deserialize(data)
-    return connection
+def quoted(name: str) -> str:
+    """A table's name, as a statement must spell it."""
+    return '"{}"'.format(name.replace('"', '""'))
