@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from math import inf, log, sqrt
+from math import inf, log
 from typing import NamedTuple
 
 from nbspam.api.classifier import Classifier
 from nbspam.bayes.naive import estimate
 from nbspam.errors import BadModelError, UsageError
 from nbspam.labels import SPAM
+from nbspam.verdict.explanation import HALDANE_K, standard_error
 
 # Tokens are ranked by the low end of a 95% interval for their weight. That takes Haldane's
 # smoothing and not the model's: under a small k, a count of 0 makes any interval vast.
-_RANKING_K = 0.5
 _STANDARD_ERRORS = 1.96
 
 
@@ -29,7 +29,7 @@ class TokenRow(NamedTuple):
     counts: dict[str, int]  # of the messages that hold it
     probabilities: dict[str, float | None]  # P(token | label)
     weight: float | None
-    standard_error: float | None
+    standard_error: float | None  # None if there is no useful estimate
 
 
 def top_tokens(classifier: Classifier, top: int | None = 20, words: bool = False) -> list[TokenRow]:
@@ -72,23 +72,24 @@ def _row(counts: dict[str, int], sizes: dict[str, int], k: float) -> TokenRow:
     label = max(sizes, key=lambda y: counts[y] / (sizes[y] or inf))
     probabilities = {y: estimate(counts[y], n, k) if n + k else None for y, n in sizes.items()}
     favoured = SPAM if SPAM in sizes and len(sizes) == 2 else label
-    weight, error = _log_odds_ratio(favoured, counts, sizes, k) or (None, None)
-    return TokenRow(label, "", counts, probabilities, weight, error)
+    cells = _table(favoured, counts, sizes)
+    weight = _log_odds_ratio([cell + k for cell in cells]) if min(cells) + k else None
+    return TokenRow(label, "", counts, probabilities, weight, standard_error(cells, k))
 
 
 def _rank(row: TokenRow, sizes: dict[str, int]) -> tuple[bool, float]:
     """Sorts the most telling first, and those seen once last."""
-    weight, error = _log_odds_ratio(row.label, row.counts, sizes, _RANKING_K) or (0, 0)
-    return sum(row.counts.values()) == 1, _STANDARD_ERRORS * error - weight
+    cells = [cell + HALDANE_K for cell in _table(row.label, row.counts, sizes)]
+    margin = _STANDARD_ERRORS * (standard_error(cells, 0) or 0)
+    return sum(row.counts.values()) == 1, margin - _log_odds_ratio(cells)
 
 
-def _log_odds_ratio(
-    label: str, counts: dict[str, int], sizes: dict[str, int], k: float
-) -> tuple[float, float] | None:
-    """Of `label` against the rest, with Woolf's standard error. None if it is infinite."""
+def _table(label: str, counts: dict[str, int], sizes: dict[str, int]) -> list[int]:
+    """Messages of `label` with the token and without it, and then the same for the rest."""
     ours, theirs = counts[label], sum(counts.values()) - counts[label]
-    rest = sum(sizes.values()) - sizes[label]
-    a, b, c, d = (n + k for n in (ours, sizes[label] - ours, theirs, rest - theirs))
-    if min(a, b, c, d) <= 0:
-        return None
-    return log(a) - log(b) - log(c) + log(d), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+    return [ours, sizes[label] - ours, theirs, sum(sizes.values()) - sizes[label] - theirs]
+
+
+def _log_odds_ratio(cells: list[float]) -> float:
+    a, b, c, d = map(log, cells)
+    return a - b - c + d

@@ -1,7 +1,8 @@
 """Take a message's score, and its naive Bayes log odds, apart token by token."""
 
+from collections.abc import Sequence
 from math import fsum, inf, sqrt
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nbspam.bayes import naive
 from nbspam.bayes.weights import LabelWeights, Logits
@@ -13,6 +14,9 @@ from nbspam.verdict.calibration import Cutoffs, Sums, finite
 from nbspam.verdict.evidence import Evidence
 from nbspam.verdict.scoring import Correct, Result, Score, Scorer
 
+# The usual addition to each count of a two-by-two table, so that it can bear a count of 0.
+HALDANE_K = 0.5
+
 
 class Share(NamedTuple):
     """What a token, or something named in brackets, adds to the log odds of the score."""
@@ -22,25 +26,16 @@ class Share(NamedTuple):
 
 
 class TokenWeight(NamedTuple):
-    """What one token adds to the log odds by being present. None stands for infinite."""
+    """What one token adds to the log odds by being present."""
 
     token: str
     counts: dict[str, int]
-    weight: float | None
-    standard_error: float | None
+    weight: float | None  # None if it is infinite
+    standard_error: float | None  # None if there is no useful estimate
     refined_weight: float | None
 
 
-class Explanation(NamedTuple):
-    """`tokens`' weights + `prior` + `absent` + `other_labels` = `total`.
-
-    `total` is the log odds of `favoured`, which is spam if the model has that label, and so
-    equals `result.log_odds`. The others compare it with `against`, its nearest rival;
-    `other_labels` allows for the rest, and is 0 with two labels.
-
-    That is the textbook's account. The verdict's is `shares`, which add up to `score_log_odds`.
-    """
-
+class _Account(NamedTuple):
     result: Result
     favoured: str
     against: str
@@ -54,23 +49,88 @@ class Explanation(NamedTuple):
     score_log_odds: float | None
 
 
+class Explanation(_Account):
+    """`tokens`' weights + `prior` + `absent` + `other_labels` = `total`.
+
+    `total` is the log odds of `favoured`, which is spam if the model has that label, and so
+    equals `result.log_odds`. The others compare it with `against`, its nearest rival;
+    `other_labels` allows for the rest, and is 0 with two labels.
+
+    That is the textbook's account, of the message as shown. The verdict's is `shares`, which add
+    up to `score_log_odds`. The two attributes below are not part of the tuple.
+    """
+
+    reading: Literal["shown", "with_hidden"] = "shown"  # whichever scored higher
+    hidden_tokens: Sequence[TokenWeight] = ()  # those that have a share, and are not in `tokens`
+
+
 def explain(
     scorer: Scorer, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
 ) -> Explanation:
     """Explain one message."""
-    model, labels, tokens = scorer.model, scorer.weigher.labels, features.token_set()
+    labels, tokens = scorer.weigher.labels, features.token_set()
     if len(labels) < 2:
         raise BadModelError("the model has no two labels to compare; teach it another first")
-    found = zip(tokens, model.counts.vocabulary.find(tokens), strict=True)
-    known = dict(sorted((token, row) for token, row in found if row is not None))
-    counts = model.counts.in_rows(list(known.values()))
     evidence = scorer.weigher.evidence(features)
     rivals = dict(evidence.log_joints)
     favoured = SPAM if SPAM in rivals else naive.likeliest(rivals) or min(rivals)
     joint = rivals.pop(favoured)
     against = naive.likeliest(rivals) or min(rivals)
-    ours, theirs = labels[favoured], labels[against]
+    all_rivals = naive.log_sum_exp(list(rivals.values()))
+    weighted = _token_weights(scorer, tokens, favoured, against)
+    absent = [
+        _absent(labels[y], [each.counts[y] for each in weighted]) for y in (favoured, against)
+    ]
 
+    shares, score_log_odds, reading = [], None, features
+    if SPAM in labels:
+        score = scorer.score(features, evidence)
+        shifts = correct(features, score.log_odds) if correct else {}
+        shares, reading = _shares(scorer, score, shifts), score.reading
+        score_log_odds = score.log_odds + sum(shifts.values())
+    found = Explanation(
+        scorer.classify(features, cutoffs, correct),
+        favoured,
+        against,
+        weighted,
+        len(tokens) - len(weighted),
+        finite(labels[favoured].log_prior - labels[against].log_prior),
+        finite(absent[0] - absent[1]),
+        finite(rivals[against] - all_rivals),
+        finite(joint - all_rivals),
+        shares,
+        score_log_odds,
+    )
+    if reading is not features:
+        found.reading = "with_hidden"
+        hidden = reading.token_set() - tokens
+        found.hidden_tokens = _token_weights(scorer, hidden, favoured, against)
+    return found
+
+
+def standard_error(cells: Sequence[float], k: float) -> float | None:
+    """Woolf's, for the log odds ratio of a two-by-two table of counts that is smoothed by `k`.
+
+    None if a count is 0 and k is small: the formula would then measure k, and not the mail.
+    """
+    if min(cells) + k < HALDANE_K:
+        return None
+    return sqrt(fsum(1 / (cell + k) for cell in cells))
+
+
+def _known(scorer: Scorer, tokens: set[bytes]) -> dict[bytes, int]:
+    """The row of each token that the model knows, in sorted order."""
+    found = zip(tokens, scorer.model.counts.vocabulary.find(tokens), strict=True)
+    return dict(sorted((token, row) for token, row in found if row is not None))
+
+
+def _token_weights(
+    scorer: Scorer, tokens: set[bytes], favoured: str, against: str
+) -> list[TokenWeight]:
+    """The known ones, strongest first."""
+    model, known = scorer.model, _known(scorer, tokens)
+    ours, theirs = (scorer.weigher.labels[label].logits for label in (favoured, against))
+    counts = model.counts.in_rows(list(known.values()))
     weighted = []
     for at, (token, row) in enumerate(known.items()):
         a, b = counts[favoured][at], counts[against][at]
@@ -78,44 +138,21 @@ def explain(
             TokenWeight(
                 token.decode(errors="replace"),
                 {label: column[at] for label, column in counts.items()},
-                finite(_logit(ours.logits, a) - _logit(theirs.logits, b)),
-                _standard_error(
-                    [a, ours.column.messages - a, b, theirs.column.messages - b], model.k
-                ),
+                finite(_logit(ours, a) - _logit(theirs, b)),
+                standard_error([a, ours.messages - a, b, theirs.messages - b], model.k),
                 model.refinement.weights[row] if model.refinement else None,
             )
         )
-    weighted.sort(key=lambda each: -inf if each.weight is None else -abs(each.weight))
-    all_rivals = naive.log_sum_exp(list(rivals.values()))
-    shares, score_log_odds = [], None
-    if SPAM in labels:
-        score = scorer.score(features, evidence)
-        shifts = correct(features, score.log_odds) if correct else {}
-        shares = _shares(scorer, score, shifts, known)
-        score_log_odds = score.log_odds + sum(shifts.values())
-    return Explanation(
-        scorer.classify(features, cutoffs, correct),
-        favoured,
-        against,
-        weighted,
-        len(tokens) - len(known),
-        finite(ours.log_prior - theirs.log_prior),
-        finite(_absent(ours, counts[favoured]) - _absent(theirs, counts[against])),
-        finite(rivals[against] - all_rivals),
-        finite(joint - all_rivals),
-        shares,
-        score_log_odds,
-    )
+    return sorted(weighted, key=lambda each: -inf if each.weight is None else -abs(each.weight))
 
 
-def _shares(
-    scorer: Scorer, score: Score, shifts: dict[str, float], known: dict[bytes, int]
-) -> list[Share]:
+def _shares(scorer: Scorer, score: Score, shifts: dict[str, float]) -> list[Share]:
     shares = [
         *map(Share._make, shifts.items()),
         Share("(caution: what the sender wrote is not enough)", score.caution),
     ]
     if score.evidence.says_something:
+        known = _known(scorer, score.reading.token_set())
         shares += _calibrated_shares(scorer, score.reading.sections(), score.evidence, known)
     return sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))
 
@@ -154,8 +191,3 @@ def _absent(label: LabelWeights, counts: list[int]) -> float:
     """Minus infinity if k is 0 and the message lacks a token that the label always had."""
     lacks_one = label.zeros > counts.count(label.column.messages)
     return -inf if lacks_one else label.all_absent
-
-
-def _standard_error(cells: list[int], k: float) -> float | None:
-    """Woolf's, for the log odds ratio of a smoothed two-by-two table."""
-    return finite(sqrt(fsum(1 / (cell + k) if cell + k else inf for cell in cells)))

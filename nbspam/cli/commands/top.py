@@ -58,10 +58,16 @@ def _print_table(rows: Iterable[TokenRow], labels: list[str]) -> None:
             *(f"{count:,}" for count in row.counts.values()),
             *(number(p, ".4f" if p and p >= 0.001 else ".1e") for p in row.probabilities.values()),
             number(row.weight, "+.3f"),
-            number(row.standard_error, ".3f"),
+            "no estimate" if row.standard_error is None else f"{row.standard_error:.3f}",
         ]
         for row in rows
     )
     output.table(chain([names], cells), "<<>")
     favoured = SPAM if SPAM in labels and len(labels) == 2 else "its label"
-    output.notes([f"A weight is what the token's presence adds to the log odds of {favoured}."])
+    output.notes(
+        [
+            f"A weight is what the token's presence adds to the log odds of {favoured}.",
+            "Where none or all of a label's messages have the token, a small k sets the weight's "
+            "size, and its standard error has no useful estimate.",
+        ]
+    )
