@@ -90,12 +90,13 @@ class Scorer:
         return self.score(features, self.weigher.evidence(features)).log_odds
 
     def score(self, features: Features, evidence: Evidence) -> Score:
-        """That of the spammier reading, so that it pays neither to hide text nor to seem to."""
-        shown = self._score(features, evidence)
-        if not features.whole:
-            return shown
-        whole = self._score(features.whole, self.weigher.evidence(features.whole))
-        return max(shown, whole, key=lambda score: score.log_odds)
+        """That of the spammiest reading, so that it pays neither to hide text nor to seem to."""
+        best = self._score(features, evidence)
+        for reading in features.others:
+            other = self._score(reading, self.weigher.evidence(reading))
+            if other.log_odds > best.log_odds:
+                best = other
+        return best
 
     def _score(self, features: Features, evidence: Evidence) -> Score:
         """The calibrated estimate, lowered by caution."""

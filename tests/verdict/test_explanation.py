@@ -18,14 +18,14 @@ def scorer(request):
     return Scorer(nbspam.train(rows, refine=request.param).classifier.model)
 
 
-def explained(scorer, shown, whole=None):
-    features = Features(shown, whole=whole and Features(whole))
+def explained(scorer, shown, *others):
+    features = Features(shown, others=tuple(map(Features, others)))
     return explain(scorer, features, scorer.model.cutoffs)
 
 
 @pytest.mark.parametrize("shown", [HAMMY, b"neverseen"])
 def test_the_shares_are_those_of_the_reading_that_decided(scorer, shown):
-    found = explained(scorer, shown, SPAMMY)
+    found = explained(scorer, shown, HAMMY + b" w5", SPAMMY, SPAMMY + b" w10")
     as_shown, as_whole = explained(scorer, shown), explained(scorer, SPAMMY)
     assert (found.reading, found.shares) == ("with_hidden", as_whole.shares)
     assert sum(each.share for each in found.shares) == pytest.approx(found.score_log_odds)
