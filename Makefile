@@ -1,16 +1,17 @@
 PYTHON ?= python3
 CORPORA ?= data/corpora
 CORPUS ?= $(CORPORA)/trec06p
-BIN := .venv/bin
-READY := .venv/.ready
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
 
-.PHONY: setup demo test test-install lint corpus bench-accuracy bench-replay bench-speed bench-scale bench-load \
-	bench-users bench-sort
+.PHONY: setup demo test test-install lint corpus hunt bench bench-accuracy bench-attacks \
+	bench-replay bench-speed bench-scale bench-load bench-users bench-sort
 
 setup: $(READY)
 
 $(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m compileall -q nbspam
 	touch $@
@@ -35,7 +36,7 @@ test: setup
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
 test-install: setup
-	tests/install.sh
+	tests/install.sh $(BIN)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -55,8 +56,17 @@ bench-replay: setup
 	$(BIN)/python -m benchmarks.replay $(CORPUS) $(ARGS)
 	$(BIN)/python -m benchmarks.sorting $(CORPUS)
 
+bench: bench-speed
+
 bench-speed: setup
 	$(BIN)/python -m benchmarks.speed $(CORPUS) $(ARGS)
+	$(BIN)/python -m benchmarks.recent $(CORPORA)
+
+bench-attacks: setup
+	$(BIN)/python -m benchmarks.attacks $(CORPORA)/spamassassin $(CORPORA)/household $(ARGS)
+
+hunt: setup
+	$(BIN)/python -m benchmarks.hunt $(ARGS)
 
 bench-scale: setup
 	$(BIN)/python -m benchmarks.scale $(CORPUS) $(ARGS)

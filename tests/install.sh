@@ -1,7 +1,9 @@
 #!/bin/sh
 # Install from a git URL as the README says, and then sort, train and plot far from the checkout.
 # It needs a package index, which is why it is not one of the tests that pytest runs.
+# The argument is the bin folder of an environment that has pipx, whose Python it will use.
 set -eu
+tools=$(cd "${1:-.venv/bin}" && pwd)
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -15,7 +17,9 @@ git -C repository -c user.name=test -c user.email=test@example.org commit -qm te
 
 export PIPX_HOME="$scratch/pipx" PIPX_BIN_DIR="$scratch/bin" PIPX_MAN_DIR="$scratch/man"
 export NBSPAM_MODEL="$scratch/model.joblib"
-"$checkout/.venv/bin/pipx" install --quiet "nbspam[plot] @ git+file://$scratch/repository"
+# Wheels only, so that a dependency that would need a compiler fails here.
+PIP_ONLY_BINARY=:all: "$tools/pipx" install --quiet --python "$tools/python" \
+    "nbspam[plot] @ git+file://$scratch/repository"
 
 for folder in Maildir Maildir/.Archive Maildir/.Junk; do mkdir -p $folder/cur $folder/new $folder/tmp; done
 sample=$checkout/data/sample
