@@ -25,7 +25,7 @@ def explained(scorer, shown, *others):
 
 @pytest.mark.parametrize("shown", [HAMMY, b"neverseen"])
 def test_the_shares_are_those_of_the_reading_that_decided(scorer, shown):
-    found = explained(scorer, shown, HAMMY + b" w5", SPAMMY, SPAMMY + b" w10")
+    found = explained(scorer, shown, HAMMY + b" w5", SPAMMY, HAMMY + b" w6")
     as_shown, as_whole = explained(scorer, shown), explained(scorer, SPAMMY)
     assert (found.reading, found.shares) == ("with_hidden", as_whole.shares)
     assert sum(each.share for each in found.shares) == pytest.approx(found.score_log_odds)
