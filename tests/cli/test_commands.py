@@ -49,7 +49,7 @@ def test_from_training_to_a_verdict_with_the_default_model(tmp_path):
     assert b"Too little mail" in done.stderr
     path = tmp_path / "xdg" / "nbspam" / "model.joblib"
     (info,) = run_json("info", env={"NBSPAM_MODEL": str(path)})
-    assert (info["format"], info["messages"], info["ready"]) == (2, {"ham": 52, "spam": 48}, True)
+    assert (info["format"], info["messages"], info["ready"]) == (3, {"ham": 52, "spam": 48}, True)
     done = run("classify", SAMPLE / "new" / "prize.eml", "-", stdin=HAM)
     assert [line.split()[0] for line in done.stdout.splitlines()] == [b"verdict", b"spam", b"ham"]
     assert done.stderr == b""
