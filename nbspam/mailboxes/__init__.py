@@ -1,14 +1,18 @@
 """A Maildir or an IMAP account behind one small interface: list, fetch, move."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from nbspam.errors import NbspamError
+from nbspam.errors import NbspamError, TryAgainError, UsageError
 from nbspam.mail.message import MAX_MESSAGE_BYTES
 
 # All that the tokenizer reads, with room for the carriage returns that it does not count.
 MAX_FETCH_BYTES = MAX_MESSAGE_BYTES * 17 // 16
+# Keywords, in lower case. Mail programs differ in how they spell them.
+JUNK_KEYWORDS = frozenset(["$junk", "junk"])
+NOT_JUNK_KEYWORDS = frozenset(["$notjunk", "notjunk", "nonjunk"])
 
 
 class Folder(NamedTuple):
@@ -34,6 +38,12 @@ class Listing(NamedTuple):
     validity: str  # when this changes, old keys mean nothing
     keys: Collection[str]
     unread: Collection[str]  # neither read, answered nor flagged
+    answered: Collection[str] = ()
+    junk: Collection[str] = ()  # by keyword; a message with both kinds is in neither
+    not_junk: Collection[str] = ()
+    deleted_read: Collection[str] = ()  # marked deleted, so not among the keys, and not unread
+    # If not 0, the server may be showing only its newest messages, and this is the lowest key.
+    oldest_shown: int = 0
 
 
 class Unreadable(NamedTuple):
@@ -54,6 +64,31 @@ class RefusedError(NbspamError):
     exit_code = 69
 
 
+class CannotMoveError(RefusedError):
+    """Mail may not be taken out of a folder. `copied` are its keys that now have a copy."""
+
+    def __init__(self, text: str, folder: Folder, copied: Sequence[str] = ()) -> None:
+        super().__init__(text)
+        self.folder = folder
+        self.copied = copied
+
+
+class BadFolderError(TryAgainError):
+    """One folder cannot be used just now. Its mail has not gone, and the others may be fine."""
+
+    def __init__(self, text: str, folder: Folder) -> None:
+        super().__init__(text)
+        self.folder = folder
+
+
+class SlowDownError(TryAgainError):
+    """The server wants to be left alone, for `seconds` if it has said how long."""
+
+    def __init__(self, text: str, seconds: float = 0) -> None:
+        super().__init__(text)
+        self.seconds = seconds
+
+
 class InsecureError(NbspamError):
     """The server cannot be trusted with the password."""
 
@@ -67,7 +102,10 @@ class LoginRefusedError(NbspamError):
 
 
 class Mailbox(Protocol):
-    """Keys refer to the folder's last listing. A message that has gone since is passed over."""
+    """Keys refer to the folder's last listing. A message that has gone since is passed over.
+
+    Whatever takes a folder raises `BadFolderError` if the fault lies with that folder alone.
+    """
 
     address: str  # the same however the user wrote it
     user: str  # who logs in, if anyone
@@ -75,14 +113,20 @@ class Mailbox(Protocol):
     def folders(self) -> list[Folder]:
         """Every folder that can hold mail."""
 
-    def mark(self, folder: Folder) -> str | None:
+    def create(self, name: str) -> Folder:
+        """Make and subscribe a folder, unless it is there. A slash divides its levels."""
+
+    def stamp(self, folder: Folder) -> str | None:
         """A cheap value that changes whenever the listing would. None if it cannot tell."""
+
+    def mark(self, folder: Folder) -> str | None:
+        """The old name of `stamp`."""
 
     def listing(self, folder: Folder) -> Listing:
         """What the folder holds now."""
 
     def describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
-        """Dates and sizes."""
+        """Dates and sizes. A message whose date cannot be had is left out."""
 
     def fetch(
         self, folder: Folder, keys: Sequence[str], head_only: bool = False
@@ -93,16 +137,27 @@ class Mailbox(Protocol):
         """Raise if no safe move exists."""
 
     def move(self, folder: Folder, keys: Sequence[str], target: Folder, if_unread: bool) -> None:
-        """Move messages, with their flags and arrival dates."""
+        """Move messages, with their flags and arrival dates. May raise `CannotMoveError`."""
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
-        """Remove the original of a move that was cut off after it had made its copy."""
+        """Remove the original of a move that was cut off after it had made its copy.
 
-    def wait(self, inbox: Folder) -> None:
-        """Return when there may be news."""
+        Raises `CannotMoveError` if it will not go.
+        """
+
+    def wait(self, inbox: Folder, junk: Folder | None = None) -> None:
+        """Return when there may be news, and within a minute in any case."""
 
     def close(self) -> None:
         """Let go of the mailbox."""
+
+
+def levels_of(name: str) -> list[str]:
+    """The parts of a name for a new folder."""
+    levels = name.strip("/").split("/")
+    if not name.isprintable() or any(not level.strip() or level[0] == "." for level in levels):
+        raise UsageError(f"cannot make a folder named {name!r}; give a plain name, as Suspects is")
+    return levels
 
 
 def is_url(location: str) -> bool:
@@ -110,15 +165,31 @@ def is_url(location: str) -> bool:
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+]*://", location))
 
 
+def address_of(location: str) -> str:
+    """What `Mailbox.address` would be, without connecting."""
+    if not is_url(location):
+        return os.path.realpath(os.path.expanduser(location))
+    from nbspam.mailboxes import urls
+
+    return urls.parse_url(location).address
+
+
 def open_mailbox(
-    location: str, secret: Callable[[], str], oauth: bool = False, ca_file: str | None = None
+    location: str,
+    secret: Callable[[], str],
+    oauth: bool = False,
+    ca_file: str | None = None,
+    debug: Callable[[str], None] | None = None,
 ) -> Mailbox:
-    """Open a path or a URL. `secret` gives the password, and is called only for a server."""
+    """Open a path or a URL. `secret` gives the password, and is called only for a server.
+
+    `debug` is given each line of the conversation with a server, less all that is private.
+    """
     if not is_url(location):
         from nbspam.mailboxes.maildir import Maildir
 
         return Maildir(location)
-    from nbspam.mailboxes import connection, imap
+    from nbspam.mailboxes import connection, imap, urls
 
-    account = connection.parse_url(location)
+    account = urls.parse_url(location)
     return imap.Imap(account, lambda: connection.log_in(account, secret, oauth, ca_file))

@@ -7,52 +7,21 @@ import socket
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
-from urllib.parse import unquote
 
 from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
-from nbspam.errors import MissingInputError, TryAgainError, UsageError
+from nbspam.errors import MissingInputError, TryAgainError
 from nbspam.mailboxes import InsecureError, LoginRefusedError, UnknownHostError
+from nbspam.mailboxes.urls import Account, parse_url  # noqa: F401
 
 _CONNECT_SECONDS = 30
 _REPLY_SECONDS = 120
-_PORTS = {"imap": 143, "imaps": 993}
-_URL = re.compile(
-    r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)(?::([0-9]{1,5}))?/?"
-)
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNSUPPORTED_PROTOCOL")
 PASSING_REFUSAL = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|THROTTLED)\]")
 
 # A folder's UIDs come on one line, and imaplib's own limit is passed at about 140,000 of them.
 imaplib._MAXLINE = 100 << 20  # type: ignore[attr-defined]
-
-
-class Account(NamedTuple):
-    """What a URL says."""
-
-    is_tls: bool  # from the first byte
-    user: str
-    host: str
-    port: int
-
-
-def parse_url(url: str) -> Account:
-    """No complaint repeats the URL, which might hold a password."""
-    found = _URL.fullmatch(url)
-    if re.match(r"[^/]*//[^/]*:.*@", url):
-        raise UsageError(
-            "a password does not belong in the URL, where others can see it; "
-            "use --password-command or $NBSPAM_PASSWORD"
-        )
-    if not found or int(found[4] or 0) > 65535 or not unquote(found[2]).isprintable():
-        raise UsageError("write the account as imaps://USER@HOST or imaps://USER@HOST:PORT")
-    scheme, user, host, port = found.groups()
-    scheme = scheme.lower()
-    return Account(
-        scheme == "imaps", unquote(user), host.strip("[]").lower(), int(port or _PORTS[scheme])
-    )
 
 
 def log_in(

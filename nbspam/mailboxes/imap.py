@@ -13,8 +13,21 @@ from imapclient.datetime_util import parse_to_datetime
 
 from nbspam.errors import TryAgainError
 from nbspam.mail.message import MAX_HEADER_BYTES
-from nbspam.mailboxes import MAX_FETCH_BYTES, Folder, Listed, Listing, RefusedError, Unreadable
-from nbspam.mailboxes.connection import PASSING_REFUSAL, Account, translated
+from nbspam.mailboxes import (
+    JUNK_KEYWORDS,
+    MAX_FETCH_BYTES,
+    NOT_JUNK_KEYWORDS,
+    BadFolderError,
+    CannotMoveError,
+    Folder,
+    Listed,
+    Listing,
+    RefusedError,
+    Unreadable,
+    levels_of,
+)
+from nbspam.mailboxes.connection import PASSING_REFUSAL, translated
+from nbspam.mailboxes.urls import Account
 
 _UIDS_PER_COMMAND = 500  # keeps a line under the 8 KB that every server takes
 _UNREAD = ["UNSEEN", "UNANSWERED", "UNFLAGGED", "UNDELETED"]
@@ -27,7 +40,7 @@ class Imap:
     """See `Mailbox`. Keys are UIDs."""
 
     def __init__(self, account: Account, log_in: Callable[[], IMAPClient]) -> None:
-        self.address = f"imap://{account.user}@{account.host}:{account.port}"
+        self.address = account.address
         self.user = account.user
         self._log_in = log_in
         self._client = log_in()
@@ -56,7 +69,21 @@ class Imap:
                 found.append(Folder(name, tuple(path), frozenset(uses)))
         return found
 
+    def create(self, name: str) -> Folder:
+        with self._talking():
+            prefix, separator = "", self._client.list_folders("", "INBOX")[0][1].decode()
+            if self._can("NAMESPACE"):
+                prefix, separator = self._client.namespace().personal[0]
+            name = prefix + separator.join(levels_of(name)).removeprefix(prefix)
+            if not self._client.folder_exists(name):
+                self._client.create_folder(name)
+            self._client.subscribe_folder(name)
+        return next(folder for folder in self.folders() if folder.name == name)
+
     def mark(self, folder: Folder) -> str | None:
+        return self.stamp(folder)
+
+    def stamp(self, folder: Folder) -> str | None:
         with self._talking(folder):
             # STATUS may be out of date for the folder that is open.
             if self._open and self._can("UNSELECT"):
@@ -71,18 +98,36 @@ class Imap:
             if is_open:
                 return None
             if not status.get(b"HIGHESTMODSEQ"):  # nothing else shows a change of flags
-                self._select(folder)
-                for criteria in (_UNREAD, ["DELETED"]):
-                    values.append(zlib.crc32(repr(self._search(criteria)).encode()))
+                values.append(
+                    zlib.crc32(repr(list(map(sorted, self.listing(folder)[1:-1]))).encode())
+                )
             return " ".join(map(str, values))
 
     def listing(self, folder: Folder) -> Listing:
         with self._talking(folder):
             self._open = None
             self._validity.pop(folder, None)
-            self._select(folder)
-            keys, unread = self._search(["UNDELETED"]), self._search(_UNREAD)
-        return Listing(str(self._validity[folder]), set(map(str, keys)), set(map(str, unread)))
+            opened = self._select(folder)
+            keywords = {flag.decode().lower() for flag in opened.get(b"FLAGS", ())}
+
+            def found(*criteria: str) -> set[str]:
+                return set(map(str, self._search(criteria)))
+
+            junk, not_junk = (
+                set[str]().union(*(found("UNDELETED", "KEYWORD", each) for each in kind & keywords))
+                for kind in (JUNK_KEYWORDS, NOT_JUNK_KEYWORDS)
+            )
+            keys = found("UNDELETED")
+            return Listing(
+                str(self._validity[folder]),
+                keys,
+                found(*_UNREAD),
+                found("UNDELETED", "ANSWERED"),
+                junk - not_junk,
+                not_junk - junk,
+                found("DELETED", "OR", "SEEN", "OR", "ANSWERED", "FLAGGED"),
+                min(map(int, keys)) if len(keys) >= 1000 else 0,
+            )
 
     def describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
         for uids in _batches(keys):
@@ -92,11 +137,13 @@ class Imap:
             now = time.time()
             for uid, reply in replies.items():
                 arrived, saved = reply.get(b"INTERNALDATE"), reply.get(b"SAVEDATE")
+                if not arrived:
+                    continue
                 # SAVEDATE is rounded down to a second.
                 placed = parse_to_datetime(saved, False).timestamp() + 1 if saved else math.inf
                 yield Listed(
                     str(uid),
-                    arrived.timestamp() if arrived else now,
+                    arrived.timestamp(),
                     min(placed, now),
                     reply.get(b"RFC822.SIZE") or 0,
                 )
@@ -163,7 +210,7 @@ class Imap:
                     self._client.move(uids, target.name)
                 else:
                     self._client.copy(uids, target.name)
-                    self._remove(uids)
+                    self._remove(folder, uids)
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
         uid, copy_uid = int(key), int(copy_key)
@@ -179,13 +226,16 @@ class Imap:
             if flags := [flag for flag in flags if flag.lower() not in (rb"\deleted", rb"\recent")]:
                 self._client.add_flags([copy_uid], flags, silent=True)
             self._select(folder, writable=True)
-            self._remove([uid])
+            self._remove(folder, [uid])
 
-    def _remove(self, uids: list[int]) -> None:
+    def _remove(self, folder: Folder, uids: list[int]) -> None:
         self._client.add_flags(uids, [rb"\Deleted"], silent=True)
         self._client.uid_expunge(uids)
+        if left := self._among(uids, ["ALL"]):
+            text = f"mail cannot be taken out of {folder.name}; use --learn-only"
+            raise CannotMoveError(text, folder, list(map(str, left)))
 
-    def wait(self, inbox: Folder) -> None:
+    def wait(self, inbox: Folder, junk: Folder | None = None) -> None:
         with self._talking(inbox):
             if not self._can("IDLE"):
                 time.sleep(_POLL_SECONDS)
@@ -239,9 +289,10 @@ class Imap:
             except imaplib.IMAP4.error as error:
                 if not folder:
                     raise
-                raise TryAgainError(
+                raise BadFolderError(
                     f"{self._account.host} refused a request about {folder.name}: {error}; "
-                    "try again, and if it lasts, check the quota or --ignore the folder"
+                    "try again, and if it lasts, check the quota or --ignore the folder",
+                    folder,
                 ) from error
 
 

@@ -3,12 +3,24 @@
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
 from nbspam.mail.message import MAX_HEADER_BYTES
-from nbspam.mailboxes import MAX_FETCH_BYTES, Folder, Listed, Listing, Unreadable
+from nbspam.mailboxes import (
+    JUNK_KEYWORDS,
+    MAX_FETCH_BYTES,
+    NOT_JUNK_KEYWORDS,
+    BadFolderError,
+    Folder,
+    Listed,
+    Listing,
+    Unreadable,
+    address_of,
+    layouts,
+)
 from nbspam.sources.files import message_in
 
 _BOXES = ("new", "cur")  # in the order in which a message passes through them
@@ -25,7 +37,7 @@ class Maildir:
     """See `Mailbox`. A key is a file's name without its flags."""
 
     def __init__(self, root: str) -> None:
-        self.address = os.path.realpath(os.path.expanduser(root))
+        self.address = address_of(root)
         self.user = ""
         self._root = root
         self._paths: dict[Folder, str] = {}
@@ -33,7 +45,7 @@ class Maildir:
 
     def folders(self) -> list[Folder]:
         try:
-            self._paths = dict(_folders_under(self.address, (), set()))
+            self._paths = layouts.folders_in(self.address)
         except OSError as error:
             raise unreadable(error.filename or self._root, error) from error
         if not self._paths:
@@ -43,7 +55,18 @@ class Maildir:
             )
         return list(self._paths)
 
+    def create(self, name: str) -> Folder:
+        self.folders()
+        try:
+            path = layouts.create(self.address, self._paths, name)
+        except OSError as error:
+            raise unwritable(error.filename or self._root, error) from error
+        return next(folder for folder in self.folders() if self._paths[folder] == path)
+
     def mark(self, folder: Folder) -> str | None:
+        return self.stamp(folder)
+
+    def stamp(self, folder: Folder) -> str | None:
         self._files.pop(folder, None)
         now = time.time_ns()
         times = self._change_times(folder)
@@ -51,28 +74,63 @@ class Maildir:
 
     def _change_times(self, folder: Folder) -> list[int]:
         times = [0]
-        for box in _BOXES:
-            with suppress(FileNotFoundError):
-                times.append(os.stat(os.path.join(self._paths[folder], box)).st_ctime_ns)
+        with self._reading(folder):
+            for box in _BOXES:
+                with suppress(FileNotFoundError):
+                    times.append(os.stat(os.path.join(self._paths[folder], box)).st_ctime_ns)
+            os.stat(self._paths[folder])  # a folder that was just renamed is not an empty one
         return times
+
+    @contextmanager
+    def _reading(self, folder: Folder) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = unreadable(error.filename or self._paths[folder], error)
+            bad = BadFolderError(str(cause), folder)
+            if isinstance(error, PermissionError):  # which will not pass by itself
+                bad.exit_code = cause.exit_code
+            raise bad from error
 
     def listing(self, folder: Folder) -> Listing:
         files: dict[str, str] = {}
         # A file that is renamed while its folder is being read may be missed.
         for _ in range(3):
             before = self._change_times(folder)
-            files |= self._list(folder)
+            with self._reading(folder):
+                files |= self._list(folder)
+                letters = _keywords(self._paths[folder])
             if self._change_times(folder) == before:
                 break
         self._files[folder] = files
-        keys, unread = set(), set()
+        by_flags = defaultdict(list)
         for key, name in files.items():
-            flags = name[len(key) + len("cur/:2,") :]
-            if "T" not in flags:
-                keys.add(key)
-                if _HANDLED.isdisjoint(flags):
-                    unread.add(key)
-        return Listing("", keys, unread)
+            by_flags[name[len(key) + len("cur/:2,") :]].append(key)
+
+        def having(any_of: Iterable[str], none_of: Iterable[str]) -> set[str]:
+            wanted, unwanted = set(any_of), set(none_of)
+            return {
+                key
+                for flags, keys in by_flags.items()
+                if not wanted.isdisjoint(flags) and unwanted.isdisjoint(flags)
+                for key in keys
+            }
+
+        junk, not_junk = (
+            [letters[keyword] for keyword in kind if keyword in letters]
+            for kind in (JUNK_KEYWORDS, NOT_JUNK_KEYWORDS)
+        )
+        deleted, handled = having("T", ""), having(_HANDLED, "")
+        keys = files.keys() - deleted
+        return Listing(
+            "",
+            keys,
+            unread=keys - handled,
+            answered=having("R", "T"),
+            junk=having(junk, ["T", *not_junk]),
+            not_junk=having(not_junk, ["T", *junk]),
+            deleted_read=deleted & handled,
+        )
 
     def _list(self, folder: Folder) -> dict[str, str]:
         files = {}
@@ -83,8 +141,6 @@ class Maildir:
                     names = [each.name for each in entries if each.is_file()]
             except FileNotFoundError:
                 continue
-            except OSError as error:
-                raise unreadable(path, error) from error
             for name in names:
                 if not name.startswith("."):
                     key, found, _ = name.partition(":2,")
@@ -98,7 +154,7 @@ class Maildir:
 
     def describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
         for key in keys:
-            with suppress(FileNotFoundError):
+            with self._reading(folder), suppress(FileNotFoundError):
                 found = os.stat(self._path(folder, key))
                 yield Listed(key, found.st_mtime, found.st_ctime, found.st_size)
 
@@ -121,8 +177,9 @@ class Maildir:
 
     def move(self, folder: Folder, keys: Sequence[str], target: Folder, if_unread: bool) -> None:
         source, destination = self._paths[folder], self._paths[target]
-        letters = _keyword_letters(source, destination)
+        self._change_times(target)  # is it still there?
         try:
+            letters = _keyword_letters(source, destination)
             for key in keys:
                 # The name holds the flags, so the rename fails if the user has just changed them.
                 path = self._path(folder, key)
@@ -144,53 +201,11 @@ class Maildir:
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
         """A rename is never half done, so the copy is someone else's, and both stay."""
 
-    def wait(self, inbox: Folder) -> None:
+    def wait(self, inbox: Folder, junk: Folder | None = None) -> None:
         time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:
         """Nothing is held open."""
-
-
-def _folders_under(
-    path: str, above: tuple[str, ...], visited: set[str]
-) -> Iterator[tuple[Folder, str]]:
-    visited.add(os.path.realpath(path))
-    with os.scandir(path) as entries:
-        names = sorted(each.name for each in entries if each.is_dir())
-    is_maildir = "cur" in names or {"new", "tmp"} <= set(names)
-    if is_maildir and above:
-        shown = [_decoded(name.removeprefix(".")) for name in above]
-        # A dot divides a Maildir++ or offlineimap name, and may be just a dot in mbsync's.
-        parts = tuple(part for name in shown for part in name.split("."))
-        yield Folder("/".join(shown), parts), path
-    elif is_maildir:
-        # Some programs make an empty cur and new at the top of a tree that has its inbox below.
-        if "inbox" not in map(str.lower, names):
-            yield Folder("INBOX", ("INBOX",), frozenset(["inbox"])), path
-        elif any(os.listdir(os.path.join(path, box)) for box in _BOXES if box in names):
-            yield Folder(".", ("INBOX",)), path
-    for name in names:
-        below = os.path.join(path, name)
-        if (is_maildir and name in (*_BOXES, "tmp")) or os.path.realpath(below) in visited:
-            continue
-        # A hidden folder that is no Maildir is some program's index.
-        if name != "lost+found" and (name[0] != "." or _holds_boxes(below)):
-            with suppress(FileNotFoundError):
-                yield from _folders_under(below, (*above, name), visited)
-
-
-def _holds_boxes(path: str) -> bool:
-    return any(os.path.isdir(os.path.join(path, box)) for box in _BOXES)
-
-
-def _decoded(name: str) -> str:
-    """Dovecot and offlineimap write names on disk as IMAP does, in modified UTF-7."""
-
-    def decode(run: re.Match[str]) -> str:
-        utf7 = f"+{run[1].replace(',', '/')}-".encode()
-        return utf7.decode("utf-7", "replace") if run[1] else "&"
-
-    return re.sub(r"&((?:[A-Za-z0-9+,]{3,})?)-", decode, name)
 
 
 def _parts(name: str) -> tuple[str, str, str]:
@@ -217,10 +232,10 @@ def _keyword_letters(source: str, destination: str) -> dict[str, str] | None:
     return {letter: theirs[keyword] for keyword, letter in ours.items() if keyword in theirs}
 
 
-def _keywords(path: str) -> dict[bytes, str]:
+def _keywords(path: str) -> dict[str, str]:
     try:
-        with open(os.path.join(path, "dovecot-keywords"), "rb") as file:
-            lines = re.findall(rb"(?m)^([0-9]{1,2}) (\S+)", file.read())
+        with open(os.path.join(path, "dovecot-keywords"), encoding="latin-1") as file:
+            lines = re.findall(r"(?m)^([0-9]{1,2}) (\S+)", file.read())
     except FileNotFoundError:
         return {}
     return {name.lower(): chr(ord("a") + int(at)) for at, name in lines if int(at) < 26}

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from datetime import UTC, datetime
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from imapclient import IMAPClient, imap_utf7
@@ -25,6 +26,14 @@ class Held(NamedTuple):
 
 
 class _User:
+    _made = ()
+
+    @property
+    def folders(self):
+        """All that there are, whoever made them. The user's own come first, oldest first."""
+        names = self._names()
+        return [name for name in dict.fromkeys(["INBOX", *self._made, *names]) if name in names]
+
     def where(self, raw):
         """The folders that hold a message, once for each copy."""
         return sorted(held.folder for held in self.everything() if held.raw == raw)
@@ -44,19 +53,43 @@ class MaildirUser(_User):
     def __init__(self, root, folders=("Junk", "Archive", "Sent", "Trash")):
         self.root = root
         self.location = str(root)
-        self.folders = []
         for folder in ("INBOX", *folders):
             self.create(folder)
 
     def path(self, folder):
         return self.root / ("" if folder == "INBOX" else f".{imap_utf7.encode(folder).decode()}")
 
+    def _names(self):
+        names = (path.parent.name[1:].encode() for path in self.root.glob(".*/cur"))
+        return ["INBOX", *sorted(map(imap_utf7.decode, names))]
+
+    def subscribed(self):
+        lines = (self.root / "subscriptions").read_bytes().splitlines()
+        return sorted(map(imap_utf7.decode, lines))
+
+    def rename(self, folder, name):
+        self.path(folder).rename(self.path(name))
+
+    def _letters(self, folder, keywords):
+        """Each folder has its own letters for keywords, as in Dovecot."""
+        known = self._keywords(folder)
+        if new := [keyword for keyword in keywords if keyword not in known]:
+            known += new
+            lines = (f"{at} {keyword}\n" for at, keyword in enumerate(known))
+            (self.path(folder) / "dovecot-keywords").write_text("".join(lines))
+        return "".join(sorted(chr(ord("a") + known.index(keyword)) for keyword in keywords))
+
+    def _keywords(self, folder):
+        path = self.path(folder) / "dovecot-keywords"
+        return path.read_text().split()[1::2] if path.exists() else []
+
     def create(self, folder):
-        self.folders.append(folder)
+        self._made += (folder,)
         for box in ("cur", "new", "tmp"):
             (self.path(folder) / box).mkdir(parents=True)
 
-    def add(self, raw, folder="INBOX", flags="", age=0):
+    def add(self, raw, folder="INBOX", flags="", age=0, keywords=()):
+        flags += self._letters(folder, keywords)
         name = f"{next(_numbers)}.test"
         path = self.path(folder) / (f"cur/{name}:2,{flags}" if flags else f"new/{name}")
         draft = self.path(folder) / "tmp" / name
@@ -69,18 +102,25 @@ class MaildirUser(_User):
         paths = [*self.path(folder).glob("new/*"), *self.path(folder).glob("cur/*")]
         return {
             path: Held(
-                folder, path.read_bytes(), path.name.partition(":2,")[2], int(path.stat().st_mtime)
+                folder,
+                path.read_bytes(),
+                path.name.partition(":2,")[2].rstrip(ascii_lowercase),
+                int(path.stat().st_mtime),
             )
             for path in paths
         }
 
-    def flag(self, raw, folder, flags):
+    def flag(self, raw, folder, flags, keywords=()):
+        flags += self._letters(folder, keywords)
         path = self._find(raw, folder)
         path.rename(path.parent.with_name("cur") / f"{path.name.partition(':')[0]}:2,{flags}")
 
     def copy(self, raw, folder, target):
         path = self._find(raw, folder)
-        os.link(path, self.path(target) / path.parent.name / f"{next(_numbers)}.{path.name}")
+        name, letters = re.fullmatch(r"(.*?(?::2,[A-Z]*|$))([a-z]*)", path.name).groups()
+        keywords = [self._keywords(folder)[ord(letter) - ord("a")] for letter in letters]
+        name = f"{next(_numbers)}.{name}{self._letters(target, keywords)}"
+        os.link(path, self.path(target) / path.parent.name / name)
 
     def delete(self, raw, folder):
         self._find(raw, folder).unlink()
@@ -101,7 +141,6 @@ class ImapUser(_User):
         self.server = server
         self.root = server.root / "mail" / self.name.partition("@")[0] / "Maildir"
         self._log_in()
-        self.folders = ["INBOX"]
         for folder in folders:
             self.create(folder)
 
@@ -109,13 +148,24 @@ class ImapUser(_User):
         self.client = IMAPClient("127.0.0.1", self.server.port, ssl=False, timeout=PATIENCE_SECONDS)
         self.client.login(self.name, PASSWORD)
 
+    def _names(self):
+        listed = self.client.list_folders()
+        return sorted(name for flags, _, name in listed if rb"\Noselect" not in flags)
+
+    def subscribed(self):
+        return sorted(name for _, _, name in self.client.list_sub_folders())
+
+    def rename(self, folder, name):
+        self.client.select_folder("INBOX")
+        self.client.rename_folder(folder, name)
+
     def create(self, folder):
-        self.folders.append(folder)
+        self._made += (folder,)
         self.client.create_folder(folder)
 
-    def add(self, raw, folder="INBOX", flags="", age=0):
+    def add(self, raw, folder="INBOX", flags="", age=0, keywords=()):
         arrived = datetime.fromtimestamp(time.time() - age, UTC)
-        self.client.append(folder, raw, [_FLAGS[letter] for letter in flags], arrived)
+        self.client.append(folder, raw, [*map(_FLAGS.get, flags), *keywords], arrived)
         return raw
 
     def _held(self, folder):
@@ -131,8 +181,8 @@ class ImapUser(_User):
             for uid, reply in replies.items()
         }
 
-    def flag(self, raw, folder, flags):
-        self.client.set_flags([self._find(raw, folder)], [_FLAGS[letter] for letter in flags])
+    def flag(self, raw, folder, flags, keywords=()):
+        self.client.set_flags([self._find(raw, folder)], [*map(_FLAGS.get, flags), *keywords])
 
     def copy(self, raw, folder, target):
         self.client.copy([self._find(raw, folder)], target)

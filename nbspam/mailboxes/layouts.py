@@ -1,0 +1,139 @@
+"""Where folders lie on disk: in a Maildir++, or in a tree as mbsync and offlineimap keep."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+from nbspam.mailboxes import Folder, levels_of
+
+_BOXES = ("new", "cur")
+
+
+def folders_in(root: str) -> dict[Folder, str]:
+    """Each folder's path."""
+    return dict(_folders_under(root, (), set()))
+
+
+def _folders_under(
+    path: str, above: tuple[str, ...], visited: set[str]
+) -> Iterator[tuple[Folder, str]]:
+    visited.add(os.path.realpath(path))
+    try:
+        with os.scandir(path) as entries:
+            names = sorted(each.name for each in entries if each.is_dir())
+    except PermissionError:
+        if not above:
+            raise
+        names = ["cur"]  # it may hold mail, so it is a bad folder and not a missing one
+    is_maildir = "cur" in names or {"new", "tmp"} <= set(names)
+    if is_maildir and above:
+        shown = [_decoded(name.removeprefix(".")) for name in above]
+        # A dot divides a Maildir++ or offlineimap name, and may be just a dot in mbsync's.
+        parts = tuple(part for name in shown for part in name.split("."))
+        yield Folder("/".join(shown), parts), path
+    elif is_maildir:
+        # Some programs make an empty cur and new at the top of a tree that has its inbox below.
+        if "inbox" not in map(str.lower, names):
+            yield Folder("INBOX", ("INBOX",), frozenset(["inbox"])), path
+        elif any(os.listdir(os.path.join(path, box)) for box in _BOXES if box in names):
+            yield Folder(".", ("INBOX",)), path
+    for name in names:
+        below = os.path.join(path, name)
+        if (is_maildir and name in (*_BOXES, "tmp")) or os.path.realpath(below) in visited:
+            continue
+        # A hidden folder that is no Maildir is some program's index.
+        if name != "lost+found" and (name[0] != "." or _may_hold_boxes(below)):
+            with suppress(FileNotFoundError):
+                yield from _folders_under(below, (*above, name), visited)
+
+
+def _may_hold_boxes(path: str) -> bool:
+    is_closed = not os.access(path, os.X_OK)
+    return is_closed or any(os.path.isdir(os.path.join(path, box)) for box in _BOXES)
+
+
+def _decoded(name: str) -> str:
+    """Dovecot and offlineimap write names on disk as IMAP does, in modified UTF-7."""
+
+    def decode(run: re.Match[str]) -> str:
+        utf7 = f"+{run[1].replace(',', '/')}-".encode()
+        return utf7.decode("utf-7", "replace") if run[1] else "&"
+
+    return re.sub(r"&((?:[A-Za-z0-9+,]{3,})?)-", decode, name)
+
+
+def create(root: str, folders: dict[Folder, str], name: str) -> str:
+    """Make a folder in the manner of those that are there. Returns its path."""
+    from imapclient import imap_utf7  # slow to import
+
+    others = [os.path.relpath(path, root) for path in folders.values()]
+    others = [other for other in others if other.upper() not in (".", "INBOX")]
+    levels = levels_of(name)
+    if all(other.isascii() for other in others):
+        levels = [imap_utf7.encode(level).decode() for level in levels]
+    is_plus_plus = root in folders.values() and all(other[0] == "." for other in others)
+    separator = "." if is_plus_plus else _tree_separator(root, others)
+    # Some servers keep every folder inside the inbox, and copies of them do likewise.
+    prefix = "." * is_plus_plus
+    inside_inbox = f"{prefix}INBOX{separator}"
+    if others and all(other.startswith(inside_inbox) for other in others):
+        prefix = inside_inbox
+    relative = prefix + separator.join(levels).removeprefix(prefix.lstrip("."))
+    path = os.path.join(root, relative)
+    for box in ("tmp", "new", "cur"):
+        _make_directory(os.path.join(path, box))
+    if is_plus_plus:
+        _add_line(os.path.join(path, "maildirfolder"))
+        _subscribe(root, relative[1:])
+    return path
+
+
+def _tree_separator(root: str, others: list[str]) -> str:
+    if any("/." in other for other in others):
+        return "/."  # mbsync's Legacy style
+    is_mbsync = any(os.path.exists(os.path.join(root, each, ".uidvalidity")) for each in others)
+    return "/" if is_mbsync or any("/" in other for other in others) else "."
+
+
+def _subscribe(root: str, name: str) -> None:
+    """Mail programs show only the folders that the server's list names."""
+    courier, dovecot = (
+        os.path.join(root, file) for file in ("courierimapsubscribed", "subscriptions")
+    )
+    if os.path.exists(courier):
+        _add_line(courier, f"INBOX.{name}")
+        return
+    with suppress(FileNotFoundError), open(dovecot, "rb") as file:
+        if file.readline() == b"V\t2\n":
+            name = name.replace(".", "\t")
+    _add_line(dovecot, name)
+
+
+def _add_line(path: str, text: str = "") -> None:
+    """Make the file if need be, and add the line unless it has it."""
+    is_new = not os.path.exists(path)
+    with open(path, "a+b") as file:
+        file.seek(0)
+        old, line = file.read(), os.fsencode(text)
+        if line and line not in old.splitlines():
+            file.write(b"\n" * (old[-1:] not in b"\n") + line + b"\n")
+    if is_new:
+        _inherit(path, 0o666)
+
+
+def _make_directory(path: str) -> None:
+    if not os.path.isdir(path):
+        _make_directory(os.path.dirname(path))
+        os.mkdir(path, 0o700)
+        _inherit(path, 0o7777)
+
+
+def _inherit(path: str, mask: int) -> None:
+    """The mail server must be able to use what we make, even if we are root."""
+    parent = os.stat(os.path.dirname(path))
+    with suppress(PermissionError):
+        os.chown(path, parent.st_uid, parent.st_gid)
+    with suppress(PermissionError):
+        os.chmod(path, stat.S_IMODE(parent.st_mode) & mask)

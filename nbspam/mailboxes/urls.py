@@ -1,0 +1,43 @@
+"""The address of an IMAP account."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from nbspam.errors import UsageError
+
+_PORTS = {"imap": 143, "imaps": 993}
+_URL = re.compile(
+    r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)(?::([0-9]{1,5}))?/?"
+)
+
+
+class Account(NamedTuple):
+    """What a URL says."""
+
+    is_tls: bool  # from the first byte
+    user: str
+    host: str
+    port: int
+
+    @property
+    def address(self) -> str:
+        """The same however the user wrote it."""
+        return f"imap://{self.user}@{self.host}:{self.port}"
+
+
+def parse_url(url: str) -> Account:
+    """No complaint repeats the URL, which might hold a password."""
+    found = _URL.fullmatch(url)
+    if re.match(r"[^/]*//[^/]*:.*@", url):
+        raise UsageError(
+            "a password does not belong in the URL, where others can see it; "
+            "use --password-command or $NBSPAM_PASSWORD"
+        )
+    if not found or int(found[4] or 0) > 65535 or not unquote(found[2]).isprintable():
+        raise UsageError("write the account as imaps://USER@HOST or imaps://USER@HOST:PORT")
+    scheme, user, host, port = found.groups()
+    scheme = scheme.lower()
+    return Account(
+        scheme == "imaps", unquote(user), host.strip("[]").lower(), int(port or _PORTS[scheme])
+    )

@@ -1,0 +1,58 @@
+"""Sort a mailbox without end."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+from nbspam.errors import NbspamError, TryAgainError, UsageError
+from nbspam.mailboxes import InsecureError, Mailbox, SlowDownError, UnknownHostError, roles
+from nbspam.mailboxes.roles import Role
+from nbspam.sorting import run
+from nbspam.sorting.outcome import Listener, Settings, Tally
+
+_FIRST_PAUSE_SECONDS = 1
+_LONGEST_PAUSE_SECONDS = 300
+# A link that works and then breaks, again and again, must not mean a login every second.
+_MANY_FAULTS = 10
+_PAUSE_AFTER_MANY_SECONDS = 60
+# Once a run has worked, these mean a laptop that is offline or behind a hotel's login page, or a
+# folder that is being renamed.
+_PASSING_LATER = (UnknownHostError, InsecureError, UsageError)
+
+
+def watch(
+    connect: Callable[[], Mailbox],
+    model: str | None,
+    settings: Settings,
+    listener: Listener,
+    failed: Callable[[NbspamError, float], None] | None = None,
+) -> Iterator[Tally]:
+    """Sort whenever there may be news. Only a fault that will not pass by itself ends it.
+
+    `failed` is told of each other fault, and of the pause that follows it, in seconds.
+    """
+    pause = _FIRST_PAUSE_SECONDS
+    passing: tuple[type[NbspamError], ...] = (TryAgainError,)
+    fault_times = deque([-math.inf], _MANY_FAULTS)
+    while True:
+        try:
+            with closing(connect()) as mailbox:
+                while True:
+                    tally = run.sort(mailbox, model, settings, listener)
+                    pause, passing = _FIRST_PAUSE_SECONDS, (TryAgainError, *_PASSING_LATER)
+                    yield tally
+                    found = run._roles(mailbox, settings)
+                    mailbox.wait(roles.the(Role.INBOX, found), roles.the(Role.JUNK, found))
+        except passing as error:
+            seconds = max(pause, error.seconds if isinstance(error, SlowDownError) else 0)
+            if time.monotonic() - fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:
+                seconds = max(seconds, _PAUSE_AFTER_MANY_SECONDS)
+            fault_times.append(time.monotonic())
+            if failed:
+                failed(error, seconds)
+            else:
+                listener.note(f"{str(error).rpartition('; ')[0]}; trying again in {seconds} s.")
+            time.sleep(seconds)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)

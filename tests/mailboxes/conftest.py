@@ -1,0 +1,1 @@
+from tests.sorting.conftest import old_server, server, user  # noqa: F401
