@@ -1,7 +1,8 @@
 """What each folder is for, by its special-use flag or else its name."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
@@ -12,11 +13,18 @@ from nbspam.mailboxes import Folder
 class Role(StrEnum):
     INBOX = "inbox"
     JUNK = "junk"
+    SUSPECTS = "suspects"
+    SPAM = "spam"  # any other folder in which the user collects spam
     FILED = "filed"  # any ordinary folder
     ALL = "all"  # shows the mail of the other folders too, as Gmail's All Mail does
     SENT = "sent"
-    LEFT_OUT = "left out"  # Trash, Drafts, and whatever is ignored
-    VIEW = "view"  # a saved search, or other people's mail
+    TRASH = "trash"
+    LEFT_OUT = "left out"  # Drafts, whatever is named for spam or doubt, and whatever is ignored
+    VIEW = "view"  # a saved search, other people's mail, or no mail at all
+
+
+class MissingFolderError(UsageError):
+    """The inbox or Junk cannot be told. That may pass, as while a folder is being renamed."""
 
 
 Roles = dict[Folder, Role]
@@ -79,11 +87,30 @@ _GMAIL = ("[Gmail]", "[Google Mail]")
 _ROLE_OF_USE = {
     "sent": Role.SENT,
     "all": Role.ALL,
+    "trash": Role.TRASH,
     # A Junk folder that was not chosen must not be taken for ham.
-    **dict.fromkeys(["junk", "trash", "drafts"], Role.LEFT_OUT),
+    **dict.fromkeys(["junk", "drafts"], Role.LEFT_OUT),
     **dict.fromkeys(["flagged", "important", "virtual", "shared"], Role.VIEW),
 }
-_NOT_WANTED = _JUNK | _TRASH | _DRAFTS
+_NOT_WANTED = _JUNK | _DRAFTS
+# Found anywhere in a name, as in "teach-isspam". Those that start other words must stand alone.
+_SPAM_OR_DOUBT = re.compile(
+    r"spam|спам|phish|quarant|cuarenten|karant|kwarantann|карантин|unsure|uncertain|doubt|suspic"
+    r"|suspect|sospe[ct]|suspeit|verdacht|unsolicited|unwanted|malware|blacklist|blocklist"
+    r"|indesir|indesider|no deseado|ongewenst|unerwunscht|迷惑|垃圾|스팸"
+    r"|junk(?![aeiy])|junk ?e ?mail|\b(?:scams?|virus(?:es)?|infected|blocked|not sure|uce)\b"
+)
+# Exchange lists its other stores as folders. Anyone might have one folder with such a name, so
+# they count only where there are both a calendar and contacts.
+_CALENDAR = _names("Calendar, Kalender, Calendrier, Calendario, Calendário, Agenda, Календарь")
+_CONTACTS = _names("Contacts, Kontakte, Contactos, Contatti, Contatos, Contactpersonen, Контакты")
+_OTHER_STORES = _names(
+    """Tasks, Notes, Journal, Sync Issues, Suggested Contacts, Conversation History, RSS Feeds,
+    RSS Subscriptions, Aufgaben, Notizen, Synchronisierungsprobleme, Tâches,
+    Problèmes de synchronisation, Tareas, Notas, Diario, Problemas de sincronización, Attività,
+    Note, Problemi di sincronizzazione, Tarefas, Taken, Notities, Logboek,
+    Synchronisatieproblemen, Задачи, Заметки, Журнал, Ошибки синхронизации"""
+)
 
 
 def assign(
@@ -91,17 +118,36 @@ def assign(
     inbox: str | None = None,
     junk: str | None = None,
     ignore: Sequence[str] = (),
+    spam_folder: Sequence[str] = (),
+    suspects: str | None = None,
 ) -> Roles:
-    """Each folder's role. Exactly one is the inbox and one is Junk, or it is an error."""
+    """Each folder's role. Exactly one is the inbox and one is Junk, or it is an error.
+
+    The folder named for the suspects need not be there.
+    """
+    for_suspects = find(folders, suspects, "suspects") if suspects else None
     the_inbox = _named(folders, inbox, "inbox") if inbox else _usual(folders, _INBOX, "inbox")
     the_junk = _named(folders, junk, "junk") if junk else _usual(folders, _JUNK, "junk")
     if the_inbox == the_junk:
         raise UsageError(f"{the_inbox.name} cannot be both inbox and Junk; see --inbox and --junk")
-    roles = {folder: _role(folder, folders, the_junk) for folder in folders}
-    for folder in folders:
-        if roles[folder] != Role.VIEW and _is_ignored(folder, ignore):
-            roles[folder] = Role.LEFT_OUT
-    return roles | {the_inbox: Role.INBOX, the_junk: Role.JUNK}
+    not_mail = _not_mail(folders)
+    roles = {folder: _role(folder, folders, the_junk, not_mail) for folder in folders}
+    roles |= {the_inbox: Role.INBOX, the_junk: Role.JUNK}
+    if for_suspects and roles[for_suspects] not in (Role.FILED, Role.LEFT_OUT):
+        raise UsageError(
+            f"{for_suspects.name} has another use, and cannot hold the suspects; "
+            "give --suspects a folder of their own, such as Suspects"
+        )
+    for folder, role in roles.items():
+        if folder == for_suspects:
+            roles[folder] = Role.SUSPECTS
+        elif role in (Role.INBOX, Role.JUNK, Role.VIEW):
+            continue
+        elif _matches(folder, ignore):
+            roles[folder] = Role.TRASH if role == Role.TRASH else Role.LEFT_OUT
+        elif _matches(folder, spam_folder):
+            roles[folder] = Role.SPAM
+    return roles
 
 
 def the(role: Role, roles: Roles) -> Folder:
@@ -109,7 +155,19 @@ def the(role: Role, roles: Roles) -> Folder:
     return next(folder for folder in roles if roles[folder] == role)
 
 
-def _is_ignored(folder: Folder, patterns: Sequence[str]) -> bool:
+def find(folders: Sequence[Folder], name: str, option: str) -> Folder | None:
+    """The folder that a user means by this name, if there is one."""
+    found = [folder for folder in folders if folder.name == name] or [
+        folder for folder in folders if name.casefold().rstrip("/") in _spellings(folder)
+    ]
+    if len(found) > 1:
+        raise UsageError(
+            f"there is no single folder {name}; give --{option} one of: {_list(found)}"
+        )
+    return found[0] if found else None
+
+
+def _matches(folder: Folder, patterns: Sequence[str]) -> bool:
     """The brackets in "[Gmail]/*" are part of a name, and no set of letters."""
     spellings = _spellings(folder)
     return any(
@@ -133,14 +191,9 @@ def _top_down(folder: Folder) -> tuple[str, ...]:
 
 
 def _named(folders: Sequence[Folder], name: str, option: str) -> Folder:
-    found = [folder for folder in folders if folder.name == name] or [
-        folder for folder in folders if name.casefold().rstrip("/") in _spellings(folder)
-    ]
-    if len(found) != 1:
-        raise UsageError(
-            f"there is no single folder {name}; give --{option} one of: {_list(found or folders)}"
-        )
-    return found[0]
+    if found := find(folders, name, option):
+        return found
+    raise MissingFolderError(f"there is no folder {name}; give --{option} one of: {_list(folders)}")
 
 
 def _usual(folders: Sequence[Folder], names: frozenset[str], use: str) -> Folder:
@@ -150,9 +203,11 @@ def _usual(folders: Sequence[Folder], names: frozenset[str], use: str) -> Folder
         if len(path := _top_down(folder)) == 1 and _plain(path[0]) in names
     ]
     if len(found) > 1:
-        raise UsageError(f"the {use} folder is in doubt; give --{use} one of: {_list(found)}")
+        raise MissingFolderError(
+            f"the {use} folder is in doubt; give --{use} one of: {_list(found)}"
+        )
     if not found:
-        raise UsageError(
+        raise MissingFolderError(
             f"found no {use} folder; make one called {use.title()}, "
             f"or give --{use} one of: {_list(folders)}"
         )
@@ -163,20 +218,39 @@ def _list(folders: Sequence[Folder]) -> str:
     return ", ".join(sorted(folder.name for folder in folders))
 
 
-def _role(folder: Folder, folders: Sequence[Folder], junk: Folder) -> Role:
+def _not_mail(folders: Sequence[Folder]) -> frozenset[str]:
+    names = {_plain(folder.path[0]) for folder in folders}
+    is_exchange = names & _CALENDAR and names & _CONTACTS
+    return _CALENDAR | _CONTACTS | _OTHER_STORES if is_exchange else _names("Sync Issues")
+
+
+def _speaks_of_spam(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold()  # "ProbableScam" is two
+    unaccented = "".join(
+        c for c in unicodedata.normalize("NFD", words) if not unicodedata.combining(c)
+    )
+    return bool(_SPAM_OR_DOUBT.search(unicodedata.normalize("NFC", unaccented)))
+
+
+def _role(
+    folder: Folder, folders: Sequence[Folder], junk: Folder, not_mail: Collection[str]
+) -> Role:
     """A folder inside Trash, Junk or Sent is no more a sign of ham than its parent."""
     lineage = [each for each in folders if folder.path[: len(each.path)] == each.path]
     for use, role in _ROLE_OF_USE.items():
         if any(use in each.uses for each in lineage):
             return role
     names = set(map(_plain, folder.path))
-    # An inbox that was not chosen has unread spam in it.
-    if junk in lineage or names & _NOT_WANTED or _plain(folder.path[-1]) in _INBOX:
+    if _plain(folder.path[0]) == "virtual" or _plain(folder.path[0]) in not_mail:
+        return Role.VIEW
+    if names & _TRASH:
+        return Role.TRASH
+    if junk in lineage or names & _NOT_WANTED or any(map(_speaks_of_spam, folder.path)):
+        return Role.LEFT_OUT
+    if _plain(folder.path[-1]) in _INBOX:  # an inbox that was not chosen has unread spam in it
         return Role.LEFT_OUT
     if names & _SENT:
         return Role.SENT
-    if _plain(folder.path[0]) == "virtual":
-        return Role.VIEW
     if _plain(folder.path[-1]) in _ALL or (folder.path[0] in _GMAIL and "todos" in names):
         return Role.ALL
     # What else Gmail keeps there, such as Starred and Important, is a view.

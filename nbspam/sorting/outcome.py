@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from nbspam.mail.identity import Heading
+from nbspam.mailboxes import Folder
 from nbspam.mailboxes.roles import Roles
 
 if TYPE_CHECKING:
@@ -25,10 +26,19 @@ class Settings(NamedTuple):
     learn_only: bool = False
     undo: bool = False
     jobs: int | None = None
+    suspects: str | None = None
+    suspect_cutoff: float = 0.5
+    spam_cutoff: float | None = None  # in place of the model's own
+    spam_folder: Sequence[str] = ()
+    since: float | None = None  # with `undo`, how many seconds back to go
 
 
 class Event(NamedTuple):
-    """One message "moved" to Junk, "restored" to the inbox, or "learned"."""
+    """One message was "learned", or changed its folder.
+
+    It was then "moved" to Junk, "suspected", "restored" by --undo, or "returned" to the inbox
+    because it has turned out to be wanted.
+    """
 
     action: str
     folder: str  # where it was found
@@ -37,15 +47,24 @@ class Event(NamedTuple):
     score: float | None = None
     label: str | None = None
     rescued: bool = False
+    why: str = ""  # it was moved, in words
+    identity: bytes = b""
 
 
 class Tally:
     """What one run did."""
 
     def __init__(self) -> None:
-        self.verdicts: Counter[str] = Counter()
+        self.verdicts: Counter[str] = Counter()  # on new mail; "suspected" counts as one
         self.learned: Counter[str] = Counter()
         self.moved = self.rescued = self.restored = self.trusted = self.unreadable = 0
+        self.suspected = self.returned = 0
+        self.blocked = 0  # of those moved
+        self.would_suspect = 0  # of the unsure, if there were a folder for them
+        self.set_aside = 0  # lessons that the model disputes, and so does not count
+        self.withdrawn = 0  # lessons of folders whose part has changed
+        self.inbox: Folder | None = None
+        self.junk: Folder | None = None
         self.refitted = False
         self.lacks: dict[str, int] = {}  # of each label, before the model is ready
         self.had_work = False
@@ -57,7 +76,7 @@ class Listener(Protocol):
     is_watched: bool  # a person is waiting for an answer, even if there is no news
 
     def found(self, folders: Roles) -> None:
-        """This is the first run on the mailbox, and these are its folders."""
+        """This is the first run on the mailbox, and these are its folders. Later ones get notes."""
 
     def event(self, event: Event) -> None:
         """Something has been done, or in a dry run would have been."""

@@ -48,7 +48,8 @@ def watch(
 
 
 def _roles(mailbox: Mailbox, settings: Settings) -> roles.Roles:
-    return roles.assign(mailbox.folders(), settings.inbox, settings.junk, settings.ignore)
+    found = roles.assign(mailbox.folders(), settings.inbox, settings.junk, settings.ignore)
+    return {f: Role.LEFT_OUT if role == Role.TRASH else role for f, role in found.items()}
 
 
 def _sort(
@@ -69,6 +70,7 @@ def _sort(
         stack.enter_context(_only_run(path))
         journal = stack.enter_context(_open_journal(path))
         run = Context(mailbox, folders, path, journal, settings, listener)
+        run.tally.inbox, run.tally.junk = run.inbox, run.junk
         is_first = not run.state.folders()
         if settings.undo and is_first:
             return run.tally

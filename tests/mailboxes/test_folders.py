@@ -62,7 +62,7 @@ def test_gmail():
         "[Gmail]/Alle Nachrichten": "all",
         "[Gmail]/Markiert": "view",
         "[Gmail]/Gesendet": "sent",
-        "[Gmail]/Papierkorb": "left out",
+        "[Gmail]/Papierkorb": "trash",
         "Rechnungen": "filed",
     }
     assert assigned(named(*expected)) == expected
