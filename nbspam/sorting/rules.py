@@ -6,7 +6,7 @@ given a copy and its twins: the other copies of the same message, those that hav
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
@@ -75,7 +75,7 @@ class Placed(NamedTuple):
 
 
 # The journal's last word on a message: the label (None if forgotten), who gave it, and when.
-Taught = tuple[str | None, str, float]
+Taught = Sequence[Any]
 
 
 def place(new: Copy, twins: Sequence[Copy], now: float) -> Placed:
@@ -209,7 +209,7 @@ def is_due(copy: Copy, now: float, settle: float) -> bool:
 
 def lesson(copy: Copy, twins: Sequence[Copy], taught: Taught | None) -> str | None:
     """The label to learn from a copy that is due, unless something outranks its folder."""
-    label, teacher, time = taught or (None, SORT, 0)
+    label, teacher, time = (taught or (None, SORT, 0))[:3]
     if teacher not in _NOT_EXPLICIT and copy.moved <= time:
         return None
     is_wanted = label not in (None, SPAM)

@@ -6,8 +6,8 @@ import pytest
 
 from nbspam.errors import UsageError
 from nbspam.mailboxes import Folder, roles
-from nbspam.mailboxes.connection import Account, parse_url
 from nbspam.mailboxes.maildir import Maildir
+from nbspam.mailboxes.urls import Account, parse_url
 
 
 def maildir(root, *names):
@@ -25,7 +25,7 @@ def named(*names):
     return [Folder(name, tuple(name.split("/"))) for name in names]
 
 
-@pytest.mark.parametrize(
+@pytest.stamp.parametrize(
     "inbox, junk, filed",
     [
         ("", ".Junk", ".A.B"),
@@ -79,7 +79,7 @@ def test_doubt_lists_the_candidates_and_the_loser_is_no_ham():
         assigned(named("INBOX", "Work"))
 
 
-@pytest.mark.parametrize(
+@pytest.stamp.parametrize(
     "before, after",
     [
         ("new/1.host,U=7", "new/"),
@@ -112,19 +112,19 @@ def test_a_message_read_since_the_listing_stays(tmp_path):
     assert os.listdir(tmp_path / "cur") == ["1:2,S"]
 
 
-def test_a_mark_is_given_only_once_any_change_would_alter_it(tmp_path, monkeypatch):
+def test_a_stamp_is_given_only_once_any_change_would_alter_it(tmp_path, monkeypatch):
     mailbox = maildir(tmp_path, "")
     [inbox] = mailbox.folders()
     changed = (tmp_path / "cur").stat().st_ctime_ns
     monkeypatch.setattr("time.time_ns", lambda: changed + 10**9)
-    assert mailbox.mark(inbox) is None
+    assert mailbox.stamp(inbox) is None
     monkeypatch.setattr("time.time_ns", lambda: changed + 10**12)
-    mark = mailbox.mark(inbox)
-    assert mark and mailbox.mark(inbox) == mark
+    stamp = mailbox.stamp(inbox)
+    assert stamp and mailbox.stamp(inbox) == stamp
     while (tmp_path / "cur").stat().st_ctime_ns < changed + 10**7:
         (tmp_path / "cur" / "1").touch()
         (tmp_path / "cur" / "1").unlink()
-    assert mailbox.mark(inbox) != mark
+    assert mailbox.stamp(inbox) != stamp
 
 
 def test_urls():
