@@ -2,12 +2,13 @@
 
 from nbspam.labels import SPAM
 
-DISPUTED_HAM = 0.2  # from this score up
-DISPUTED_SPAM = 0.05  # below this score
+# An implied lesson that is this likely to be wrong is set aside.
+MOST_DOUBT = 0.2
 
 
 def disputes(score: float | None, label: str) -> bool:
-    """`score` is from a model that has not seen the message, or None if it could not judge."""
-    if score is None:
-        return False
-    return score < DISPUTED_SPAM if label == SPAM else score >= DISPUTED_HAM
+    """A quick ruling, which stands until the next refit weighs all the lessons together.
+
+    `score` is from a model that has not seen the message, or None if it could not judge.
+    """
+    return score is not None and abs(score - (label == SPAM)) >= MOST_DOUBT
