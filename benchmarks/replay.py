@@ -19,8 +19,6 @@ from sklearn.metrics import roc_auc_score
 import nbspam
 from benchmarks import common
 from benchmarks.common import Bogofilter, Entry
-from nbspam.api import teaching
-from nbspam.store import records
 
 WRONG_SHARE = 0.03
 EVERYTHING = "Everything"
@@ -68,17 +66,9 @@ class Nbspam:
         nbspam.train(self._inputs(entries), refine=self._refine, jobs=1).classifier.save(self._path)
 
     def teach(self, entries: Sequence[Entry]) -> None:
-        # The same model as `learn` would lead to, without counting what a refit will count again.
-        with teaching.open_journal(str(self._path), create=True) as journal:
-            tokenizer = journal.tokenizer
-            read = [(records.read(path.read_bytes(), tokenizer)[1], y) for y, path in entries]
-            teaching.stock(journal, read, "replay")
-        if not (self._path.exists() and self._refit()):
-            with nbspam.edit(self._path, create=True):
-                pass  # which applies what the model lacks
-
-    def _refit(self) -> bool:
-        return bool(nbspam.refit(self._path, refine=self._refine, if_due=True, jobs=1))
+        with nbspam.edit(self._path, create=True) as classifier:
+            list(classifier.learn_items(self._inputs(entries).read(need_labels=True)))
+        nbspam.refit(self._path, refine=self._refine, if_due=True, jobs=1)
 
     def judge(self, entries: Sequence[Entry]) -> list[Judged]:
         results = nbspam.load(self._path).classify_many(self._inputs(entries), jobs=1)

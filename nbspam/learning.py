@@ -1,13 +1,10 @@
-"""Change a model in place: learn, forget and prune."""
+"""Change a model in place: count a message, take one out, and prune."""
 
 from array import array
 from collections import Counter
 from collections.abc import Collection
 from itertools import compress
-from math import fsum
-from typing import Literal
 
-from nbspam import labels
 from nbspam.bayes import ledger
 from nbspam.bayes.counts import Counts
 from nbspam.bayes.vocabulary import Vocabulary, blob_of, reordered
@@ -15,56 +12,23 @@ from nbspam.labels import HAM, SPAM
 from nbspam.tokenizers import Features
 from nbspam.verdict import corrections
 from nbspam.verdict.corrections import Corrections
-from nbspam.verdict.evidence import Weigher
 from nbspam.verdict.model import Model
-from nbspam.verdict.scoring import Scorer
-
-Outcome = Literal["learned", "moved", "known"]
 
 
-def learn(model: Model, features: Features, label: str) -> Outcome:
-    """Count a message under `label`, and under no other. All its copies move together."""
-    tokens = features.token_set()
-    identity = ledger.digest(tokens)
-    filed = model.ledger.copies(identity)
-    if filed.keys() == {label}:
-        return "known"
-    labels.check_count(len(model.counts.columns.keys() | {label}))
-    copies = sum(filed.values()) or 1
-    _undo_correction(model, tokens, identity)
-    # Judged before it is counted, as the next message like it will be.
-    scorer = Scorer(model)
-    is_correction = scorer.ready and _falls_short(scorer, features, label)
-    # Adding first keeps the tokens in the vocabulary, and so keeps their refined weights.
-    model.counts.add(tokens, label, copies - filed.pop(label, 0))
-    model.ledger.record(identity, label, copies)
-    _remove(model, tokens, identity, filed)
+def count(model: Model, tokens: Collection[bytes], label: str, copies: int) -> None:
+    """Add copies of a message to a label, or take out as many of them as the label holds."""
+    counts, digest = model.counts, ledger.digest(tokens)
+    held = model.ledger.copies(digest).get(label, 0)
+    if copies > 0:
+        counts.add(tokens, label, copies)
+    elif copies < 0 and held:
+        counts.remove(tokens, label, min(-copies, held))
+        model.corrections = model.corrections.without(digest)
+    model.ledger.record(digest, label, max(held + copies, 0))
     if model.refinement:
         weights = model.refinement.weights
-        weights.extend([0.0] * (model.counts.row_count - len(weights)))
-    if is_correction:
-        _remember(model, features, identity, label == SPAM)
-    return "moved" if filed else "learned"
+        weights.extend([0.0] * (counts.row_count - len(weights)))
 
-
-def forget(model: Model, features: Features) -> bool:
-    """Take back every copy of a message. False if the model does not hold it."""
-    tokens = features.token_set()
-    identity = ledger.digest(tokens)
-    filed = model.ledger.copies(identity)
-    if filed:
-        _undo_correction(model, tokens, identity)
-        _remove(model, tokens, identity, filed)
-    return bool(filed)
-
-
-def _remove(
-    model: Model, tokens: Collection[bytes], identity: bytes, filed: dict[str, int]
-) -> None:
-    counts = model.counts
-    for label, copies in filed.items():
-        counts.remove(tokens, label, copies)
-        model.ledger.record(identity, label, 0)
     # A label goes with its last message, except that a spam filter always has its two.
     kept = {label for label, messages in counts.messages.items() if messages}
     if kept <= {HAM, SPAM}:
@@ -76,37 +40,28 @@ def _remove(
     counts.columns = {label: column for label, column in counts.columns.items() if label in kept}
 
 
-def _falls_short(scorer: Scorer, features: Features, label: str) -> bool:
-    """Whether a message's score is not well past its label's cut-off."""
-    model = scorer.model
-    if SPAM not in model.counts.columns:
-        return False
-    log_odds = scorer.spam_log_odds(features)
-    log_odds += model.corrections.shift(features.sections().written(), log_odds, model.cutoffs)
-    return bool(corrections.shortfall(log_odds, label == SPAM, model.cutoffs))
+def relabel(model: Model, tokens: Collection[bytes], label: str | None) -> set[str]:
+    """Hold all the messages that have these tokens under `label`, or none. Gives their old ones."""
+    held = model.ledger.copies(ledger.digest(tokens))
+    misfiled = {old: copies for old, copies in held.items() if old != label}
+    if label and (misfiled or not held):
+        count(model, tokens, label, sum(misfiled.values()) or 1)
+    for old, copies in misfiled.items():
+        count(model, tokens, old, -copies)
+    return set(held)
 
 
-def _remember(model: Model, features: Features, identity: bytes, is_spam: bool) -> None:
+def correct(model: Model, features: Features, label: str) -> None:
     """A new correction replaces those that said the opposite of this message."""
-    if written := features.sections().written():
+    if SPAM in model.counts.columns and (written := features.sections().written()):
+        is_spam, digest = label == SPAM, ledger.digest(features.token_set())
         matches = model.corrections.matches(written)
         opposed = {
             each.digest for each, strength in matches if each.is_spam != is_spam and strength == 1
         }
-        kept = [each for each in model.corrections.each if each.digest not in opposed]
-        new = corrections.correction_of(identity, written, is_spam, model.counts)
+        kept = [each for each in model.corrections.each if each.digest not in {digest, *opposed}]
+        new = corrections.correction_of(digest, written, is_spam, model.counts)
         model.corrections = Corrections([*kept, new])
-
-
-def _undo_correction(model: Model, tokens: Collection[bytes], identity: bytes) -> None:
-    model.corrections = model.corrections.without(identity)
-    if model.refinement and (step := model.refinement.steps.pop(identity, 0)):
-        # Format 1 shared a step among the tokens in proportion to their weights.
-        rows = model.counts.rows(tokens)
-        sizes = list(map(abs, Weigher(model).spam_weights(rows)))
-        total = fsum(sizes) or 1.0
-        for row, size in zip(rows, sizes, strict=True):
-            model.refinement.weights[row] -= step * size / total
 
 
 def prune(model: Model, min_count: int, max_tokens: int | None) -> int:

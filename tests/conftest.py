@@ -32,11 +32,22 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_real_settings(tmp_path_factory):
+    """The same as `no_real_model`, for fixtures that outlast a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("NBSPAM_MODEL", raising=False)
+        for kind in ("DATA", "CONFIG", "STATE"):
+            patch.setenv(f"XDG_{kind}_HOME", str(tmp_path_factory.mktemp("xdg")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_real_model(tmp_path, monkeypatch):
     """No test may touch the model of whoever runs it."""
-    monkeypatch.delenv("NBSPAM_MODEL", raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
 
 
 @pytest.fixture(scope="session")

@@ -90,3 +90,14 @@ def synthetic(size, labels=("ham", "spam"), seed=0):
         ranks = [int(draws.gauss(100 + 25 * at, 50)) for _ in range(draws.randint(5, 30))]
         rows.append((labels[at], " ".join(f"w{abs(rank)}" for rank in ranks)))
     return rows
+
+
+def clear_cut(size, seed, purity=5):
+    """`(raw, label)` pairs, with words that all mail has, and some that lean to their label."""
+    draws = random.Random(seed)
+    rows = []
+    for label, other in [("ham", "spam"), ("spam", "ham")] * (size // 2):
+        leaning = [draws.choice([label] * purity + [other]) for _ in range(25)]
+        words = [f"{each}{draws.randrange(300)}" for each in leaning]
+        rows.append((mail("the of and " + " ".join(words)), label))
+    return rows

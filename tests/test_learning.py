@@ -9,7 +9,6 @@ import nbspam
 from nbspam import learning
 from nbspam.bayes import vocabulary
 from nbspam.store import format as model_format
-from nbspam.tokenizers import Features
 from nbspam.verdict.model import Model
 from tests.support import SAMPLE, SPAM, counts_in, sample_mail, synthetic, write_table
 
@@ -27,15 +26,12 @@ class Corrections(RuleBasedStateMachine):
 
     @rule(tokens=MESSAGES, label=st.sampled_from(["ham", "spam", "work"]))
     def learn(self, tokens, label):
-        expected = {None: "learned", label: "known"}.get(self.held.get(tokens), "moved")
-        assert learning.learn(self.model, Features(b" ".join(tokens)), label) == expected
+        assert learning.relabel(self.model, tokens, label) == {self.held.get(tokens)} - {None}
         self.held[tokens] = label
 
     @rule(tokens=MESSAGES)
     def forget(self, tokens):
-        assert learning.forget(self.model, Features(b" ".join(tokens))) == (
-            self.held.pop(tokens, None) is not None
-        )
+        assert learning.relabel(self.model, tokens, None) == {self.held.pop(tokens, None)} - {None}
 
     @rule(block_bytes=st.sampled_from([1, 5, 2048]))
     def save_and_load(self, block_bytes):

@@ -1,8 +1,7 @@
 """Find the mail that is most likely to be under the wrong label."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from nbspam.api import corpus, teaching
 from nbspam.api.classifier import StrPath
@@ -12,13 +11,17 @@ from nbspam.labels import SPAM
 from nbspam.mail.identity import Heading
 from nbspam.sources import Data, ReadLog, as_inputs
 from nbspam.store import pairing, reading
+from nbspam.store.journal import COUNTED
+from nbspam.store.lessons import Lesson
 from nbspam.store.records import Record
 from nbspam.tokenizers import Tokenizer
 from nbspam.training.audit import held_out_scores
 from nbspam.training.matrix import Matrix
 from nbspam.verdict.calibration import probability
+from nbspam.verdict.scoring import Scorer
 
 _Message = tuple[bytes, str, Heading]  # identity, source and heading
+_Judged = tuple[float, str, _Message]  # with its log odds and label
 
 
 class Suspect(NamedTuple):
@@ -33,12 +36,16 @@ class Suspect(NamedTuple):
     date: str | None
 
 
-class Audit(NamedTuple):
-    """The worst first, and how many messages were looked at."""
-
+class _Audit(NamedTuple):
     rows: list[Suspect]
     messages: int
     notes: list[str]
+
+
+class Audit(_Audit):
+    """The worst first, and how many messages were looked at. It unpacks as those and its notes."""
+
+    set_aside: Sequence[Suspect] = ()  # every implied lesson that is not counted, the worst first
 
 
 def audit(
@@ -57,32 +64,48 @@ def audit(
         raise UsageError("--top must be 1 or more")
     log = ReadLog()
     if inputs is None:
-        matrix, messages = _in_journal(reading.model_path(path), jobs, progress)
+        matrix, messages, aside = _in_journal(reading.model_path(path), jobs, progress)
     else:
-        matrix, messages = _in_mail(inputs, log, jobs, progress)
-    log_odds = held_out_scores(matrix, jobs)
+        (matrix, messages), aside = _in_mail(inputs, log, jobs, progress), []
     labels = [matrix.labels[y] for y in matrix.y.tolist()]
-    against_label = np.where([label == SPAM for label in labels], -log_odds, log_odds)
-    rows: dict[tuple[bytes, str], Suspect] = {}  # copies are listed once
-    for at in np.argsort(-against_label, kind="stable").tolist():
+    judged = [*zip(held_out_scores(matrix, jobs).tolist(), labels, messages, strict=True), *aside]
+    rows: dict[tuple[str, str], Suspect] = {}  # copies are listed once
+    for row in _worst_first(judged):
         if len(rows) == top:
             break
-        identity, source, heading = messages[at]
-        score = probability(float(log_odds[at]))
+        rows.setdefault((row.id, row.label), row)
+    found = Audit(list(rows.values()), len(judged), log.notes())
+    found.set_aside = list(_worst_first(aside))
+    return found
+
+
+def _worst_first(judged: list[_Judged]) -> Iterator[Suspect]:
+    for log_odds, label, (identity, source, heading) in sorted(
+        judged, key=lambda each: each[0] if each[1] == SPAM else -each[0]
+    ):
         shown = heading.sender, heading.subject, heading.as_json()["date"]
-        row = Suspect(teaching.id_of(identity), source, labels[at], score, *shown)
-        rows.setdefault((identity, row.label), row)
-    return Audit(list(rows.values()), len(matrix), log.notes())
+        yield Suspect(teaching.id_of(identity), source, label, probability(log_odds), *shown)
 
 
 def _in_journal(
     path: str, jobs: int | None, progress: Progress | None
-) -> tuple[Matrix, list[_Message]]:
-    with pairing.snapshot(path, reading.load(path)) as journal:
-        if not (lessons := journal.lessons()):
+) -> tuple[Matrix, list[_Message], list[_Judged]]:
+    """What is counted, and what is set aside, which the model itself has not seen."""
+    model = reading.load(path)
+    with pairing.snapshot(path, model) as journal:
+        if not (lessons := journal.lessons(COUNTED)):
             raise BadDataError(f"{journal.path} holds no mail; name the mail to audit")
         matrix = corpus.from_journal(journal, lessons, False, jobs, progress)
-    return matrix, [(each.identity, each.source, each.heading) for each in lessons]
+        scorer = Scorer(model)
+        aside = [
+            (scorer.spam_log_odds(journal.features(each)), each.label, _message(each))
+            for each in journal.set_aside()
+        ]
+    return matrix, list(map(_message, lessons)), aside
+
+
+def _message(kept: Lesson | Record) -> _Message:
+    return kept.identity, kept.source, kept.heading
 
 
 def _in_mail(
@@ -91,7 +114,7 @@ def _in_mail(
     messages: list[_Message] = []
 
     def keep(labelled: list[tuple[Record, str]]) -> None:
-        messages.extend((each.identity, each.source, each.heading) for each, _ in labelled)
+        messages.extend(_message(record) for record, _ in labelled)
 
     items = as_inputs(inputs).read(need_labels=True, log=log)
     return corpus.from_mail(items, Tokenizer(), keep, False, jobs, progress)[0], messages

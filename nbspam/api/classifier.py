@@ -17,9 +17,10 @@ from nbspam.verdict.scoring import Result, Scorer
 # Classifying one message must start fast, so what only the other jobs need is imported by them.
 if TYPE_CHECKING:
     from nbspam.api.summary import Summary
-    from nbspam.learning import Outcome
     from nbspam.sources import Data, Item
-    from nbspam.store.journal import Journal, Said
+    from nbspam.store.journal import Journal
+    from nbspam.store.lessons import Outcome, Said
+    from nbspam.store.records import Record
     from nbspam.store.replacing import Replacement
     from nbspam.verdict.explanation import Explanation
 
@@ -63,7 +64,7 @@ class Classifier:
     def classify(self, message: Content | ParsedMessage) -> Result:
         """The verdict on one message."""
         return self.classify_features(
-            self.model.tokenizer.features(message, self.model.reads_grams)
+            self.model.tokenizer.readings(message, self.model.reads_grams)
         )
 
     def classify_group(self, messages: Iterable[Content | ParsedMessage]) -> list[Result]:
@@ -74,12 +75,25 @@ class Classifier:
         """
         tokenizer, with_grams = self.model.tokenizer, self.model.reads_grams
         parsed = list(map(tokenizer.parse, messages))
-        features = [tokenizer.features(each, with_grams) for each in parsed]
+        features = [tokenizer.readings(each, with_grams) for each in parsed]
         return list(map(self.classify_features, features))
 
     def classify_features(self, features: Features) -> Result:
         """The verdict on what the model's tokenizer made of a message."""
         return self._scorer.classify(features, self._cutoffs, self._correct)
+
+    def judge(self, record: "Record") -> tuple[Result, bool]:
+        """The verdict on a stored message, and whether a correction had a part in it."""
+        from nbspam.store import records
+
+        shifts = []
+
+        def correct(features: Features, log_odds: float) -> dict[str, float]:
+            shifts.append(self._correct(features, log_odds))
+            return shifts[-1]
+
+        result = self._scorer.classify(records.readings(record), self._cutoffs, correct)
+        return result, any(any(each.values()) for each in shifts)
 
     def classify_all(self, inputs: "Data", jobs: int | None = None) -> Iterator[tuple[str, Result]]:
         """`(source, result)` for each message, in input order, as they are ready."""
@@ -102,13 +116,16 @@ class Classifier:
         self._scorer.tabulate()
         self.model.corrections.prepare()
 
-    def explain(self, message: Content | ParsedMessage) -> "Explanation":
+    def explain(self, message: "Content | ParsedMessage | Record") -> "Explanation":
         """The terms that add up to a message's log odds."""
+        from nbspam.store import records
         from nbspam.verdict.explanation import explain
 
-        return explain(
-            self._scorer, self.model.tokenizer.features(message), self._cutoffs, self._correct
-        )
+        if isinstance(message, records.Record):
+            features = records.readings(message)
+        else:
+            features = self.model.tokenizer.readings(message)
+        return explain(self._scorer, features, self._cutoffs, self._correct)
 
     def info(self) -> "Summary":
         """What the model holds, and whether it is ready."""
@@ -123,75 +140,41 @@ class Classifier:
         """
         from nbspam.sources import Item
 
-        return next(self._learn_batch([Item(source, label, _unwrapped(message))], by))
+        return next(self.learn_items([Item(source, label, _unwrapped(message))], by))
 
     def learn_items(self, items: Iterable["Item"], by: str = "api") -> "Iterator[Outcome]":
         """`learn` each of the items that `Inputs.read` gives, which is quicker than one by one."""
         from nbspam import parallel
-
-        if not self._writable_journal():
-            yield from (self.learn(item.content, item.label, by, item.source) for item in items)
-            return
-        for batch in parallel.map_batches(list, items, _BATCH_MESSAGES, jobs=1):
-            yield from self._learn_batch(batch, by)
-
-    def _learn_batch(self, items: "list[Item]", by: str) -> "Iterator[Outcome]":
-        from nbspam import learning
-        from nbspam.api import teaching
         from nbspam.store import records
 
-        journal = self._writable_journal()
-        names = [labels.checked(item.label, "learn") for item in items]
-        read = list(
-            records.read_all(((it.content, it.source) for it in items), self.model.tokenizer)
-        )
-        # All are judged first, since each change to the model costs a new scorer.
-        verdicts = [self._said(features) for features, _ in read] if journal else []
-        for at, label in enumerate(names):
-            if journal:
-                outcome = teaching.learn(self.model, journal, read[at], label, by, verdicts[at])
-            else:
-                outcome = learning.learn(self.model, read[at][0], label)
-            self._note_change(outcome != "known")
-            yield outcome
-
-    def forget(self, message: Content, by: str = "api") -> bool:
-        """Take a message out of the counts and the journal. False if it was not in them."""
-        from nbspam import learning
-        from nbspam.api import teaching
-        from nbspam.mail.identity import identity_of
-
-        message = _unwrapped(message)
-        if journal := self._writable_journal():
-            found = teaching.forget(self.model, journal, identity_of(message), by)
-        else:
-            found = learning.forget(self.model, self.model.tokenizer.features(message))
-        self._note_change(found)
-        return found
+        for batch in parallel.map_batches(list, items, _BATCH_MESSAGES, jobs=1):
+            contents = [(item.content, item.source) for item in batch]
+            read = records.read_all(contents, self.model.tokenizer, to_judge=True)
+            yield from self._teach([each for _, each in read], [it.label for it in batch], by)
 
     def learn_id(self, message_id: str, label: str, by: str = "api") -> "Outcome":
-        """`learn`, for the message in the journal that `audit` gave this id."""
-        from nbspam.api import teaching
+        """`learn`, for the message in the journal that `audit` or `sort` gave this id."""
+        from nbspam.store import judged
 
-        label, journal = labels.checked(label, "learn"), self._needed_journal()
-        if not (copies := teaching.copies_with_id(journal, message_id)):
+        if not (record := self._record_with_id(message_id)):
             raise MissingInputError(
                 f"the model's journal has no message with {message_id}; name its file instead"
             )
-        said = self._said(journal.features(copies[0]))
-        outcome = teaching.relabel(self.model, journal, copies, label, by, said)
-        self._note_change(outcome != "known")
+        [outcome] = self._teach([record], [label], by)
+        if self.journal:
+            judged.ask_to_move(self.journal, record.identity, labels.fold(label))
         return outcome
 
-    def forget_id(self, message_id: str, by: str = "api") -> bool:
-        """`forget`, for the message in the journal that `audit` gave this id."""
-        from nbspam.api import teaching
+    def forget(self, message: Content, by: str = "api") -> bool:
+        """Take a message out of the counts and the journal. False if it was not in them."""
+        from nbspam.store import records
 
-        journal = self._needed_journal()
-        copies = teaching.copies_with_id(journal, message_id)
-        found = bool(copies) and teaching.forget(self.model, journal, copies[0].identity, by)
-        self._note_change(found)
-        return found
+        return self._forget(records.read(_unwrapped(message), self.model.tokenizer)[1], by)
+
+    def forget_id(self, message_id: str, by: str = "api") -> bool:
+        """`forget`, for the message in the journal that `audit` or `sort` gave this id."""
+        record = self._record_with_id(message_id)
+        return record is not None and self._forget(record, by)
 
     def holds(self, message: Content) -> bool:
         """Whether the model was trained on a message, or has learned it."""
@@ -233,20 +216,37 @@ class Classifier:
             self._current_scorer = None
         return self.journal
 
-    def _needed_journal(self) -> "Journal":
+    def _record_with_id(self, message_id: str) -> "Record | None":
+        from nbspam.api import teaching
         from nbspam.store import pairing
 
         if journal := self._writable_journal():
-            return journal
+            return teaching.record_with_id(journal, message_id)
         raise pairing.no_journal(self._path or "the model")
 
-    def _said(self, features: Features) -> "Said":
-        from nbspam.store.journal import Said
+    def _teach(self, records: "list[Record]", names: list[str], by: str) -> "list[Outcome]":
+        from nbspam.api import teaching
 
-        if not self._scorer.ready:
-            return Said()
-        result = self._scorer.classify(features, self._cutoffs, self._correct)
-        return Said(result.verdict, result.score)
+        names = [labels.checked(name, "learn") for name in names]
+        journal = self._writable_journal()
+        # All are judged first, since each change to the model costs a new scorer.
+        taught = list(zip(records, names, map(self._said, records), strict=True))
+        before = self.model.corrections
+        outcomes = teaching.teach(self.model, journal, taught, by)
+        self._note_change(set(outcomes) != {"known"} or self.model.corrections is not before)
+        return outcomes
+
+    def _forget(self, record: "Record", by: str) -> bool:
+        from nbspam.api import teaching
+
+        found = teaching.forget(self.model, self._writable_journal(), record, by)
+        self._note_change(found)
+        return found
+
+    def _said(self, record: "Record") -> "Said":
+        from nbspam.store.lessons import Said
+
+        return Said(*self.judge(record)[0][:2]) if self._scorer.ready else Said()
 
     def _correct(self, features: Features, log_odds: float) -> dict[str, float]:
         if not self.model.corrections.each:
@@ -298,14 +298,13 @@ def edit(path: StrPath | None = None, create: bool = False) -> Iterator[Classifi
         saved_entry = model.journal.last_entry
         notes: list[str] = []
         with teaching.journal_for_edit(path, model, exists, notes) as journal:
-            caught_up = model.journal.last_entry != saved_entry
             classifier = Classifier.with_journal(model, journal, path)
             classifier.notes = notes
             try:
                 yield classifier
             finally:  # from here on it is as one from `load`
                 classifier.journal, classifier._journal_is_chosen = None, False
-            if journal and (classifier.changed or caught_up):
+            if journal and (classifier.changed or model.journal.last_entry != saved_entry):
                 pairing.save(model, journal, draft)
             elif journal and (exists or had_journal):
                 pairing.finish(journal)

@@ -18,7 +18,7 @@ from nbspam.verdict.personal import Lesson
 from nbspam.verdict.scoring import Correct, Result
 
 if TYPE_CHECKING:
-    from nbspam.learning import Outcome
+    from nbspam.store.lessons import Outcome
     from nbspam.verdict.explanation import Explanation
 
 MAX_LESSONS = 2000
@@ -51,7 +51,11 @@ class PersonalClassifier(Classifier):
         """`classify` each."""
         return list(map(self.classify, messages))
 
-    def explain(self, message: Content | ParsedMessage) -> "Explanation":
+    def learn_items(self, items: Iterable[Any], by: str = "api") -> "Iterator[Outcome]":
+        """`learn` each."""
+        return (self.learn(item.content, item.label) for item in items)
+
+    def explain(self, message: Any) -> "Explanation":
         """The site's account, with the user's corrections as one more share."""
         from nbspam.verdict.explanation import explain
 
@@ -119,7 +123,7 @@ class PersonalClassifier(Classifier):
                 shifts["(your own corrections)"] = personal.shift(pull, log_odds, self._cutoffs)
             return shifts
 
-        return tokenizer.features(parsed, self.model.reads_grams), correct
+        return tokenizer.readings(parsed, self.model.reads_grams), correct
 
     def _site_log_odds(self, lesson: Lesson) -> float:
         """Afresh if that can be done, since the site's model may have changed its mind."""

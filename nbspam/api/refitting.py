@@ -3,6 +3,7 @@
 import os
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam import learning
@@ -13,7 +14,8 @@ from nbspam.labels import SPAM
 from nbspam.sources import InputCount
 from nbspam.store import pairing, reading, replacing, writing
 from nbspam.store.format import DamagedModelError
-from nbspam.store.journal import SECONDS_PER_DAY, Journal, Lesson
+from nbspam.store.journal import COUNTED, SECONDS_PER_DAY, Journal
+from nbspam.store.lessons import Lesson
 from nbspam.verdict.model import Choices, JournalPlace, Model
 from nbspam.verdict.readiness import LEAST_MESSAGES, can_judge
 
@@ -24,15 +26,20 @@ if TYPE_CHECKING:
     from nbspam.training.metrics import Rate
 
 
-class Refit(NamedTuple):
-    """The model as saved, and what became of the old one."""
-
+class _Refit(NamedTuple):
     classifier: Classifier
     notes: list[str]
     expected: "dict[str, Rate] | None"  # ham_lost, spam_caught and unsure, on held-out mail
     expired: int  # messages dropped
     backup: str | None
     inputs: list[InputCount]  # how many messages each teacher gave
+
+
+class Refit(_Refit):
+    """The model as saved, and what became of the old one. It unpacks as the fields above."""
+
+    set_aside: int = 0  # implied lessons that are disputed, and so are not counted
+    held_back: Sequence[str] = ()  # folders that are mostly spam, as the lessons' sources
 
 
 def refit(
@@ -65,12 +72,14 @@ def refit(
         expired = [lesson for lesson in lessons if lesson.entry in too_old]
         notes = _unjournalled(old, snapshot)
         del old
-        fitted = _fit(snapshot, kept, choices, refine, jobs, progress)
-        dropped, backup = _install(path, fitted.model, snapshot, kept, expired)
-    taught = Counter((lesson.by, lesson.label) for lesson in kept)
+        fitted, kept, held_back = _fit(snapshot, kept, choices, refine, jobs, progress)
+        dropped, backup = _install(path, fitted.model, snapshot, kept, held_back, expired)
+    taught = Counter((lesson.teacher, lesson.label) for lesson in kept if not lesson.aside)
     inputs = [InputCount(*key, messages) for key, messages in sorted(taught.items())]
     classifier = Classifier(fitted.model, os.path.abspath(path))
-    return Refit(classifier, fitted.notes + notes, fitted.expected, dropped, backup, inputs)
+    done = Refit(classifier, fitted.notes + notes, fitted.expected, dropped, backup, inputs)
+    done.set_aside, done.held_back = len(kept) - taught.total(), held_back
+    return done
 
 
 def _model_if_any(path: str) -> Model | None:
@@ -109,7 +118,7 @@ def _too_old(lessons: list[Lesson], days: float) -> set[int]:
 
 def _age_counts_from(lesson: Lesson) -> float:
     """A message's date, which spam may put in the future. A correction is as new as it was made."""
-    is_correction = lesson.is_move or lesson.verdict not in (None, lesson.label)
+    is_correction = lesson.relabelled or lesson.verdict not in (None, lesson.label)
     sent = None if is_correction else lesson.heading.sent()
     return min(sent.timestamp(), lesson.time) if sent else lesson.time
 
@@ -117,14 +126,8 @@ def _age_counts_from(lesson: Lesson) -> float:
 def _unjournalled(model: Model | None, journal: Journal) -> list[str]:
     if not model:
         return []
-    at_save = "entry <= ?1 AND (ended IS NULL OR ended > ?1)"
-    counted = journal.execute(
-        f"SELECT label, count(*) FROM lessons WHERE {at_save} GROUP BY label",
-        [model.journal.last_entry],
-    )
-    if pairing.can_catch_up(model, journal) and Counter(dict(counted)) == Counter(
-        model.counts.messages
-    ):
+    counted = Counter(journal.messages(model.journal.last_entry))
+    if pairing.can_catch_up(model, journal) and counted == Counter(model.counts.messages):
         return []
     return ["The old model did not hold the same mail as its journal. The journal was followed."]
 
@@ -136,9 +139,10 @@ def _fit(
     refine: bool | None,
     jobs: int | None,
     progress: "Progress | None",
-) -> "Fitted":
+) -> "tuple[Fitted, list[Lesson], list[str]]":
+    """The model, the lessons with `aside` decided afresh, and the folders held back."""
     from nbspam.api import advice, corpus
-    from nbspam.training import fitting
+    from nbspam.training import doubt, fitting
 
     names = {lesson.label for lesson in lessons}
     if len(names) < 2 or (SPAM not in names and (choices.refine or choices.max_ham_loss)):
@@ -149,14 +153,35 @@ def _fit(
             "which is too little to fit; teach it both spam and ham with nbspam learn"
         )
     matrix = corpus.from_journal(journal, lessons, choices.refine, jobs, progress)
-    warnings, late_share = advice.on(matrix, [lesson.date for lesson in lessons])
+    held_back = []
+    if any(implied := [bool(lesson.implied) for lesson in lessons]):
+        doubts = doubt.find(matrix, implied, list(map(_filed_in, lessons)))
+        decided = zip(lessons, doubts.aside.tolist(), strict=True)
+        lessons, held_back = [each._replace(aside=aside) for each, aside in decided], doubts.folders
+    counted = [lesson for lesson in lessons if not lesson.aside]
+    if len(counted) < len(lessons):
+        del matrix
+        matrix = corpus.from_journal(journal, counted, choices.refine, jobs, None)
+    warnings, late_share = advice.on(matrix, [lesson.date for lesson in counted])
     fitted = fitting.fit(matrix, journal.tokenizer, choices, jobs, late_share=late_share)
     fitted.notes.extend(warnings)
-    return fitted
+    teaching.correct(fitted.model, journal, counted)
+    return fitted, lessons, held_back
+
+
+def _filed_in(lesson: Lesson) -> str:
+    """Its folder, if that may be held back as a whole. The inbox may not, however much is spam."""
+    is_inbox = lesson.source.lower().endswith(("/inbox", "/."))
+    return lesson.source if lesson.implied and lesson.label != SPAM and not is_inbox else ""
 
 
 def _install(
-    path: str, model: Model, snapshot: Journal, fitted_on: list[Lesson], expired: list[Lesson]
+    path: str,
+    model: Model,
+    snapshot: Journal,
+    kept: list[Lesson],
+    held_back: list[str],
+    expired: list[Lesson],
 ) -> tuple[int, str | None]:
     """Apply what was taught during the fit, and save. Returns how many expired, and the backup."""
     with writing.locked(path) as draft:
@@ -164,15 +189,20 @@ def _install(
         with pairing.for_writing(path, old, model.tokenizer) as journal:
             if journal.get("id") != snapshot.get("id"):
                 raise TryAgainError(f"{path} was trained anew during the refit, and is left so")
-            standing = journal.standing_entries()
-            ended = [lesson for lesson in fitted_on if lesson.entry not in standing]
-            begun = journal.lessons("entry > ? AND ended IS NULL", [snapshot.last_entry])
-            teaching.apply(model, snapshot, ended, journal, begun)
+            standing = {lesson.entry for lesson in journal.lessons()}
+            # The journal may have erased what was forgotten meanwhile, and the snapshot has not.
+            ended = [each for each in kept if each.entry not in standing and not each.aside]
+            begun = journal.lessons(f"entry > ? AND {COUNTED}", [snapshot.last_entry])
+            teaching.count(model, journal, begun, +1)
+            teaching.count(model, snapshot, ended, -1)
+            teaching.correct(model, journal, begun)
             _keep_pruning(model, _choices(old, journal))
             _check_as_ready(path, old, model)
+            taught_meanwhile = journal.last_entry - snapshot.last_entry
             dropped = [lesson for lesson in expired if lesson.entry in standing]
             journal.drop(dropped)
-            fitted_entry = snapshot.last_entry + bool(dropped)
+            journal.reconsider({each.entry: bool(each.aside) for each in kept}, held_back)
+            fitted_entry = journal.last_entry - taught_meanwhile
             model.journal = JournalPlace(journal.get("id"), journal.last_entry, fitted_entry)
             backup = replacing.backup_path(path, "refit") if os.path.exists(path) else None
             pairing.save(model, journal, draft, backup)

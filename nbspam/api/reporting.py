@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam.api.classifier import StrPath
@@ -13,9 +14,10 @@ from nbspam.store.journal import SECONDS_PER_DAY, Journal
 # What `sort` records in its table sort_moves.
 _SORT_ACTIONS = ("moved", "rescued", "restored")
 _BY_TEACHER = """
-    SELECT teacher, label, count(*), total(features != entry), total(verdict = label),
-           total(verdict = ?1), total(verdict NOT IN (label, ?1))
-    FROM lessons WHERE time >= ?2 GROUP BY teacher, label ORDER BY teacher, label
+    SELECT teacher, label, count(*), total(relabelled), total(said = label),
+           total(said = ?1), total(said NOT IN (label, ?1))
+    FROM (SELECT *, CASE WHEN NOT aside THEN verdict END AS said FROM lessons)
+    WHERE time >= ?2 GROUP BY teacher, label ORDER BY teacher, label
 """
 
 
@@ -31,9 +33,7 @@ class Teaching(NamedTuple):
     wrong: int
 
 
-class Report(NamedTuple):
-    """`right`, `unsure` and `wrong` leave out training, and what an unready model was taught."""
-
+class _Report(NamedTuple):
     days: float | None
     messages: dict[str, int]  # held now, whenever they were taught
     taught: dict[str, int]
@@ -45,6 +45,13 @@ class Report(NamedTuple):
     moved: int  # to Junk, by `sort`
     rescued: int  # from Junk, by the user
     restored: int  # by `sort --undo`
+
+
+class Report(_Report):
+    """`right`, `unsure` and `wrong` are of counted lessons that a ready model was taught."""
+
+    set_aside: int = 0  # now: implied lessons that are disputed, and so are not counted
+    held_back: Sequence[str] = ()  # folders that are mostly spam
 
 
 def report(path: StrPath | None = None, days: float | None = None) -> Report:
@@ -61,7 +68,7 @@ def report(path: StrPath | None = None, days: float | None = None) -> Report:
         taught: Counter[str] = Counter()
         for row in rows:
             taught[row.label] += row.taught
-        return Report(
+        found = Report(
             days,
             journal.messages(),
             dict(sorted(taught.items())),
@@ -72,6 +79,8 @@ def report(path: StrPath | None = None, days: float | None = None) -> Report:
             sum(row.wrong for row in rows),
             *_sorted_since(journal, since),
         )
+        found.set_aside, found.held_back = len(journal.set_aside()), journal.held_back
+    return found
 
 
 def _sorted_since(journal: Journal, since: float) -> list[int]:

@@ -1,127 +1,107 @@
-"""Change a model and its journal together, and bring a model up to date with its journal."""
+"""The one way to teach: write the lesson in the journal, and let the model follow the journal."""
 
-import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from nbspam import labels, learning
 from nbspam.bayes import ledger
 from nbspam.errors import BadJournalError, MissingInputError, NbspamError, UsageError
-from nbspam.learning import Outcome
 from nbspam.mail.identity import identity_of
-from nbspam.store import pairing, reading, writing
-from nbspam.store.journal import NOT_ASKED, Journal, Lesson, Said
+from nbspam.store import judged, pairing, reading, records
+from nbspam.store.journal import COUNTED, Journal
+from nbspam.store.lessons import TRAIN, Lesson, Outcome, Said
 from nbspam.store.records import Record
-from nbspam.tokenizers import Content, Features, Tokenizer
+from nbspam.tokenizers import Content
+from nbspam.verdict import corrections
 from nbspam.verdict.model import JournalPlace, Model
 
 ID_PREFIX = "id:"
 _ID_BYTES = 6
 
 
-def learn(
-    model: Model,
-    journal: Journal,
-    message: tuple[Features, Record],
-    label: str,
-    by: str,
-    said: Said,
-) -> Outcome:
-    """Hold a message under `label`. One that is held already keeps the features that it had."""
-    features, record = message
-    if copies := journal.copies(record.identity):
-        return relabel(model, journal, copies, label, by, said)
-    _recount(model, features, None, label)
-    journal.add([(record, label)], by, said)
-    note_entry(model, journal)
-    return "learned"
+def teach(
+    model: Model, journal: Journal | None, taught: Sequence[tuple[Record, str, Said]], by: str
+) -> list[Outcome]:
+    """Hold each message under its label. `Said` is the model's verdict just before."""
+    labels.check_count(len(model.counts.columns.keys() | {label for _, label, _ in taught}))
+    if not journal:
+        return [_teach_model_alone(model, *each) for each in taught]
+    since = journal.last_entry
+    outcomes = [journal.teach(record, label, by, said) for record, label, said in taught]
+    follow(model, journal, since)
+    return outcomes
 
 
-def relabel(
-    model: Model, journal: Journal, copies: list[Lesson], label: str, by: str, said: Said
-) -> Outcome:
-    """Put all the copies of a message under `label`."""
-    misfiled = [lesson for lesson in copies if lesson.label != label]
-    for lesson in misfiled:
-        _recount(model, journal.features(lesson), lesson.label, label)
-        journal.move(lesson, label, by, said)
-    journal.confirm(copies[0].identity, by)
-    note_entry(model, journal)
-    return "moved" if misfiled else "known"
+def _teach_model_alone(model: Model, record: Record, label: str, said: Said) -> Outcome:
+    """With no journal, a message is known by its tokens."""
+    features = records.unpack(record.packed)
+    was = learning.relabel(model, features.token_set(), label)
+    is_known = was == {label}
+    is_news = not is_known or said.verdict != label
+    if is_news and corrections.is_needed(label, said.score, model.cutoffs):
+        learning.correct(model, features, label)
+    return "known" if is_known else "moved" if was else "learned"
 
 
-def forget(model: Model, journal: Journal, identity: bytes, by: str) -> bool:
+def forget(model: Model, journal: Journal | None, record: Record, by: str) -> bool:
     """Take out all the copies of a message. False if there were none."""
-    copies = journal.copies(identity)
-    for lesson in copies:
-        _recount(model, journal.features(lesson), lesson.label, None)
-    journal.forget(identity, by)
-    note_entry(model, journal)
-    return bool(copies)
+    if not journal:
+        return bool(learning.relabel(model, records.unpack(record.packed).token_set(), None))
+    since = journal.last_entry
+    found = journal.forget(record.identity, by)
+    follow(model, journal, since)
+    return judged.erase(journal, record.identity) or found
 
 
-def attach(model: Model, journal: Journal) -> bool:
-    """Apply what a killed writer left in the journal alone. True if that changed the model."""
-    before = model.journal
-    if not before.id and not any(model.counts.messages.values()):
+def follow(model: Model, journal: Journal, since: int) -> None:
+    """Apply the changes that came after an entry."""
+    stopped, started = journal.changes(since)
+    # Adding first keeps a moved message's tokens in the vocabulary, with their refined weights.
+    count(model, journal, started, +1)
+    count(model, journal, stopped, -1)
+    correct(model, journal, started)
+    if model.journal.last_entry != pairing.OUT_OF_STEP:
+        model.journal = model.journal._replace(last_entry=journal.last_entry)
+
+
+def count(model: Model, journal: Journal, lessons: Iterable[Lesson], copies: int) -> None:
+    """Put lessons into the counts, or take them out, by the features that the journal kept."""
+    for lesson in lessons:
+        learning.count(model, journal.features(lesson).token_set(), lesson.label, copies)
+
+
+def correct(model: Model, journal: Journal, lessons: Iterable[Lesson]) -> None:
+    """Make a correction of each lesson that the user meant, and that the model had needed."""
+    needed = [
+        lesson
+        for lesson in lessons
+        if not lesson.implied
+        and lesson.teacher != TRAIN
+        and corrections.is_needed(lesson.label, lesson.score, model.cutoffs)
+    ]
+    for lesson in needed[-corrections.MOST_CORRECTIONS :]:
+        learning.correct(model, journal.features(lesson), lesson.label)
+
+
+def catch_up(model: Model, journal: Journal) -> None:
+    """Apply what `sort`, or a writer that was killed, left in the journal alone."""
+    if _is_blank(model):
         model.tokenizer, model.choices = journal.tokenizer, journal.choices
         model.journal = JournalPlace(journal.get("id"))
-        apply(model, journal, [], journal, journal.lessons())
+        follow(model, journal, 0)
     elif pairing.can_catch_up(model, journal):
-        since = [before.last_entry]
-        ended = journal.lessons("ended > ?1 AND +entry <= ?1", since)
-        apply(model, journal, ended, journal, journal.lessons("entry > ? AND ended IS NULL", since))
+        follow(model, journal, model.journal.last_entry)
     elif model.tokenizer != journal.tokenizer:
         raise BadJournalError(
             f"{journal.path} is from a training that was cut off; run nbspam refit"
         )
     else:
         model.journal = JournalPlace(journal.get("id"), pairing.OUT_OF_STEP)
-    note_entry(model, journal)
-    return model.journal.last_entry != before.last_entry
 
 
-def apply(
-    model: Model, old: Journal, ended: list[Lesson], new: Journal, begun: list[Lesson]
-) -> None:
-    """Take `old`'s ended lessons out of the counts, and put `new`'s in."""
-    was = {(lesson.identity, lesson.features): lesson for lesson in ended}
-    for lesson in begun:
-        moved = was.pop((lesson.identity, lesson.features), None)
-        _recount(model, new.features(lesson), moved.label if moved else None, lesson.label)
-    for lesson in was.values():
-        _recount(model, old.features(lesson), lesson.label, None)
-
-
-def note_entry(model: Model, journal: Journal) -> None:
-    """Record in the model that it holds all of the journal."""
-    if model.journal.last_entry != pairing.OUT_OF_STEP:
-        model.journal = model.journal._replace(last_entry=journal.last_entry)
-
-
-def _recount(model: Model, features: Features, old: str | None, new: str | None) -> None:
-    """Move one copy of a message from one label to another. None is out of the model.
-
-    `learning` takes all messages with the same tokens for one, and the journal tells them apart.
-    So the others are kept out of the ledger meanwhile.
-    """
-    digest = ledger.digest(features.token_set())
-    others = Counter(model.ledger.copies(digest))
-    own = others & Counter([old] if old else [])
-    others -= own
-    for label in others:
-        model.ledger.record(digest, label, own[label])
-    try:
-        if new is None:
-            learning.forget(model, features)
-        else:
-            learning.learn(model, features, new)
-    finally:
-        now = model.ledger.copies(digest)
-        for label, copies in others.items():
-            model.ledger.record(digest, label, now.get(label, 0) + copies)
+def _is_blank(model: Model) -> bool:
+    return not model.journal.id and not any(model.counts.messages.values())
 
 
 @contextmanager
@@ -134,7 +114,7 @@ def journal_for_edit(
         try:
             opening = pairing.for_writing(path, model if exists else None, model.tokenizer)
             journal = stack.enter_context(opening)
-            attach(model, journal)
+            catch_up(model, journal)
         except (BadJournalError, MissingInputError) as error:
             if not exists:
                 raise
@@ -153,16 +133,16 @@ def journal_for_edit(
 
 def private_journal(model: Model, path: str | None, notes: list[str]) -> Journal | None:
     """A copy of the journal of a model read from `path`, or a new one for an empty model."""
-    if not model.journal.id and not any(model.counts.messages.values()):
+    if _is_blank(model):
         copy = Journal().start(model.tokenizer)
         copy.choices = model.choices
-        attach(model, copy)
+        catch_up(model, copy)
         return copy
     if not path:
         return None
     try:
         copy = pairing.snapshot(path, model)
-        attach(model, copy)
+        catch_up(model, copy)
     except (BadJournalError, MissingInputError) as error:
         notes += pairing.why_not_used(path, error)
         return None
@@ -174,10 +154,10 @@ def holding(model: Model, journal: Journal | None, path: str | None) -> Callable
     identities = None
     with suppress(NbspamError):
         if journal:
-            identities = set(journal.identities())
+            identities = set(journal.identities(where=COUNTED))
         elif path:
             with pairing.open_journal(path, model, wait=1) as saved:
-                identities = set(saved.identities())
+                identities = set(saved.identities(where=COUNTED))
 
     def holds(message: Content) -> bool:
         if identities is not None:
@@ -198,41 +178,27 @@ def is_id(text: str) -> bool:
     return bool(re.fullmatch(f"(?i){ID_PREFIX}[0-9a-f]{{{2 * _ID_BYTES}}}", text))
 
 
-def copies_with_id(journal: Journal, message_id: str) -> list[Lesson]:
-    """The standing lessons about the message that has this id."""
+def record_with_id(journal: Journal, message_id: str) -> Record | None:
+    """The message that has this id, if it was taught, or `sort` judged it lately."""
     if not is_id(message_id):
-        raise UsageError(f"{message_id!r} is not an id; take one from nbspam audit")
-    found = journal.identities(bytes.fromhex(message_id[len(ID_PREFIX) :]))
+        raise UsageError(f"{message_id!r} is not an id; take one from nbspam audit or review")
+    prefix = bytes.fromhex(message_id[len(ID_PREFIX) :])
+    found = {each: journal.record(journal.copies(each)[0]) for each in journal.identities(prefix)}
+    for row in judged.with_prefix(journal, prefix):
+        found[row.identity] = judged.content_of(journal, row).record
     if len(found) > 1:
         raise UsageError(f"several messages have {message_id}; name the message's file instead")
-    return journal.copies(found[0]) if found else []
+    return next(iter(found.values()), None)
 
 
+# For sorting/, until it has moved to `pairing.open_to_teach` and `Journal.teach`.
 def open_journal(path: str, create: bool = False) -> Journal:
-    """A model's journal, without the model. With `create`, start one if there is neither."""
-    if create and not os.path.exists(path):
-        with writing.locked(path):
-            if not os.path.exists(path):
-                with pairing.for_writing(path, None, Tokenizer()) as journal:
-                    journal.commit()
-    return pairing.open_journal(path)
+    """A model's journal, without the model."""
+    return pairing.open_to_teach(path)
 
 
 def stock(
-    journal: Journal, labelled: Iterable[tuple[Record, str]], by: str, said: Said = NOT_ASKED
+    journal: Journal, labelled: Iterable[tuple[Record, str]], by: str, said: Said
 ) -> Sequence[Outcome]:
-    """Teach the journal alone, which is far quicker. Follow it with a refit."""
-    outcomes: list[Outcome] = []
-    with journal.transaction():
-        for record, label in labelled:
-            label = labels.checked(label, "learn")
-            copies = journal.copies(record.identity)
-            misfiled = [lesson for lesson in copies if lesson.label != label]
-            for lesson in misfiled:
-                journal.move(lesson, label, by, said)
-            if copies:
-                journal.confirm(record.identity, by)
-            else:
-                journal.add([(record, label)], by, said)
-            outcomes.append("moved" if misfiled else "known" if copies else "learned")
-    return outcomes
+    """Teach the journal alone."""
+    return [journal.teach(record, label, by, said) for record, label in labelled]

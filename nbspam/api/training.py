@@ -9,7 +9,7 @@ from nbspam.api.classifier import Classifier
 from nbspam.api.corpus import Progress
 from nbspam.errors import BadDataError
 from nbspam.sources import Data, InputCount, ReadLog, as_inputs
-from nbspam.store.journal import TRAIN, Journal
+from nbspam.store.journal import Journal
 from nbspam.tokenizers import Tokenizer
 from nbspam.training import fitting, sweep
 from nbspam.training.metrics import Rate
@@ -141,7 +141,7 @@ class _Mail:
         self._tokenizer, self._jobs, self._log = tokenizer, jobs, ReadLog()
         items = as_inputs(inputs).read(need_labels=True, log=self._log)
         self._journal = Journal().start(tokenizer) if with_journal else None
-        keep = partial(self._journal.add, by=TRAIN) if self._journal else None
+        keep = self._journal.add_trained if self._journal else None
         self.matrix, dates = corpus.from_mail(items, tokenizer, keep, with_grams, jobs, progress)
         if len(self.matrix.labels) < 2:
             raise BadDataError(

@@ -42,6 +42,13 @@ def show(
     output.table([*rows, *more, ("ready", "yes" if summary.ready else "no")], "<")
 
 
+def doubts(set_aside: int, held_back: Sequence[str]) -> list[tuple[str, str]]:
+    """Rows on the implied lessons that the model does not count, if there are any."""
+    why = "only read, filed or deleted, and unlike their label: nbspam audit lists them"
+    rows = [("set aside", f"{set_aside:,} ({why})")] * bool(set_aside)
+    return rows + [("held back", f"{folder} (mostly spam)") for folder in held_back]
+
+
 def expected_fields(expected: "Mapping[str, Rate] | None") -> dict[str, Any] | None:
     """The JSON of what to expect."""
     return {name: rate._asdict() for name, rate in expected.items()} if expected else None

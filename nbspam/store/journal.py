@@ -1,92 +1,41 @@
 """What a model was taught. docs/learning.md describes the tables.
 
-Every change takes the next entry number. A lesson is never rewritten: it ends at the entry that
-moves or forgets its message. So a model that notes its last entry can be told what it lacks.
+Every change to what is counted takes the next entry number. A lesson keeps its label: it ends at
+the entry that moves or forgets its message. So a model that notes its last entry can be told what
+it lacks.
 """
 
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import blake2s
-from typing import Any, NamedTuple
+from typing import Any
 
+from nbspam import labels
 from nbspam.errors import BadJournalError
-from nbspam.mail.identity import Heading
-from nbspam.store import records
+from nbspam.store import records, schema
 from nbspam.store.database import Database
+from nbspam.store.lessons import NOT_ASKED, TRAIN, Outcome, Taught
+from nbspam.store.lessons import Lesson as Lesson
+from nbspam.store.lessons import Said as Said
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features, Tokenizer
+from nbspam.verdict import doubt
 from nbspam.verdict.model import Choices
+from nbspam.verdict.origin import Origin
 
-SCHEMA_VERSION = 1
 SECONDS_PER_DAY = 86400
-TRAIN = "train"  # the teacher of the mail that a model was trained on
 
-_APPLICATION_ID = int.from_bytes(b"nbsp")
-_SCHEMA = """
-CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE features (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);
-CREATE TABLE lessons (
-    entry INTEGER PRIMARY KEY, identity BLOB NOT NULL, features INTEGER NOT NULL,
-    label TEXT NOT NULL, teacher TEXT NOT NULL, time REAL NOT NULL,
-    source TEXT NOT NULL, sender TEXT NOT NULL, subject TEXT NOT NULL, date TEXT NOT NULL,
-    verdict TEXT, score REAL, ended INTEGER, confirmed_by TEXT, confirmed_time REAL
-);
-CREATE INDEX lessons_by_identity ON lessons (identity);
-CREATE INDEX ended_lessons ON lessons (ended) WHERE ended IS NOT NULL;
-CREATE TABLE forgotten (
-    mark BLOB PRIMARY KEY, teacher TEXT NOT NULL, time REAL NOT NULL, was_held INTEGER NOT NULL
-);
-CREATE TABLE to_erase (features INTEGER PRIMARY KEY, identity BLOB NOT NULL)
-"""
-OWN_TABLES = ("settings", "features", "lessons", "to_erase")
-
-
-class Lesson(NamedTuple):
-    """One copy of a message under one label."""
-
-    entry: int
-    identity: bytes
-    features: int  # the entry that first taught it, and so stored them
-    label: str
-    by: str
-    time: float
-    source: str
-    sender: str
-    subject: str
-    date: str
-    verdict: str | None  # what the model had said of it, if it was ready and was asked
-    score: float | None
-    ended: int | None
-
-    @property
-    def heading(self) -> Heading:
-        """Sender, subject and date."""
-        return Heading(self.sender, self.subject, self.date)
-
-    @property
-    def is_move(self) -> bool:
-        """Whether the message had another label before."""
-        return self.features != self.entry
-
-
-class Taught(NamedTuple):
-    """The last word on a message. `label` is None if that was to forget it."""
-
-    label: str | None
-    by: str
-    time: float
-
-
-class Said(NamedTuple):
-    """What a model said of a message just before it was taught."""
-
-    verdict: str | None = None
-    score: float | None = None
-
-
-NOT_ASKED = Said()
+STANDING = "ended IS NULL"
+COUNTED = f"{STANDING} AND NOT aside"
+# `turned` is the entry that last set a lesson aside, or took it back in.
+_COUNTED_THEN = "+entry <= ?1 AND (ended IS NULL OR ended > ?1) AND aside = (turned > ?1)"
+_CHANGED_SINCE = """entry IN (
+    SELECT entry FROM lessons WHERE entry > ?1 UNION ALL SELECT entry FROM lessons WHERE ended > ?1
+    UNION ALL SELECT entry FROM lessons WHERE turned > 0 AND turned > ?1
+)"""
+_COLUMNS = ", ".join(Lesson._fields)
 
 
 class Journal(Database):
@@ -95,10 +44,7 @@ class Journal(Database):
     def start(self, tokenizer: Tokenizer) -> "Journal":
         """Make the tables in a blank database."""
         with self.transaction():
-            self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            self.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-            for statement in _SCHEMA.split(";"):
-                self.execute(statement)
+            schema.create(self)
             self.set(id=new_id(), salt=os.urandom(16), tokenizer=json.dumps(tokenizer))
             self.set(choices="{}", last_entry=0, erased_entry=0, replaces=None)
             self.set(untrained=0, needs_vacuum=0)
@@ -107,13 +53,25 @@ class Journal(Database):
     def check(self) -> None:
         """Refuse a database that is not a journal, or is a newer one."""
         version = self.value("PRAGMA user_version")
-        if self.value("PRAGMA application_id") != _APPLICATION_ID or version < 1:
+        if self.value("PRAGMA application_id") != schema.APPLICATION_ID or version < 1:
             raise self.damaged("it is another program's database")
-        if version > SCHEMA_VERSION:
+        if version > schema.VERSION:
             raise BadJournalError(
                 f"{self.path} has journal schema {version}, newer than this nbspam's "
-                f"{SCHEMA_VERSION}; upgrade nbspam"
+                f"{schema.VERSION}; upgrade nbspam"
             )
+
+    @property
+    def is_old(self) -> bool:
+        """Whether it needs `upgrade` before its lessons can be read."""
+        return bool(self.value("PRAGMA user_version") < schema.VERSION)
+
+    def upgrade(self) -> None:
+        """Bring the tables of an earlier release up to date."""
+        if self.is_old:
+            with self.transaction():
+                if self.is_old:  # another writer may have got the lock first
+                    schema.upgrade(self, self.salted)
 
     def get(self, name: str) -> Any:
         """A setting."""
@@ -146,53 +104,73 @@ class Journal(Database):
         if choices != self.choices:
             self.set(choices=json.dumps(choices._asdict()))
 
-    def mark(self, identity: bytes) -> bytes:
-        """A salted hash, which recognises a message and tells nothing about it."""
+    @property
+    def held_back(self) -> list[str]:
+        """The sources that the last refit found to be mostly spam."""
+        return list(json.loads(self.get("held_back")))
+
+    def salted(self, identity: bytes) -> bytes:
+        """A hash that recognises a message, and tells nothing about it."""
         return blake2s(identity, key=self.get("salt"), digest_size=16).digest()
+
+    mark = salted
 
     def find(self, identity: bytes) -> Taught | None:
         """Who last taught or forgot a message, when, and as what."""
         rows = self.execute(
-            "SELECT label, coalesce(confirmed_by, teacher), coalesce(confirmed_time, time) "
-            "FROM lessons WHERE identity = ? AND ended IS NULL ORDER BY entry DESC",
+            "SELECT label, coalesce(confirmed_by, teacher), coalesce(confirmed_time, time), "
+            f"implied, aside FROM lessons WHERE identity = ? AND {STANDING} ORDER BY entry DESC",
             [identity],
         ) or self.execute(
-            "SELECT NULL, teacher, time FROM forgotten WHERE mark = ?", [self.mark(identity)]
+            "SELECT NULL, teacher, time, 0, 0 FROM forgotten WHERE mark = ?",
+            [self.salted(identity)],
         )
-        return Taught(*rows[0]) if rows else None
+        if not rows:
+            return None
+        label, by, when, implied, aside = rows[0]
+        return Taught(label, by, when, bool(implied), bool(aside))
 
-    def lessons(self, where: str = "ended IS NULL", values: Sequence[object] = ()) -> list[Lesson]:
-        """Lessons in the order taught; by default, all that stand."""
-        rows = self.execute(f"SELECT * FROM lessons WHERE {where}", values)
-        return sorted(Lesson(*row[: len(Lesson._fields)]) for row in rows)
+    def lessons(self, where: str = STANDING, values: Sequence[object] = ()) -> list[Lesson]:
+        """Lessons in the order taught; by default, all that have not ended."""
+        rows = self.execute(f"SELECT {_COLUMNS} FROM lessons WHERE {where}", values)
+        return sorted(map(Lesson._make, rows))
 
     def copies(self, identity: bytes) -> list[Lesson]:
         """The standing lessons about a message. Only training gives it more than one."""
-        return self.lessons("identity = ? AND ended IS NULL", [identity])
+        return self.lessons(f"identity = ? AND {STANDING}", [identity])
 
-    def identities(self, prefix: bytes = b"") -> list[bytes]:
+    def from_address(self, address: str) -> list[Lesson]:
+        """The counted lessons about one sender's mail."""
+        address = address.lower()
+        near = self.lessons(f"{COUNTED} AND instr(origin || lower(sender), ?)", [address])
+        return [it for it in near if address and Origin.decode(it.origin, it.sender)[0] == address]
+
+    def set_aside(self) -> list[Lesson]:
+        """The standing lessons that are not counted."""
+        return self.lessons(f"{STANDING} AND aside")
+
+    def changes(self, since: int) -> tuple[list[Lesson], list[Lesson]]:
+        """The lessons that have stopped counting after an entry, and those that have started."""
+        stopped = f"{_CHANGED_SINCE} AND {_COUNTED_THEN} AND NOT ({COUNTED})"
+        started = f"{_CHANGED_SINCE} AND {COUNTED} AND NOT ({_COUNTED_THEN})"
+        return self.lessons(stopped, [since]), self.lessons(started, [since])
+
+    def identities(self, prefix: bytes = b"", where: str = STANDING) -> list[bytes]:
         """Those of the messages held that start with `prefix`."""
         rows = self.execute(
-            "SELECT DISTINCT identity FROM lessons "
-            "WHERE identity BETWEEN ? AND ? AND ended IS NULL",
+            f"SELECT DISTINCT identity FROM lessons WHERE identity BETWEEN ? AND ? AND {where}",
             [prefix, prefix + b"\xff" * 16],
         )
         return [identity for (identity,) in rows]
 
-    def standing_entries(self) -> frozenset[int]:
-        """The entries of the lessons that have not ended."""
-        rows = self.execute("SELECT entry FROM lessons WHERE ended IS NULL")
-        return frozenset(entry for (entry,) in rows)
-
-    def messages(self) -> dict[str, int]:
-        """How many are held under each label."""
-        return dict(
-            self.execute("SELECT label, count(*) FROM lessons WHERE ended IS NULL GROUP BY label")
-        )
+    def messages(self, entry: int | None = None) -> dict[str, int]:
+        """How many are counted under each label: now, or as of an earlier entry."""
+        count = f"SELECT label, count(*) FROM lessons WHERE {_COUNTED_THEN} GROUP BY label"
+        return dict(self.execute(count, [self.last_entry if entry is None else entry]))
 
     def has_corrections(self) -> bool:
         """Whether it holds more or less than it was trained on."""
-        taught = "SELECT 1 FROM lessons WHERE teacher != ? AND ended IS NULL LIMIT 1"
+        taught = f"SELECT 1 FROM lessons WHERE teacher != ? AND {STANDING} LIMIT 1"
         return bool(self.get("untrained") or self.value(taught, [TRAIN]))
 
     def packed(self, lessons: Iterable[Lesson]) -> Iterator[bytes]:
@@ -211,46 +189,82 @@ class Journal(Database):
         """What was counted for a lesson."""
         return self.unpack(next(self.packed([lesson])))
 
-    def add(self, labelled: Sequence[tuple[Record, str]], by: str, said: Said = NOT_ASKED) -> None:
-        """Record new messages, each with its label."""
-        now = time.time()
+    def record(self, lesson: Lesson) -> Record:
+        """A lesson's message, as it was taught."""
+        packed = next(self.packed([lesson]))
+        return Record(lesson.identity, lesson.heading, lesson.source, packed, lesson.origin)
+
+    def add_trained(self, labelled: Sequence[tuple[Record, str]]) -> None:
+        """Record mail for training, in which every copy of a message counts."""
         with self.transaction():
-            numbered = list(enumerate(labelled, self._take_entries(len(labelled))))
+            self._add([(record, _lesson(record, label, TRAIN)) for record, label in labelled])
+
+    def teach(
+        self, record: Record, label: str, by: str, said: Said = NOT_ASKED, implied: bool = False
+    ) -> Outcome:
+        """Hold a message under `label`. One that is held already keeps the features that it had.
+
+        An implied lesson changes no deliberate one. If what the model `said` disputes it, it is
+        set aside until a refit looks at it again.
+        """
+        label = labels.checked(label, "learn")
+        aside = implied and (doubt.disputes(said.score, label) or record.source in self.held_back)
+        new = _lesson(record, label, by, said)._replace(implied=implied, aside=aside)
+        with self.transaction():
+            if not (copies := self.copies(record.identity)):
+                self._add([(record, new)])
+                return "learned"
+            if implied and not all(copy.implied for copy in copies):
+                return "known"
+            # To teach on purpose what the model holds, and still gets wrong, is a correction.
+            is_wrong = said.verdict not in (None, label)
+            for copy in copies:
+                if copy.label != label or (not implied and (copy.implied or is_wrong)):
+                    self._replace(copy, new._replace(source=record.source or copy.source))
+            self.execute(
+                "UPDATE lessons SET confirmed_by = ?1, confirmed_time = ?2, "
+                "source = CASE WHEN teacher = ?1 AND ?3 != '' THEN ?3 ELSE source END "
+                f"WHERE identity = ?4 AND {STANDING}",
+                [by, new.time, record.source, record.identity],
+            )
+        if any(copy.label != label for copy in copies):
+            return "moved"
+        return "learned" if copies[0].aside and not implied else "known"
+
+    def withdraw(
+        self, by: str, *, salted: Collection[bytes] = (), source: str | None = None
+    ) -> int:
+        """Take back what `by` alone taught of some messages, or from a source. Gives how many.
+
+        What another teacher had said of them before stands again.
+        """
+        salted, withdrawn = set(salted), set()
+        with self.transaction():
+            own = f"teacher = ?1 AND coalesce(confirmed_by, ?1) = ?1 AND {STANDING}"
+            for lesson in self.lessons(own, [by]):
+                if lesson.source == source or (salted and self.salted(lesson.identity) in salted):
+                    withdrawn.add(lesson.identity)
+                    others = "identity = ? AND features = ? AND teacher != ?"
+                    if earlier := self.lessons(others, [lesson.identity, lesson.features, by]):
+                        self._replace(lesson, earlier[-1])
+                    else:
+                        self.drop([lesson])
+        return len(withdrawn)
+
+    def reconsider(self, aside: dict[int, bool], held_back: list[str]) -> None:
+        """Record a refit's finding: for each lesson's entry, whether it is to be set aside."""
+        self.set(held_back=json.dumps(held_back))
+        rows = self.execute(
+            f"SELECT entry, aside, turned FROM lessons WHERE {STANDING} AND implied"
+        )
+        if turning := {at: turned for at, was, turned in rows if aside.get(at, was) != was}:
+            # Only a lesson's last turn is kept, so a model older than the one before cannot follow.
+            self.set(erased_entry=max(self.get("erased_entry"), *turning.values()))
+            entry = self._take_entries(1)
             self.execute_many(
-                "INSERT INTO features VALUES (?, ?)",
-                [(entry, record.packed) for entry, (record, _) in numbered],
+                "UPDATE lessons SET aside = NOT aside, turned = ? WHERE entry = ?",
+                [(entry, at) for at in turning],
             )
-            self._insert(
-                (
-                    entry,
-                    record.identity,
-                    entry,
-                    label,
-                    by,
-                    now,
-                    record.source,
-                    *record.heading,
-                    *said,
-                )
-                for entry, (record, label) in numbered
-            )
-
-    def move(self, lesson: Lesson, label: str, by: str, said: Said = NOT_ASKED) -> None:
-        """Give a message another label."""
-        entry = self._take_entries(1)
-        self.execute("UPDATE lessons SET ended = ? WHERE entry = ?", [entry, lesson.entry])
-        same = lesson.identity, lesson.features
-        self._insert(
-            [(entry, *same, label, by, time.time(), lesson.source, *lesson.heading, *said)]
-        )
-
-    def confirm(self, identity: bytes, by: str) -> None:
-        """Note that a message has been taught again, under the label that it has."""
-        self.execute(
-            "UPDATE lessons SET confirmed_by = ?1, confirmed_time = ?2 "
-            "WHERE identity = ?3 AND ended IS NULL",
-            [by, time.time(), identity],
-        )
 
     def drop(self, lessons: Sequence[Lesson]) -> None:
         """End lessons. Their messages stay until `settle`, for a model that still counts them."""
@@ -265,8 +279,8 @@ class Journal(Database):
                 [(lesson.features, lesson.identity) for lesson in lessons],
             )
 
-    def forget(self, identity: bytes, by: str) -> None:
-        """Drop a message, and remember by its mark that this was asked for."""
+    def forget(self, identity: bytes, by: str) -> bool:
+        """Drop a message, and remember by its salted identity that this was asked for."""
         copies = self.copies(identity)
         self.drop(copies)
         if self.lessons("identity = ? AND teacher = ?", [identity, TRAIN]):
@@ -274,8 +288,9 @@ class Journal(Database):
         self.execute(
             "INSERT INTO forgotten VALUES (?1, ?2, ?3, ?4) "
             "ON CONFLICT (mark) DO UPDATE SET teacher = ?2, time = ?3, was_held = was_held OR ?4",
-            [self.mark(identity), by, time.time(), bool(copies)],
+            [self.salted(identity), by, time.time(), bool(copies)],
         )
+        return bool(copies)
 
     def settle(self) -> None:
         """Erase what was kept only in case the model was not saved. Call it once that is done."""
@@ -300,13 +315,34 @@ class Journal(Database):
             self.execute("VACUUM")
             self.set(needs_vacuum=0)
 
+    def _add(self, new: Sequence[tuple[Record, Lesson]]) -> None:
+        numbered = list(enumerate(new, self._take_entries(len(new))))
+        self.execute_many(
+            "INSERT INTO features VALUES (?, ?)",
+            [(entry, record.packed) for entry, (record, _) in numbered],
+        )
+        self._insert(lesson._replace(entry=at, features=at) for at, (_, lesson) in numbered)
+
+    def _replace(self, old: Lesson, new: Lesson) -> None:
+        entry = self._take_entries(1)
+        self.execute("UPDATE lessons SET ended = ? WHERE entry = ?", [entry, old.entry])
+        relabelled = old.label != new.label
+        self._insert([new._replace(entry=entry, features=old.features, relabelled=relabelled)])
+
     def _take_entries(self, count: int) -> int:
         last = self.last_entry
         self.set(last_entry=last + count)
         return last + 1
 
-    def _insert(self, rows: Iterable[Sequence[object]]) -> None:
-        self.execute_many(f"INSERT INTO lessons VALUES ({'?, ' * 12} NULL, NULL, NULL)", rows)
+    def _insert(self, lessons: Iterable[Lesson]) -> None:
+        places = ", ".join("?" * len(Lesson._fields))
+        self.execute_many(f"INSERT INTO lessons ({_COLUMNS}) VALUES ({places})", lessons)
+
+
+def _lesson(record: Record, label: str, by: str, said: Said = NOT_ASKED) -> Lesson:
+    """One that is taught now, and has no entry yet."""
+    shown = record.source, *record.heading, record.origin
+    return Lesson(0, record.identity, 0, label, by, time.time(), *shown, *said)
 
 
 def new_id() -> str:

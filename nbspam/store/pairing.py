@@ -11,8 +11,8 @@ from nbspam.errors import (
     NbspamError,
     unwritable,
 )
-from nbspam.store import reading
-from nbspam.store.journal import Journal
+from nbspam.store import reading, writing
+from nbspam.store.journal import STANDING, Journal
 from nbspam.store.writing import Draft
 from nbspam.tokenizers import Tokenizer
 from nbspam.verdict.model import Model
@@ -24,7 +24,30 @@ _HOW_TO_GET_ONE = "nbspam train makes one (with --force, in place of this model)
 
 
 def open_journal(path: str, model: Model | None = None, wait: float | None = None) -> Journal:
-    """The journal of the model at `path`. Given that model, refuse one that is not its own."""
+    """The journal of the model at `path`, to read. An earlier release's file is left as it is."""
+    journal = open_file(path, model, wait)
+    return _private_copy(journal) if journal.is_old else journal
+
+
+def snapshot(path: str, model: Model | None) -> Journal:
+    """A private copy of the journal. Long work on it holds up no one, and sees no change."""
+    return _private_copy(open_file(path, model))
+
+
+def open_to_teach(path: str) -> Journal:
+    """The journal, to write to without its model. If there is neither, one is started."""
+    if not os.path.exists(path):
+        with writing.locked(path):
+            if not os.path.exists(path):
+                with for_writing(path, None, Tokenizer()) as journal:
+                    journal.commit()
+    journal = open_file(path)
+    journal.upgrade()
+    return journal
+
+
+def open_file(path: str, model: Model | None = None, wait: float | None = None) -> Journal:
+    """The journal's file, of any release. Given the model, refuse one that is not its own."""
     name = reading.journal_path(path)
     if not os.path.exists(name):
         raise no_journal(path)
@@ -46,12 +69,12 @@ def open_journal(path: str, model: Model | None = None, wait: float | None = Non
     return journal
 
 
-def snapshot(path: str, model: Model | None) -> Journal:
-    """A private copy of the journal. Long work on it holds up no one, and sees no change."""
+def _private_copy(journal: Journal) -> Journal:
     copy = Journal()
-    with open_journal(path, model) as journal:
+    with journal:
         journal.copy_to(copy)
     copy.path = journal.path  # for errors to name
+    copy.upgrade()
     return copy
 
 
@@ -63,8 +86,8 @@ def is_there(path: str) -> bool:
 
 def size(path: str) -> int | None:
     """How many messages the journal holds, if it can be read."""
-    with suppress(NbspamError), open_journal(path, wait=1) as journal:
-        return sum(journal.messages().values())
+    with suppress(NbspamError), open_file(path, wait=1) as journal:
+        return int(journal.value(f"SELECT count(*) FROM lessons WHERE {STANDING}"))
     return None
 
 
@@ -95,11 +118,12 @@ def for_writing(path: str, model: Model | None, tokenizer: Tokenizer) -> Iterato
         except OSError as error:
             raise unwritable(name, error) from error
     try:
-        with open_journal(path, model) if model else Journal(name) as journal:
+        with open_file(path, model) if model else Journal(name) as journal:
             journal.begin()
             if journal.is_blank():
                 journal.start(tokenizer)
             journal.check()
+            journal.upgrade()
             share_like(path, name)
             yield journal
     finally:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nbspam.grouping import groups
 from nbspam.mail.identity import Heading, heading_of, identity_of
 from nbspam.tokenizers import Content, Features, Tokenizer
+from nbspam.verdict.origin import origin_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -17,7 +18,7 @@ else:
 
 # The lengths of the body's tokens and of the grams. The grams follow, then the compressed tokens.
 _LENGTHS = struct.Struct("<II")
-_CHECKSUM_BYTES = 4
+_CHECKSUM_BYTES = _SIZE_BYTES = 4
 _COMPRESSOR = zstd.ZstdCompressor(level=1)
 
 
@@ -28,15 +29,19 @@ class Record(NamedTuple):
     heading: Heading
     source: str
     packed: bytes  # its features
+    origin: str = ""  # `Origin.encode`
+    others: bytes = b""  # its other readings, if it was read to be judged
 
 
-def read(message: Content, tokenizer: Tokenizer, source: str = "") -> tuple[Features, Record]:
+def read(
+    message: Content, tokenizer: Tokenizer, source: str = "", to_judge: bool = False
+) -> tuple[Features, Record]:
     """A message's features, and its record."""
-    return next(read_all([(message, source)], tokenizer))
+    return next(read_all([(message, source)], tokenizer, to_judge))
 
 
 def read_all(
-    messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer
+    messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer, to_judge: bool = False
 ) -> Iterator[tuple[Features, Record]]:
     """`read` each `(message, source)`.
 
@@ -47,11 +52,28 @@ def read_all(
         identities = [identity_of(message) for message, _ in group]
         parsed = [tokenizer.parse(message) for message, _ in group]
         headings = list(map(heading_of, parsed))
-        features = list(map(tokenizer.features, parsed))
-        packed = list(map(pack, features))
+        origins = [origin_of(each.fields).encode() for each in parsed]
+        features = list(map(tokenizer.readings if to_judge else tokenizer.features, parsed))
+        packed = [pack(each) for each in features]
+        others = [b"".join(_sized(pack(other)) for other in each.others) for each in features]
         # A file's name need not be UTF-8, and SQLite's text must be.
         sources = [source.encode(errors="backslashreplace").decode() for _, source in group]
-        yield from zip(features, map(Record, identities, headings, sources, packed), strict=True)
+        made = map(Record, identities, headings, sources, packed, origins, others)
+        yield from zip(features, made, strict=True)
+
+
+def readings(record: Record) -> Features:
+    """All that a record's message is judged by. Raises ValueError if it has been damaged."""
+    others, rest = [], record.others
+    while rest:
+        end = _SIZE_BYTES + int.from_bytes(rest[:_SIZE_BYTES])
+        others.append(unpack(rest[_SIZE_BYTES:end]))
+        rest = rest[end:]
+    return unpack(record.packed)._replace(others=tuple(others))
+
+
+def _sized(data: bytes) -> bytes:
+    return len(data).to_bytes(_SIZE_BYTES) + data
 
 
 def pack(features: Features) -> bytes:

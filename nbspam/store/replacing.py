@@ -14,8 +14,9 @@ from nbspam.errors import (
 )
 from nbspam.store import format as model_format
 from nbspam.store import pairing, reading, writing
-from nbspam.store.database import Database
-from nbspam.store.journal import OWN_TABLES, Journal, new_id
+from nbspam.store.database import Database, quoted
+from nbspam.store.journal import Journal, new_id
+from nbspam.store.schema import OWN_TABLES
 from nbspam.verdict.model import JournalPlace, Model
 
 # Every format has begun with this field, so even a model that is cut short shows what it was.
@@ -76,7 +77,7 @@ class Replacement:
         if not pairing.is_there(self.path):
             return ""
         try:
-            with pairing.open_journal(self.path, self.old) as journal:
+            with pairing.open_file(self.path, self.old) as journal:
                 return _would_lose(name) if journal.has_corrections() else ""
         except (BadJournalError, MissingInputError) as error:
             return str(error).rpartition("; ")[0]
@@ -84,7 +85,7 @@ class Replacement:
     def _old_journal(self, stack: ExitStack) -> Journal | None:
         """The journal that is being replaced, held still, if it is the old model's."""
         try:
-            journal = stack.enter_context(pairing.open_journal(self.path, self.old))
+            journal = stack.enter_context(pairing.open_file(self.path, self.old))
             journal.begin()
             if not self._force or _is_whole(journal):
                 return journal
@@ -165,7 +166,7 @@ def _is_whole(journal: Journal) -> bool:
     """Whether every table that is carried over can be read."""
     tables = journal.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
     return all(
-        journal.value(f"PRAGMA quick_check({_quoted(name)})") == "ok"
+        journal.value(f"PRAGMA quick_check({quoted(name)})") == "ok"
         for (name,) in tables
         if name != "features"
     )
@@ -175,14 +176,14 @@ def _carry_over(old: Journal, new: Journal) -> None:
     """Keep what is not about the old training: forgotten marks, and other code's tables."""
     new.set(salt=old.get("salt"))
     for name in {name for _, name, _ in _others(new)}:
-        new.execute(f"DROP TABLE IF EXISTS {_quoted(name)}")
+        new.execute(f"DROP TABLE IF EXISTS {quoted(name)}")
     others = _others(old)
     for kind, name, statement in others:
         if kind == "table":
             new.execute(statement)
-            if rows := old.execute(f"SELECT * FROM {_quoted(name)}"):
+            if rows := old.execute(f"SELECT * FROM {quoted(name)}"):
                 places = ", ".join("?" * len(rows[0]))
-                new.execute_many(f"INSERT INTO {_quoted(name)} VALUES ({places})", rows)
+                new.execute_many(f"INSERT INTO {quoted(name)} VALUES ({places})", rows)
     for kind, _, statement in others:
         if kind != "table":
             new.execute(statement)
@@ -191,10 +192,6 @@ def _carry_over(old: Journal, new: Journal) -> None:
 def _others(database: Database) -> list[tuple[str, str, str]]:
     rows = database.execute("SELECT type, tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL")
     return [row for row in rows if row[1] not in OWN_TABLES and not row[1].startswith("sqlite_")]
-
-
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))
 
 
 def _version_of(path: str) -> tuple[int, ...]:

@@ -68,6 +68,11 @@ def shortfall(log_odds: float, is_spam: bool, cutoffs: Cutoffs) -> float:
     return min(logit(cutoffs.ham) - _PAST_CUTOFF - log_odds, 0)
 
 
+def is_needed(label: str, score: float | None, cutoffs: Cutoffs) -> bool:
+    """Whether the score that a message had when it was taught fell short of its label."""
+    return score is not None and bool(shortfall(logit(score), label == SPAM, cutoffs))
+
+
 class Corrections:
     """The latest corrections, oldest first. It never changes: make another."""
 
@@ -75,6 +80,9 @@ class Corrections:
         self.each = list(each)[-MOST_CORRECTIONS:]
         self._by_token: dict[bytes, list[int]] = defaultdict(list)
         self._is_indexed = False
+
+    def __len__(self) -> int:
+        return len(self.each)
 
     def prepare(self) -> None:
         """Spend time now, to match many messages faster."""

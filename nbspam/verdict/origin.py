@@ -3,7 +3,10 @@
 import re
 from typing import NamedTuple
 
+from nbspam.mail.authentication import standing
 from nbspam.mail.headers import Fields, first
+
+PASSED, FAILED = "passed", "failed"
 
 # The first of these that a message has names its list.
 _LIST_FIELDS = (b"list-id", b"mailing-list", b"x-mailing-list", b"list-post", b"sender")
@@ -18,6 +21,16 @@ class Origin(NamedTuple):
     address: str
     name: str
     list: str
+    authentication: str = ""  # PASSED or FAILED, if the receiving server checked the address
+
+    def encode(self) -> str:
+        """As one string, for a journal or a file."""
+        return "\n".join(self)
+
+    @classmethod
+    def decode(cls, text: str, sender: str = "") -> "Origin":
+        """The other way. Journals of schema 1 kept none, and the From field must do."""
+        return cls(*text.split("\n")) if text else origin_of({b"from": [sender.encode()]})
 
     def same_sender(self, other: "Origin") -> bool:
         """Bulk senders number their addresses, so one name at one domain is one sender too."""
@@ -35,7 +48,9 @@ def origin_of(fields: Fields) -> Origin:
     address = _identifier(sender)
     name = sender.replace(address, "").strip("<>()\"' ")
     listed = next((_identifier(_text(fields, each)) for each in _LIST_FIELDS if each in fields), "")
-    return Origin(address, name, "" if listed == address else listed)
+    checked = standing(fields)
+    authentication = FAILED if checked.failed else PASSED if checked.passed else ""
+    return Origin(address, name, "" if listed == address else listed, authentication)
 
 
 def _text(fields: Fields, name: bytes) -> str:

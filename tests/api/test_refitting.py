@@ -3,8 +3,7 @@ import shutil
 import pytest
 
 import nbspam
-from nbspam.api import teaching
-from nbspam.store import records
+from nbspam.store import pairing, records
 from tests.api.support import (
     assert_counts_are_those_of,
     contents,
@@ -135,9 +134,9 @@ def test_a_damaged_model_is_rebuilt(path):
 def test_a_journal_can_be_stocked_before_there_is_a_model(tmp_path):
     path, examples = tmp_path / "new" / "model.joblib", pairs(40)
     for batch in (examples[:30], examples[20:]):
-        with teaching.open_journal(str(path), create=True) as journal:
-            read = [(records.read(raw, journal.tokenizer)[1], label) for raw, label in batch]
-            teaching.stock(journal, read, "sort")
+        with pairing.open_to_teach(str(path)) as journal:
+            for raw, label in batch:
+                journal.teach(records.read(raw, journal.tokenizer)[1], label, "sort")
     assert in_journal(path) == {"ham": 20, "spam": 20}
     assert refit(path, refine=True).classifier.info().refined
     assert_counts_are_those_of(path, examples)

@@ -1,11 +1,9 @@
-import random
-
 import pytest
 
 import nbspam
 from nbspam.verdict import corrections
 from nbspam.verdict.corrections import Correction, Corrections
-from tests.support import mail, synthetic
+from tests.support import clear_cut, mail, synthetic
 
 OTHER = {"spam": "ham", "ham": "spam"}
 
@@ -13,17 +11,6 @@ OTHER = {"spam": "ham", "ham": "spam"}
 @pytest.fixture(params=[False, True], ids=["plain", "refined"])
 def refine(request):
     return request.param
-
-
-def clear_cut(size, seed):
-    """Messages with words that all mail has, and some that lean to their label."""
-    draws = random.Random(seed)
-    rows = []
-    for label in ["ham", "spam"] * (size // 2):
-        leaning = [draws.choice([label] * 5 + [OTHER[label]]) for _ in range(25)]
-        words = [f"{each}{draws.randrange(300)}" for each in leaning]
-        rows.append((mail("the of and " + " ".join(words)), label))
-    return rows
 
 
 def campaign(passing_for, number):

@@ -9,13 +9,17 @@ from nbspam.cli import options, output
 from nbspam.store import pairing, reading
 
 _COLUMNS = ["id", "source", "label", "score", "from", "subject", "date"]
+_TOP = 20
 
 
 @click.command("audit")
 @options.labelled_mail
 @options.model
 @click.option(
-    "--top", type=click.IntRange(1), default=20, metavar="N", help="List the worst N. Default: 20."
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help="List the worst N. Default: 20, and all that is set aside.",
 )
 @options.jobs
 @options.as_json
@@ -23,7 +27,7 @@ _COLUMNS = ["id", "source", "label", "score", "from", "subject", "date"]
 def command(
     inputs: nbspam.Inputs,
     model: str | None,
-    top: int,
+    top: int | None,
     jobs: int | None,
     as_json: bool,
     as_csv: bool,
@@ -43,11 +47,15 @@ def command(
     total = partial(inputs.total, True) if is_given else partial(pairing.size, path)
     with output.progress("Reading mail", total=total) as progress:
         found = nbspam.audit(
-            inputs if is_given else None, path, top=top, jobs=jobs, progress=progress
+            inputs if is_given else None, path, top=top or _TOP, jobs=jobs, progress=progress
         )
-    rows = [dict(zip(_COLUMNS, row, strict=True)) for row in found.rows]
+    aside, worst = set(found.set_aside), set(found.rows)
+    if not top:
+        found.rows.extend(row for row in found.set_aside if row not in worst)
+    columns = _COLUMNS + ["set_aside"] * bool(aside)
+    rows = [dict(zip(columns, [*row, row in aside], strict=False)) for row in found.rows]
     if as_csv:
-        output.csv_table(rows, _COLUMNS)
+        output.csv_table(rows, columns)
     elif as_json:
         for row in rows:
             output.json_line(row)
@@ -57,10 +65,11 @@ def command(
 
 
 def _print_table(found: nbspam.Audit) -> None:
+    aside = set(found.set_aside)
     rows = [
         (
             row.id,
-            row.label,
+            row.label + ", set aside" * (row in aside),
             f"{row.score:.4f}",
             (row.date or "-")[: len("2000-01-01")],
             _cut(row.sender, 28),
@@ -70,12 +79,11 @@ def _print_table(found: nbspam.Audit) -> None:
         for row in found.rows
     ]
     output.table([("id", "filed as", "score", "date", "from", "subject", "source"), *rows], "<")
-    output.notes(
-        [
-            f"These {len(rows):,} of {found.messages:,} messages look least like their label. "
-            "Correct one in the model with nbspam learn --spam ID, learn --ham ID or forget ID."
-        ]
-    )
+    note = f"These {len(rows):,} of {found.messages:,} messages look least like their label. "
+    if aside:
+        note += f"The model does not count the {len(aside):,} that are set aside. "
+    remedy = "Correct one in the model with nbspam learn --spam ID, learn --ham ID or forget ID."
+    output.notes([note + remedy])
 
 
 def _cut(text: str, width: int) -> str:

@@ -1,5 +1,8 @@
 """`nbspam info`."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import click
 
 from nbspam.api import summary as summaries
@@ -24,25 +27,35 @@ def command(model: str | None, users: str | None, user: str | None, as_json: boo
     """
     path = reading.model_path(model)
     classifier = personal.load(path, users=users, user=user)
-    journal, due, troubles = _look_at_journal(path, classifier.model)
-    summary = summaries.summarise(classifier.model, due, has_journal=bool(journal))
-    summary.warnings.extend(troubles)
+    found = _look_at_journal(path, classifier.model)
+    summary = summaries.summarise(classifier.model, found.is_due, has_journal=bool(found.name))
+    summary.warnings.extend(found.troubles)
     if as_json:
-        fields = describing.fields(path, summary, journal)
-        output.json_line({**fields, **user_options.info_fields(classifier)})
+        fields = describing.fields(path, summary, found.name)
+        fields |= {"set_aside": found.set_aside, "held_back": found.held_back}
+        output.json_line(fields | user_options.info_fields(classifier))
         return
-    describing.show(path, summary, journal, user_options.info_rows(classifier))
+    more = describing.doubts(found.set_aside, found.held_back) + user_options.info_rows(classifier)
+    describing.show(path, summary, found.name, more)
     for warning in summary.warnings:
         output.line(warning)
 
 
-def _look_at_journal(path: str, model: Model) -> tuple[str | None, bool | None, list[str]]:
-    """Its path if it can be used, whether a refit is due, and what is wrong with it."""
+class _Found(NamedTuple):
+    name: str | None  # the journal's, if it can be used
+    is_due: bool | None
+    troubles: Sequence[str] = ()
+    set_aside: int = 0
+    held_back: Sequence[str] = ()
+
+
+def _look_at_journal(path: str, model: Model) -> _Found:
     name = reading.journal_path(path)
     try:
         with pairing.open_journal(path, model, wait=1) as journal:
-            return name, summaries.is_due_by(journal, model), []
+            is_due = summaries.is_due_by(journal, model)
+            return _Found(name, is_due, [], len(journal.set_aside()), journal.held_back)
     except TryAgainError:  # someone is teaching it, and the model alone must say
-        return name, None, []
+        return _Found(name, None)
     except NbspamError as error:
-        return None, False, [f"{error}."] if pairing.is_there(path) else []
+        return _Found(None, False, [f"{error}."] if pairing.is_there(path) else [])

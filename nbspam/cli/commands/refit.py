@@ -59,10 +59,13 @@ def command(
                 "expected": describing.expected_fields(done.expected),
                 "expired": done.expired,
                 "backup": done.backup,
+                "set_aside": done.set_aside,
+                "held_back": done.held_back,
             }
         )
     else:
         more = [("expired", f"{done.expired:,} messages")] * (expire is not None)
+        more += describing.doubts(done.set_aside, done.held_back)
         describing.show(path, summary, journal, [*more, ("backup", done.backup or "none")])
         output.line()
         rows = [(f"{n:,}", label, by) for by, label, n in done.inputs]

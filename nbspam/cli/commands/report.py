@@ -4,7 +4,7 @@ import click
 
 import nbspam
 from nbspam.api.reporting import Teaching
-from nbspam.cli import options, output
+from nbspam.cli import describing, options, output
 
 
 @click.command("report")
@@ -26,7 +26,7 @@ def command(model: str | None, days: int | None, as_json: bool, as_csv: bool) ->
     if as_csv:
         output.csv_table(rows, Teaching._fields)
     elif as_json:
-        output.json_line({**report._asdict(), "rows": rows})
+        output.json_line({**report._asdict(), **vars(report), "rows": rows})
     else:
         _print_table(report)
 
@@ -37,6 +37,7 @@ def _print_table(report: nbspam.Report) -> None:
         ("holds now", output.counted(report.messages) or "nothing"),
         ("taught", output.counted(report.taught) or "nothing"),
         ("forgotten", f"{report.forgotten:,}"),
+        *describing.doubts(report.set_aside, report.held_back),
     ]
     if judged := report.right + report.unsure + report.wrong:
         wrong = f"wrong about {report.wrong:,} ({report.wrong / judged:.1%})"

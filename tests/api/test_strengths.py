@@ -1,0 +1,201 @@
+"""Lessons that the user meant, and those that were only implied."""
+
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import nbspam
+from nbspam.mail.identity import identity_of
+from nbspam.store import pairing, records
+from nbspam.store.lessons import NOT_ASKED, Said
+from tests.api.support import assert_counts_are_those_of, contents, mail, pairs, teach
+from tests.api.test_teaching import copies_killed_at_each_step
+from tests.support import ROOT, clear_cut, run, run_json
+
+NEW = mail("a new message")
+SURE_SPAM, SURE_HAM = Said("spam", 0.999), Said("ham", 0.0001)
+
+
+def sort_teaches(path, examples, implied=True, said=NOT_ASKED, source="box/INBOX"):
+    """As `sort` does: the journal alone, and then the model catches up."""
+    with pairing.open_to_teach(str(path)) as journal, journal.transaction():
+        read = [(records.read(raw, journal.tokenizer, source)[1], y) for raw, y in examples]
+        outcomes = [journal.teach(record, y, "sort", said, implied) for record, y in read]
+    teach(path, [])
+    return outcomes
+
+
+def last_word(path, message):
+    with pairing.open_journal(str(path)) as journal:
+        taught = journal.find(identity_of(message))
+    return taught and (taught.label, taught.implied, taught.is_aside)
+
+
+def withdraw(path, messages=(), source=None):
+    with pairing.open_to_teach(str(path)) as journal:
+        salted = [journal.salted(identity_of(each)) for each in messages]
+        withdrawn = journal.withdraw("sort", salted=salted, source=source)
+    teach(path, [])
+    return withdrawn
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "outcome", "stands"),
+    [
+        (("ham", True), ("ham", True), "known", ("ham", True)),
+        (("ham", True), ("ham", False), "known", ("ham", False)),
+        (("ham", False), ("ham", True), "known", ("ham", False)),
+        (("ham", True), ("spam", True), "moved", ("spam", True)),
+        (("ham", True), ("spam", False), "moved", ("spam", False)),
+        (("ham", False), ("spam", True), "known", ("ham", False)),
+        (("ham", False), ("spam", False), "moved", ("spam", False)),
+    ],
+)
+def test_what_is_meant_outranks_what_is_implied(first, second, outcome, stands, path):
+    assert sort_teaches(path, [(NEW, first[0])], first[1]) == ["learned"]
+    assert sort_teaches(path, [(NEW, second[0])], second[1]) == [outcome]
+    assert last_word(path, NEW) == (*stands, False)
+    assert_counts_are_those_of(path, [*pairs(60), (NEW, stands[0])])
+
+
+@pytest.mark.parametrize(("label", "outcome"), [("ham", "learned"), ("spam", "moved"), (None, 0)])
+def test_a_disputed_lesson_is_not_counted_until_the_user_speaks(label, outcome, path):
+    sort_teaches(path, [(NEW, "ham")], said=SURE_SPAM)
+    assert last_word(path, NEW) == ("ham", True, True)
+    assert not nbspam.load(path).holds(NEW)
+    assert (nbspam.report(path).set_aside, nbspam.report(path).wrong) == (1, 0)
+    assert_counts_are_those_of(path, pairs(60))
+    with nbspam.edit(path) as classifier:
+        assert classifier.learn(NEW, label) == outcome if label else classifier.forget(NEW)
+    assert_counts_are_those_of(path, pairs(60) + [(NEW, label)] * bool(label))
+
+
+@pytest.mark.parametrize("implied", [False, True])
+def test_only_a_deliberate_lesson_is_a_correction(implied, path):
+    sort_teaches(path, [(NEW, "spam")], implied, Said("unsure", 0.9))
+    assert bool(nbspam.load(path).model.corrections) != implied
+    assert bool(nbspam.refit(path, jobs=1).classifier.model.corrections) != implied
+
+
+def test_withdrawing_takes_only_that_teachers_lessons_and_is_no_forgetting(path):
+    (was_trained, _), filed = pairs(1)[0], [(mail(f"filed {n}"), "ham") for n in range(3)]
+    sort_teaches(path, filed, source="box/Old")
+    sort_teaches(path, [(was_trained, "spam")], implied=False, source="box/Old")
+    sort_teaches(path, [(NEW, "spam"), filed[1]], source="box/Other")
+    teach(path, [filed[0]])
+    assert withdraw(path, source="box/Old") == 2
+    assert withdraw(path, [NEW, filed[0][0]]) == 1
+    assert (last_word(path, NEW), nbspam.report(path).forgotten) == (None, 0)
+    assert_counts_are_those_of(path, pairs(60) + filed[:2])
+
+
+@pytest.fixture
+def spoiled(tmp_path):
+    """A first run's lessons, with opened spam in the inbox and a folder that is full of it."""
+    path, examples = tmp_path / "home" / "model.joblib", clear_cut(300, 0, purity=30)
+    ham, spam = examples[::2], [message for message, _ in examples[1::2]]
+    sort_teaches(path, [(each, "spam") for each in spam[:40]], implied=False, source="box/Junk")
+    sort_teaches(path, ham + [(each, "ham") for each in spam[40:50]])
+    sort_teaches(path, [(each, "ham") for each in spam[50:70]], source="box/Offers")
+    return path, ham + [(each, "spam") for each in spam[:40]]
+
+
+def test_a_refit_sets_aside_what_is_disputed_and_every_command_says_so(spoiled):
+    path, rightly_filed = spoiled
+    for command in ("refit", "info", "report"):
+        (found,) = run_json(command, "-m", path)
+        assert (found["set_aside"], found["held_back"]) == (30, ["box/Offers"])
+    assert_counts_are_those_of(path, rightly_filed)
+    assert not nbspam.refit(path, if_due=True)
+    assert b"box/Offers (mostly spam)" in run("info", "-m", path).stdout
+    listed = [row for row in run_json("audit", "-m", path) if row["set_aside"]]
+    assert len(listed) == 30
+    assert {row["source"] for row in listed} == {"box/INBOX", "box/Offers"}
+    assert len(run_json("audit", "-m", path, "--top", 3)) == 3
+
+    sort_teaches(path, [(NEW, "ham")], said=SURE_HAM, source="box/Offers")
+    assert last_word(path, NEW) == ("ham", True, True)
+
+
+def test_a_senders_counted_lessons_can_be_looked_up(path):
+    senders = ["Kim <KIM@b.example>", "kim@b.example <x@c.example>", "akim@b.example"]
+    sort_teaches(path, [(f"From: {each}\n\nhi".encode(), "ham") for each in senders])
+    sort_teaches(path, [(b"From: kim@b.example\n\nbuy", "ham")], said=SURE_SPAM)
+    with pairing.open_to_teach(str(path)) as journal:
+        assert [each.sender for each in journal.from_address("Kim@b.example")] == senders[:1]
+        journal.execute("UPDATE lessons SET origin = ''")  # as schema 1 left them
+        assert [each.sender for each in journal.from_address("Kim@b.example")] == senders[:1]
+
+
+def test_a_refit_takes_back_in_what_it_does_not_dispute(spoiled):
+    path, rightly_filed = spoiled
+    wanted = clear_cut(2, 1, purity=30)[0]
+    sort_teaches(path, [wanted], said=SURE_SPAM)
+    nbspam.refit(path, jobs=1)
+    assert_counts_are_those_of(path, [*rightly_filed, wanted])
+
+
+def test_a_model_catches_up_with_a_refit_that_was_killed(spoiled):
+    path, _ = spoiled
+    sizes = set()
+    for copy in copies_killed_at_each_step(path, lambda copy: nbspam.refit(copy, jobs=1)):
+        with nbspam.edit(copy) as classifier:
+            assert not classifier.notes
+        assert classifier.info().messages == nbspam.report(copy).messages
+        sizes.add(classifier.info().messages["ham"])
+    assert sizes == {180, 150}
+
+
+def test_a_model_of_any_age_catches_up_exactly_or_says_that_it_cannot(path):
+    draws, pool = random.Random(0), [mail(f"note {n}") for n in range(4)]
+    sort_teaches(path, [(each, "ham") for each in pool])
+    saved, followed = [path.read_bytes()], set()
+    for _ in range(16):
+        with pairing.open_to_teach(str(path)) as journal:
+            journal.reconsider({draws.randint(61, 62): draws.random() < 0.5}, [])
+        path.write_bytes(draws.choice(saved[-4:]))
+        with nbspam.edit(path) as classifier:
+            followed.add(not classifier.notes)
+        if not classifier.notes:
+            counted = [(each, "ham") for each in pool if not last_word(path, each)[2]]
+            assert_counts_are_those_of(path, pairs(60) + counted)
+            saved.append(path.read_bytes())
+    assert followed == {True, False}
+
+
+def test_an_old_journal_is_read_unchanged_and_learns_which_lessons_were_implied(tmp_path):
+    for each in (ROOT / "tests/store/released").glob("format-2-refined.jo*"):
+        shutil.copy(each, tmp_path)
+    path = tmp_path / "format-2-refined.joblib"
+    with pairing.open_journal(str(path)) as journal:
+        salted = {each.entry: journal.salted(each.identity) for each in journal.lessons()}
+    # The label, its last teacher, how the copy came to its folder, and whether it had been moved.
+    cases = {
+        ("ham", "sort", 0, False): True,
+        ("ham", "sort", 1, False): True,
+        ("ham", "sort", 3, False): False,
+        ("ham", "sort", 1, True): False,
+        ("ham", "learn:kim", 0, False): False,
+        ("spam", "sort", 0, False): False,
+        ("spam", "sort", 1, False): False,
+        ("spam", "sort", 2, False): True,
+    }
+    with closing(sqlite3.connect(path.with_suffix(".journal"))) as old, old:
+        old.execute("CREATE TABLE sort_copies (identity, origin)")
+        for entry, (label, by, origin, moved) in enumerate(cases, 1):
+            old.execute(
+                "UPDATE lessons SET teacher = 'sort', label = ?, confirmed_by = ?, features = ? "
+                "WHERE entry = ?",
+                [label, by, entry + moved, entry],
+            )
+            old.execute("INSERT INTO sort_copies VALUES (?, ?)", [salted[entry], origin])
+    before = contents(tmp_path)
+    for command in ("info", "report", "audit"):
+        run_json(command, "-m", path)
+    assert contents(tmp_path) == before
+    with pairing.open_to_teach(str(path)) as journal:
+        implied = [bool(each.implied) for each in journal.lessons()]
+    assert implied == [*cases.values()] + [False] * (len(implied) - len(cases))
