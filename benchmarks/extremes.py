@@ -1,11 +1,53 @@
 """Messages at and far beyond the parser's limits, for the tests and for timing."""
 
+import base64
+import io
+import zipfile
+import zlib
+
 HTML = b"Content-Type: text/html\n\n"
 MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"
 
 
 def _each(template: bytes, times: int) -> bytes:
     return b"".join(template.replace(b"#", b"%x" % number) for number in range(times))
+
+
+def attached(name: str, data: bytes, text: bytes = b"see file") -> bytes:
+    """A message with a file whose type is left for its name to tell."""
+    head = b"Content-Type: application/octet-stream; name=%s\n" % name.encode()
+    file = head + b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(data)
+    return MULTIPART + b"--b\n\n" + text + b"\n--b\n" + file
+
+
+def docx(body: bytes, link: bytes = b"", method: int = zipfile.ZIP_DEFLATED) -> bytes:
+    """The two members of a Word file that are read."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        archive.writestr(
+            "word/document.xml", b"<w:document><w:body>%s</w:body></w:document>" % body
+        )
+        archive.writestr("word/_rels/document.xml.rels", b'<Relationship Target="%s"/>' % link)
+    return file.getvalue()
+
+
+def pdf(content: bytes, characters: bytes = b"") -> bytes:
+    """A page that draws `content`, in a font F1 whose map to Unicode is `characters`."""
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        b"<</Type/Page/Parent 2 0 R/Contents 5 0 R/Resources<</Font<</F1 4 0 R>>>>>>",
+        b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/ToUnicode 6 0 R>>",
+        *(
+            b"<</Length %d/Filter/FlateDecode>>stream\n%s\nendstream" % (len(data), data)
+            for data in map(zlib.compress, (content, characters))
+        ),
+    ]
+    file, table = b"%PDF-1.4\n", b"xref\n0 7\n0000000000 65535 f \n"
+    for number, each in enumerate(objects, 1):
+        table += b"%010d 00000 n \n" % len(file)
+        file += b"%d 0 obj\n%s\nendobj\n" % (number, each)
+    return file + table + b"trailer<</Size 7/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(file)
 
 
 EXTREMES = {

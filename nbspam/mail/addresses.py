@@ -1,24 +1,29 @@
 """The address in a header field, and the domain that its owner registered."""
 
 import re
+import unicodedata
 
 _MAX_FIELD_BYTES = 1000
 _ADDRESS = re.compile(rb"(?<![\w.+=-])[\w.+=-]{1,64}@([\w.-]{1,100})")
-_UP_TO_BRACKET = re.compile(rb'(?s)(?:[^"(<]++|"(?:[^"\\]|\\.)*+"|\((?:[^)\\]|\\.)*+\))*+<')
+_QUOTED_OR_COMMENT = re.compile(rb'(?s)"(?:[^"\\]|\\.)*"|\((?:[^()\\]|\\.)*\)')
 # Second-level names under which a country's domains are registered, as in example.co.uk.
 _REGISTRIES = frozenset(b"ac co com edu go gob gov govt ne net or org".split())
 
 
-def name_and_address(value: bytes) -> tuple[bytes, bytes]:
-    """A field's first display name, still encoded, and its address in lower case.
+def address_in(value: bytes) -> bytes:
+    """A field's first address in lower case, and not a display name that poses as one."""
+    value = value[:_MAX_FIELD_BYTES].lower()
+    for text in (_QUOTED_OR_COMMENT.sub(b" ", value), value):
+        if address := _ADDRESS.search(text, text.find(b"<") + 1):
+            return address[0]
+    return b""
 
-    The address is the one in angle brackets if there is one, as a name may pose as an address.
-    """
-    value = value[:_MAX_FIELD_BYTES]
-    name = _UP_TO_BRACKET.match(value)
-    start = name.end() if name else value.find(b"<") + 1
-    address = _ADDRESS.search(value, start) or _ADDRESS.search(value, value.find(b"<") + 1)
-    return value[: max(start - 1, 0)], address[0].lower() if address else b""
+
+def names_another(decoded: str, address: bytes) -> bool:
+    """Whether a field that is for one address shows its reader a different one too."""
+    text = unicodedata.normalize("NFKC", decoded).lower().encode("ascii", "ignore")
+    named = {each[0].strip(b".") for each in _ADDRESS.finditer(text) if b"." in each[1]}
+    return bool(named - {address.strip(b".")})
 
 
 def registered(name: bytes) -> bytes:

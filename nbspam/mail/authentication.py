@@ -7,7 +7,7 @@ a result counts only where the grammar has one.
 import re
 from typing import NamedTuple
 
-from nbspam.mail.addresses import name_and_address, registered
+from nbspam.mail.addresses import address_in, registered
 from nbspam.mail.headers import Fields, first
 
 FIELD = b"authentication-results"
@@ -61,7 +61,7 @@ def standing(fields: Fields) -> Standing:
         return Standing(passed=True)
     checks = [result for result in results if result.method in (b"spf", b"dkim")]
     vouched = {_domain(check) for check in checks if check.outcome == b"pass"}
-    own = registered(name_and_address(first(fields, b"from"))[1])
+    own = registered(address_in(first(fields, b"from")))
     return Standing(
         failed=not vouched and any(check.outcome in (b"fail", b"softfail") for check in checks),
         passed=bool(own) and own in vouched,

@@ -45,6 +45,8 @@ class Part(NamedTuple):
     filename: str = ""
     is_page: bool = False  # `text` is HTML, whatever the type says
     is_shown: bool = True  # False in an alternative that a mail program passes over
+    document: str = ""  # "svg", "docx" or "pdf", for a file whose words can be read
+    data: bytes = b""  # that file, still in its transfer encoding
 
 
 class ParsedMessage(NamedTuple):

@@ -9,7 +9,7 @@ from nbspam.mail.message import MAX_DEPTH, MAX_PARTS, ParsedMessage, Part, PartR
 # The type of a part that holds the Subject and From of an attached or returned message.
 HEADING = "text/rfc822-headers"
 MAX_ALTERNATIVE_BYTES = 3 << 19  # of all text parts, shown or not
-MAX_UNSHOWN_CHARACTERS = 2000
+MAX_UNSHOWN_CHARACTERS = 100_000
 _MAX_HEADING_BYTES = 4000
 _SNIFFED_BYTES = 1024
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -29,13 +29,28 @@ _BY_TYPE = {
     "message/disposition-notification": "text",
     "message/global-disposition-notification": "text",
     "message/feedback-report": "text",
+    "image/svg+xml": "svg",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "application/pdf": "pdf",
 }
 _BY_ENDING = {
     **dict.fromkeys(["htm", "html", "shtm", "shtml", "xht", "xhtml"], "page"),
     **dict.fromkeys(["ics", "vcs"], "calendar"),
     **dict.fromkeys(["eml", "mht", "mhtml"], "message"),
+    **dict.fromkeys(["docx", "docm", "dotx"], "docx"),
     "txt": "text",
+    "svg": "svg",
+    "pdf": "pdf",
 }
+_DOCUMENTS = ("svg", "docx", "pdf")
+_SVG_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*+<[?!][^>]*+>)*\s*+<svg\s")
+# No text, and no tag that could show a picture, lead anywhere or take input.
+_BLANK_PAGE = re.compile(
+    r"""(?> [\s\u200b-\u200d\ufeff]+ | &(?:nbsp|zwnj|\#160|\#xa0|\#820[34]);? | <!--.*?-->
+          | <style.*?</style> | <title.*?</title>
+          | <(?!a\s|im|svg|ifr|inp|scr|style|title|!--)[^<>]*+> )*""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 _PAGE_START = re.compile(
     rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:<\?xml[^>]*>\s*)?"
     rb"<(?:!--|(?:!doctype\s+html|html|head|body|meta|script|style|title|table|div|h1|p|a)[\s>])"
@@ -104,6 +119,8 @@ class _ShownReader(PartReader):
         elif way == "heading":
             block = self._take(data, *span, part.encoding).replace(b"\r", b"").lstrip()
             self.parts.append(self._heading(headers.read_head(block, 0, len(block), len(block))[0]))
+        elif way in _DOCUMENTS:
+            self.parts.append(part._replace(document=way, data=data[span[0] : span[1]]))
         elif way:
             self._read_text(part, self._take(data, *span, part.encoding), options, way == "page")
         else:
@@ -142,8 +159,8 @@ def _rank(part: Part) -> int:
     if not part.is_shown or not part.text or part.text.isspace():
         return 0
     if part.media_type == "text/html":
-        return 3
-    return 2 if part.media_type == "text/plain" else 1
+        return 1 if _BLANK_PAGE.fullmatch(part.text) else 4
+    return 3 if part.media_type == "text/plain" else 2
 
 
 def _way_to_open(part: Part, data: bytes, span: Span) -> str:
@@ -152,7 +169,7 @@ def _way_to_open(part: Part, data: bytes, span: Span) -> str:
     _, dot, ending = part.filename.rpartition(".")
     way = _BY_ENDING.get(ending.strip().lower(), "") if dot else ""
     if part.media_type.startswith("text/"):
-        return way or "text"
+        return way if way and way not in ("docx", "pdf") else "text"
     if not way and not part.media_type.endswith(("/octet-stream", "/unknown", "download")):
         return ""
     start, end = span
@@ -161,4 +178,8 @@ def _way_to_open(part: Part, data: bytes, span: Span) -> str:
         return ""  # a program under a harmless name
     if opening.startswith(b"BEGIN:VCALENDAR"):
         return "calendar"
+    if opening.startswith(b"%PDF-"):
+        return "pdf"
+    if not way and _SVG_START.match(opening):
+        return "svg"
     return way or ("page" if _PAGE_START.match(opening) else "")

@@ -1,6 +1,7 @@
 """A message to its features, by the version of the tokenizer that a model names.
 
-Saved models hold tokens, so a released version's output never changes. See docs/model-file.md.
+Saved models hold tokens, so version 1 never changes, and version 2 is only mended or added to.
+docs/tokens.md has the rules.
 """
 
 from functools import cache
@@ -49,12 +50,7 @@ class Features(NamedTuple):
     body: bytes
     headers: bytes = b""  # with the route's last, and none in common with `body`
     grams: bytes = b""  # hashed runs of bytes, which only a refined model reads
-    others: tuple["Features", ...] = ()  # more readings, with text that seems to be hidden
-
-    @property
-    def whole(self) -> "Features | None":
-        """The reading with all of that text."""
-        return self.others[0] if self.others else None
+    others: tuple["Features", ...] = ()  # more readings, in case a reader sees more or less
 
     def token_string(self) -> bytes:
         """All the tokens."""

@@ -19,7 +19,7 @@ HIDING_STYLES = """
     display:none | DISPLAY : NONE !important | display:/* */none | d\\69splay:none
     display&#58;none | display:none!important;display:block | display:none;display:nonsense
     background:url(a;b);display:none | visibility:hidden | visibility:collapse
-    content-visibility:hidden | mso-hide:all | opacity:0 | opacity:.01 | opacity:0%
+    content-visibility:hidden | opacity:0 | opacity:.01 | opacity:0%
     filter:opacity(0) | filter:alpha(opacity=0) | font-size:0 | font-size:1px | font-size:1.5pt
     font-size:0.01em | font-size:5% | font-size:0rem | font:0/0 a | font:bold 1px Arial
     color:white | color:#FFF | color:#fefefe | color:rgb(255, 255, 255) | color:hsl(0 0% 100%)
@@ -47,7 +47,7 @@ HARMLESS_STYLES = """
     height:0;padding-bottom:56%;overflow:hidden | margin-left:-20px | text-indent:-2em
     position:absolute;left:50%;transform:translate(-50%,-50%) | clip-path:inset(10%)
     position:absolute;top:4000px | position:absolute;left:50%;margin-left:-500px
-    margin-top:-600px
+    margin-top:-600px | mso-hide:all
     color:white;background:windowtext | color:white;position:absolute
     clip:rect(0,100px,50px,0) | border-color:white | background-size:0
     font-family:'a;display:none'
@@ -64,6 +64,10 @@ HIDING = [
     "seen<dialog>no</dialog>",
     "seen <font color=white>no</font>",
     "seen <font color=FFFFFF>no</font>",
+    "seen <font color='#ffffffff'>no</font>",
+    "<body bgcolor=fff><font color=white>seen</font> no",
+    "seen<svg><g><desc>no</desc></g></svg>",
+    "seen<span style='position:absolute;height:0;overflow:hidden'>no</span>",
     "<body bgcolor=black text=white>seen <font color='#000000'>no</font>",
     "<table bgcolor=red><td>seen <font color=#ff0000>no</table>",
     "se<span style='display:none'>no</span>en",
@@ -98,6 +102,14 @@ NOT_HIDING = [
     "<div style='display:none'>&zwnj;&nbsp;&#847;</div>seen",
     "<p hidden style='display:block'>seen",
     "<font size=1>seen</font>",
+    "<font color=fff>seen</font>",
+    "<font color='#ffff'>seen</font>",
+    "<font color=transparent>seen</font>",
+    "<font color='rgb(255,255,255)'>seen</font>",
+    "<desc>seen</desc>",
+    "<span style='height:0;overflow:hidden'>seen</span>",
+    "<span style='transform:scale(0)'>seen</span>",
+    "<table><td style='height:0;overflow:hidden'>seen",
     "<td style='font-size:0'><font size=2>seen</font>",
     "<table bgcolor=navy><td><font color=white>seen</table>",
     "<table background=a.png><td><font color=white>seen</table>",

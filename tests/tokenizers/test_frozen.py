@@ -1,4 +1,4 @@
-"""Saved models hold these tokens. If a digest changes, the change needs a new tokenizer."""
+"""Saved models hold these tokens. docs/tokens.md says when a digest may change."""
 
 import json
 from hashlib import sha256

@@ -21,11 +21,30 @@ def of_kind(prefix, raw):
     return {token for token in tokenize(raw) if token.startswith(prefix)}
 
 
+@pytest.mark.parametrize(
+    ("sender", "poses"),
+    [
+        ("help@bank.example <a@shop.example>", True),
+        ('"Bank <help@bank.example>" <a@shop.example>', True),
+        ("a@shop.example (<help@bank.example>)", True),
+        ("=?utf-8?q?help=40bank.example?= <a@shop.example>", True),
+        ("help\uff20bank.example <a@shop.example>", True),
+        ('"A@Shop.example" <a@shop.example>', False),
+        ('"Dana @ Shop, dana@home" <a@shop.example>', False),
+    ],
+)
+def test_a_display_name_that_holds_another_address(sender, poses):
+    raw = f"From: {sender}\n\nHello".encode()
+    assert ("agree:name=no" in tokenize(raw)) == poses
+    assert {token for token in of_kind("from:", raw) if "@" in token} == {"from:a@shop.example"}
+
+
 def test_who_sent_it_and_whether_the_parts_agree():
     assert of_kind(("agree:", "signer:", "id:", "order:"), MESSAGE) == {
         "agree:signer=yes",
         "agree:links=yes",
         "agree:reply-to=no",
+        "agree:name=no",
         "signer:shop.co.uk",
         "id:<99999999.a",
         "order:from>reply-to",

@@ -57,9 +57,9 @@ _PLACING = re.compile(
 _STRING = r""""[^"\n]*"?|'[^'\n]*'?"""
 _COMMENT = re.compile(rf"({_STRING}|url\([^)]*\)?)|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))")
-_DECLARATION = re.compile(rf"(?:[^;(\"']+|\([^)]*\)?|{_STRING})+")
+_DECLARATION = re.compile(rf"(?:[^;(\"']++|\([^)]*+\)?|{_STRING})+")
 _WORD = re.compile(r"(?:[^\s(]+|\([^)]*\)?)+")
-_UP_TO_DELIMITER = re.compile(rf"((?:[^{{}}\"']+|{_STRING})*)([{{}}]|\Z)")
+_UP_TO_DELIMITER = re.compile(rf"((?:[^{{}}\"']++|{_STRING})*)([{{}}]|\Z)")
 _FEATURE = re.compile(r"\(([^()]*)\)")
 _SIZE_FEATURE = re.compile(r"(min-|max-)?(?:device-)?(width|height)(:|[<>]=?)(.+)")
 _LONGEST_REMEMBERED = 1000
@@ -75,21 +75,30 @@ def _block(text: str) -> Block:
     normal: dict[str, str] = {}
     important: dict[str, str] = {}
     for declaration in _DECLARATION.findall(_without_comments(text.lower())):
-        if "\\" in declaration:
-            declaration = _ESCAPE.sub(_unescaped, declaration)
-        name, _, value = declaration.partition(":")
-        name = name.strip().removeprefix("-webkit-")
-        if name in _PROPERTIES or (
-            name.startswith("--") and len(normal) + len(important) < MAX_VARIABLES
+        read = _remembered_declaration if len(declaration) <= _LONGEST_VALUE else _declaration
+        longhands, is_important = read(declaration)
+        if longhands and (
+            longhands[0][0][0] != "-" or len(normal) + len(important) < MAX_VARIABLES
         ):
-            value, _, priority = value.partition("!")
-            if value := value.strip()[:_LONGEST_VALUE]:
-                chosen = important if priority.strip() == "important" else normal
-                chosen.update(_longhands(name, value))
+            (important if is_important else normal).update(longhands)
     return Block(tuple(normal.items()), tuple(important.items()))
 
 
-_remembered_block = lru_cache(maxsize=1024)(_block)
+def _declaration(text: str) -> tuple[Declarations, bool]:
+    """The properties that it sets, and whether it is `!important`."""
+    if "\\" in text:
+        text = _ESCAPE.sub(_unescaped, text)
+    name, _, value = text.partition(":")
+    name = name.strip().removeprefix("-webkit-")
+    value, _, priority = value.partition("!")
+    value = value.strip()[:_LONGEST_VALUE]
+    if not value or not (name in _PROPERTIES or name.startswith("--")):
+        return (), False
+    return tuple(_longhands(name[:_LONGEST_VALUE], value).items()), priority.strip() == "important"
+
+
+_remembered_block = lru_cache(maxsize=4096)(_block)
+_remembered_declaration = lru_cache(maxsize=4096)(_declaration)
 
 
 def _without_comments(text: str) -> str:
@@ -143,6 +152,11 @@ def rules(sheet: str, media: str) -> Iterator[Rule]:
 
 
 def _screens(media: str) -> frozenset[Screen]:
+    return _screens_of(media[:_LONGEST_REMEMBERED])
+
+
+@lru_cache(maxsize=256)
+def _screens_of(media: str) -> frozenset[Screen]:
     queries = media.split(",")
     return frozenset(s for s in SCREENS if any(_holds(query, s) for query in queries))
 

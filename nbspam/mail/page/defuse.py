@@ -14,15 +14,27 @@ _KEPT_ATTRIBUTES = frozenset(
     b"href src style class id hidden open color bgcolor background size text link media".split()
 )
 _ATTRIBUTE = re.compile(rb"""([^\s/=]+)(?:\s*=\s*("[^"]*"|'[^']*'|\S*))?""")
+# The usual tag has a few attributes and holds no `<`. Searching for any other is quick.
+# `_` is white space.
+_UNUSUAL_TAG = re.compile(
+    rb"""<(?=/?[a-zA-Z]) (?! /?[-:a-zA-Z0-9]++ (?:> | (?>
+        [_]*+ [-:a-zA-Z0-9]++ (?: = (?: "[^"<]*+" | '[^'<]*+' | [^_<>"']++(?=[_>]) ) | (?=[_/>]) )
+    ){0,40} [_/]*+ >) )""".replace(b"_", rb"\t\n\f\r\x20"),
+    re.VERBOSE,
+)
 _NAMES = b"|".join(sorted(COSTLY_ELEMENTS))
 _COSTLY_START = re.compile(rb"(?i)<(%s)(?=[\s/>])([^<]*>)" % _NAMES)
 _COSTLY_TAG = re.compile(rb"(?i)<(/?)(?=(?:%s)[\s/>])" % _NAMES)
 
 
-def defused(document: bytes) -> bytes:
-    """The same page, with no tag of endless attributes and no element that is copied endlessly."""
-    document = MARKUP.sub(_tidied, document)
-    if _copied_bytes(document) * document.count(b"<") > _MAX_COPIED_BYTES:
+def defused(document: bytes, tags: int) -> bytes:
+    """The same page, with no tag of endless attributes and no element that is copied endlessly.
+
+    `tags` is the number in all of the message's pages, which share one limit on copies.
+    """
+    if _UNUSUAL_TAG.search(document):
+        document = MARKUP.sub(_tidied, document)
+    if _copied_bytes(document) * tags > _MAX_COPIED_BYTES:
         return _COSTLY_TAG.sub(rb"<\1" + RENAMED.encode(), document)
     return document
 

@@ -17,65 +17,93 @@ _ON_SCREEN_DOWN = (-500, 9000)
 _TALLEST_PICTURE = 900
 
 _UNCHANGED = ("", "inherit", "unset", "currentcolor")
+_LIFTED = ("absolute", "fixed")  # out of the flow
 _SIZE_WORD = re.compile(r"(?:x+-)?(?:small|large)|medium|initial")
 _SIZE_FACTORS = {"smaller": "83%", "larger": "120%"}
 _FUNCTIONS = re.compile(r"([a-z3]{1,20})(\([^()]*\))")
 
 
+# The ways in which text is hidden, as bits.
+_UNDISPLAYED, _MOVED, _CLIPPED, _INVISIBLE, _FAINT, _INDENTED, _TINY, _BLENDED = (
+    1 << bit for bit in range(8)
+)
+_REMOVED = _UNDISPLAYED | _MOVED | _CLIPPED  # takes no room, and no child can undo that
+_MARGINS = frozenset(["margin-left", "margin-top"])
+# Few elements have any of these, and the rest are spared the search for what they do.
+_SELDOM_USED = frozenset(
+    "visibility content-visibility mso-hide opacity filter text-indent position transform scale "
+    "clip clip-path overflow overflow-x overflow-y".split()
+)
+
+
 class Look(NamedTuple):
     """What an element passes on to its children. A colour that cannot be known is None."""
 
-    is_legible: bool = True  # follows from the rest
-    is_block: bool | None = None  # None leaves it to the tag; children do not inherit it
-    is_removed: bool = False  # takes no room, and no child can undo that
-    is_invisible: bool = False
-    is_indented_away: bool = False
+    ways: int = 0  # in which its text is hidden
+    is_doubtful: bool = False  # hidden in some programs, or in a layout that is not worked out here
     opacity: float = 1
     size: float = values.MEDIUM_TEXT
     colour: Colour | None = values.BLACK
     background: Colour | None = values.WHITE
     variables: Declarations = ()
+    is_plain: bool = True  # neither hidden nor doubtful; a field, since it is asked so often
+    is_removed: bool = False  # likewise
 
     @property
     def shows_images(self) -> bool:
         """Size and colour hide only text."""
-        return not (self.is_removed or self.is_invisible or self.opacity <= FAINTEST_OPACITY)
+        return not self.ways & (_REMOVED | _INVISIBLE | _FAINT)
 
     @property
     def takes_room(self) -> bool:
         """Whether hidden text leaves a gap between its neighbours."""
-        return not self.is_removed and self.size > LARGEST_UNREADABLE_PIXELS
+        return not self.ways & (_REMOVED | _TINY)
 
 
-@lru_cache(maxsize=1024)  # a page repeats a few styles many times
-def styled(parent: Look, declarations: Declarations, in_outlook: bool) -> Look:
-    """The look of an element. Of two declarations of a property, the later wins."""
+@lru_cache(maxsize=4096)  # a sender's mail is made from one template
+def styled(parent: Look, declarations: Declarations, is_box: bool) -> tuple[Look, str]:
+    """An element's look and its `display`. Of two declarations of a property, the later wins.
+
+    `is_box` says whether its tag alone makes it a block that can cut off what it holds.
+    """
     style, variables = _resolved(declarations, parent.variables)
-    colour = _colour(style, parent.colour)
     display = style.get("display", "")
-    visibility = style.get("visibility", "")
-    indent = pixels(style.get("text-indent", ""))
-    look = Look(
-        is_block=display not in ("inline", "contents") if display else None,
-        is_removed=parent.is_removed
-        or display == "none"
-        or style.get("content-visibility") == "hidden"
-        or (in_outlook and style.get("mso-hide") == "all")
-        or _is_off_screen(style)
-        or _is_clipped(style),
-        is_invisible=visibility in ("hidden", "collapse")
-        or (parent.is_invisible and visibility not in ("visible", "initial")),
-        is_indented_away=parent.is_indented_away
-        if indent is None
-        else _is_far(indent) or (indent >= 1000 and "overflow" in style),
-        opacity=parent.opacity * _opacity(style),
-        size=_size(style.get("font-size", ""), parent.size),
-        colour=colour,
-        background=_background(style, parent.background, colour),
-        variables=variables,
-    )
-    is_seen = look.shows_images and look.takes_room and not look.is_indented_away
-    return look if is_seen and _stands_out(look) else look._replace(is_legible=False)
+    ways = parent.ways & ~(_TINY | _BLENDED)
+    is_doubtful, opacity = parent.is_doubtful, parent.opacity
+    if display == "none":
+        ways |= _UNDISPLAYED
+    if _is_off_screen(style):
+        ways |= _MOVED
+    if not _SELDOM_USED.isdisjoint(style):
+        opacity *= _opacity(style)
+        ways = _with_visibility_and_indent(ways, style) | _FAINT * (opacity <= FAINTEST_OPACITY)
+        is_box = display != "inline" if display else is_box
+        is_cut = _is_collapsed(style) or _is_scaled_away(style)
+        if _is_clipped(style) or (is_cut and (is_box or style.get("position") in _LIFTED)):
+            ways |= _CLIPPED
+        is_doubtful = is_doubtful or is_cut or style.get("mso-hide") == "all"
+    size = _size(style.get("font-size", ""), parent.size)
+    colour = _colour(style, parent.colour)
+    background = _background(style, parent.background, colour)
+    if size <= LARGEST_UNREADABLE_PIXELS:
+        ways |= _TINY
+    if not _stands_out(colour, background):
+        ways |= _BLENDED
+    derived = not (ways or is_doubtful), bool(ways & _REMOVED)
+    return Look(ways, is_doubtful, opacity, size, colour, background, variables, *derived), display
+
+
+def _with_visibility_and_indent(ways: int, style: dict[str, str]) -> int:
+    """A child can undo these two."""
+    visibility = style.get("visibility")
+    if visibility in ("hidden", "collapse"):
+        ways |= _INVISIBLE
+    elif visibility in ("visible", "initial"):
+        ways &= ~_INVISIBLE
+    if (indent := pixels(style.get("text-indent", ""))) is not None:
+        is_away = _is_far(indent) or (indent >= 1000 and "overflow" in style)
+        ways = ways | _INDENTED if is_away else ways & ~_INDENTED
+    return ways
 
 
 def _resolved(
@@ -83,6 +111,8 @@ def _resolved(
 ) -> tuple[dict[str, str], Declarations]:
     """The style with each `var()` that is a whole value filled in, and the variables in force."""
     style = dict(declarations)
+    if not any(name[0] == "-" or value[:4] == "var(" for name, value in declarations):
+        return style, inherited
     variables = inherited + tuple([pair for pair in declarations if pair[0].startswith("--")])
     known = dict(variables)
     for name, value in declarations:
@@ -92,13 +122,14 @@ def _resolved(
     return style, variables[-MAX_VARIABLES:]
 
 
-def _stands_out(look: Look) -> bool:
-    if look.colour is None:
+@lru_cache(maxsize=1024)
+def _stands_out(colour: Colour | None, background: Colour | None) -> bool:
+    if colour is None:
         return True
-    if look.background is None:
-        return look.colour[3] > FAINTEST_OPACITY
-    ink = values.painted(look.colour, look.background)
-    return any(abs(ink[at] - look.background[at]) > SAME_COLOUR_DISTANCE for at in range(3))
+    if background is None:
+        return colour[3] > FAINTEST_OPACITY
+    ink = values.painted(colour, background)
+    return any(abs(ink[at] - background[at]) > SAME_COLOUR_DISTANCE for at in range(3))
 
 
 def _colour(style: dict[str, str], inherited: Colour | None) -> Colour | None:
@@ -116,7 +147,7 @@ def _background(style: dict[str, str], under: Colour | None, ink: Colour | None)
     value = style.get("background-color", "")
     if value in ("", "initial", "inherit", "unset"):
         # What is lifted out of the flow may lie over a picture.
-        return None if style.get("position") in ("absolute", "fixed") else under
+        return None if style.get("position") in _LIFTED else under
     colour = ink if value == "currentcolor" else values.colour(value)
     if colour is None or colour[3] == 1:
         return colour
@@ -152,6 +183,8 @@ def _is_off_screen(style: dict[str, str]) -> bool:
     def length(name: str) -> float:
         return pixels(style[name]) or 0 if name in style else 0
 
+    if "position" not in style and "transform" not in style and _MARGINS.isdisjoint(style):
+        return False
     across, down = length("margin-left"), length("margin-top")
     if _TALLEST_PICTURE > -down > 0:  # honest pages pull text up over a picture
         down = 0
@@ -175,10 +208,9 @@ def _is_nothing(length: str) -> bool:
 
 def _is_clipped(style: dict[str, str]) -> bool:
     return (
-        _is_collapsed(style)
+        style.get("content-visibility") == "hidden"
         or ("clip" in style and _is_empty_rectangle(style["clip"]))
         or ("clip-path" in style and _is_empty_shape(style["clip-path"]))
-        or _is_scaled_away(style)
     )
 
 

@@ -1,24 +1,28 @@
-"""Find the elements that a style sheet's rules apply to, with bounded work."""
+"""Find the elements that a page's style sheets apply to."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from nbspam.mail.budget import Budget
 from nbspam.mail.page import css
 from nbspam.mail.page.defuse import RENAMED
 
 MAX_SELECTORS = 2000
 _MAX_SELECTOR_CHARACTERS = 300
-# A step is one element handled in Python. The parser's own search looks at about 20 in that time.
-_MAX_STEPS = 200_000
-_SEARCHED_IN_A_STEP = 20
+_LONGEST_REMEMBERED_SHEET = 20_000
+_SHEET_CHARACTERS_IN_A_STEP = 2
+_STEPS_A_SEARCH = 10
+_SEARCHED_IN_A_STEP = 20  # elements, by the parser
+_COMPARED_IN_A_STEP = 200  # characters of attributes, by the parser
 
-_BRACKETED = r"\[[^\]]*\]?|\([^)]*\)?"
-_SELECTOR = re.compile(rf"(?:[^,\[(]+|{_BRACKETED})+")
-_COMPOUND = re.compile(rf"\s*+([>+~]?)\s*+((?:[^\s>+~\[(]+|{_BRACKETED})+)")
+_BRACKETED = r"\[[^\]]*+\]?|\([^)]*+\)?"
+_SELECTOR = re.compile(rf"(?:[^,\[(]++|{_BRACKETED})+")
+_COMPOUND = re.compile(rf"\s*+([>+~]?)\s*+((?:[^\s>+~\[(]++|{_BRACKETED})+)")
 # Left out are states that mail is not in when it is opened, such as `:hover`, generated content,
 # and whatever would have the parser follow a combinator.
 _SIMPLE = r"""(?: [.\#]?[\w-]++ | \* | \[ [\w\s~|^$*=-]++ (?:"[^"\\]*"|'[^'\\]*')? [\si]* \]
@@ -28,88 +32,155 @@ _SUPPORTED = re.compile(
     rf"(?> {_SIMPLE} | :(?:not|is|where)\( (?>{_SIMPLE}|,\s*)+ \) )+", re.VERBOSE
 )
 _CLASS_LIKE = re.compile(r"\.|\[|:(?!not|is|where)")
+_NAME = re.compile(rf"[.#]([\w-]+)|{_BRACKETED}")
 
 
-def matching_rules(tree: LexborHTMLParser, tags: int) -> dict[int, list[css.Rule]]:
-    """Each element's rules, weakest first, by its `mem_id`."""
-    selectors = islice(_selectors(tree), MAX_SELECTORS)
-    search = _Search(tree, tags)
-    found = defaultdict(list)
-    for selector, rule in sorted(selectors, key=lambda pair: _specificity(pair[0])):
-        for element in search.elements(selector):
-            found[element].append(rule)
-    return found
+class _Selector(NamedTuple):
+    specificity: tuple[int, int, int]
+    compounds: list[tuple[str, str]]  # such as `p.note`, each after its combinator
+    names: frozenset[str]  # the classes and ids that it needs, in lower case
 
 
-def _selectors(tree: LexborHTMLParser) -> Iterator[tuple[str, css.Rule]]:
-    for sheet in tree.tags("style"):
-        if "{" not in (text := sheet.text()):
-            continue
-        for rule in css.rules(text, sheet.attributes.get("media") or ""):
-            for selector in _SELECTOR.findall(rule.selectors):
-                if len(selector) <= _MAX_SELECTOR_CHARACTERS:
-                    yield selector.strip(), rule
+_Sheet = list[tuple[_Selector, css.Rule]]
 
 
-def _specificity(selector: str) -> tuple[int, int, int]:
-    tags = sum(compound[0].isalpha() for _, compound in _COMPOUND.findall(selector))
-    return selector.count("#"), len(_CLASS_LIKE.findall(selector)), tags
-
-
-class _Search:
-    """The parser matches each compound, such as `p.note`.
+class Cascade:
+    """The parser matches each compound of a selector.
 
     Combinators are followed here, where the work can be counted: on a deep tree, a selector that
     is left to backtrack takes exponential time.
     """
 
-    def __init__(self, tree: LexborHTMLParser, tags: int) -> None:
-        self.tree = tree
-        self.tags = tags
-        self.steps = _MAX_STEPS
-        self.known: dict[str, dict[int, LexborNode]] = {}
+    def __init__(self, tree: LexborHTMLParser, document: bytes, budget: Budget) -> None:
+        self._tree = tree
+        self._budget = budget
+        self._compounds: dict[str, dict[int, LexborNode]] = {}
+        self._elements: dict[int, list[int]] = {}
+        self._rules = list(islice(self._sheets(), MAX_SELECTORS)) if b"{" in document else []
+        if self._rules:
+            self._tags = document.count(b"<")
+            self._characters = len(document)
+            self._is_renamed = b"<" + RENAMED.encode() in document
+            names = self._names()
+            self._rules = [pair for pair in self._rules if pair[0].names <= names]
+            self._rules.sort(key=lambda pair: pair[0].specificity)
 
-    def elements(self, selector: str) -> list[int]:
+    def on(self, screen: css.Screen) -> dict[int, css.Block]:
+        """What the sheets declare for each element, by its `mem_id`."""
+        matched: dict[int, list[int]] = {}
+        for at, (selector, rule) in enumerate(self._rules):
+            if screen in rule.screens:
+                if at not in self._elements:
+                    self._elements[at] = self._matching(selector)
+                for element in self._elements[at]:
+                    matched.setdefault(element, []).append(at)
+        keys = list(map(tuple, matched.values()))
+        merged = {key: self._merged(key) for key in set(keys)}
+        return dict(zip(matched, map(merged.__getitem__, keys), strict=True))
+
+    def _merged(self, places: tuple[int, ...]) -> css.Block:
+        if len(places) == 1:
+            return self._rules[places[0]][1].block
+        normal, important = zip(*[self._rules[at][1].block for at in places], strict=True)
+        self._budget.spend(len(places) + sum(map(len, normal + important)) // 4)
+        return css.Block(*(tuple(dict(chain(*each)).items()) for each in (normal, important)))
+
+    def _sheets(self) -> Iterator[tuple[_Selector, css.Rule]]:
+        for element in self._tree.tags("style"):
+            if "{" in (text := element.text()):
+                media = element.attributes.get("media") or ""
+                size = len(text) + len(media)
+                self._budget.spend(size // _SHEET_CHARACTERS_IN_A_STEP)
+                read = _remembered_sheet if size <= _LONGEST_REMEMBERED_SHEET else _sheet
+                yield from read(text, media)
+
+    def _names(self) -> set[str]:
+        """The page's classes and ids. Most of a sheet's rules are for ones that it lacks."""
+        values: set[str] = set()
+        for node in self._tree.css("[class],[id]"):
+            attributes = node.attributes
+            both = attributes.get("class") or "", attributes.get("id") or ""
+            values.update(both)
+            # The parser copies an unclosed tag, attributes and all, into each later paragraph.
+            self._characters += len(both[0]) + len(both[1])
+        self._budget.spend(self._tags + self._characters // _COMPARED_IN_A_STEP)
+        return set(" ".join(values).lower().split())
+
+    def _matching(self, selector: _Selector) -> list[int]:
         found: list[int] = []
-        for combinator, compound in _COMPOUND.findall(selector):
-            candidates = self._compound(compound) if self.steps > 0 else {}
-            self.steps -= len(candidates)
-            if found:
-                earlier = set(found)
-                found = [
-                    element
-                    for element, node in candidates.items()
-                    if self._follows(node, combinator, earlier)
-                ]
-            else:
-                found = list(candidates)
+        for combinator, compound in selector.compounds:
+            candidates = self._compound(compound)
+            self._budget.spend(1 + len(candidates))
+            found = self._following(candidates, combinator, found) if found else list(candidates)
             if not found:
                 break
         return found
 
     def _compound(self, compound: str) -> dict[int, LexborNode]:
-        if compound not in self.known:
-            if not _SUPPORTED.fullmatch(compound):
-                return {}
-            # Counting an element's place looks at all of its siblings.
-            places = compound.count(":nth") + compound.count("-of-type")
-            searched = self.tags * (1 + len(compound) // 20 + places * self.tags // 20)
-            self.steps -= searched // _SEARCHED_IN_A_STEP
-            renamed = f",{RENAMED}{compound}" if compound[0].isalpha() else ""
+        if compound not in self._compounds:
+            self._budget.spend(self._steps_to_search(compound))
+            renamed = f",{RENAMED}{compound}" if self._is_renamed and compound[0].isalpha() else ""
             try:
-                nodes = self.tree.css(compound + renamed) if self.steps > 0 else []
+                nodes = self._tree.css(compound + renamed)
             except SelectolaxError:
                 nodes = []
-            self.known[compound] = {node.mem_id: node for node in nodes}
-        return self.known[compound]
+            self._compounds[compound] = {node.mem_id: node for node in nodes}
+        return self._compounds[compound]
 
-    def _follows(self, node: LexborNode, combinator: str, earlier: set[int]) -> bool:
-        among_siblings = combinator in ("+", "~")
-        while self.steps > 0 and (other := node.prev if among_siblings else node.parent):
-            self.steps -= 1
-            if other.mem_id in earlier:
-                return True
-            if combinator in (">", "+") and other.is_element_node:
-                return False
-            node = other
-        return False
+    def _steps_to_search(self, compound: str) -> int:
+        # Counting an element's place looks at all of its siblings.
+        places = compound.count(":nth") + compound.count("-of-type")
+        searched = self._tags * (1 + len(compound) // 20 + places * self._tags // 20)
+        # Looking for a part of an attribute compares it at each character.
+        passes = compound.count(".") + compound.count("~=") + compound.count("*=") * len(compound)
+        compared = passes * self._characters
+        return _STEPS_A_SEARCH + searched // _SEARCHED_IN_A_STEP + compared // _COMPARED_IN_A_STEP
+
+    def _following(
+        self, candidates: dict[int, LexborNode], combinator: str, earlier: list[int]
+    ) -> list[int]:
+        """Those that stand to one of the earlier elements as the combinator says."""
+        among_siblings, is_direct = combinator in ("+", "~"), combinator in (">", "+")
+        leads_there = dict.fromkeys(earlier, True)  # and every node that has been passed
+        found = []
+        for element, node in candidates.items():
+            passed = []
+            outcome = False
+            while (other := node.prev if among_siblings else node.parent) is not None:
+                if (place := other.mem_id) in leads_there:
+                    outcome = leads_there[place]
+                    break
+                if is_direct and other.is_element_node:
+                    break
+                passed.append(place)
+                node = other
+            if passed:
+                self._budget.spend(len(passed))
+                leads_there.update(dict.fromkeys(passed, outcome))
+            if outcome:
+                found.append(element)
+        return found
+
+
+def _sheet(text: str, media: str) -> _Sheet:
+    pairs = (
+        (selector, rule)
+        for rule in css.rules(text, media)
+        for written in _SELECTOR.findall(rule.selectors)
+        if len(written) <= _MAX_SELECTOR_CHARACTERS
+        for selector in [_selector(written.strip())]
+    )
+    return [(selector, rule) for selector, rule in islice(pairs, MAX_SELECTORS) if selector]
+
+
+_remembered_sheet = lru_cache(maxsize=128)(_sheet)  # a sender's mail is made from one template
+
+
+@lru_cache(maxsize=4096)
+def _selector(text: str) -> _Selector | None:
+    compounds = _COMPOUND.findall(text)
+    if not all(_SUPPORTED.fullmatch(compound) for _, compound in compounds):
+        return None
+    tags = sum(compound[0].isalpha() for _, compound in compounds)
+    specificity = text.count("#"), len(_CLASS_LIKE.findall(text)), tags
+    return _Selector(specificity, compounds, frozenset(filter(None, _NAME.findall(text.lower()))))

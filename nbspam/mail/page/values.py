@@ -3,7 +3,7 @@
 import colorsys
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 Colour = tuple[float, float, float, float]  # red, green and blue to 255, and opacity to 1
 
@@ -33,6 +33,7 @@ _HEX = re.compile(r"#?([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})")
 _FUNCTION = re.compile(r"(rgb|hsl)a?\(([^()]*)\)?")
 
 
+@lru_cache(maxsize=1024)
 def pixels(value: str, whole: float = 1000, font: float = MEDIUM_TEXT) -> float | None:
     """A length or plain number. A percentage is of `whole`."""
     found = _NUMBER.fullmatch(value.removeprefix("calc(").rstrip(")").strip())
@@ -52,6 +53,7 @@ def arguments(value: str) -> list[str]:
     return inside.replace(",", " ").replace("/", " ").split()
 
 
+@lru_cache(maxsize=1024)
 def colour(value: str) -> Colour | None:
     """A name, hexadecimal digits, `rgb()` or `hsl()`."""
     if value == "transparent":
@@ -63,6 +65,21 @@ def colour(value: str) -> Colour | None:
     if found := _FUNCTION.fullmatch(value):
         return _from_function(found[1], arguments(value.replace("deg", "")))
     return None
+
+
+@lru_cache(maxsize=256)
+def attribute_colour(value: str) -> str:
+    """As CSS would write it. In an attribute such as `bgcolor`, almost any text is a colour."""
+    value = value.strip().lower()
+    if value in ("", "transparent"):
+        return ""
+    if value in _names() or re.fullmatch("#[0-9a-f]{3}", value):
+        return value
+    digits = re.sub("[^0-9a-f]", "0", value.removeprefix("#")) or "0"
+    size = -(-len(digits) // 3)
+    thirds = [digits.ljust(3 * size, "0")[at * size : (at + 1) * size][-8:] for at in range(3)]
+    width = max(2, *(len(third.lstrip("0")) for third in thirds))
+    return "#" + "".join(third[-width:][:2].zfill(2) for third in thirds)
 
 
 def _from_function(name: str, given: list[str]) -> Colour | None:

@@ -1,14 +1,16 @@
 """Tokens from what a reader sees of a message's parts. docs/tokens.md describes them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from nbspam.mail.message import ParsedMessage, Part
+from nbspam.mail.parts import Opener
 from nbspam.mail.shown import HEADING
 from nbspam.mail.shown import parse as parse
+from nbspam.mail.views import View, Views, joined
 from nbspam.tokenizers.v1 import SETTINGS as SETTINGS
 from nbspam.tokenizers.v1 import body as first_version
 from nbspam.tokenizers.v1 import words as plain_words
@@ -19,6 +21,10 @@ from nbspam.tokenizers.v2 import links, words
 PREVIEW_WORDS = 40  # honest newsletters hide about this many at most
 PATH_WORDS = 4  # of one link
 _COMPARED_CHARACTERS = 500
+_COMPARED_MARKUP = 2000
+_MAX_READ_ALONE = 4
+_MAX_OTHER_CHARACTERS = 30_000
+_LEAST_DOUBTED_CHARACTERS = 100
 _LEAST_DECODED = 0.9
 # Bulk mail sends one body many times, so the tokens of recent small ones are remembered.
 _REMEMBERED_BODIES = 2048
@@ -40,24 +46,89 @@ class Body(NamedTuple):
 
 
 def read(message: ParsedMessage, with_others: bool) -> list[Body]:
-    """The words that a reader sees, and how they were sent."""
+    """The reading that is learned, and then on request any others that are worth judging."""
     parts = message.parts
-    size = sum([len(part.text) + len(part.filename) for part in parts])
+    size = sum([len(part.text) + len(part.filename) + len(part.data) for part in parts])
     is_small = size <= _SMALL_BODY_CHARACTERS and len(parts) <= _SMALL_BODY_PARTS
     return (_remembered if is_small else _read)(tuple(parts), with_others)
 
 
 def _read(parts: tuple[Part, ...], with_others: bool) -> list[Body]:
-    text, urls, hidden = _seen(parts)
-    shown = _body(parts, text, urls, hidden)
-    if with_others and (b" hidden:text" in shown.tokens or b" alternative:" in shown.tokens):
-        rest = _seen(tuple(part._replace(is_shown=True) for part in parts if not part.is_shown))
-        return [shown, _body(parts, f"{text} {hidden} {rest[0]}", urls + rest[1], hidden)]
-    return [shown]
+    opener = Opener()
+    opened = opener.open([_untagged(part) for part in parts if part.is_shown])
+    shown = joined([each.shown for each in opened])
+    hidden = [view for each in opened for view in each.hidden]
+    first, sequence = _body(shown)
+    traits, has_unseen = _traits(parts, opened, hidden, sequence)
+    bodies = [first]
+    # Nobody sends a page on which nothing can be seen, so it must have been misread.
+    is_blank = bool(hidden) and not sequence and not first.link_hosts
+    if is_blank or (with_others and has_unseen):
+        rest = opener.open([part for part in parts if not part.is_shown])
+        wider = _wider(opened, hidden, rest, least_words=min(len(sequence), PREVIEW_WORDS))
+        bodies += map(_other_body, wider)
+        if is_blank:
+            bodies[:2] = bodies[1::-1]
+    if with_others and any(each.sure is not each.shown for each in opened):
+        sure = joined([each.sure for each in opened])
+        if len(shown.text) - len(sure.text) > min(len(sure.text), _LEAST_DOUBTED_CHARACTERS):
+            bodies.append(_other_body(sure))
+    wanted = bodies if with_others else bodies[:1]
+    return [Body(each.tokens + traits, each.text, each.link_hosts) for each in wanted]
 
 
-def _body(parts: tuple[Part, ...], text: str, urls: list[str], hidden: str) -> Body:
+_remembered = lru_cache(_REMEMBERED_BODIES)(_read)
+
+
+def _untagged(part: Part) -> Part:
+    is_heading = part.media_type == HEADING
+    return part._replace(text=SUBJECT_TAG.sub(" ", part.text)) if is_heading else part
+
+
+def _traits(
+    parts: tuple[Part, ...], opened: list[Views], hidden: list[View], seen: list[bytes]
+) -> tuple[bytes, bool]:
+    """How the parts were sent, and whether they have unseen text enough to matter.
+
+    Each trait is one token, so that no amount of unseen text can sway the reading as shown.
+    """
     found = [first_version.label_tokens(part) for part in parts if part.is_shown or part.filename]
+    found += [prefixed(b"page:", each.traits) for each in opened if each.traits]
+    count = len(plain_words.split(joined(hidden).text)) if hidden else 0
+    if count:
+        found.append(b" hidden:line" if count <= PREVIEW_WORDS else b" hidden:text")
+    has_unseen = count > min(len(seen), PREVIEW_WORDS)
+    if alternatives := [part for part in parts if not part.is_shown and part.text]:
+        different = set(seen)
+        if any(_differs(part, different) for part in alternatives):
+            found.append(b" alternative:differs")
+            has_unseen = True
+        # A page's words may all come after the markup that is compared.
+        has_unseen = has_unseen or any(part.is_page for part in alternatives)
+    return b"".join(found), has_unseen
+
+
+def _wider(
+    opened: list[Views], hidden: list[View], rest: list[Views], least_words: int
+) -> Iterator[View]:
+    """Everything, and then each of the longest unseen texts alone.
+
+    Alone, spam that only seems to be hidden cannot be watered down with ham that really is.
+    """
+    yield joined([each.whole for each in opened + rest])
+    unseen = sorted(hidden + [each.whole for each in rest], key=lambda view: -len(view.text))
+    for view in unseen[:_MAX_READ_ALONE]:
+        if len(plain_words.split(view.text[:_MAX_OTHER_CHARACTERS])) > least_words:
+            yield view
+
+
+def _other_body(view: View) -> Body:
+    return _body(View(view.text[:_MAX_OTHER_CHARACTERS], view.links))[0]
+
+
+def _body(view: View) -> tuple[Body, list[bytes]]:
+    """The tokens of some text and links, and its words in order."""
+    text, found = view.text, []
     is_garbled = False
     if not text.isascii() and (decoded := len(text.encode(errors="ignore").decode())) < len(text):
         text = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text)  # these stand for no byte
@@ -72,51 +143,22 @@ def _body(parts: tuple[Part, ...], text: str, urls: list[str], hidden: str) -> B
         prose, is_mixed = words.undisguised(prose)
     sequence = plain_words.split(prose)
     different = set(sequence)
-    link_tokens, hosts = _link_tokens(written_urls + urls)
+    link_tokens, hosts = _link_tokens([*written_urls, *view.links])
     found += [
         first_version.pair_tokens(sequence[: first_version.PAIRED_WORDS + 1]),
         first_version.number_tokens(different),
         link_tokens,
     ]
-    # Each of these traits is one token, so that no amount of unseen text can sway the verdict.
     if is_mixed:
         found.append(b" script:mixed")
-    if hidden and (count := len(plain_words.split(hidden))):
-        found.append(b" hidden:line" if count <= PREVIEW_WORDS else b" hidden:text")
-    if len(parts) > 1 and any(_differs(part, different) for part in parts if not part.is_shown):
-        found.append(b" alternative:differs")
-    return Body(b" ".join(different) + b"".join(found), text, hosts)
-
-
-_remembered = lru_cache(_REMEMBERED_BODIES)(_read)
-
-
-def _seen(parts: tuple[Part, ...]) -> tuple[str, list[str], str]:
-    """The visible text in reading order, the links behind it, and the text that styles hide."""
-    shown = [part for part in parts if part.is_shown and part.text]
-    if sources := [part.text for part in shown if part.is_page]:
-        from nbspam.mail.page.render import render  # slow to import; plain mail has no use for it
-
-        pages = render(sources)
-    texts, urls, hidden = [], [], ""
-    for part in shown:
-        if part.is_page:
-            page = next(pages)
-            texts.append(page.text)
-            urls += page.links
-            hidden += page.hidden
-        elif part.media_type == HEADING:
-            texts.append(SUBJECT_TAG.sub(" ", part.text))
-        else:
-            texts.append(part.text)
-    return "\n".join(texts), urls, hidden
+    return Body(b" ".join(different) + b"".join(found), text, hosts), sequence
 
 
 def _differs(alternative: Part, seen: set[bytes]) -> bool:
     """Whether most of the words that an alternative opens with are not among those seen."""
     opening = alternative.text[:_COMPARED_CHARACTERS]
     if alternative.is_page:
-        opening = re.sub(r"<[^>]*>?", " ", alternative.text)
+        opening = re.sub(r"<[^>]*>?", " ", alternative.text[:_COMPARED_MARKUP])
     own = set(words.split(links.cut_out(opening)[0]))
     return len(own - seen) * 2 > len(own)
 

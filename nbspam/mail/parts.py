@@ -1,0 +1,47 @@
+"""Open each part of a message in its own way, under one budget of work."""
+
+import re
+from collections.abc import Sequence
+
+from nbspam.mail.budget import Budget
+from nbspam.mail.message import Part
+from nbspam.mail.views import View, Views, plainly
+
+_FEW_WORDS = 60
+_A_LETTER = re.compile(r"\w")
+
+
+class Opener:
+    """Open what is shown first, so that the rest cannot use up its budget."""
+
+    def __init__(self) -> None:
+        self._budget = Budget()
+
+    def open(self, parts: Sequence[Part]) -> list[Views]:
+        """The views of each part that has text, and then of each document."""
+        # These modules are slow to import, and plain mail has no use for them.
+        if sources := [part.text for part in parts if part.is_page and part.text]:
+            from nbspam.mail.page.render import render
+
+            pages = render(sources, self._budget)
+        found = [
+            _with_actions(part, next(pages)) if part.is_page else plainly(View(part.text))
+            for part in parts
+            if part.text
+        ]
+        if files := [part for part in parts if part.document]:
+            from nbspam.mail import documents
+
+            words = sum(len(views.shown.text.split(None, _FEW_WORDS)) for views in found)
+            found += documents.read(files, self._budget, with_pdf=words <= _FEW_WORDS)
+        return found
+
+
+def _with_actions(part: Part, views: Views) -> Views:
+    """A mail program runs no script, but the browser that opens an attached page does."""
+    if not part.filename and _A_LETTER.search(views.shown.text):
+        return views
+    from nbspam.mail.page import actions
+
+    traits, links = actions.of(part.text)
+    return (views.followed_by(View("", links)) if links else views)._replace(traits=traits)
