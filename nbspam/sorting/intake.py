@@ -1,4 +1,4 @@
-"""Read what is new, let the rules place it, and teach what is due.
+"""Fetch the mail that is new, and find out how it came there.
 
 Each batch's lessons and bookkeeping are one transaction, so a run can be cut off anywhere.
 """
@@ -8,93 +8,96 @@ from itertools import islice
 
 from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import reader, rules
+from nbspam.sorting import lessons, moves, reader, rules, tracing
 from nbspam.sorting.context import Context
-from nbspam.sorting.outcome import Event
+from nbspam.sorting.copies import Copy, Was
 from nbspam.sorting.reader import Mail
-from nbspam.sorting.rules import SORT, Copy, Origin, Stage
+from nbspam.sorting.rules import Do
 
 # Junk first, since what has left it and what has reached it explain the rest.
-_ORDER = [Role.JUNK, Role.SENT, Role.LEFT_OUT, Role.INBOX, Role.FILED, Role.ALL]
-_BACKLOG_STEP = 1000
-_ROLES_OF_LABEL = {SPAM: "role = 'junk'", HAM: "role IN ('inbox', 'filed', 'all')"}
+_ORDER = [Role.JUNK, Role.SPAM, Role.SUSPECTS, Role.INBOX, Role.FILED, Role.ALL]
+_STEP = 1000
+# Sent mail this small is fetched whole, to see whether its text only asks to unsubscribe.
+_SHORT_REPLY_BYTES = 16 << 10
+_PLACES = {Role.INBOX: "inbox", Role.SUSPECTS: "suspects", Role.JUNK: "junk", Role.SPAM: "junk"}
 
 Progress = Callable[[int], None]
 
 
 def take_in(run: Context) -> None:
     """Everything that follows from the last survey, short of judging."""
-    if new := run.state.at(Stage.NEW):
+    new, sent = run.state.waiting(Do.FETCH), run.state.waiting(Do.NOTE_RECIPIENTS)
+    if new or sent:
         run.tally.had_work = True
-        _read_new(run, new)
+        _read_new(run, new, sent)
     if changed := run.state.find("changed"):
-        _review(run, changed)
-    due = run.state.at(Stage.OWING) + run.state.at(
-        Stage.SETTLING, "since <= ?", run.now - run.settle
-    )
-    for batch in run.reader.mail([copy for copy in due if rules.is_due(copy, run.now, run.settle)]):
-        run.tally.had_work = True
+        gone = [copy for copy in changed if copy.gone and copy.identity and not copy.bound]
+        has_all_mail = any(seen.role == Role.ALL for seen in run.state.folders().values())
+        _identify_twins(run, [copy for copy in gone if has_all_mail or not copy.was & Was.OPENED])
         with run.transaction():
-            for copy, mail in batch:
-                run.state.save([_teach(run, copy, run.state.twins(copy), mail)])
+            run.state.review()
+            for copy in gone:
+                if all(twin.gone or twin.role not in _PLACES for twin in run.state.twins(copy)):
+                    run.amend(copy.identity, place="gone")
+    lessons.give_due(run)
 
 
-def _read_new(run: Context, new: list[Copy]) -> None:
-    sent = [copy for copy in new if copy.role == Role.SENT]
-    backlog = [copy for copy in new if copy.backlog and not copy.unread and copy.role != Role.SENT]
-    spam = [copy for copy in backlog if copy.role == Role.JUNK]
-    ham = [copy for copy in backlog if copy.role != Role.JUNK]
-    rest = [
-        copy
-        for copy in new
-        if copy.unread or (not copy.backlog and (copy.role != Role.SENT or run.survey.has_all_mail))
-    ]
+def _read_new(run: Context, new: list[Copy], sent: list[Copy]) -> None:
+    by_label: dict[str | None, list[Copy]] = {SPAM: [], HAM: [], None: []}
+    for copy in new:
+        by_label[_backlog_label(copy)].append(copy)
+    spam, ham, rest = by_label.values()
     newest = run.settings.newest
     total = len(sent) + len(rest) + min(len(spam), newest) + min(len(ham), newest)
     with run.listener.progress("Reading mail", total) as progress:
-        _note_correspondents(run, sent, progress)
+        _note_recipients(run, sent, progress)
         _read_backlog(run, spam, SPAM, progress)
         _read(run, rest, progress)
         _read_backlog(run, ham, HAM, progress)
-    if backlog:
-        run.state.update_all("backlog = 0", "backlog AND stage != ?", Stage.NEW)
 
 
-def _note_correspondents(run: Context, sent: list[Copy], progress: Progress) -> None:
-    heads = run.reader.heads(sent)
-    while True:
-        marks, read = set(), []
-        for copy, fields in islice(heads, _BACKLOG_STEP):
-            # A message that the user redirected is still From its author.
-            prefix = b"resent-" if b"resent-from" in fields else b""
-            for name in (b"from", b"to", b"cc", b"bcc"):
-                found = reader.addresses(fields.get(prefix + name, []))
-                marks |= {(run.mark_of(address), name == b"from") for address in found}
-            read.append(copy)
-        if not read:
-            return
-        with run.transaction():
-            run.state.add_addresses(marks)
-            finished = [copy.id for copy in read if copy.backlog or not run.survey.has_all_mail]
-            run.state.update(finished, "stage = ?, backlog = 0", Stage.SKIPPED)
-        progress(len(read))
+def _backlog_label(copy: Copy) -> str | None:
+    """What a copy would teach, if it is part of the backlog, of which only the newest is read."""
+    teach = rules.rule_for(copy.role, copy.was | Was.FETCHED).teach
+    return teach.label if teach and copy.was & Was.BACKLOG else None
+
+
+def _note_recipients(run: Context, sent: list[Copy], progress: Progress) -> None:
+    tokenizer = run.journal.tokenizer
+    for is_short in (True, False):
+        copies = [copy for copy in sent if (copy.size <= _SHORT_REPLY_BYTES) == is_short]
+        fetched = run.reader.raw(copies, head_only=not is_short)
+        while step := list(islice(fetched, _STEP // 5)):
+            with run.transaction():
+                for copy, raw in step:
+                    text = next((part.text for part in tokenizer.parse(raw).parts if part.text), "")
+                    # A server rounds the date of arrival down to a second.
+                    sent_at = copy.arrived if copy.was & Was.BACKLOG else copy.arrived + 1
+                    run.people.note_sent(reader.fields_of(raw), text, min(sent_at, copy.placed))
+                run.state.save(copy.having(Was.PASSED_OVER) for copy, _ in step)
+            progress(len(step))
 
 
 def _read_backlog(run: Context, copies: list[Copy], label: str, progress: Progress) -> None:
     """The newest first, until enough different messages have had their say."""
     if not copies:
         return
-    taken = {c.identity for c in run.state.at(Stage.DONE, f"backlog AND {_ROLES_OF_LABEL[label]}")}
-    while copies and (wanted := min(run.settings.newest - len(taken), _BACKLOG_STEP)) > 0:
+
+    def have_taught(among: Sequence[Copy]) -> set[bytes | None]:
+        done = (copy for copy in among if copy.identity and copy.owed is None)
+        return {copy.identity for copy in done if _backlog_label(copy) == label}
+
+    taken = have_taught(run.state.find("found >= ?", min(copy.found for copy in copies)))
+    while copies and (wanted := min(run.settings.newest - len(taken), _STEP)) > 0:
         step, copies = copies[:wanted], copies[wanted:]
-        taken |= {copy.identity for copy in _read(run, step, progress) if copy.stage == Stage.DONE}
+        taken |= have_taught(_read(run, step, progress))
     with run.transaction():
-        run.state.update((copy.id for copy in copies), "stage = ?", Stage.SKIPPED)
+        run.state.save(copy.having(Was.PASSED_OVER) for copy in copies)
 
 
 def _read(run: Context, copies: Sequence[Copy], progress: Progress) -> list[Copy]:
     """Gives the copies as they end up."""
-    _identify_possible_twins(run, [copy for copy in copies if copy.role == Role.ALL])
+    _identify_twins(run, [copy for copy in copies if copy.role == Role.ALL])
     placed = []
     for batch in run.reader.mail(sorted(copies, key=lambda copy: _ORDER.index(copy.role))):
         with run.transaction():
@@ -103,81 +106,41 @@ def _read(run: Context, copies: Sequence[Copy], progress: Progress) -> list[Copy
     return placed
 
 
-def _identify_possible_twins(run: Context, in_all_mail: Sequence[Copy]) -> None:
-    """What is in All Mail may also be in Sent, Trash or Junk, where it has not been read."""
-    if not in_all_mail:
+def _identify_twins(run: Context, copies: Sequence[Copy]) -> None:
+    """These may also be in Trash, Sent or another folder whose mail is not usually fetched."""
+    if not copies:
         return
-    sizes = {copy.size for copy in in_all_mail}
-    dates = {copy.arrived for copy in in_all_mail}
-    unknown = run.state.at(
-        Stage.SKIPPED, "identity IS NULL AND (unread OR role IN ('sent', 'left out', 'junk'))"
-    )
-    for batch in run.reader.mail([c for c in unknown if c.size in sizes or c.arrived in dates]):
+    dates, sizes = {copy.arrived for copy in copies}, {copy.size for copy in copies}
+    since = min(copy.gone or copy.found for copy in copies)
+    unfetched = run.state.ready("rule IN ('passed over', 'left out') AND identity IS NULL")
+    likely = [c for c in unfetched if c.arrived in dates or (c.size in sizes and c.found >= since)]
+    for batch in run.reader.mail([copy for copy in likely if copy.role not in rules.KEPT]):
         with run.transaction():
-            run.state.save(_identified(run, copy, mail) for copy, mail in batch)
+            run.state.save((_identified(run, copy, mail) for copy, mail in batch), changed=True)
 
 
 def _identified(run: Context, copy: Copy, mail: Mail) -> Copy:
-    identity = run.journal.mark(mail.record.identity)
-    return copy._replace(identity=identity, route=mail.route, synced=mail.synced)
+    identity = run.journal.salted(mail.content.record.identity)
+    return copy._replace(identity=identity, route=mail.route)
 
 
 def _place(run: Context, copy: Copy, mail: Mail) -> Copy:
     state = run.state
     copy = _identified(run, copy, mail)
     twins = state.twins(copy)
-    copy, source = rules.place(copy, twins or state.unread_twins(copy), run.now)
-    if source:
-        twins = [twin for twin in twins if twin.id != source.id]
-        if source.stage == Stage.MOVING and copy.stage != Stage.MOVING:
-            _confirm_move(run, source, copy, mail)
-        else:
-            state.remove([source])
-    if twins:
-        state.update([copy.id], "changed = 1")
-    if rules.is_due(copy, run.now, run.settle):
-        copy = _teach(run, copy, twins, mail)
-    state.save([copy])
-    return copy
-
-
-def _confirm_move(run: Context, original: Copy, copy: Copy, mail: Mail) -> None:
-    """A move is reported only now, when the message has been seen to arrive."""
-    if original.gone and original.since == run.now:
-        run.state.remove([original])
-    else:  # the move was cut off, and may have left its original behind
-        run.state.save([original._replace(stage=Stage.COPIED)])
-    if copy.origin == Origin.SORT:
-        run.report_move(original, mail)
-        run.state.set("last_moving_run", max(original.run, run.state.get("last_moving_run")))
-    elif copy.origin == Origin.RESTORED:
-        run.report_move(original, mail)
-        taught = run.journal.find(mail.record.identity)
-        if taught and (taught.label, taught.by) == (SPAM, SORT):
-            run.journal.forget(mail.record.identity, SORT)
-
-
-def _review(run: Context, changed: list[Copy]) -> None:
-    state = run.state
-    with run.transaction():
-        for identity in {copy.identity for copy in changed} - {None}:
-            copies = state.find("identity = ?", identity)
-            for copy in copies:
-                twins = [twin for twin in copies if twin is not copy]
-                if (reviewed := rules.review(copy, twins, run.now)) != copy:
-                    state.save([reviewed])
-        state.update((copy.id for copy in changed), "changed = 0")
-        state.expire()
-
-
-def _teach(run: Context, copy: Copy, twins: Sequence[Copy], mail: Mail) -> Copy:
-    label = rules.lesson(copy, twins, run.journal.find(mail.record.identity))
-    rescued = copy.origin == Origin.RESCUED
-    if rescued:
-        run.state.log("rescued")
-        run.tally.rescued += 1
-    if label and run.model.teach(mail.record, label):
-        run.tally.learned[label] += 1
+    copy, source, is_renamed = tracing.trace(
+        copy, twins or state.unfetched_twins(copy), mail.is_synced, run.now
+    )
+    if source and source.bound and not is_renamed:
+        moves.confirm(run, source, copy, mail.content.record)
+    elif source:
+        state.remove([source])
+    if source and (source.was & Was.DELETED or copy.was & ~source.was & Was.PUT_BACK):
+        lessons.withdraw(run, source)
+    [copy] = state.save([copy])
+    if any(twin != source for twin in twins):
+        state.save([copy], changed=True)
+    if twins and copy.role != Role.ALL:
         folder = run.survey.folders[copy.folder].name
-        run.report(Event("learned", folder, mail.record.heading, label=label, rescued=rescued))
-    return copy._replace(stage=Stage.DONE)
+        run.amend(copy.identity, place=_PLACES.get(copy.role, "filed"), folder=folder)
+    return lessons.give(run, copy, mail.content) if lessons.is_due(run, copy) else copy

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from nbspam.errors import BadDataError
 from nbspam.sorting import state
-from nbspam.sorting.outcome import Listener
-from nbspam.sorting.rules import SORT
+from nbspam.sorting.outcome import Listener, Tally
+from nbspam.sorting.rules import SORT, Teach
 from nbspam.store import pairing
-from nbspam.store.journal import Journal, Said
+from nbspam.store.journal import Journal
+from nbspam.store.judged import Content
+from nbspam.store.lessons import Said
 from nbspam.store.records import Record
 from nbspam.verdict.readiness import lacking
 
@@ -23,9 +25,11 @@ if TYPE_CHECKING:
 class SortingModel:
     """The model at `path`, which need not exist yet."""
 
-    def __init__(self, path: str, journal: Journal) -> None:
+    def __init__(self, path: str, journal: Journal, spam_cutoff: float | None) -> None:
         self._path = path
         self._journal = journal
+        self._spam_cutoff = spam_cutoff
+        self._aside: set[bytes] | None = None  # before this run changed anything
         self.is_new = not os.path.exists(path)
         if not self.is_new and self.is_stale():
             # Before anything is written, in case the journal is another model's.
@@ -35,7 +39,7 @@ class SortingModel:
     def _classifier(self) -> "Classifier":
         from nbspam.api.classifier import load
 
-        return load(self._path)
+        return load(self._path, spam_cutoff=self._spam_cutoff)
 
     def stamp(self) -> str:
         """Changes whenever the model or its lessons do."""
@@ -48,33 +52,48 @@ class SortingModel:
         """Whether it may lack lessons, or be due for a refit."""
         return not state.has_stamp(self._journal, self.stamp())
 
-    def teach(self, record: Record, label: str) -> bool:
+    def teach(self, content: Content, teach: Teach) -> bool:
         """Record a lesson. False if the message had that label already."""
-        from nbspam.api.teaching import stock
-
-        taught = self._journal.find(record.identity)
+        self._remember_aside()
         said = Said()
-        if not self.is_new and (not taught or taught.label != label) and not self.lacks():
-            said = Said(*self.judge(record.packed)[:2])
-        return stock(self._journal, [(record, label)], SORT, said)[0] != "known"
+        known = self._journal.find(content.record.identity)
+        is_news = not known or known.label != teach.label or (known.implied and not teach.implied)
+        if is_news and not self.is_new and not self.lacks():
+            said = Said(*self.judge(content.record)[0][:2])
+        return (
+            self._journal.teach(content.record, teach.label, SORT, said, teach.implied) != "known"
+        )
 
-    def judge(self, packed: bytes) -> "Result":
-        """The verdict on a message's packed features."""
-        return self._classifier.classify_features(self._journal.unpack(packed))
+    def judge(self, record: Record) -> "tuple[Result, bool]":
+        """The verdict on a message, and whether a correction spoke for it."""
+        return self._classifier.judge(record)
+
+    def is_foreign(self, record: Record) -> bool:
+        """Whether the model has met no ham in a message's language."""
+        from nbspam.verdict.language import is_foreign
+
+        return is_foreign(self._classifier.model, self._journal.unpack(record.packed))
 
     def lacks(self) -> dict[str, int]:
         """How many more messages of each label it needs before it can judge."""
         return lacking(self._classifier.model.counts.messages)
 
-    def catch_up(self, listener: Listener, jobs: int | None) -> bool:
-        """Bring the saved model up to date with the journal. True if that took a refit."""
+    def catch_up(self, listener: Listener, tally: Tally, jobs: int | None) -> None:
+        """Bring the saved model up to date with the journal, by a refit if one is due."""
         from nbspam.api import classifier, refitting
 
+        journal, held_back = self._journal, self._journal.held_back
+        aside = self._remember_aside()
         was_fitted = not self.is_new and self._classifier.model.calibration is not None
+        if not self.is_new and not pairing.can_catch_up(self._classifier.model, journal):
+            listener.note(
+                f"{self._path} and its journal are of different ages, as if one had been restored. "
+                "The model is made again from the journal."
+            )
         self.__dict__.pop("_classifier", None)
-        messages = self._journal.messages()
+        messages = journal.messages()
         if self.is_new:
-            self._journal.choices = self._journal.choices._replace(refine=True)
+            journal.choices = journal.choices._replace(refine=True)
         refit = None
         if not lacking(messages):
             try:
@@ -84,6 +103,7 @@ class SortingModel:
                 listener.note(f"The model was not refitted: {error}.")
         if refit:
             self._classifier = refit.classifier
+            tally.refitted = tally.had_work = True
             if not was_fitted:
                 listener.trained(refit)
         else:
@@ -92,5 +112,16 @@ class SortingModel:
             self._classifier = edited
             for note in [] if self.is_new else edited.notes:
                 listener.note(note)
+        self._classifier.override_cutoffs(spam=self._spam_cutoff)
         self.is_new = False
-        return refit is not None
+        tally.set_aside = len({lesson.identity for lesson in journal.set_aside()} - aside)
+        for source in sorted(set(journal.held_back) - set(held_back)):
+            listener.note(
+                f"Held back {source}, which looks like mostly spam, so it is not learned as ham. "
+                "If it is spam, name it with --spam-folder; if not, see nbspam audit."
+            )
+
+    def _remember_aside(self) -> set[bytes]:
+        if self._aside is None:
+            self._aside = {lesson.identity for lesson in self._journal.set_aside()}
+        return self._aside

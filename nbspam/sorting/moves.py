@@ -1,133 +1,170 @@
-"""Judge new mail, move spam, and put it back. Each move is noted before it is made."""
+"""Move mail, and put it back. A move is noted before it is made, and told once it has arrived."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from nbspam.labels import SPAM
+from nbspam.mailboxes import BadFolderError
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import reader, rules
 from nbspam.sorting.context import Context
-from nbspam.sorting.reader import Mail
-from nbspam.sorting.rules import Copy, Origin, Stage
+from nbspam.sorting.copies import Copy, Was
+from nbspam.sorting.outcome import Event
+from nbspam.store import judged
+from nbspam.store.records import Record
 
-Move = tuple[Copy, Mail]
+Move = tuple[Copy, Record]  # the copy is `bound` for its target
 
-
-def run_to_continue(run: Context) -> float:
-    """A run that finishes the moves of one that was cut off counts as that run, for --undo."""
-    unfinished = run.state.find(
-        "stage IN (?, ?) AND role = 'inbox' AND (stage = ? OR gone = 0)",
-        Stage.MOVING,
-        Stage.COPIED,
-        Stage.COPIED,
-    )
-    return max((copy.run for copy in unfinished), default=run.now)
+_ON_REQUEST = Was.UNDOING | Was.ASKED
+_ACTIONS = {Role.JUNK: "moved", Role.SUSPECTS: "suspected", Role.INBOX: "returned"}
+_OUT_OF_PLACE = {
+    Role.JUNK: (Role.INBOX, Role.SUSPECTS, Role.FILED),
+    Role.INBOX: (Role.JUNK, Role.SUSPECTS),
+}
 
 
-def finish_cut_off(run: Context) -> None:
-    """Remove the originals that were copied and then left behind."""
-    for original in run.state.find("stage = ?", Stage.COPIED):
-        run.tally.had_work = True
-        copies = [
-            twin
-            for twin in run.state.twins(original)
-            if not twin.gone
-            and twin.stage not in (Stage.MOVING, Stage.COPIED)
-            and twin.role in (Role.INBOX, Role.JUNK)
-            and (twin.route, twin.size) == (original.route, original.size)
-            and twin.found >= original.since
-        ]
-        folders = run.survey.folders
-        if copies and original.key is not None and original.folder in folders:
-            run.mailbox.finish_move(
-                folders[original.folder],
-                original.key,
-                folders[copies[0].folder],
-                str(copies[0].key),
-            )
+def resume(run: Context) -> bool:
+    """Deal with the moves of a run that was cut off. True if any is tried again.
+
+    The run that finishes them counts as that run, so that one --undo covers both.
+    """
+    cut_off = run.state.find("rule = 'moving' AND (gone = 0 OR was & ?)", Was.LEFT_BEHIND)
+    judged_moves = [copy for copy in cut_off if not copy.was & _ON_REQUEST]
+    run.run_id = max((copy.run for copy in judged_moves), default=run.run_id)
+    run.tally.had_work |= bool(cut_off)
+    unmoved = [copy for copy in cut_off if not copy.was & Was.LEFT_BEHIND]
+    for original in cut_off:
+        if original.was & Was.LEFT_BEHIND and not run.settings.dry_run:
+            _remove_original(run, original)
+    if to_judge := [copy._replace(bound=None) for copy in unmoved if copy in judged_moves]:
         with run.transaction():
-            run.state.remove([original])
-            run.state.unmark(original.folder)  # if it is still there, it is to be found afresh
+            run.state.save(c.having(Was.PUT_BACK) if run.settings.undo else c for c in to_judge)
+            run.state.set("judged_by", None)
+    return _fetch_and_make(run, [copy for copy in unmoved if copy not in judged_moves])
 
 
-def judge(run: Context, run_id: float) -> bool:
-    """Give each new message its one verdict, and move the spam. True if any move was tried."""
-    waiting = run.state.at(Stage.UNJUDGED) + run.state.at(Stage.MOVING, "role = 'inbox'")
-    if not waiting or run.model.lacks():
-        return False
-    run.tally.had_work = True
-    has_moved = False
-    with run.listener.progress("Judging mail", len(waiting)) as progress:
-        for batch in run.reader.mail(waiting[::-1]):
-            spam, staying = [], []
-            for copy, mail in batch:
-                score = _spam_score(run, copy, mail)
-                if score is None:
-                    stage = Stage.RESTING if copy.unread else Stage.SETTLING
-                    staying.append(copy._replace(stage=stage, since=run.now))
-                else:
-                    spam.append((copy._replace(score=score, run=run_id), mail))
-            with run.transaction():
-                run.state.save(staying)
-            has_moved |= _move(run, spam)
-            progress(len(batch))
+def _remove_original(run: Context, original: Copy) -> None:
+    """If the server will not let it go, this raises on every run, so no second copy is made."""
+    folders = run.survey.folders
+    copies = [
+        twin
+        for twin in run.state.twins(original)
+        if not twin.gone
+        and not twin.was & Was.MOVING
+        and twin.role in _ACTIONS
+        and (twin.route, twin.size) == (original.route, original.size)
+        and twin.found >= original.run
+    ][:1]
+    if not all(copy.folder in folders for copy in copies):
+        return
+    if copies and original.key is not None and original.folder in folders:
+        target = folders[copies[0].folder]
+        run.mailbox.finish_move(folders[original.folder], original.key, target, str(copies[0].key))
+    untold = [each for batch in run.reader.mail(copies if original.bound else []) for each in batch]
+    with run.transaction():
+        for _, mail in untold:
+            _tell(run, original, mail.content.record)
+        run.state.remove([original])
+        run.state.list_again(original.folder)  # if it is still there, it is to be found afresh
+
+
+def undo(run: Context) -> bool:
+    """Put back the moves of the last run that made any, or of --since. True if there are any."""
+    since = run.settings.since
+    when = "run = ?" if since is None else "placed >= ?"
+    copies = run.state.ready(
+        f"role IN ('junk', 'suspects') AND gone = 0 AND bound IS NULL AND was & ? AND {when}",
+        Was.MOVED_BY_SORT,
+        run.state.get("last_moving_run") if since is None else run.now - since,
+    )
+
+    def home(copy: Copy) -> Role:
+        was_suspect = since is None and copy.was & Was.SUSPECTED_FIRST
+        return Role.SUSPECTS if was_suspect and Role.SUSPECTS in run.targets else Role.INBOX
+
+    return _fetch_and_make(run, [c.having(Was.UNDOING)._replace(bound=home(c)) for c in copies])
+
+
+def obey(run: Context) -> bool:
+    """Move the mail that `learn id:ID` has labelled to where it belongs. True if there is any."""
+    asked = judged.asked_to_move(run.journal, run.mailbox.address)
+    copies = []
+    for identity in asked:
+        if (taught := run.journal.find(identity)) and taught.label:
+            target = Role.JUNK if taught.label == SPAM else Role.INBOX
+            held = "identity = ? AND gone = 0 AND rule != 'moving'"
+            copies += [
+                copy.having(Was.ASKED)._replace(bound=target)
+                for copy in run.state.ready(held, run.journal.salted(identity))
+                if copy.role in _OUT_OF_PLACE[target]
+            ]
+    has_moved = _fetch_and_make(run, copies)
+    for identity in asked:
+        judged.update(run.journal, identity, run.mailbox.address, wanted=None)
     return has_moved
 
 
-def _spam_score(run: Context, copy: Copy, mail: Mail) -> float | None:
-    """None for a message that is to stay."""
-    if not copy.unread or not rules.is_recent(copy, run.now):
-        return None
-    result = run.model.judge(mail.packed)
-    run.tally.verdicts[result.verdict] += 1
-    if result.verdict != SPAM:
-        return None
-    if _is_trusted(run, mail) or not rules.may_move(run.journal.find(mail.record.identity)):
-        run.tally.trusted += 1
-        return None
-    return result.score
+def _fetch_and_make(run: Context, copies: Sequence[Copy]) -> bool:
+    copies = [copy for copy in reversed(copies) if copy.bound in run.targets]
+    batches = ([(c, mail.content.record) for c, mail in each] for each in run.reader.mail(copies))
+    return sum(make(run, batch) for batch in batches) > 0
 
 
-def _is_trusted(run: Context, mail: Mail) -> bool:
-    senders = reader.addresses([mail.sender])
-    if len(senders) != 1:
-        return False
-    [sender] = senders
-    if {sender, sender[sender.rindex("@") :]} & set(run.settings.trust):
-        return True
-    is_own = sender in reader.addresses(mail.delivered_to) or sender == run.mailbox.user.lower()
-    return not is_own and run.state.is_correspondent(run.mark_of(sender))
-
-
-def put_back(run: Context) -> bool:
-    """Undo the last run that moved anything, or finish an undo. True if any move was tried."""
-    copies = run.state.at(Stage.MOVING, "role = 'junk'")
-    if run.settings.undo:
-        copies += run.state.find(
-            "role = 'junk' AND gone = 0 AND origin = ? AND run = ? AND stage IN (?, ?)",
-            Origin.SORT,
-            run.state.get("last_moving_run"),
-            Stage.SETTLING,
-            Stage.DONE,
-        )
-        if unmoved := run.state.at(Stage.MOVING, "role = 'inbox'"):
-            with run.transaction():
-                run.state.save(copy._replace(stage=Stage.RESTING) for copy in unmoved)
-    run.tally.had_work |= bool(copies)
-    return sum(_move(run, batch) for batch in run.reader.mail(copies[::-1])) > 0
-
-
-def _move(run: Context, moves: Sequence[Move]) -> bool:
+def make(run: Context, moves: Sequence[Move]) -> bool:
+    """True if any was tried. In a dry run they are only told of."""
     if not moves:
         return False
+    run.tally.had_work = True
     with run.transaction():
         if run.settings.dry_run:
-            for copy, mail in moves:
-                run.report_move(copy, mail)
+            for copy, record in moves:
+                _tell(run, copy, record)
             return False
-        run.state.save(copy._replace(stage=Stage.MOVING, since=run.now) for copy, _ in moves)
-    keys = [str(copy.key) for copy, _ in moves]
-    if moves[0][0].role == Role.INBOX:
-        run.mailbox.move(run.inbox, keys, run.junk, if_unread=True)
-    else:
-        run.mailbox.move(run.junk, keys, run.inbox, if_unread=False)
+        copies = run.state.save(
+            copy._replace(run=run.state.tick if copy.was & _ON_REQUEST else run.run_id)
+            for copy, _ in moves
+        )
+
+    def journey(copy: Copy) -> tuple[int, Role, bool]:
+        return copy.folder, copy.bound or copy.role, not copy.was & _ON_REQUEST
+
+    for (folder, target, if_unread), group in groupby(sorted(copies, key=journey), journey):
+        batch = list(group)
+        keys = [str(copy.key) for copy in batch]
+        try:
+            if source := run.survey.folders.get(folder):
+                run.mailbox.move(source, keys, run.targets[target], if_unread)
+                run.moved_now.update(copy.id for copy in batch)
+        except BadFolderError as error:
+            run.survey.pass_over(error)
     return True
+
+
+def confirm(run: Context, original: Copy, copy: Copy, record: Record) -> None:
+    """Inside a transaction: a message that sort set out to move has turned up as `copy`."""
+    is_own = copy.role == original.bound and not original.was & Was.LEFT_BEHIND
+    if is_own and copy.was & Was.MOVED_BY_SORT and copy.role != Role.INBOX:
+        run.state.set("last_moving_run", max(original.run, run.state.get("last_moving_run")))
+    if is_own and original.gone:
+        _tell(run, original, record)
+    if original.gone and original.id in run.moved_now:
+        run.state.remove([original])
+    else:  # the move was cut off. `bound` stays set for as long as it has not been told of.
+        bound = original.bound if is_own and not original.gone else None
+        run.state.save([original.having(Was.LEFT_BEHIND)._replace(bound=bound)])
+
+
+def _tell(run: Context, original: Copy, record: Record) -> None:
+    tally, target = run.tally, original.bound or original.role
+    action = "restored" if original.was & Was.UNDOING else _ACTIONS[target]
+    setattr(tally, action, getattr(tally, action) + 1)
+    if original.was & _ON_REQUEST:
+        why = "you put it back" if action == "restored" else "you asked for it"
+        run.amend(original.identity, why=why)
+    else:
+        why = row.why if (row := run.judged.get(original.identity)) else ""
+        tally.blocked += bool(original.was & Was.BLOCKED)
+    run.state.log(action)
+    names = (run.survey.folders.get(original.folder), run.targets.get(target))
+    source, to = (folder.name if folder else "" for folder in names)
+    event = Event(action, source, record.heading, to, original.score)
+    run.tell(event._replace(why=why, identity=record.identity))

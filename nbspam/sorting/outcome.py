@@ -54,7 +54,8 @@ class Event(NamedTuple):
 class Tally:
     """What one run did."""
 
-    def __init__(self) -> None:
+    def __init__(self, inbox: Folder, junk: Folder) -> None:
+        self.inbox, self.junk = inbox, junk
         self.verdicts: Counter[str] = Counter()  # on new mail; "suspected" counts as one
         self.learned: Counter[str] = Counter()
         self.moved = self.rescued = self.restored = self.trusted = self.unreadable = 0
@@ -63,8 +64,6 @@ class Tally:
         self.would_suspect = 0  # of the unsure, if there were a folder for them
         self.set_aside = 0  # lessons that the model disputes, and so does not count
         self.withdrawn = 0  # lessons of folders whose part has changed
-        self.inbox: Folder | None = None
-        self.junk: Folder | None = None
         self.refitted = False
         self.lacks: dict[str, int] = {}  # of each label, before the model is ready
         self.had_work = False

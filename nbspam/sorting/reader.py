@@ -1,53 +1,46 @@
 """Fetch messages a few at a time, and keep of each only what the rules and the model need."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2s
 from typing import NamedTuple
 
+from nbspam.errors import TryAgainError
 from nbspam.mail import headers
 from nbspam.mail.headers import Fields
 from nbspam.mail.message import MAX_HEADER_BYTES
-from nbspam.mailboxes import Folder, Mailbox, Unreadable
+from nbspam.mailboxes import BadFolderError, Mailbox, Unreadable
+from nbspam.mailboxes.roles import Role
+from nbspam.sorting.copies import Copy, Was
 from nbspam.sorting.outcome import Listener, Tally
-from nbspam.sorting.rules import Copy
 from nbspam.sorting.state import State
+from nbspam.sorting.survey import Survey
 from nbspam.sources import without_report
 from nbspam.store import records
 from nbspam.store.journal import Journal
-from nbspam.store.records import Record
+from nbspam.store.judged import Content
 
 _BATCH_MESSAGES = 500
 _BATCH_BYTES = 4 << 20
 # New mail is needed twice, to recognise it and then to judge it, and is fetched only once.
 _CACHE_BYTES = 4 << 20
-_MAX_ADDRESS_BYTES = 64 << 10
-_DELIVERY_FIELDS = (b"delivered-to", b"x-original-to", b"envelope-to", b"x-delivered-to")
+DELIVERY_FIELDS = (b"delivered-to", b"x-original-to", b"envelope-to", b"x-delivered-to")
+# Those that say who sent a message and to whom, each with how many values and bytes are kept.
+_KEPT_FIELDS = {
+    **dict.fromkeys([b"from", b"list-id", b"list-post"], (1, 1000)),
+    **dict.fromkeys([b"x-mailing-list", b"mailing-list"], (1, 1000)),
+    **dict.fromkeys(DELIVERY_FIELDS, (10, 1000)),
+    b"authentication-results": (1, MAX_HEADER_BYTES),
+}
 
 
 class Mail(NamedTuple):
     """What is kept of a message."""
 
-    record: Record  # for learning, so without any filter's report around it
-    packed: bytes  # the features of all of it, for judging
+    content: Content
     route: bytes
-    synced: bool
-    sender: bytes  # its From field
-    delivered_to: list[bytes]
-
-
-def addresses(values: Iterable[bytes]) -> list[str]:
-    """Those in some header fields, in lower case. A name that looks like one is not among them."""
-    from email.utils import getaddresses  # slow to import
-
-    found = []
-    for value in values:
-        text = " ".join(value[:_MAX_ADDRESS_BYTES].decode(errors="replace").split()).strip(",; ")
-        try:
-            found += [address.lower() for _, address in getaddresses([text]) if "@" in address]
-        except RecursionError:  # comments within comments
-            continue
-    return found
+    is_synced: bool  # written by mbsync or offlineimap
 
 
 def fields_of(raw: bytes) -> Fields:
@@ -57,20 +50,26 @@ def fields_of(raw: bytes) -> Fields:
     return headers.read_head(head, start, len(head), MAX_HEADER_BYTES).fields
 
 
+def kept_fields(content: Content) -> Fields:
+    """Those of a message's fields that say who sent it, and to whom."""
+    kept = json.loads(content.head).items()
+    return {name.encode(): [value.encode("latin-1") for value in values] for name, values in kept}
+
+
 class Reader:
     """Passes over a copy that has gone. One that is unreadable is reported, and put off."""
 
     def __init__(
         self,
         mailbox: Mailbox,
-        folders: dict[int, Folder],
+        survey: Survey,
         journal: Journal,
         state: State,
         listener: Listener,
         tally: Tally,
     ) -> None:
         self._mailbox = mailbox
-        self._folders = folders
+        self._survey = survey
         self._tokenizer = journal.tokenizer
         self._state = state
         self._listener = listener
@@ -78,55 +77,70 @@ class Reader:
         self._cache: dict[tuple[int, str | None], Mail] = {}
         self._cached_bytes = 0
 
+    def source(self, folder: str) -> str:
+        """How the journal names a folder of this mailbox."""
+        return f"{self._mailbox.address}/{folder}".encode(errors="backslashreplace").decode()
+
     def mail(self, copies: Sequence[Copy]) -> Iterator[list[tuple[Copy, Mail]]]:
-        """In batches, each small enough for memory and for one transaction."""
+        """In batches, each small enough for memory and for one transaction.
+
+        If the server breaks off, what it had sent comes first, and then the error.
+        """
         for batch in _batches(copies):
-            found = {c: self._cache[c.folder, c.key] for c in batch if self._is_cached(c)}
-            for copy, raw in self._fetch([copy for copy in batch if copy not in found], False):
-                mail = found[copy] = self._digest(copy, raw)
-                del raw  # before the next is read
-                if copy.unread and self._cached_bytes < _CACHE_BYTES:
-                    self._cache[copy.folder, copy.key] = mail
-                    self._cached_bytes += len(mail.packed) + len(mail.sender)
-            yield [(copy, found[copy]) for copy in batch if copy in found]
+            found = {c.id: mail for c in batch if (mail := self._cache.get((c.folder, c.key)))}
+            try:
+                for copy, raw in self.raw([copy for copy in batch if copy.id not in found]):
+                    found[copy.id] = self._digest(copy, raw)
+                    del raw  # before the next is read
+            except TryAgainError:
+                yield [(copy, found[copy.id]) for copy in batch if copy.id in found]
+                raise
+            yield [(copy, found[copy.id]) for copy in batch if copy.id in found]
 
-    def heads(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, Fields]]:
-        """Header fields alone."""
-        for batch in _batches(copies, MAX_HEADER_BYTES // 8):
-            for copy, raw in self._fetch(batch, head_only=True):
-                yield copy, fields_of(raw)
+    def raw(self, copies: Sequence[Copy], head_only: bool = False) -> Iterator[tuple[Copy, bytes]]:
+        """Messages as they are stored, one by one."""
+        for batch in _batches(copies, MAX_HEADER_BYTES // 8 if head_only else _BATCH_BYTES):
+            if not (folder := self._survey.folders.get(batch[0].folder)):
+                continue
+            by_key = {str(copy.key): copy for copy in batch}
+            try:
+                for key, raw in self._mailbox.fetch(folder, list(by_key), head_only):
+                    if isinstance(raw, Unreadable):
+                        self._put_off(by_key[key], f"{key} in {folder.name}: {raw.reason}")
+                    else:
+                        yield by_key[key], raw
+            except BadFolderError as error:
+                self._survey.pass_over(error)
 
-    def _is_cached(self, copy: Copy) -> bool:
-        return (copy.folder, copy.key) in self._cache
-
-    def _fetch(self, copies: Sequence[Copy], head_only: bool) -> Iterator[tuple[Copy, bytes]]:
-        if not copies:
-            return
-        folder = self._folders[copies[0].folder]
-        by_key = {str(copy.key): copy for copy in copies}
-        for key, raw in self._mailbox.fetch(folder, list(by_key), head_only):
-            if isinstance(raw, Unreadable):
-                self._listener.note(f"Passed over message {key} in {folder.name}: {raw.reason}.")
-                self._state.postpone(by_key[key])
-                self._tally.unreadable += 1
-            else:
-                yield by_key[key], raw
+    def _put_off(self, copy: Copy, which_and_why: str) -> None:
+        self._listener.note(f"Passed over message {which_and_why}.")
+        self._state.postpone(copy)
+        self._tally.unreadable += 1
+        self._survey.is_whole = False
 
     def _digest(self, copy: Copy, raw: bytes) -> Mail:
-        source = f"{self._mailbox.address}/{self._folders[copy.folder].name}"
-        whole = record = records.read(raw, self._tokenizer, source)[1]
+        source = self.source(self._survey.folders[copy.folder].name)
+        to_judge = copy.role in (Role.INBOX, Role.SUSPECTS) and not copy.was & Was.OPENED
+        record, wrapped = records.read(raw, self._tokenizer, source, to_judge)[1], None
         if len(original := without_report(raw)) != len(raw):
-            record = records.read(original, self._tokenizer, source)[1]
+            unwrapped = records.read(original, self._tokenizer, source)[1]
+            record, wrapped = unwrapped._replace(others=record.others), record.packed
         fields = fields_of(raw)
+        kept = {
+            name.decode(): [value[:size].decode("latin-1") for value in fields[name][:count]]
+            for name, (count, size) in _KEPT_FIELDS.items()
+            if name in fields
+        }
         received = b"".join(b"".join(fields.get(b"received", [])).split())
-        return Mail(
-            record,
-            whole.packed,
+        mail = Mail(
+            Content(record, wrapped, json.dumps(kept).encode()),
             blake2s(received, digest_size=8).digest(),
-            b"x-tuid" in fields or ",FMD5=" in str(copy.key),  # mbsync's mark, and offlineimap's
-            headers.first(fields, b"from")[:1000],
-            [value[:1000] for name in _DELIVERY_FIELDS for value in fields.get(name, [])[:10]],
+            b"x-tuid" in fields or ",FMD5=" in str(copy.key),
         )
+        if to_judge and self._cached_bytes < _CACHE_BYTES:
+            self._cache[copy.folder, copy.key] = mail
+            self._cached_bytes += len(record.packed) + len(record.others) + len(mail.content.head)
+        return mail
 
 
 def _batches(copies: Sequence[Copy], most_bytes_each: int = _BATCH_BYTES) -> Iterator[list[Copy]]:

@@ -1,232 +1,151 @@
-"""What follows from where a message is. Pure functions; docs/sort.md has the rules as a table.
+"""What follows from what has happened to a message. docs/sort.md has this table in words."""
 
-A mailbox reports no moves, only that one copy has gone and another has come. So each function is
-given a copy and its twins: the other copies of the same message, those that have gone included.
-"""
-
-from collections.abc import Sequence
-from enum import IntEnum
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
 
 from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
+from nbspam.sorting.copies import Copy, Was
+from nbspam.store.lessons import TRAIN, Taught
 
-DAY = 86400
-RECENT = 30 * DAY  # older unread mail is left alone
 SORT = "sort"  # as a teacher in the journal
-_NOT_EXPLICIT = (SORT, "train")
 
 
-class Stage(IntEnum):
-    """What is left to do about a copy. Journals hold these numbers."""
+class Teach(NamedTuple):
+    """An implied lesson counts only while the model does not dispute it."""
 
-    NEW = 0  # to be read
-    SKIPPED = 1  # teaches nothing: it is too old, or in the wrong place
-    UNJUDGED = 2
-    RESTING = 3  # nothing, until the user acts
-    SETTLING = 4  # teaches if it stays
-    OWING = 5  # teaches at once
-    DONE = 6
-    MOVING = 7  # noted before the move, so that a later run can tell whose move it was
-    COPIED = 8  # has arrived where it was being moved to; this is the original
+    label: str
+    implied: bool = False
+    settles: bool = False  # it waits, so that the user has time to put a mistake right
 
 
-class Origin(IntEnum):
-    """How a copy came to its folder. Journals hold these numbers."""
-
-    DELIVERED = 0  # as far as is known
-    USER = 1
-    SORT = 2
-    RESCUED = 3
-    RESTORED = 4  # by --undo
-    FROM_JUNK = 5  # copied out of Junk: a rescue, once the copy there goes
+class Do(Enum):
+    FETCH = auto()
+    NOTE_RECIPIENTS = auto()
+    JUDGE = auto()
+    JUDGE_AGAIN = auto()  # once the model has learned something
 
 
-class Copy(NamedTuple):
-    """A message in a folder. Times are in seconds."""
+class Rule(NamedTuple):
+    """For a copy in one of `folders` that `was` all of that, and none of `never`."""
 
-    id: int
-    folder: int
-    role: Role
-    key: str | None  # None once the folder has been renumbered
-    arrived: float
-    placed: float
-    size: int
-    unread: bool
-    found: float  # by the run that started at this time
-    backlog: bool = False  # it was there when its folder was first seen
-    stage: Stage = Stage.NEW
-    identity: bytes | None = None  # as the journal's salted mark; None until it is read
-    route: bytes = b""  # a hash of its Received fields, which differ from delivery to delivery
-    synced: bool = False  # written by a program that may not keep arrival dates
-    origin: Origin = Origin.DELIVERED
-    since: float = 0  # it has been settling, or moving
-    moved: float = 0  # the user last moved it
-    run: float = 0  # the run that moved it
-    score: float | None = None  # that it was moved for
-    gone: float = 0
+    name: str  # journals hold it
+    folders: Collection[Role]
+    was: Was = Was.DELIVERED
+    never: Was = Was.DELIVERED
+    teach: Teach | None = None
+    do: Do | None = None
 
 
-class Placed(NamedTuple):
-    """A new copy with its history, and the twin that it came from."""
+ANYWHERE = tuple(Role)
+INBOX, SUSPECTS, FILED, ALL_MAIL = [Role.INBOX], [Role.SUSPECTS], [Role.FILED], [Role.ALL]
+JUNK = [Role.JUNK, Role.SPAM]
+KEPT = INBOX + FILED + ALL_MAIL
+WAITING = INBOX + SUSPECTS
+HANDLED = Was.OPENED | Was.MOVED_BY_USER | Was.PUT_BACK  # the user has had a hand in it
+NOT_NEW = HANDLED | Was.JUDGED | Was.OLD
 
-    copy: Copy
-    source: Copy | None = None
+SPAM_NOW, HAM_NOW, HAM_SETTLED = Teach(SPAM), Teach(HAM), Teach(HAM, settles=True)
+IMPLIED_SPAM, IMPLIED_SPAM_SETTLED = Teach(SPAM, True), Teach(SPAM, True, settles=True)
+IMPLIED_HAM, IMPLIED_HAM_SETTLED = Teach(HAM, True), Teach(HAM, True, settles=True)
+
+# The first row that fits a copy is its rule.
+# fmt: off
+TABLE = [
+    Rule("moving",            ANYWHERE, Was.MOVING),
+    Rule("deleted suspect",   SUSPECTS, Was.DELETED, Was.OPENED, SPAM_NOW),
+    Rule("deleted unsure",    INBOX,    Was.DELETED | Was.UNSURE, Was.OPENED | Was.SPARED,
+                                        IMPLIED_SPAM),
+    Rule("gone",              ANYWHERE, Was.GONE),
+
+    Rule("passed over",       ANYWHERE, Was.PASSED_OVER),
+    Rule("sent",              [Role.SENT], do=Do.NOTE_RECIPIENTS),
+    Rule("left out",          [Role.TRASH, Role.LEFT_OUT]),
+    Rule("old and unread",    INBOX,    Was.BACKLOG | Was.OLD,
+                                        Was.OPENED | Was.MARKED_JUNK | Was.FETCHED),
+    Rule("never read",        ALL_MAIL, Was.BACKLOG, Was.OPENED | Was.FETCHED),
+    Rule("not fetched",       ANYWHERE, never=Was.FETCHED, do=Do.FETCH),
+
+    Rule("blocked",           JUNK,     Was.MOVED_BY_SORT | Was.BLOCKED),
+    Rule("caught",            JUNK,     Was.MOVED_BY_SORT, teach=IMPLIED_SPAM_SETTLED),
+    Rule("junked",            JUNK,     teach=SPAM_NOW),
+    Rule("new, marked junk",  WAITING,  Was.MARKED_JUNK, NOT_NEW, SPAM_NOW, Do.JUDGE),
+    Rule("shown elsewhere",   ALL_MAIL, Was.ALSO_ELSEWHERE),
+    Rule("marked junk",       ANYWHERE, Was.MARKED_JUNK, Was.MARK_OVERRULED, SPAM_NOW),
+
+    Rule("archived unread",   ALL_MAIL, never=Was.OPENED),
+    Rule("rescued",           ANYWHERE, Was.RESCUED, teach=HAM_NOW),
+    Rule("discarded",         ALL_MAIL, Was.DISCARDED),
+    Rule("answered suspect",  SUSPECTS, Was.ANSWERED, teach=HAM_NOW),
+    Rule("answered",          INBOX,    Was.ANSWERED, Was.ALSO_JUNKED, HAM_SETTLED),
+    Rule("answered, filed",   KEPT,     Was.ANSWERED, Was.ALSO_JUNKED, HAM_NOW),
+    Rule("read",              INBOX,    Was.READ, teach=IMPLIED_HAM_SETTLED),
+    Rule("filed",             FILED + ALL_MAIL, teach=IMPLIED_HAM),
+
+    Rule("new",               WAITING,  never=NOT_NEW, do=Do.JUDGE),
+    Rule("unsure",            WAITING,  Was.UNSURE, HANDLED, do=Do.JUDGE_AGAIN),
+    Rule("judged",            WAITING,  Was.JUDGED, HANDLED),
+    Rule("left alone",        ANYWHERE),
+]
+# fmt: on
+RULES = {rule.name: rule for rule in TABLE}
 
 
-# The journal's last word on a message: the label (None if forgotten), who gave it, and when.
-Taught = Sequence[Any]
-
-
-def place(new: Copy, twins: Sequence[Copy], now: float) -> Placed:
-    """Work out how a copy came to be where it is, and so what is to be done about it."""
-    if new.role == Role.ALL and _elsewhere(twins):
-        return Placed(review(new._replace(stage=Stage.RESTING), twins, now))
-    same = [twin for twin in twins if _is_same_delivery(new, twin)]
-    source = _source(new, same)
-    if source and _is_renamed(new, source):
-        history = {name: getattr(source, name) for name in _HISTORY}
-        return Placed(review(new._replace(**history), twins, now), source)
-
-    new = new._replace(since=min(new.arrived, now) if new.backlog else now)
-    if source and source.stage == Stage.MOVING and new.role in (Role.INBOX, Role.JUNK):
-        new = _after_own_move(new, source, now)
-    elif source:
-        was_junk = source.role == Role.JUNK and new.role in (Role.INBOX, Role.FILED, Role.ALL)
-        new = new._replace(origin=Origin.RESCUED if was_junk else Origin.USER, moved=new.placed)
-    elif earlier := [twin for twin in _elsewhere(same) if twin.found < new.found]:
-        # Some programs move by copying first and deleting later.
-        from_junk = new.role != Role.JUNK and any(twin.role == Role.JUNK for twin in earlier)
-        if from_junk or any(twin.folder != new.folder for twin in earlier):
-            new = new._replace(
-                origin=Origin.FROM_JUNK if from_junk else Origin.USER, moved=new.placed
-            )
-    return Placed(new._replace(stage=_first_stage(new, now)), source)
-
-
-_HISTORY = ("stage", "origin", "since", "moved", "run", "score")
-
-
-def _elsewhere(twins: Sequence[Copy]) -> list[Copy]:
-    return [twin for twin in twins if not twin.gone and twin.role != Role.ALL]
-
-
-def _is_same_delivery(new: Copy, old: Copy) -> bool:
-    """Spam is often sent twice, and the second must not be taken for the first one rescued."""
-    return new.route == old.route and (
-        new.arrived <= old.arrived or new.synced or old.gone >= new.found
+@cache
+def rule_for(role: Role, was: Was) -> Rule:
+    """The first row that fits."""
+    return next(
+        rule for rule in TABLE if role in rule.folders and was & (rule.was | rule.never) == rule.was
     )
 
 
-def _source(new: Copy, same: Sequence[Copy]) -> Copy | None:
-    """The twin that went last; failing that, the original of a move that was cut off."""
-    gone = [
-        twin
-        for twin in same
-        if twin.gone
-        and (twin.stage != Stage.COPIED or new.role == Role.FILED or _is_renamed(new, twin))
-    ]
-    if gone:
-        return max(
-            gone,
-            key=lambda twin: (
-                _is_renamed(new, twin) and twin.gone >= new.found,
-                twin.role != Role.ALL,
-                twin.gone,
-                twin.stage == Stage.MOVING,
-            ),
-        )
-    if new.role not in (Role.INBOX, Role.JUNK):
-        return None
-    moving = (twin for twin in same if twin.stage == Stage.MOVING and twin.size == new.size)
-    return next((twin for twin in moving if twin.found < new.found), None)
+def names(do: Do) -> list[str]:
+    """Those of the rules that call for something."""
+    return [rule.name for rule in TABLE if rule.do == do]
 
 
-def _is_renamed(new: Copy, old: Copy) -> bool:
-    """Whether it has only a new key, and has not been away."""
-    if new.folder != old.folder or not old.gone:
-        return False
-    if old.stage not in (Stage.MOVING, Stage.COPIED) or old.key is None:
-        return True
-    return f"{new.key},".startswith(f"{old.key},")  # mbsync adds a UID to a file's name
-
-
-def _after_own_move(new: Copy, source: Copy, now: float) -> Copy:
-    if new.role == source.role:  # it went, and the user has already brought it back
-        origin = Origin.RESCUED if new.role == Role.INBOX else Origin.USER
-        return new._replace(origin=origin, moved=new.placed)
-    if new.role == Role.INBOX:
-        return new._replace(origin=Origin.RESTORED, since=now)
-    return new._replace(origin=Origin.SORT, since=source.since, run=source.run, score=source.score)
-
-
-def _first_stage(new: Copy, now: float) -> Stage:
-    if new.role in (Role.SENT, Role.LEFT_OUT):
-        return Stage.SKIPPED
-    if new.origin == Origin.SORT:
-        return Stage.SETTLING
-    if new.role != Role.INBOX or new.origin == Origin.RESCUED:
-        return Stage.OWING
-    if not new.unread:
-        return Stage.SETTLING
-    return (
-        Stage.UNJUDGED if new.origin == Origin.DELIVERED and is_recent(new, now) else Stage.RESTING
-    )
-
-
-def is_recent(copy: Copy, now: float) -> bool:
-    """Whether it is new enough to be judged."""
-    return now - copy.arrived <= RECENT
-
-
-def review(copy: Copy, twins: Sequence[Copy], now: float) -> Copy:
-    """Bring a copy up to date, after its flags have changed or a twin has come or gone."""
-    if copy.gone or copy.stage in (Stage.NEW, Stage.MOVING, Stage.COPIED):
+def follow(copy: Copy, now: float) -> Copy:
+    """Put a copy at the stage that its facts call for."""
+    rule = rule_for(copy.role, copy.was)
+    if rule.name == copy.rule:
         return copy
-    roles = {twin.role for twin in _elsewhere(twins)}
-    if copy.origin == Origin.FROM_JUNK and Role.JUNK not in roles:
-        return copy._replace(origin=Origin.RESCUED, stage=Stage.OWING)
-    if copy.role == Role.ALL and copy.stage in (Stage.RESTING, Stage.OWING):
-        if roles & {Role.JUNK, Role.SENT, Role.LEFT_OUT}:
-            return copy._replace(stage=Stage.SKIPPED)
-        if roles or copy.stage == Stage.OWING:
-            return copy._replace(stage=Stage.RESTING if roles else Stage.OWING)
-        return copy._replace(stage=Stage.OWING, origin=Origin.USER, moved=now)  # just archived
-    if copy.role == Role.INBOX:
-        if copy.unread and copy.stage == Stage.SETTLING:
-            return copy._replace(stage=Stage.RESTING)
-        if not copy.unread and copy.stage in (Stage.UNJUDGED, Stage.RESTING):
-            return copy._replace(stage=Stage.SETTLING, since=now)
-    return copy
+    since = copy.owed or (min(copy.arrived, now) if copy.was & Was.BACKLOG else now)
+    return copy._replace(rule=rule.name, owed=since if rule.teach else None)
 
 
-def is_due(copy: Copy, now: float, settle: float) -> bool:
-    """Whether the time has come for its lesson."""
-    if copy.stage != Stage.SETTLING:
-        return copy.stage == Stage.OWING
-    return copy.since <= now - settle and (copy.origin != Origin.SORT or copy.since < now)
+def taught(copy: Copy) -> Copy:
+    """A copy whose lesson has been given."""
+    return copy._replace(owed=None)
 
 
-def lesson(copy: Copy, twins: Sequence[Copy], taught: Taught | None) -> str | None:
-    """The label to learn from a copy that is due, unless something outranks its folder."""
-    label, teacher, time = (taught or (None, SORT, 0))[:3]
-    if teacher not in _NOT_EXPLICIT and copy.moved <= time:
-        return None
-    is_wanted = label not in (None, SPAM)
-    if copy.role == Role.JUNK:
-        is_own_guess = copy.origin == Origin.SORT
-        return None if is_own_guess and is_wanted and teacher == SORT else SPAM
-    if is_wanted:
-        return label  # a finer label than ham stays
-    is_junked = any(
-        twin.role == Role.JUNK
-        and twin.origin != Origin.SORT
-        and (copy.role == Role.INBOX or twin.since >= copy.since)
-        for twin in _elsewhere(twins)
-    )
-    return None if is_junked and copy.origin != Origin.RESCUED else HAM
+def untaught(copy: Copy, now: float) -> Copy:
+    """A copy whose lesson has been withdrawn on account of a twin, and so is owed again."""
+    return follow(copy._replace(rule=""), now)
 
 
-def may_move(taught: Taught | None) -> bool:
-    """No score outranks the user's word on that very message. Training may have taken it unseen."""
-    return not taught or taught[0] in (None, SPAM) or taught[1] == "train"
+def is_due(copy: Copy, tick: float, settled_by: float) -> bool:
+    """Whether the time has come for its lesson. What was owed at `settled_by` has settled."""
+    teach = RULES[copy.rule].teach
+    if not teach or copy.owed is None:
+        return False
+    just_moved = copy.was & Was.MOVED_BY_SORT and copy.found == tick
+    return not teach.settles or (copy.owed <= settled_by and not just_moved)
+
+
+def lesson(copy: Copy, known: Taught | None) -> Teach | None:
+    """What to learn from a copy that is due, given the journal's last word on its message."""
+    teach = RULES[copy.rule].teach
+    if not teach or not known:
+        return teach
+    is_wanted = known.label not in (None, SPAM)
+    if known.by not in (SORT, TRAIN):
+        # `learn` and `forget` outrank a folder, until the user next moves the message.
+        if not (copy.was & Was.MOVED_BY_USER and copy.placed > known.time):
+            return None
+        teach = teach._replace(implied=teach.implied and known.label in (None, teach.label))
+    if teach.label == SPAM:
+        return None if teach.implied and is_wanted and not known.is_aside else teach
+    # A finer label than ham stays.
+    return teach._replace(label=known.label) if is_wanted and known.label else teach

@@ -1,64 +1,24 @@
-"""One run over a mailbox, and runs without end."""
+"""One run over a mailbox."""
 
 import fcntl
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
-from nbspam.errors import NbspamError, TryAgainError, unwritable
-from nbspam.mailboxes import InsecureError, Mailbox, UnknownHostError, roles
+from nbspam.errors import TryAgainError, unwritable
+from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import intake, moves
+from nbspam.sorting import intake, judging, moves, parts
 from nbspam.sorting.context import Context
 from nbspam.sorting.outcome import Listener, Settings, Tally
-from nbspam.store import pairing, reading, writing
+from nbspam.store import judged, pairing, reading, writing
 from nbspam.store.database import Database
-from nbspam.store.journal import Journal
-
-_FIRST_PAUSE_SECONDS = 1
-_LONGEST_PAUSE_SECONDS = 300
 
 
 def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: Listener) -> Tally:
     """Learn what has changed, refit if that is due, and judge what is new."""
-    return _sort(mailbox, _roles(mailbox, settings), model, settings, listener)
-
-
-def watch(
-    connect: Callable[[], Mailbox], model: str | None, settings: Settings, listener: Listener
-) -> Iterator[Tally]:
-    """Sort whenever there may be news. Only a fault that will not pass by itself ends it."""
-    pause = _FIRST_PAUSE_SECONDS
-    passing: tuple[type[NbspamError], ...] = (TryAgainError,)
-    while True:
-        try:
-            with closing(connect()) as mailbox:
-                # From now on, these mean a laptop that is offline or behind a hotel's login page.
-                passing = (TryAgainError, UnknownHostError, InsecureError)
-                while True:
-                    folders = _roles(mailbox, settings)
-                    yield _sort(mailbox, folders, model, settings, listener)
-                    mailbox.wait(roles.the(Role.INBOX, folders))
-                    pause = _FIRST_PAUSE_SECONDS
-        except passing as error:
-            listener.note(f"{str(error).rpartition('; ')[0]}; trying again in {pause} s.")
-            time.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-
-
-def _roles(mailbox: Mailbox, settings: Settings) -> roles.Roles:
-    found = roles.assign(mailbox.folders(), settings.inbox, settings.junk, settings.ignore)
-    return {f: Role.LEFT_OUT if role == Role.TRASH else role for f, role in found.items()}
-
-
-def _sort(
-    mailbox: Mailbox,
-    folders: roles.Roles,
-    model: str | None,
-    settings: Settings,
-    listener: Listener,
-) -> Tally:
+    folders = roles_of(mailbox, settings)
     if not settings.learn_only:
         mailbox.check_can_move()
     path = reading.model_path(model)
@@ -68,52 +28,54 @@ def _sort(
         if settings.dry_run:
             path = stack.enter_context(_scratch_copy(path))
         stack.enter_context(_only_run(path))
-        journal = stack.enter_context(_open_journal(path))
+        journal = stack.enter_context(pairing.open_to_teach(path))
         run = Context(mailbox, folders, path, journal, settings, listener)
-        run.tally.inbox, run.tally.junk = run.inbox, run.junk
-        is_first = not run.state.folders()
-        if settings.undo and is_first:
-            return run.tally
-        if is_first:
-            listener.found(folders)
-        _steps(run, is_first)
+        if not settings.undo or run.state.folders():
+            _steps(run, folders)
         return run.tally
 
 
-def _steps(run: Context, is_first: bool) -> None:
+def roles_of(mailbox: Mailbox, settings: Settings) -> roles.Roles:
+    """The part of each folder that is there."""
+    named = settings.inbox, settings.junk, settings.ignore, settings.spam_folder, settings.suspects
+    return roles.assign(mailbox.folders(), *named)
+
+
+def _steps(run: Context, folders: roles.Roles) -> None:
     settings = run.settings
-    run.survey.look()
-    intake.take_in(run)
-    _catch_up(run)
+    if settings.suspects and not (Role.SUSPECTS in run.targets or settings.undo):
+        _make_suspects(run, folders, settings.suspects)
+    parts.take_note(run, folders)
+    judged.expire(run.journal, run.now)
+    _learn(run)
     if not settings.learn_only:
-        run_id = moves.run_to_continue(run)
-        if not settings.dry_run:
-            moves.finish_cut_off(run)
-        has_moved = moves.put_back(run)
-        if not settings.undo:
-            has_moved |= moves.judge(run, run_id)
-        if has_moved:  # see them arrive
-            run.survey.look()
-            intake.take_in(run)
-            _catch_up(run)
-    run.tally.had_work |= is_first
+        try:
+            has_moved = moves.resume(run)
+            has_moved |= moves.undo(run) if settings.undo else moves.obey(run) | judging.judge(run)
+        except CannotMoveError:
+            _learn(run)  # so that the copies made are known to be sort's
+            raise
+        if has_moved:
+            _learn(run)  # see them arrive
     if run.tally.had_work or run.listener.is_watched:
         run.tally.lacks = run.model.lacks()
 
 
-def _catch_up(run: Context) -> None:
+def _make_suspects(run: Context, folders: roles.Roles, name: str) -> None:
+    if run.settings.dry_run:
+        run.targets[Role.SUSPECTS] = Folder(name, (name,))
+        run.listener.note(f"Would make the folder {name}, for the suspects.")
+    elif not run.settings.learn_only:
+        made = run.targets[Role.SUSPECTS] = run.mailbox.create(name)
+        folders |= roles_of(run.mailbox, run.settings) | {made: Role.SUSPECTS}
+
+
+def _learn(run: Context) -> None:
+    run.survey.look()
+    intake.take_in(run)
     if run.model.is_stale():
-        run.tally.refitted |= run.model.catch_up(run.listener, run.settings.jobs)
-        run.tally.had_work |= run.tally.refitted
+        run.model.catch_up(run.listener, run.tally, run.settings.jobs)
         run.state.set("model_stamp", run.model.stamp())
-
-
-def _open_journal(path: str) -> Journal:
-    if os.path.exists(path):
-        return pairing.open_journal(path)
-    from nbspam.api.teaching import open_journal
-
-    return open_journal(path, create=True)
 
 
 @contextmanager

@@ -4,37 +4,42 @@ They hold hashes, folders and file names, and no word of any message, so they ca
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from nbspam.errors import BadJournalError
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.rules import DAY, Copy, Origin, Stage
+from nbspam.sorting import rules, tracing
+from nbspam.sorting.copies import LISTED, Copy, Was
+from nbspam.sorting.tracing import DAY
 from nbspam.store.database import Database
 
-_VERSION = 1
-_SCHEMA = """
+VERSION = 2
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS sort_mailboxes (
     id INTEGER PRIMARY KEY, address BLOB UNIQUE NOT NULL, version INTEGER NOT NULL,
-    last_moving_run REAL NOT NULL DEFAULT 0, model_stamp TEXT
+    last_moving_run REAL NOT NULL DEFAULT 0, model_stamp TEXT,
+    tick REAL NOT NULL DEFAULT 0, judged_by TEXT, lists_stamp TEXT NOT NULL DEFAULT ''
 );
 CREATE TABLE IF NOT EXISTS sort_folders (
     id INTEGER PRIMARY KEY AUTOINCREMENT, mailbox INTEGER NOT NULL, name BLOB NOT NULL,
-    role TEXT NOT NULL, validity TEXT NOT NULL, mark TEXT
+    role TEXT NOT NULL, validity TEXT NOT NULL, stamp TEXT, is_listed INTEGER NOT NULL DEFAULT 1
 );
 CREATE TABLE IF NOT EXISTS sort_copies (
     id INTEGER PRIMARY KEY, folder INTEGER, role TEXT, key BLOB, arrived REAL, placed REAL,
-    size INTEGER, unread INTEGER, found REAL, backlog INTEGER, stage INTEGER, identity BLOB,
-    route BLOB, synced INTEGER, origin INTEGER, since REAL, moved REAL, run REAL, score REAL,
-    gone REAL, mailbox INTEGER, changed INTEGER DEFAULT 0, retry REAL DEFAULT 0
+    size INTEGER, found REAL, was INTEGER, gone REAL, identity BLOB, route BLOB, bound TEXT,
+    run REAL, score REAL, rule TEXT, owed REAL,
+    mailbox INTEGER, changed INTEGER DEFAULT 0, retry REAL DEFAULT 0
 );
 CREATE INDEX IF NOT EXISTS sort_by_folder ON sort_copies (folder, gone);
-CREATE INDEX IF NOT EXISTS sort_by_stage ON sort_copies (stage, gone);
+CREATE INDEX IF NOT EXISTS sort_by_rule ON sort_copies (rule);
 CREATE INDEX IF NOT EXISTS sort_by_identity ON sort_copies (identity) WHERE identity IS NOT NULL;
+CREATE INDEX IF NOT EXISTS sort_owing ON sort_copies (owed) WHERE owed IS NOT NULL;
 CREATE INDEX IF NOT EXISTS sort_changed ON sort_copies (changed) WHERE changed;
 CREATE INDEX IF NOT EXISTS sort_gone ON sort_copies (arrived) WHERE gone > 0;
-CREATE TABLE IF NOT EXISTS sort_addresses (
-    mark BLOB, is_own INTEGER, PRIMARY KEY (mark, is_own)
+CREATE TABLE IF NOT EXISTS sort_people (
+    salted BLOB PRIMARY KEY, own REAL, written REAL, dismissed REAL, junked REAL
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sort_moves (at REAL NOT NULL, action TEXT NOT NULL)
 """
@@ -44,6 +49,7 @@ _PLACES = ", ".join("?" * len(Copy._fields))
 # A copy that has gone is remembered this long, in case it comes back from Trash.
 _MEMORY = 90 * DAY
 _RETRY = DAY / 4
+_LEAST_TICK = 0.001
 
 
 class Seen(NamedTuple):
@@ -51,8 +57,9 @@ class Seen(NamedTuple):
 
     id: int
     role: str
-    validity: str
-    mark: str | None
+    validity: str = ""
+    stamp: str | None = None
+    is_listed: bool = True  # False while its first listing is unfinished
 
 
 def _blob(text: str) -> bytes:
@@ -65,31 +72,35 @@ def _text(blob: bytes) -> str:
 
 def _row(copy: Copy) -> list[object]:
     key = None if copy.key is None else _blob(copy.key)
-    return [copy.id or None, copy.folder, copy.role.value, key, *copy[4:]]
+    return [copy.id or None, copy.folder, copy.role, key, *copy[4:]]
 
 
 def _copy(row: Sequence[Any]) -> Copy:
     copy = Copy(*row)
-    key = None if row[3] is None else _text(row[3])
     return copy._replace(
-        key=key, role=Role(copy.role), stage=Stage(copy.stage), origin=Origin(copy.origin)
+        key=None if row[3] is None else _text(row[3]),
+        role=Role(copy.role),
+        was=Was(copy.was),
+        bound=Role(copy.bound) if copy.bound else None,
+        rule=rules.RULES[copy.rule].name,
     )
 
 
-def _has_tables(database: Database) -> bool:
+def has_tables(database: Database) -> bool:
+    """Whether any release has sorted with this journal."""
     return bool(database.value("SELECT 1 FROM sqlite_master WHERE name = 'sort_moves'"))
 
 
 def has_stamp(database: Database, stamp: str) -> bool:
     """Whether some run left the model and its journal as they are now. Writes nothing."""
     find = "SELECT 1 FROM sort_mailboxes WHERE model_stamp = ?"
-    return _has_tables(database) and bool(database.value(find, [stamp]))
+    return has_tables(database) and bool(database.value(find, [stamp]))
 
 
 def follow_port(database: Database, address: str, inbox_validity: Callable[[], str]) -> None:
     """Recognise an account that was last reached on another port of its host."""
     account = re.match(rb"imap://.*:", _blob(address))
-    if not account or not _has_tables(database):
+    if not account or not has_tables(database):
         return
     rows = database.execute(
         "SELECT address, validity FROM sort_mailboxes AS m JOIN sort_folders ON mailbox = m.id "
@@ -103,25 +114,40 @@ def follow_port(database: Database, address: str, inbox_validity: Callable[[], s
             return
 
 
+def insert(database: Database, mailbox: int, copies: Iterable[Copy]) -> None:
+    """Store copies as they are."""
+    database.execute_many(
+        f"INSERT INTO sort_copies ({_COLUMNS}, mailbox) VALUES ({_PLACES}, ?)",
+        ([*_row(copy), mailbox] for copy in copies),
+    )
+
+
 class State:
     """One mailbox's part of the tables, for a run that started at `now`."""
 
     def __init__(self, database: Database, address: str, now: float) -> None:
-        self.transaction = database.transaction
         self._database = database
         self._now = now
         find = "SELECT id, version FROM sort_mailboxes WHERE address = ?", [_blob(address)]
-        if not _has_tables(database) or not database.execute(*find):
+        if not has_tables(database) or not database.execute(*find):
             with database.transaction():
-                for statement in _SCHEMA.split(";"):
+                for statement in SCHEMA.split(";"):
                     database.execute(statement)
                 database.execute(
                     "INSERT OR IGNORE INTO sort_mailboxes (address, version) VALUES (?, ?)",
-                    [_blob(address), _VERSION],
+                    [_blob(address), VERSION],
                 )
         [(self._mailbox, version)] = database.execute(*find)
-        if version > _VERSION:
+        if version > VERSION:
             raise BadJournalError(f"a newer nbspam has sorted {address}; upgrade nbspam")
+        self.tick: float = max(now, self.get("tick") + _LEAST_TICK)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of the block's writes or none."""
+        with self._database.transaction():
+            self.set("tick", self.tick)
+            yield
 
     def get(self, name: str) -> Any:
         """A column of the mailbox's own row."""
@@ -130,15 +156,16 @@ class State:
         )
 
     def set(self, name: str, value: object) -> None:
-        """Change such a column."""
-        self._database.execute(
-            f"UPDATE sort_mailboxes SET {name} = ? WHERE id = ?", [value, self._mailbox]
-        )
+        """Change such a column. Writes nothing if it has that value."""
+        if self.get(name) != value:
+            self._database.execute(
+                f"UPDATE sort_mailboxes SET {name} = ? WHERE id = ?", [value, self._mailbox]
+            )
 
     def folders(self) -> dict[str, Seen]:
         """By name."""
         rows = self._database.execute(
-            "SELECT name, id, role, validity, mark FROM sort_folders WHERE mailbox = ?",
+            f"SELECT name, {', '.join(Seen._fields)} FROM sort_folders WHERE mailbox = ?",
             [self._mailbox],
         )
         return {_text(name): Seen(*rest) for name, *rest in rows}
@@ -146,27 +173,26 @@ class State:
     def save_folder(self, name: str, seen: Seen) -> int:
         """Gives the folder's id, which is new if `seen` has 0."""
         self._database.execute(
-            "REPLACE INTO sort_folders VALUES (?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO sort_folders VALUES (?, ?, ?, ?, ?, ?, ?)",
             [seen.id or None, self._mailbox, _blob(name), *seen[1:]],
         )
         return int(self._database.value("SELECT last_insert_rowid()"))
 
-    def unmark(self, folder: int) -> None:
-        """Have a folder listed again, even if it does not change."""
-        self._database.execute("UPDATE sort_folders SET mark = NULL WHERE id = ?", [folder])
+    def list_again(self, folder: int) -> None:
+        """Have a folder listed by the next survey, even if it does not change."""
+        self._database.execute("UPDATE sort_folders SET stamp = NULL WHERE id = ?", [folder])
 
-    def drop_folder(self, folder: int, with_copies: bool) -> None:
-        """Forget a folder."""
+    def drop_folder(self, folder: int) -> None:
+        """Forget a folder, but not its copies."""
         self._database.execute("DELETE FROM sort_folders WHERE id = ?", [folder])
-        if with_copies:
-            self._database.execute("DELETE FROM sort_copies WHERE folder = ?", [folder])
 
     def keys(self, folder: int) -> dict[str, tuple[int, int]]:
-        """The id of each copy in a folder, and whether it was unread."""
+        """The id of each copy in a folder, and what the folder last said of it."""
         rows = self._database.execute(
-            "SELECT key, id, unread FROM sort_copies WHERE folder = ? AND gone = 0", [folder]
+            "SELECT key, id, was & ? FROM sort_copies WHERE folder = ? AND gone = 0",
+            [LISTED, folder],
         )
-        return {_text(key): (number, unread) for key, number, unread in rows}
+        return {_text(key): (number, listed) for key, number, listed in rows}
 
     def find(self, where: str, *values: object) -> list[Copy]:
         """Copies, the newest first."""
@@ -175,81 +201,73 @@ class State:
             "ORDER BY arrived DESC, id DESC",
             [self._mailbox, *values],
         )
-        return list(map(_copy, rows))
+        try:
+            return list(map(_copy, rows))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise self._database.damaged("what sort has seen is unreadable") from error
 
-    def at(self, stage: Stage, where: str = "1", *values: object) -> list[Copy]:
-        """The copies at a stage that are there, and are not known to be unreadable."""
-        return self.find(
-            f"stage = ? AND gone = 0 AND retry <= ? AND {where}", stage, self._now, *values
-        )
+    def ready(self, where: str, *values: object) -> list[Copy]:
+        """`find`, without the copies that are known to be unreadable."""
+        return self.find(f"retry <= ? AND {where}", self._now, *values)
+
+    def waiting(self, do: rules.Do) -> list[Copy]:
+        """The copies whose rule calls for something."""
+        names = rules.names(do)
+        return self.ready(f"rule IN ({', '.join('?' * len(names))})", *names)
 
     def twins(self, copy: Copy) -> list[Copy]:
         """The other copies of a message."""
-        return self.find("identity = ? AND id != ?", copy.identity, copy.id)
+        return (
+            self.find("identity = ? AND id != ?", copy.identity, copy.id) if copy.identity else []
+        )
 
-    def unread_twins(self, copy: Copy) -> list[Copy]:
-        """Copies that went without ever being read, and that by date and size were this one."""
+    def unfetched_twins(self, copy: Copy) -> list[Copy]:
+        """Copies that went without ever being fetched, and that by date and size were this one."""
         found = self.find(
-            "gone > 0 AND arrived = ? AND size = ? AND identity IS NULL AND +stage = ?",
-            copy.arrived,
-            copy.size,
-            Stage.SKIPPED,
+            "gone > 0 AND arrived = ? AND size = ? AND identity IS NULL", copy.arrived, copy.size
         )
         return [twin._replace(route=copy.route) for twin in found]
 
     def add(self, copies: Iterable[Copy]) -> None:
-        """Store copies that have no id yet."""
-        self._database.execute_many(
-            f"INSERT INTO sort_copies ({_COLUMNS}, mailbox) VALUES ({_PLACES}, {self._mailbox})",
-            map(_row, copies),
-        )
+        """Store copies that have just been listed."""
+        insert(self._database, self._mailbox, (self._staged(copy, []) for copy in copies))
 
-    def save(self, copies: Iterable[Copy]) -> None:
-        """Store what is now known of some copies."""
-        self._database.execute_many(
-            f"UPDATE sort_copies SET ({_AFTER_ID}) = ({_PLACES[3:]}) WHERE id = ?",
-            ([*_row(copy)[1:], copy.id] for copy in copies),
-        )
+    def save(self, copies: Iterable[Copy], changed: bool = False) -> list[Copy]:
+        """Store what is now known of some copies, each at the stage that follows from it.
 
-    def update(self, ids: Iterable[int], assignments: str, *values: object) -> None:
-        """Change columns of some copies."""
+        With `changed`, the stage of one that may have twins waits until `review`.
+        """
+        saved = [c if changed and c.identity else self._staged(c, self.twins(c)) for c in copies]
         self._database.execute_many(
-            f"UPDATE sort_copies SET {assignments} WHERE id = ?",
-            ([*values, number] for number in ids),
+            f"UPDATE sort_copies SET ({_AFTER_ID}) = ({_PLACES[3:]}), changed = changed OR ? "
+            "WHERE id = ?",
+            ([*_row(copy)[1:], changed, copy.id] for copy in saved),
         )
+        return saved
 
-    def update_all(self, assignments: str, where: str, *values: object) -> None:
-        """Change columns of every copy that meets a condition."""
+    def _staged(self, copy: Copy, twins: Sequence[Copy]) -> Copy:
+        return rules.follow(tracing.review(copy, twins, self._now), self._now)
+
+    def review(self) -> None:
+        """Stage the copies that have changed and their twins, and forget those long gone."""
+        self.save(self.find("identity IN (SELECT identity FROM sort_copies WHERE changed)"))
         self._database.execute(
-            f"UPDATE sort_copies SET {assignments} WHERE {where} AND mailbox = {self._mailbox}",
-            values,
+            "UPDATE sort_copies SET changed = 0 WHERE changed AND mailbox = ?", [self._mailbox]
+        )
+        self._database.execute(
+            "DELETE FROM sort_copies WHERE gone > 0 AND gone < ?", [self._now - _MEMORY]
         )
 
     def postpone(self, copy: Copy) -> None:
         """Leave an unreadable copy alone for some hours, and longer each time."""
-        pause = max(_RETRY, self._now - copy.found)
-        self.update([copy.id], "retry = ?, backlog = 0", self._now + pause)
+        retry = self._now + max(_RETRY, self._now - copy.found)
+        self._database.execute("UPDATE sort_copies SET retry = ? WHERE id = ?", [retry, copy.id])
 
     def remove(self, copies: Iterable[Copy]) -> None:
         """Forget copies."""
         self._database.execute_many(
             "DELETE FROM sort_copies WHERE id = ?", ([copy.id] for copy in copies)
         )
-
-    def expire(self) -> None:
-        """Forget the copies that went long ago."""
-        self._database.execute(
-            "DELETE FROM sort_copies WHERE gone > 0 AND gone < ?", [self._now - _MEMORY]
-        )
-
-    def add_addresses(self, marks: Iterable[tuple[bytes, bool]]) -> None:
-        """Hashed addresses, each either the user's own or written to. All mailboxes share them."""
-        self._database.execute_many("INSERT OR IGNORE INTO sort_addresses VALUES (?, ?)", marks)
-
-    def is_correspondent(self, mark: bytes) -> bool:
-        """Whether the user has written to this address, and never from it."""
-        rows = self._database.execute("SELECT is_own FROM sort_addresses WHERE mark = ?", [mark])
-        return rows == [(0,)]
 
     def log(self, action: str) -> None:
         """Count a move, for `nbspam report`."""

@@ -1,17 +1,21 @@
 """Compare the folders with what was last seen of them, and note what has come and gone."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from nbspam.mailboxes import Folder, Listing, Mailbox
+from nbspam.errors import TryAgainError
+from nbspam.mailboxes import BadFolderError, Folder, Listing, Mailbox
 from nbspam.mailboxes.roles import Role, Roles
-from nbspam.sorting import rules
+from nbspam.sorting import rules, tracing
+from nbspam.sorting.copies import Copy, Was
 from nbspam.sorting.outcome import Listener
-from nbspam.sorting.rules import Copy, Stage
 from nbspam.sorting.state import Seen, State
 
-# All Mail comes first, or mail that arrived between two listings would seem to be there alone.
-_ORDER = [Role.ALL, Role.JUNK, Role.INBOX, Role.FILED, Role.SENT, Role.LEFT_OUT]
+# The folders that mail leaves come before those that it goes to. Otherwise a message that moved
+# between two listings would seem to be deleted, or to be in All Mail alone.
+_ORDER = [
+    *(Role.ALL, Role.SUSPECTS, Role.JUNK, Role.INBOX, Role.SPAM, Role.FILED),
+    *(Role.SENT, Role.LEFT_OUT, Role.TRASH),
+]
 
 
 class Survey:
@@ -20,107 +24,137 @@ class Survey:
     def __init__(
         self, mailbox: Mailbox, roles: Roles, state: State, listener: Listener, now: float
     ) -> None:
-        self.folders: dict[int, Folder] = {}  # by id, once `look` has been called
+        self.folders: dict[int, Folder] = {}  # by id: those that `look` has found usable
+        self.is_whole = True  # False if mail that seems to have gone may only be out of sight
         self._mailbox = mailbox
+        self._roles = roles
         self._state = state
         self._listener = listener
         self._now = now
-        self._names = {folder.name for folder in roles}
-        # Trash and the like matter only in telling what is in All Mail alone.
-        self.has_all_mail = Role.ALL in roles.values()
-        heeded = _ORDER if self.has_all_mail else _ORDER[:-1]
-        self._roles = {f: role for role in heeded for f in roles if roles[f] == role}
+        self._bad: set[Folder] = set()
 
     def look(self) -> None:
-        """List each folder whose mark has changed."""
+        """List each folder whose stamp has changed."""
         known = self._state.folders()
-        roles = {folder.name: role for folder, role in self._roles.items()}
-        for name, old in list(known.items()):
-            if roles.get(name) != old.role:
-                self._drop(known.pop(name), is_deleted=name not in self._names)
-        for folder, role in self._roles.items():
-            # The mark is taken first, so a change during the listing shows next time.
-            mark = self._mailbox.mark(folder)
-            seen = known.get(folder.name)
-            if seen and mark is not None and mark == seen.mark:
-                self.folders[seen.id] = folder
-            else:
-                self.folders[self._compare(folder, role, seen, mark)] = folder
+        for name in known.keys() - {folder.name for folder in self._roles}:
+            with self._state.transaction():
+                self._lose_keys(known[name])
+                self._state.drop_folder(known[name].id)
+        for folder, role in ((f, r) for r in _ORDER for f in self._roles if self._roles[f] == r):
+            if folder not in self._bad:
+                try:
+                    self.folders[self._look_at(folder, role, known[folder.name])] = folder
+                except BadFolderError as error:
+                    self.pass_over(error)
 
-    def _drop(self, seen: Seen, is_deleted: bool) -> None:
-        """A folder that has only been given another role has lost no mail to any other."""
-        with self._state.transaction():
-            self._renumber(seen)
-            self._state.drop_folder(seen.id, with_copies=not is_deleted or seen.role == Role.JUNK)
+    def pass_over(self, error: BadFolderError) -> None:
+        """Do without a folder for this run, unless it is the inbox or Junk."""
+        role = self._roles.get(error.folder)
+        if role in (None, Role.INBOX, Role.JUNK):
+            raise error
+        if error.folder not in self._bad and role != Role.LEFT_OUT:
+            self._listener.note(f"Passed over a folder: {error}.")
+        self._bad.add(error.folder)
+        self.folders = {number: f for number, f in self.folders.items() if f != error.folder}
+        self.is_whole = False
 
-    def _renumber(self, seen: Seen) -> None:
-        state = self._state
-        state.update_all("gone = ?, changed = 1", "folder = ? AND gone = 0", self._now, seen.id)
-        state.update_all("key = NULL", "folder = ?", seen.id)
+    def _look_at(self, folder: Folder, role: Role, seen: Seen) -> int:
+        # The stamp is taken first, so a change during the listing shows next time.
+        stamp = self._mailbox.stamp(folder)
+        if stamp is None or stamp != seen.stamp:
+            self._compare(folder, role, seen, stamp)
+        return seen.id
 
-    def _compare(self, folder: Folder, role: Role, seen: Seen | None, mark: str | None) -> int:
+    def _compare(self, folder: Folder, role: Role, seen: Seen, stamp: str | None) -> None:
         state = self._state
         listing = self._mailbox.listing(folder)
-        if role != Role.INBOX:
-            listing = listing._replace(unread=())
-        is_renumbered = seen and seen.validity != listing.validity
-        before = state.keys(seen.id) if seen and not is_renumbered else {}
-        new = list(self._new_copies(folder, role, listing, before, is_backlog=not seen))
-        gone = [number for key, (number, _) in before.items() if key not in listing.keys]
-        flagged = [
-            number
-            for key, (number, was_unread) in before.items()
-            if was_unread != (key in listing.unread) and key in listing.keys
-        ]
-        if len(before) - len(gone) + len(new) != len(listing.keys):
-            mark = None  # some were renamed under our hands
-        latest = Seen(seen.id if seen else 0, role.value, listing.validity, mark)
-        if latest == seen and not (new or gone or flagged):
-            return latest.id
+        listed = _listed(listing)
+        is_renumbered = seen.validity != listing.validity
+        before = {} if is_renumbered else state.keys(seen.id)
+        new: list[Copy] = []
+        try:
+            new.extend(self._new_copies(folder, role, seen, listed, before))
+        except TryAgainError:  # keep what has been described
+            with state.transaction():
+                self._add(folder, seen, seen._replace(validity=listing.validity, stamp=None), new)
+            raise
+        changed = [key for key, (_, was) in before.items() if listed.get(key) != was]
+        if len(new) < len(listed.keys() - before.keys()):
+            stamp = None  # some were renamed under our hands, or the server would not date them
+            self.is_whole = False
+        latest = Seen(seen.id, role.value, listing.validity, stamp)
+        if latest == seen and not (new or changed):
+            return
         with state.transaction():
-            number = state.save_folder(folder.name, latest)
-            if seen and is_renumbered:
-                new = self._still_skipped(new, seen)
-                self._renumber(seen)
-            state.update(gone, "gone = ?, changed = 1", self._now)
-            # Old mail that was skipped as unread has a lesson after all, once it is read.
-            state.update(
-                flagged,
-                "unread = NOT unread, changed = 1, "
-                "stage = CASE WHEN stage = ? AND unread THEN ? ELSE stage END",
-                Stage.SKIPPED,
-                Stage.NEW,
-            )
-            state.add(copy._replace(folder=number) for copy in new)
-        return number
+            copies = [copy for key in changed for copy in state.find("id = ?", before[key][0])]
+            state.save((self._changed(copy, listing, listed) for copy in copies), changed=True)
+            self._add(folder, seen, latest, new)
+
+    def _changed(self, copy: Copy, listing: Listing, listed: Mapping[str, int]) -> Copy:
+        key = str(copy.key)
+        if key in listed:
+            return tracing.marked(copy, Was(listed[key]), self._now)
+        if key in listing.deleted_read:
+            copy = copy.having(Was.OPENED)
+        elif listing.oldest_shown and int(key) < listing.oldest_shown:
+            copy = copy.having(Was.OUT_OF_VIEW)
+        return copy._replace(gone=self._state.tick)
 
     def _new_copies(
         self,
         folder: Folder,
         role: Role,
-        listing: Listing,
+        seen: Seen,
+        listed: Mapping[str, int],
         before: Mapping[str, object],
-        is_backlog: bool,
     ) -> Iterator[Copy]:
-        # By length first, so that UIDs are in order.
-        keys = sorted((key for key in listing.keys if key not in before), key=lambda k: (len(k), k))
+        keys = sorted((key for key in listed if key not in before), key=_in_order)
+        # A message that is put in a folder gets a higher UID than all that were there.
+        lowest = min(map(_in_order, before)) if keys and before and seen.validity else (0, "")
         with self._listener.progress(f"Listing {folder.name}", len(keys)) as progress:
-            for listed in self._mailbox.describe(folder, keys):
-                unread = listed.key in listing.unread
-                copy = Copy(0, 0, role, *listed, unread, self._now, is_backlog)
-                is_stale = unread and not rules.is_recent(copy, self._now)
-                if is_backlog and (is_stale or role == Role.LEFT_OUT):
-                    copy = copy._replace(stage=Stage.SKIPPED, backlog=False)
-                yield copy
+            for each in self._mailbox.describe(folder, keys):
+                copy = Copy(0, seen.id, role, *each, self._state.tick, Was(listed[each.key]))
+                if _in_order(each.key) < lowest:
+                    copy = copy.having(Was.BACKLOG | Was.OUT_OF_VIEW)
+                yield copy if seen.is_listed else copy.having(Was.BACKLOG)
                 progress(1)
 
-    def _still_skipped(self, new: list[Copy], seen: Seen) -> list[Copy]:
-        """Mail that was never worth reading is recognised by its date and size."""
-        old = self._state.at(Stage.SKIPPED, "folder = ? AND identity IS NULL", seen.id)
+    def _add(self, folder: Folder, seen: Seen, latest: Seen, new: Iterable[Copy]) -> None:
+        self._state.save_folder(folder.name, latest)
+        if seen.validity != latest.validity:
+            new = self._still_unfetched(new, seen)
+            self._lose_keys(seen)
+        self._state.add(new)
+
+    def _lose_keys(self, seen: Seen) -> None:
+        copies = self._state.find("folder = ?", seen.id)
+        tick = self._state.tick
+        self._state.save((c._replace(key=None, gone=c.gone or tick) for c in copies), changed=True)
+
+    def _still_unfetched(self, new: Iterable[Copy], seen: Seen) -> list[Copy]:
+        """Mail that was never worth fetching is recognised by its date and size."""
+        where = "folder = ? AND gone = 0 AND identity IS NULL AND rule != ?"
+        old = self._state.find(where, seen.id, *rules.names(rules.Do.FETCH))
         self._state.remove(old)
-        skipped = Counter((copy.arrived, copy.size, copy.unread) for copy in old)
-        for at, copy in enumerate(new):
-            if skipped[traits := (copy.arrived, copy.size, copy.unread)]:
-                skipped[traits] -= 1
-                new[at] = copy._replace(stage=Stage.SKIPPED)
-        return new
+        facts = {(c.arrived, c.size): c.was & (Was.BACKLOG | Was.PASSED_OVER) for c in old}
+        return [copy.having(facts.get((copy.arrived, copy.size), Was.DELIVERED)) for copy in new]
+
+
+def _listed(listing: Listing) -> dict[str, int]:
+    """What the folder says of each message, as plain numbers, which are far quicker than flags."""
+    listed = dict.fromkeys(listing.keys, int(Was.READ))
+    for keys, fact in [
+        (listing.unread, Was.READ),
+        (listing.answered, Was.ANSWERED),
+        (listing.junk, Was.MARKED_JUNK),
+        (listing.not_junk, Was.MARKED_NOT_JUNK),
+    ]:
+        bit = int(fact)
+        for key in listed.keys() & keys:
+            listed[key] ^= bit
+    return listed
+
+
+def _in_order(key: str) -> tuple[int, str]:
+    """By length first, so that UIDs sort as numbers."""
+    return len(key), key

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from nbspam.errors import NbspamError, TryAgainError, UsageError
-from nbspam.mailboxes import InsecureError, Mailbox, SlowDownError, UnknownHostError, roles
-from nbspam.mailboxes.roles import Role
+from nbspam.mailboxes import InsecureError, Mailbox, SlowDownError, UnknownHostError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Listener, Settings, Tally
 
@@ -43,8 +42,7 @@ def watch(
                     tally = run.sort(mailbox, model, settings, listener)
                     pause, passing = _FIRST_PAUSE_SECONDS, (TryAgainError, *_PASSING_LATER)
                     yield tally
-                    found = run._roles(mailbox, settings)
-                    mailbox.wait(roles.the(Role.INBOX, found), roles.the(Role.JUNK, found))
+                    mailbox.wait(tally.inbox, tally.junk)
         except passing as error:
             seconds = max(pause, error.seconds if isinstance(error, SlowDownError) else 0)
             if time.monotonic() - fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:

@@ -13,14 +13,16 @@ from nbspam.store.records import Record
 
 KEPT_DAYS = 30
 
-_TABLE = """
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS sort_judged (
     identity BLOB, account TEXT, time REAL, sender TEXT, subject TEXT, date TEXT, score REAL,
     verdict TEXT, place TEXT, folder TEXT, why TEXT, wanted TEXT,
     source TEXT, packed BLOB, origin TEXT, others BLOB, wrapped BLOB, head BLOB,
     PRIMARY KEY (identity, account)
-)"""
-_INDEX = "CREATE INDEX IF NOT EXISTS sort_judged_by_time ON sort_judged (time)"
+);
+CREATE INDEX IF NOT EXISTS sort_judged_by_time ON sort_judged (time);
+CREATE INDEX IF NOT EXISTS sort_asked ON sort_judged (account) WHERE wanted IS NOT NULL
+"""
 _LISTED = "identity, account, time, sender, subject, date, score, verdict, place, folder, why"
 
 
@@ -32,8 +34,8 @@ class Judged(NamedTuple):
     time: float  # when it was first judged, or last moved
     heading: Heading
     score: float | None  # None for mail that was blocked before the model was ready
-    verdict: str
-    place: str  # "inbox", "suspects" or "junk", or "filed" once the user has filed it
+    verdict: str  # the model's, or else "suspected", "blocked" or "trusted"
+    place: str  # where it is now: "inbox", "suspects", "junk", "filed" or "gone"
     folder: str  # that place's name
     why: str  # in words
 
@@ -53,8 +55,8 @@ class Content(NamedTuple):
 
 def save(journal: Journal, judged: Judged, content: Content) -> None:
     """Keep a judgement, in place of any earlier one of that message in that account."""
-    journal.execute(_TABLE)
-    journal.execute(_INDEX)
+    for statement in _SCHEMA.split(";"):
+        journal.execute(statement)
     row = [*judged[:3], *judged.heading, *judged[4:], None, *content.record[2:], *content[1:]]
     journal.execute(f"REPLACE INTO sort_judged VALUES ({', '.join('?' * len(row))})", row)
 
@@ -95,10 +97,10 @@ def ask_to_move(journal: Journal, identity: bytes, label: str) -> None:
         journal.execute("UPDATE sort_judged SET wanted = ? WHERE identity = ?", [label, identity])
 
 
-def asked_to_move(journal: Journal, account: str) -> list[tuple[bytes, str]]:
-    """The identity and label of each such message."""
-    asked = "SELECT identity, wanted FROM sort_judged WHERE wanted IS NOT NULL AND account = ?"
-    return journal.execute(asked, [account]) if _exists(journal) else []
+def asked_to_move(journal: Journal, account: str) -> list[bytes]:
+    """The identities of those messages."""
+    asked = _listed(journal, "wanted IS NOT NULL AND account = ?", [account])
+    return [each.identity for each in asked]
 
 
 def erase(journal: Journal, identity: bytes) -> bool:

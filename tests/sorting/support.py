@@ -4,11 +4,11 @@ import itertools
 import random
 from contextlib import closing, nullcontext
 
-from nbspam.api.teaching import open_journal
 from nbspam.mail.identity import identity_of
 from nbspam.mailboxes import open_mailbox
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings
+from nbspam.store.pairing import open_journal
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.users import DAY
 

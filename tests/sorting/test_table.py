@@ -140,20 +140,24 @@ def test_other_folders_teach_ham_once_and_some_teach_nothing(user, model):
     assert label_of(model, ham) == "ham"
 
 
-def test_all_mail_teaches_only_what_is_there_alone(user, model):
+def test_all_mail_teaches_only_what_was_read_and_is_there_alone(user, model):
     user.create("All Mail")
-    archived = user.add(mail("ham"), "All Mail")
-    shown = {folder: user.add(mail("ham"), folder) for folder in ("INBOX", "Sent", "Trash")}
+    archived, unread = user.add(mail("ham"), "All Mail", "S"), user.add(mail("spam"), "All Mail")
+    shown = {folder: user.add(mail("ham"), folder, "S") for folder in ("INBOX", "Sent", "Trash")}
     shown["Archive"], spam = user.add(mail("ham"), "Archive"), user.add(mail("spam"))
-    old = user.add(mail("spam"), age=40 * DAY)
-    for folder, raw in [*shown.items(), ("INBOX", spam), ("INBOX", old)]:
+    old, deleted = user.add(mail("spam"), age=40 * DAY), user.add(mail("ham"))
+    for folder, raw in [*shown.items(), ("INBOX", spam), ("INBOX", old), ("INBOX", deleted)]:
         user.copy(raw, folder, "All Mail")
     assert sort(user, model).done == ["learned ham", "learned ham", "moved"]
     assert label_of(model, archived) == "ham"
-    user.delete(shown["INBOX"], "INBOX")
+    for raw in (shown["INBOX"], old, deleted):
+        user.delete(raw, "INBOX")
     user.delete(spam, "Junk")
+    user.flag(spam, "All Mail", "S")
     assert sort(user, model).done == ["learned ham"]
     assert label_of(model, shown["INBOX"]) == "ham"
+    user.flag(unread, "All Mail", "S")
+    assert sort(user, model).done == ["learned ham"]
 
 
 def test_correspondents_are_never_moved_but_the_user_is_not_one(user, model):

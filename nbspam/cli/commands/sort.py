@@ -14,7 +14,7 @@ from nbspam import mailboxes
 from nbspam.cli import options
 from nbspam.cli.sort_display import Display
 from nbspam.errors import TryAgainError, UsageError
-from nbspam.sorting import run
+from nbspam.sorting import run, watch
 from nbspam.sorting.outcome import Settings
 
 _CLASHES = [("undo", "watch"), ("undo", "learn_only"), ("dry_run", "watch"), ("csv", "watch")]
@@ -85,7 +85,7 @@ def command(
     connect = functools.partial(mailboxes.open_mailbox, mailbox, secret, oauth, ca_file)
     display = Display(settings, as_json, as_csv)
     if stays_on:
-        for tally in run.watch(connect, model, settings, display):
+        for tally in watch.watch(connect, model, settings, display):
             display.finish(tally)
             display.is_watched = False
     else:
