@@ -10,19 +10,24 @@ from importlib import import_module
 import click
 
 from nbspam import __version__
-from nbspam.cli import commands
 from nbspam.cli.failure import ClosedStreamError, complain
 from nbspam.errors import UsageError
 
-COMMANDS = sorted(
-    name.removesuffix(".py").replace("_", "-")
-    for name in os.listdir(commands.__path__[0])
-    if name.endswith(".py") and not name.startswith("_")
-)
+_JOBS = {
+    "Your mailbox": "setup status review allow block",
+    "Sorting and correcting it by hand": "sort explain learn forget",
+    "Mail servers": "filter serve",
+    "The model": "train tune-k classify evaluate refit audit report info top tokenize prune",
+}
+COMMANDS = sorted(" ".join(_JOBS.values()).split())
 
-_REPORTS = set("audit classify evaluate explain info report tokenize top tune-k".split())
+_REPORTS = set("audit classify evaluate explain info report review tokenize top tune-k".split())
 _MORE_THAN_A_REPORT = {"--exit-code", "--plot", "--save"}
 
+_COMPLETION = """\b
+Shell completion (bash_source, zsh_source or fish_source):
+  eval "$(_NBSPAM_COMPLETE=bash_source nbspam)"
+"""
 _SETTINGS = {
     "help_option_names": ["-h", "--help"],
     # So that --metric takes a name as the JSON spells it.
@@ -41,21 +46,21 @@ class _LazyGroup(click.Group):
         command: click.Command = module.command
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for job, names in _JOBS.items():
+            commands = {name: self.get_command(ctx, name) for name in names.split()}
+            rows = [(n.ljust(width), c.get_short_help_str(200)) for n, c in commands.items() if c]
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
-@click.group("nbspam", cls=_LazyGroup, context_settings=_SETTINGS)
+
+@click.group("nbspam", cls=_LazyGroup, context_settings=_SETTINGS, epilog=_COMPLETION)
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def group() -> None:
-    """A spam filter that learns from your own mail.
+    """A spam filter that learns from your own mail. To begin, run: nbspam setup
 
-    \b
-    Example:
-      nbspam sort ~/Maildir --dry-run
-      nbspam train --ham ~/Maildir --spam ~/Maildir/.Junk
-      nbspam classify message.eml
-
-    \b
-    Shell completion (bash_source, zsh_source or fish_source):
-      eval "$(_NBSPAM_COMPLETE=bash_source nbspam)"
+    Each command's --help has an example.
     """
 
 

@@ -23,19 +23,23 @@ class ClosedStreamError(NbspamError):
         return f"standard {self.args[0]} is closed; connect it to a file, a pipe or /dev/null"
 
 
-def complain(error: BaseException) -> int:
-    """Say what went wrong. The exit code is never 0, 1 or 2, which are verdicts."""
+def describe(error: BaseException) -> tuple[str, int]:
+    """What went wrong, and an exit code. That is never 0, 1 or 2, which are verdicts."""
     if isinstance(error, NbspamError):
-        line, code = str(error), error.exit_code
-    elif isinstance(error, MemoryError):
-        line, code = "out of memory; raise the limit, or prune the model", TryAgainError.exit_code
-    elif isinstance(error, KeyboardInterrupt):
-        line, code = "interrupted", TryAgainError.exit_code
-    elif isinstance(error, OSError):
-        line, code = f"input or output failed: {error}; check the disk and the pipe", os.EX_IOERR
-    else:
-        name = type(error).__name__  # its `repr` may hold a whole message
-        line, code = f"internal error, please report it: {name}: {error!s:.200}", os.EX_SOFTWARE
+        return str(error), error.exit_code
+    if isinstance(error, MemoryError):
+        return "out of memory; raise the limit, or prune the model", TryAgainError.exit_code
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted", TryAgainError.exit_code
+    if isinstance(error, OSError):
+        return f"input or output failed: {error}; check the disk and the pipe", os.EX_IOERR
+    name = type(error).__name__  # its `repr` may hold a whole message
+    return f"internal error, please report it: {name}: {error!s:.200}", os.EX_SOFTWARE
+
+
+def complain(error: BaseException) -> int:
+    """Say what went wrong, and give the exit code."""
+    line, code = describe(error)
     with suppress(OSError):
         if sys.stderr:  # or print would write into the mail
             print(f"nbspam: {printable(line)}", file=sys.stderr, flush=True)

@@ -23,6 +23,12 @@ model = click.option(
     metavar="FILE",
     help="The model. Default: $NBSPAM_MODEL, else ~/.local/share/nbspam/model.joblib.",
 )
+config = click.option(
+    "--config",
+    type=PATH,
+    metavar="FILE",
+    help="The settings file. Default: ~/.config/nbspam/config.toml.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 jobs = click.option(
     "-j",
@@ -57,14 +63,36 @@ def as_csv(command: Command) -> Command:
     return click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")(in_one_format)
 
 
-def _stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one."""
     return lambda command: functools.reduce(lambda f, wrap: wrap(f), decorators[::-1], command)
 
 
-cutoffs = _stack(
+cutoffs = stack(
     click.option("--spam-cutoff", type=SHARE, metavar="P", help="Scores from P up are spam."),
     click.option("--ham-cutoff", type=SHARE, metavar="P", help="Scores below P are ham."),
 )
+mailbox = stack(
+    click.option("--suspects", metavar="FOLDER", help="Move doubtful mail to this folder."),
+    click.option("--inbox", metavar="FOLDER", help="The inbox, if it is not found."),
+    click.option("--junk", metavar="FOLDER", help="The Junk folder, likewise."),
+    click.option("--ignore", multiple=True, metavar="GLOB", help="Leave these folders out."),
+    click.option("--spam-folder", multiple=True, metavar="GLOB", help="Learn spam from these too."),
+    click.option(
+        "--password-command",
+        metavar="COMMAND",
+        help="Prints the password. Default: $NBSPAM_PASSWORD, else a prompt.",
+    ),
+    click.option("--oauth", is_flag=True, help="The password is an OAuth access token."),
+    click.option("--ca-file", metavar="FILE", help="Trust the certificates in this PEM file."),
+)
+
+
+def on_command_line(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that the user gave, which outrank the settings file."""
+    source = click.get_current_context().get_parameter_source
+    default = click.core.ParameterSource.DEFAULT
+    return {name: value for name, value in options.items() if source(name) != default}
 
 
 def _name_and_path(
@@ -106,7 +134,7 @@ def _or_typed_text(command: Command) -> Command:
     return with_text
 
 
-_reading = _stack(
+_reading = stack(
     click.option("--mbox", is_flag=True, help="Standard input is a mailbox, not one message."),
     click.option("--text-column", metavar="NAME", help="A table's text column, or its number."),
     click.option("--label-column", metavar="NAME", help="A table's label column, or its number."),
@@ -117,18 +145,18 @@ _reading = _stack(
         help="A table's encoding. Default: UTF-8.",
     ),
 )
-mail = _stack(
+mail = stack(
     click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."),
     _reading,
     _stdin_by_default,
     _as_inputs,
 )
-mail_or_text = _stack(
+mail_or_text = stack(
     mail,
     click.option("--text", "typed", multiple=True, help="Typed text, in place of a PATH."),
     _or_typed_text,
 )
-labelled_mail = _stack(
+labelled_mail = stack(
     click.argument("paths", nargs=-1, type=PATH, metavar="[INPUT]..."),
     click.option("--spam", multiple=True, type=PATH, help="Spam: a message, mbox or folder."),
     click.option("--ham", multiple=True, type=PATH, help="Wanted mail, likewise."),

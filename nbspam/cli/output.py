@@ -1,6 +1,7 @@
 """Results to stdout; notes and progress to stderr."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -94,13 +95,28 @@ def _width(text: str) -> int:
 
 def caption(found: Iterable[str], indent: int) -> None:
     """A line with a message's sender and subject, if it has anything to show."""
-    parts = [
-        part if len(part) <= _LONGEST_SHOWN else part[: _LONGEST_SHOWN - 3] + "..."
-        for part in found
-        if part
-    ]
-    if parts:
+    if parts := [cut(part, _LONGEST_SHOWN) for part in found if part]:
         line(" " * indent + " | ".join(parts))
+
+
+def cut(text: str, width: int) -> str:
+    """No longer than `width`."""
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def short_path(path: str) -> str:
+    """With a tilde for the home folder."""
+    home = os.path.join(os.path.expanduser("~"), "")
+    return f"~/{path.removeprefix(home)}" if path.startswith(home) and home != "/" else path
+
+
+def iso_time(seconds: float | None) -> str | None:
+    """A time since 1970 as JSON has it, in the local zone."""
+    from datetime import datetime
+
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def number(value: float | None, form: str) -> str:

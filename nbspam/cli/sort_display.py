@@ -1,65 +1,117 @@
 """What `nbspam sort` prints."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING
 
-from nbspam.cli import output
-from nbspam.cli.failure import printable
+from nbspam import mailboxes
+from nbspam.accounts.config import Account
+from nbspam.cli import failure, output
 from nbspam.mailboxes.roles import Role, Roles
 from nbspam.sorting.outcome import Event, Settings, Tally
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
 
-_COLUMNS = ["action", "folder", "to", "from", "subject", "date", "score", "label"]
+_COLUMNS = "action folder to from subject date score label id why account".split()
 _FOLDERS_NAMED = 8
 _LINE_EVERY = 2000  # messages or more, where no bar can be drawn
-_KINDS = {
+PARTS = {
     "Inbox": [Role.INBOX],
-    "Spam from": [Role.JUNK],
+    "Spam from": [Role.JUNK, Role.SPAM],
+    "Suspects": [Role.SUSPECTS],
     "Ham from": [Role.FILED, Role.ALL],
     "Correspondents from": [Role.SENT],
-    "Left out": [Role.LEFT_OUT, Role.VIEW],
+    "Left out": [Role.TRASH, Role.LEFT_OUT, Role.VIEW],
 }
 
 
-class Display:
-    """A `Listener`. In a pipe, a run with nothing to do prints nothing."""
+class Screen:
+    """The output of one command, which several accounts may share."""
 
-    def __init__(self, settings: Settings, as_json: bool, as_csv: bool) -> None:
+    def __init__(
+        self, as_json: bool, as_csv: bool, is_timed: bool = False, is_shared: bool = False
+    ) -> None:
+        self.as_json, self.as_csv, self.is_text = as_json, as_csv, not (as_json or as_csv)
+        self.is_timed, self.is_shared = is_timed, is_shared
+        self.turn = threading.Lock()  # held while a line is written
+        self.rows: list[Mapping[str, object]] = []
+        self.has_news = False
+
+    def finish(self) -> None:
+        """CSV is one table for all accounts."""
+        if self.as_csv and (self.has_news or self.rows):
+            output.csv_table(self.rows, _COLUMNS)
+
+    def shut(self) -> None:
+        """Let no thread write again: Python aborts if one is writing as it exits."""
+        self.turn.acquire(timeout=2)
+
+
+class Display:
+    """One account's `Listener`. In a pipe, a run with nothing to do prints nothing."""
+
+    def __init__(self, settings: Settings, screen: Screen, account: Account) -> None:
         self.is_watched = bool(sys.stdout and sys.stdout.isatty())
-        self._settings = settings
-        self._as_json, self._as_csv = as_json, as_csv
-        self._rows: list[dict[str, object]] = []
+        self._settings, self._screen, self._account = settings, screen, account
         self._is_first = False
         self._held: list[Event] | None = None  # while a progress bar has the terminal
-        self._expected: dict[str, object] | None = None
+        self._refit: Refit | None = None  # the first one, until the run is summed up
+
+    def prefix(self) -> str:
+        """What each line starts with."""
+        if not (self._screen.is_timed or self._screen.is_shared):
+            return ""
+        name = self._account.name or _short_name(self._account.address)
+        return f"{datetime.now():%Y-%m-%d %H:%M:%S} " * self._screen.is_timed + f"{name}: "
+
+    def note(self, text: str) -> None:
+        with self._screen.turn:
+            output.notes([self.prefix() + text])
+
+    def _line(self, text: str) -> None:
+        with self._screen.turn:
+            output.line(self.prefix() + text)
+
+    def _record(self, fields: dict[str, object]) -> None:
+        """A line of JSON, or a row of CSV."""
+        if self._account.name or self._screen.is_timed:
+            fields["account"] = self._account.name or self._account.mailbox
+        if self._screen.is_timed:
+            fields["time"] = output.iso_time(datetime.now().timestamp())
+        if self._screen.as_csv:
+            self._screen.rows.append(fields)
+        else:
+            with self._screen.turn:
+                output.json_line(fields)
+
+    def failed(self, error: Exception) -> int:
+        """Say why this account has stopped, and give the exit code."""
+        line, code = failure.describe(error)
+        self.note(line)
+        return code
 
     def found(self, folders: Roles) -> None:
         self._is_first = True
-        for kind, roles in _KINDS.items():
-            names = sorted(folder.name for folder, role in folders.items() if role in roles)
+        for part, names in folders_by_part(folders).items():
             if len(names) > _FOLDERS_NAMED:
                 names[_FOLDERS_NAMED - 1 :] = [f"and {len(names) - _FOLDERS_NAMED + 1} more"]
-            if names:
-                self.note(f"{kind}: {', '.join(names)}")
-
-    def note(self, text: str) -> None:
-        output.notes([text])
+            self.note(f"{part}: {', '.join(names)}")
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
-        if not (sys.stderr and sys.stderr.isatty()):
+        if self._screen.is_timed or not (sys.stderr and sys.stderr.isatty()):
             yield self._progress_in_lines(label, total)
             return
-        is_text = not (self._as_json or self._as_csv)
+        is_text = self._screen.is_text
         held = self._held = [] if is_text else None
+        label = failure.printable(self.prefix() + label)
         try:
-            with output.progress(
-                printable(label), is_text or not self.is_watched, total
-            ) as advance:
+            with output.progress(label, is_text or not self.is_watched, total) as advance:
                 yield advance
         finally:
             self._held = None
@@ -79,103 +131,140 @@ class Display:
         return advance
 
     def trained(self, refit: "Refit") -> None:
-        from nbspam.cli import describing
-
-        self._expected = describing.expected_fields(refit.expected)
-        trained = f"Trained on {output.counted(refit.classifier.model.counts.messages)}."
-        if self._as_json or self._as_csv:
-            self.note(trained)
-            for name, rate in (refit.expected or {}).items():
-                self.note(f"Expect {name.replace('_', ' ')}: {output.number(rate.rate, '.2%')}")
-        else:
-            output.line(trained)
-            describing.show_expected(refit.expected)
-            output.line()
+        self._refit = refit
+        say = self._line if self._screen.is_text else self.note
+        say(f"Trained on {output.counted(refit.classifier.model.counts.messages)}.")
+        for name, rate in (refit.expected or {}).items():
+            say(f"Expect {name.replace('_', ' ')}: {output.number(rate.rate, '.2%')}")
 
     def event(self, event: Event) -> None:
-        if self._as_json:
-            output.json_line(_fields(event))
-        elif self._as_csv:
-            self._rows.append(_fields(event))
+        if not self._screen.is_text:
+            self._record(event_fields(event))
         elif event.action != "learned" or event.rescued:
             if self._held is None:
-                output.line(self._sentence(event))
+                self._line(sentence(event, self._settings.dry_run))
             else:
                 self._held.append(event)
-
-    def _sentence(self, event: Event) -> str:
-        if event.rescued:
-            what = f"rescued to {event.folder}"
-        else:
-            verb = "would move" if self._settings.dry_run else event.action
-            what = f"{verb} to {event.to}  {output.number(event.score, '.4f')}"
-        return f"{what}  {_cut(event.heading.sender, 50)}  {_cut(event.heading.subject, 60)}"
 
     def finish(self, tally: Tally) -> None:
         """Sum up a run."""
         is_first, self._is_first = self._is_first, False
+        refit, self._refit = self._refit, None
         if not tally.had_work and not self.is_watched:
             return
-        if tally.lacks:
-            lacks = " and ".join(f"{n} more {label}" for label, n in tally.lacks.items())
-            self.note(
-                f"The model is not ready, so nothing is moved: it needs {lacks}. "
-                "Put spam in Junk, and read or file the rest; it will start by itself."
-            )
-        if self._as_json:
-            output.json_line(self._summary(tally))
-            self._expected = None
-        elif self._as_csv:
-            output.csv_table(self._rows, _COLUMNS)
+        self._screen.has_news = True
+        if self._screen.as_json:
+            self._record(summary_fields(tally, refit, self._settings.dry_run))
         # Cron mails whatever is printed, and that mail would be judged in its turn.
-        elif tally.moved or tally.restored or tally.learned or is_first or self.is_watched:
-            output.line(self._summary_sentence(tally))
-
-    def _summary(self, tally: Tally) -> dict[str, object]:
-        return {
-            "action": "summary",
-            "judged": tally.verdicts.total(),
-            "moved": tally.moved,
-            "unsure": tally.verdicts["unsure"],
-            "trusted": tally.trusted,
-            "learned": tally.learned.total(),
-            "learned_ham": tally.learned.total() - tally.learned["spam"],
-            "learned_spam": tally.learned["spam"],
-            "rescued": tally.rescued,
-            "restored": tally.restored,
-            "unreadable": tally.unreadable,
-            "refitted": tally.refitted,
-            "ready": not tally.lacks,
-            "lacks": tally.lacks,
-            "expected": self._expected,
-            "dry_run": self._settings.dry_run,
-        }
-
-    def _summary_sentence(self, tally: Tally) -> str:
-        parts = []
-        if tally.learned:
-            parts.append(f"Learned {output.counted(dict(sorted(tally.learned.items())))}.")
-        if judged := tally.verdicts.total():
-            counts = {
-                "moved": tally.moved,
-                "unsure": tally.verdicts["unsure"],
-                "ham": judged - tally.verdicts["spam"] - tally.verdicts["unsure"],
-            } | ({"trusted": tally.trusted} if tally.trusted else {})
-            parts.append(f"Judged {judged:,} new: {output.counted(counts)}.")
-        elif tally.moved:
-            parts.append(f"Moved {tally.moved:,}.")
-        if self._settings.undo or tally.restored:
-            parts.append(f"Put back {tally.restored:,}.")
-        text = " ".join(parts) or "Nothing new."
-        return f"{text} (Dry run: nothing was changed.)" if self._settings.dry_run else text
+        elif self._screen.is_text and (_has_changes(tally) or is_first or self.is_watched):
+            self._line(_summary_sentence(tally, self._settings))
+        if tally.lacks:
+            self.note(not_ready(tally.lacks))
+        elif (is_first or refit) and tally.would_suspect:
+            self.note(
+                f"With --suspects Suspects, {tally.would_suspect:,} more of these would have "
+                "left the inbox, for a folder of their own."
+            )
 
 
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
+def _short_name(address: str) -> str:
+    """A host, or a Maildir's own folder: lines get pasted into reports, so no user's name."""
+    if mailboxes.is_url(address):
+        return address.rpartition("@")[2].rstrip("/")
+    return os.path.basename(os.path.abspath(address))
 
 
-def _fields(event: Event) -> dict[str, object]:
+def folders_by_part(folders: Roles) -> dict[str, list[str]]:
+    """The names of the folders that have each part."""
+    return {
+        part: names
+        for part, roles in PARTS.items()
+        if (names := sorted(folder.name for folder, role in folders.items() if role in roles))
+    }
+
+
+def not_ready(lacks: Mapping[str, int]) -> str:
+    """What the model needs, and how to give it that."""
+    needs = " and ".join(f"{n} more {label}" for label, n in lacks.items())
+    return (
+        f"The model is not ready, so nothing is judged: it needs {needs}. "
+        "Put spam in Junk, and read or file the rest; it will start by itself."
+    )
+
+
+def sentence(event: Event, is_dry: bool) -> str:
+    """One message's line."""
+    if event.rescued:
+        what = f"rescued to {event.folder}"
+    else:
+        verb = "moved" if event.action == "suspected" else event.action
+        what = f"{'would move' if is_dry else verb} to {event.to}"
+        what += f"  {output.number(event.score, '.4f')}"
+    sender, subject = event.heading.sender, event.heading.subject
+    return f"{what}  {output.cut(sender, 50)}  {output.cut(subject, 60)}"
+
+
+def _has_changes(tally: Tally) -> bool:
+    moves = tally.moved + tally.suspected + tally.restored + tally.returned
+    return bool(moves or tally.learned or tally.withdrawn)
+
+
+def _summary_sentence(tally: Tally, settings: Settings) -> str:
+    parts = []
+    if tally.learned:
+        parts.append(f"Learned {output.counted(dict(sorted(tally.learned.items())))}.")
+    if tally.set_aside:
+        parts.append(f"Set aside {tally.set_aside:,} that seem misfiled (see nbspam audit).")
+    if tally.withdrawn:
+        parts.append(f"Unlearned {tally.withdrawn:,}, whose folder has a new part.")
+    if judged := tally.verdicts.total():
+        parts.append(f"Judged {judged:,} new.")
+    moves = {"to Junk": tally.moved, "to the suspects": tally.suspected}
+    moves["back to the inbox"] = tally.returned
+    stayed = {"unsure": tally.verdicts["unsure"], "trusted": tally.trusted}
+    stayed["ham"] = tally.verdicts["ham"]
+    for verb, counts in (("Moved", moves), ("Left", stayed)):
+        if some := {name: count for name, count in counts.items() if count}:
+            parts.append(f"{verb} {output.counted(some)}.")
+    if settings.undo or tally.restored:
+        parts.append(f"Put back {tally.restored:,}.")
+    text = " ".join(parts) or "Nothing new."
+    return f"{text} (Dry run: nothing was changed.)" if settings.dry_run else text
+
+
+def summary_fields(tally: Tally, first_fit: "Refit | None", is_dry: bool) -> dict[str, object]:
+    """A run's JSON."""
+    expected = None
+    if first_fit:
+        from nbspam.cli import describing
+
+        expected = describing.expected_fields(first_fit.expected)
+    counts = (
+        "moved suspected blocked returned would_suspect trusted rescued restored unreadable "
+        "set_aside withdrawn"
+    )
+    return {
+        "action": "summary",
+        "judged": tally.verdicts.total(),
+        "unsure": tally.verdicts["unsure"],
+        **{name: getattr(tally, name) for name in counts.split()},
+        "learned": tally.learned.total(),
+        "learned_ham": tally.learned.total() - tally.learned["spam"],
+        "learned_spam": tally.learned["spam"],
+        "refitted": tally.refitted,
+        "ready": not tally.lacks,
+        "lacks": tally.lacks,
+        "expected": expected,
+        "dry_run": is_dry,
+    }
+
+
+def event_fields(event: Event) -> dict[str, object]:
+    """One message's JSON."""
+    from nbspam.api.teaching import id_of
+
     fields: dict[str, object] = {"action": event.action, "folder": event.folder}
     if event.label:
         return fields | event.heading.as_json() | {"label": event.label}
-    return fields | {"to": event.to} | event.heading.as_json() | {"score": event.score}
+    fields |= {"to": event.to, **event.heading.as_json(), "score": event.score}
+    return fields | {"id": id_of(event.identity), "why": event.why}

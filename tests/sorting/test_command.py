@@ -11,6 +11,8 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
+from nbspam.api.teaching import id_of
+from nbspam.mail.identity import identity_of
 from tests.hooks.programs import call, require, running, wait_until
 from tests.mailboxes import dovecot
 from tests.mailboxes.dovecot import PASSWORD
@@ -41,6 +43,7 @@ def test_json_then_silence_then_the_report(maildir, model):
     learned, moved, summary = run_json("sort", maildir.location, "-m", model)
     assert (learned["action"], learned["folder"], learned["label"]) == ("learned", "Archive", "ham")
     assert moved.pop("score") > 0.9 and moved.pop("subject").encode() in spam
+    assert moved.pop("id") == id_of(identity_of(spam)) and isinstance(moved.pop("why"), str)
     assert moved == {
         "action": "moved",
         "folder": "INBOX",

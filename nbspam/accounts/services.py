@@ -1,0 +1,196 @@
+"""Keep `nbspam sort --watch` running: a systemd user unit, a launchd agent, or a line for cron."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from nbspam.accounts import xdg_folder
+from nbspam.errors import CannotWriteError, NbspamError
+from nbspam.store import writing
+
+# A service starts with next to no environment. These find the model and the password's keeper.
+_VARIABLES = (
+    "PATH NBSPAM_MODEL XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME GNUPGHOME PASSWORD_STORE_DIR"
+).split()
+_SIGNATURE = "Written by nbspam setup"
+_LABEL = "nbspam.sort"
+_WAIT_SECONDS = 120
+_UNIT = """\
+# {signature}
+[Unit]
+Description=nbspam: move spam out of the inbox
+
+[Service]
+ExecStart={command}
+{environment}
+Restart=on-failure
+RestartSec=60
+# Only you can put these right, and trying a wrong password again and again can lock an account.
+RestartPreventExitStatus=64 77 78
+SuccessExitStatus=143
+
+[Install]
+WantedBy=default.target
+"""
+
+
+class ServiceError(NbspamError):
+    """The system's service manager would not do as asked."""
+
+    exit_code = 69
+
+
+class Service(NamedTuple):
+    """The service that sorts the accounts of one settings file."""
+
+    kind: str
+    path: str
+    text: str
+    config: str  # the settings file's path, as `text` spells it
+    start: Sequence[str]  # each of these is a list of commands
+    restart: Sequence[str]
+    stop: Sequence[str]
+    hints: Sequence[str]
+
+    def is_installed(self) -> bool:
+        """A file that the user wrote, or that is for other settings, does not count."""
+        with suppress(OSError), open(self.path, "rb") as file:
+            found = os.fsdecode(file.read())
+            return _SIGNATURE in found and self.config in found
+        return False
+
+    def install(self) -> None:
+        """Write its file, and start it now and at every login."""
+        if os.path.lexists(self.path) and not self.is_installed():
+            raise CannotWriteError(
+                f"{self.path} was not written by setup for these settings, so it is left alone; "
+                "move it away, and run nbspam setup again with --service"
+            )
+        if self.is_installed():
+            with suppress(ServiceError):  # it may not be running
+                _call(self.stop)
+        with writing.replacing(self.path) as write:
+            write(os.fsencode(self.text))
+        _call(self.start)
+
+    def reload(self) -> None:
+        """Have it read the settings again, if it is running."""
+        _call(self.restart)
+
+    def uninstall(self) -> None:
+        """Stop it, and remove its file even if that fails."""
+        try:
+            _call(self.stop)
+        finally:
+            writing.remove(self.path)
+
+
+def for_this_machine(config: str) -> Service | None:
+    """None where there is only cron."""
+    if sys.platform == "darwin":
+        return launchd(config)
+    return systemd(config) if shutil.which("systemctl") else None
+
+
+def systemd(config: str) -> Service:
+    """A user unit."""
+    words = [*_command(config), "--watch"]
+    text = _UNIT.format(
+        signature=_SIGNATURE,
+        # systemd expands $NAME in arguments, and not in the program's path.
+        command=" ".join(_quoted(w.replace("$", "$$") if at else w) for at, w in enumerate(words)),
+        environment="\n".join(f"Environment={_quoted(f'{k}={v}')}" for k, v in _environment()),
+    )
+    control = "systemctl --user"
+    return Service(
+        "systemd user unit",
+        os.path.join(xdg_folder("XDG_CONFIG_HOME", "~/.config"), "systemd/user/nbspam.service"),
+        text,
+        _quoted(config.replace("$", "$$")),
+        start=[f"{control} daemon-reload", f"{control} enable --now nbspam.service"],
+        restart=[f"{control} restart nbspam.service"],
+        stop=[f"{control} disable --now nbspam.service"],
+        hints=[
+            "Its log: journalctl --user -u nbspam",
+            "To keep it on while you are logged out: loginctl enable-linger",
+        ],
+    )
+
+
+def launchd(config: str) -> Service:
+    """An agent. It cannot tell exit codes apart, so it starts again only after a crash."""
+    import plistlib
+    from xml.sax.saxutils import escape
+
+    path = os.path.expanduser(f"~/Library/LaunchAgents/{_LABEL}.plist")
+    log = os.path.expanduser("~/Library/Logs/nbspam.log")
+    agent = {
+        "Comment": _SIGNATURE,
+        "Label": _LABEL,
+        "ProgramArguments": [*_command(config), "--watch"],
+        "EnvironmentVariables": dict(_environment()),
+        "RunAtLoad": True,
+        "KeepAlive": {"Crashed": True},
+        "StandardOutPath": log,
+        "StandardErrorPath": log,
+    }
+    domain = f"gui/{os.getuid()}"
+    return Service(
+        "launchd agent",
+        path,
+        plistlib.dumps(agent).decode(),
+        f">{escape(config)}<",
+        start=[shlex.join(["launchctl", "bootstrap", domain, path])],
+        restart=[f"launchctl kickstart -k {domain}/{_LABEL}"],
+        stop=[f"launchctl bootout {domain}/{_LABEL}"],
+        hints=[f"Its log: {log}"],
+    )
+
+
+def cron_line(config: str) -> str:
+    """It logs what it prints, which cron would mail."""
+    settings = [f"{name}={shlex.quote(value)}" for name, value in _environment() if name != "PATH"]
+    command = " ".join([*settings, shlex.join(_command(config))]).replace("%", r"\%")
+    return f"*/5 * * * * {command} 2>&1 | logger -t nbspam"
+
+
+def _command(config: str) -> list[str]:
+    is_program = os.path.basename(sys.argv[0]) == "nbspam"
+    program = [os.path.abspath(sys.argv[0])] if is_program else [sys.executable, "-Pm", "nbspam"]
+    return [*program, "sort", "--config", config]
+
+
+def _environment() -> list[tuple[str, str]]:
+    found = {name: os.environ[name] for name in _VARIABLES if os.environ.get(name)}
+    if model := found.get("NBSPAM_MODEL"):
+        found["NBSPAM_MODEL"] = os.path.abspath(os.path.expanduser(model))
+    return list(found.items())
+
+
+def _quoted(word: str) -> str:
+    """One word of a unit file."""
+    for special, escaped in (("\\", r"\\"), ('"', r"\""), ("\n", r"\n"), ("%", "%%")):
+        word = word.replace(special, escaped)
+    return f'"{word}"'
+
+
+def _call(commands: Sequence[str]) -> None:
+    for command in commands:
+        try:
+            subprocess.run(
+                shlex.split(command),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_WAIT_SECONDS,
+                check=True,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            said = " ".join(os.fsdecode(getattr(error, "stderr", None) or str(error)).split())
+            raise ServiceError(
+                f"'{command}' failed: {said.rstrip('.')}; try it by itself"
+            ) from error

@@ -1,0 +1,124 @@
+"""`nbspam review`."""
+
+import shlex
+import sys
+import unicodedata
+from datetime import datetime
+
+import click
+
+from nbspam.accounts import history
+from nbspam.api.teaching import id_of
+from nbspam.cli import options, output
+from nbspam.labels import UNSURE
+from nbspam.store.judged import KEPT_DAYS, Judged
+
+_COLUMNS = "id time account from subject date score verdict place folder why".split()
+
+
+@click.command("review")
+@click.argument("words", nargs=-1, metavar="[TEXT]")
+@click.option(
+    "--days",
+    type=click.FloatRange(0),
+    default=7,
+    metavar="N",
+    help=f"How far back to look, up to {KEPT_DAYS}. Default: 7.",
+)
+@click.option("--all", "everything", is_flag=True, help="Add the mail that is in the inbox.")
+@options.config
+@options.model
+@options.as_json
+@options.as_csv
+def command(
+    words: tuple[str, ...],
+    days: float,
+    everything: bool,
+    config: str | None,
+    model: str | None,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    """List what left the inbox, and why.
+
+    The least sure comes first, since that is where wanted mail hides. TEXT searches the senders and
+    subjects of all that was judged. In a pipe it prints nothing if there is nothing to show.
+
+    \b
+    Example:
+      nbspam review
+      nbspam review invoice --days 30
+      nbspam learn --ham id:3f9a61c07b2e
+    """
+    settings = history.settings(config, model)
+    names = {account.mailbox: name for name, account in settings.accounts.items()}
+    found = [
+        message._replace(account=names.get(message.account, message.account))
+        for _, journal in history.journals(history.models(settings))
+        for message in history.recent(journal, days)
+        if (everything or words or history.is_away(message)) and _has(words, message)
+    ]
+    found.sort(key=_order)
+    period = "the last day" if days == 1 else f"the last {min(days, KEPT_DAYS):g} days"
+    what = "matched" if words else "came in" if everything else "left the inbox"
+    if as_csv:
+        output.csv_table(map(_fields, found), _COLUMNS)
+    elif as_json:
+        for message in found:
+            output.json_line(_fields(message))
+    elif found:
+        output.line(f"{len(found):,} message{'s' * (len(found) > 1)} {what} in {period}.")
+        _print(found, len({*names.values(), *(message.account for message in found)}) > 1)
+        given = [*["--config", config] * bool(config), *["-m", model] * bool(model)]
+        _print_remedies("".join(f" {shlex.quote(str(word))}" for word in given))
+    elif sys.stdout.isatty():
+        output.line(f"Nothing {what} in {period}.")
+
+
+def _has(words: tuple[str, ...], message: Judged) -> bool:
+    text = _plain(f"{message.heading.sender} {message.heading.subject}")
+    return all(_plain(word) in text for word in words)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _order(message: Judged) -> tuple[int, float]:
+    """What is out of the inbox, the least like spam first. Then the rest, the other way."""
+    score = 1.0 if message.score is None else message.score
+    if history.is_away(message):
+        return 0, score
+    return 1 if message.verdict == UNSURE else 2, -score
+
+
+def _fields(message: Judged) -> dict[str, object]:
+    return {
+        "id": id_of(message.identity),
+        "time": output.iso_time(message.time),
+        "account": message.account,
+        **message.heading.as_json(),
+        **{name: getattr(message, name) for name in ("score", "verdict", "place", "folder", "why")},
+    }
+
+
+def _print(messages: list[Judged], with_account: bool) -> None:
+    for message in messages:
+        place = "deleted" if message.place == "gone" else f"in {message.folder}"
+        place += f" of {message.account}" * with_account
+        when = f"{datetime.fromtimestamp(message.time):%Y-%m-%d %H:%M}"
+        output.line()
+        output.line(output.cut(message.heading.subject or "(no subject)", 78))
+        output.line(f"  {when}  {output.cut(message.heading.sender or '(no sender)', 58)}")
+        score = output.number(message.score, ".4f")
+        output.line(f"  {id_of(message.identity)}   {score}  {place}: {message.why}")
+
+
+def _print_remedies(flags: str) -> None:
+    output.line()
+    output.line("To correct one, move it in your mail program, or give its id:")
+    rows = [
+        (f"  nbspam learn --ham ID{flags}", "it is wanted (or --spam); the next run moves it"),
+        (f"  nbspam explain ID{flags}", "what decided its score"),
+    ]
+    output.table(rows, "<")

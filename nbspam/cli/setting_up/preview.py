@@ -1,0 +1,106 @@
+"""Connect, and show each folder's part and what a run would do."""
+
+from contextlib import closing
+from typing import Any
+
+from nbspam.accounts.config import Account
+from nbspam.cli import output, sort_display
+from nbspam.cli.setting_up import questions
+from nbspam.cli.setting_up.questions import Dialogue
+from nbspam.cli.sort_display import Display, Screen
+from nbspam.cli.sort_jobs import Job, settings_of
+from nbspam.mailboxes import LoginRefusedError, Mailbox
+from nbspam.mailboxes.roles import MissingFolderError, Roles
+from nbspam.sorting import run
+from nbspam.sorting.outcome import Event, Tally
+
+# The first run downloads it all again, and providers limit a day's downloads.
+_NEWEST = 1000
+_EXAMPLES = 5
+_TRIES = 3
+
+
+class _Trial(Display):
+    """Keeps the moves of a dry run, to sum them up."""
+
+    def __init__(self, account: Account) -> None:
+        super().__init__(settings_of(account), Screen(False, False), account)
+        self.moves: list[Event] = []
+
+    def found(self, folders: Roles) -> None:
+        pass
+
+    def trained(self, refit: object) -> None:
+        pass
+
+    def event(self, event: Event) -> None:
+        if event.to:
+            self.moves.append(event)
+
+
+def show(dialogue: Dialogue, account: Account) -> tuple[Account, dict[str, Any]]:
+    """The account, with whatever had to be put right, and the JSON of what was shown."""
+    account, mailbox = _connect(dialogue, account)
+    with closing(mailbox):
+        account, folders = _find_folders(dialogue, account, mailbox)
+        parts = sort_display.folders_by_part(folders)
+        dialogue.say()
+        for part, names in parts.items():
+            dialogue.explain(f"{part}: {', '.join(names)}")
+        settings, trial = settings_of(account), _Trial(account)
+        trial_settings = settings._replace(dry_run=True, newest=min(settings.newest, _NEWEST))
+        tally = run.sort(mailbox, account.model, trial_settings, trial)
+    _sum_up(dialogue, tally, trial.moves, is_part=settings.newest > _NEWEST)
+    return account, {
+        "folders": {folder.name: role.value for folder, role in folders.items()},
+        "preview": sort_display.summary_fields(tally, None, is_dry=True),
+    }
+
+
+def _connect(dialogue: Dialogue, account: Account) -> tuple[Account, Mailbox]:
+    """Only a few tries, since wrong passwords can lock an account."""
+    tries = _TRIES if dialogue.may_ask else 1
+    while True:
+        dialogue.say()
+        dialogue.say(f"Opening {output.short_path(account.address)}")
+        try:
+            return account, Job(account, Screen(False, False)).connect()
+        except LoginRefusedError as error:
+            if not (tries := tries - 1):
+                raise
+            dialogue.explain(f"That did not work: {error}.")
+            account = questions.choose_password_command(dialogue, account)
+
+
+def _find_folders(dialogue: Dialogue, account: Account, mailbox: Mailbox) -> tuple[Account, Roles]:
+    while True:
+        try:
+            return account, run.roles_of(mailbox, settings_of(account))
+        except MissingFolderError as error:
+            if not dialogue.may_ask:
+                raise
+            part = "inbox" if "--inbox" in str(error) else "junk"
+            dialogue.explain(f"A folder is missing: {error}.")
+            answer = dialogue.ask(f"Which is the {part} folder?", f"--{part}")
+            account = account.overridden({part: answer})
+
+
+def _sum_up(dialogue: Dialogue, tally: Tally, moves: list[Event], is_part: bool) -> None:
+    dialogue.say()
+    dialogue.say("Nothing has been changed. A run now would:")
+    learned = output.counted(dict(sorted(tally.learned.items()))) or "nothing new"
+    has_more = is_part and max(tally.learned.values(), default=0) >= _NEWEST
+    dialogue.say(f"  learn {learned}{', and older mail that this trial passed over' * has_more}")
+    if tally.lacks:
+        dialogue.explain(sort_display.not_ready(tally.lacks))
+        return
+    dialogue.say(f"  judge {tally.verdicts.total():,} unread in the inbox")
+    for folder in dict.fromkeys(event.to for event in sorted(moves, key=lambda e: e.action)):
+        going = sorted((e for e in moves if e.to == folder), key=lambda e: e.score or 0)
+        dialogue.say(f"  move {len(going):,} to {folder}{', least sure first' * (len(going) > 1)}:")
+        for event in going[:_EXAMPLES]:
+            sender, subject = event.heading.sender, event.heading.subject
+            score = output.number(event.score, ".2f")
+            dialogue.say(f"    {score}  {output.cut(sender, 28):28}  {output.cut(subject, 39)}")
+        if len(going) > _EXAMPLES:
+            dialogue.say(f"    and {len(going) - _EXAMPLES:,} more")

@@ -1,0 +1,193 @@
+"""Which mailbox, how to get its password, and whether to have a folder for suspects."""
+
+import os
+import re
+import shutil
+import subprocess
+import textwrap
+from collections.abc import Mapping
+from itertools import count
+from typing import Any, NamedTuple
+
+from nbspam import mailboxes
+from nbspam.accounts import hosts
+from nbspam.accounts.config import NAME, Account, Config
+from nbspam.cli import asking, output
+from nbspam.errors import UsageError
+from nbspam.mailboxes.urls import parse_url
+
+_EMAIL = re.compile(r"[^/@\s]+@[^/@\s]+")
+
+
+class Dialogue(NamedTuple):
+    """Talk with the user. With JSON, it leaves stdout to that."""
+
+    may_ask: bool
+    as_json: bool
+
+    def say(self, text: str = "") -> None:
+        """One line, as it is."""
+        if self.as_json:
+            output.notes([text])
+        else:
+            output.line(text)
+
+    def explain(self, text: str) -> None:
+        """A paragraph."""
+        width = min(shutil.get_terminal_size().columns - 1, 88)
+        for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False):
+            self.say(line)
+
+    def ask(self, question: str, flag: str, default: str = "") -> str:
+        """An answer that is not empty."""
+        if not (self.may_ask or default):
+            raise UsageError(f"--yes has no answer to '{question.rstrip(':')}'; give {flag}")
+        while self.may_ask:
+            if answer := asking.ask(question, flag, default):
+                return answer
+        return default
+
+
+def account(
+    dialogue: Dialogue, config: Config, which: str | None, name: str | None, host: str | None
+) -> Account:
+    """The account to add or change, with the options that the file gives it now."""
+    if name is not None and not NAME.fullmatch(name):
+        raise UsageError("--name takes one word, such as home")
+    if not which and name in config.accounts:
+        which = name
+    if not which and config.accounts and dialogue.may_ask:
+        dialogue.explain(f"Saved so far: {', '.join(config.accounts)}. Give a name to change one.")
+    which = which or dialogue.ask("Your email address, or the path of a Maildir:", "an address")
+    known = _find(config, which)
+    if _is_email(which) and (host or not known):
+        address = _url(dialogue, which, host)
+    elif host:
+        raise UsageError("--host goes with an email address; give one")
+    elif known:
+        address = known.address
+    else:
+        address = which if mailboxes.is_url(which) else os.path.abspath(os.path.expanduser(which))
+    known = known or _find(config, address)
+    if known and name not in (None, known.name):
+        raise UsageError(f"that mailbox is saved as {known.name}; to rename it, edit {config.path}")
+    if known := known or config.accounts.get(name or ""):
+        return known._replace(address=address)
+    return Account(name or _new_name(config, address), address, config.shared)
+
+
+def saved(dialogue: Dialogue, config: Config, which: str | None) -> Account:
+    """An account that is in the file."""
+    if not config.accounts:
+        raise UsageError(f"there is no account in {config.path}; nothing was removed")
+    which = which or dialogue.ask(f"Which of {', '.join(config.accounts)}?", "an account's name")
+    return _find(config, which) or config.account(which)
+
+
+def _is_email(text: str) -> bool:
+    return bool(_EMAIL.fullmatch(text)) and not os.path.isdir(text)
+
+
+def _find(config: Config, which: str) -> Account | None:
+    """By its name, its address or its login."""
+    if which in config.accounts:
+        return config.accounts[which]
+    mailbox = mailboxes.address_of(which)
+    for each in config.accounts.values():
+        if each.mailbox == mailbox or _login(each.address).lower() == which.lower():
+            return each
+    return None
+
+
+def _login(address: str) -> str:
+    return parse_url(address).user if mailboxes.is_url(address) else ""
+
+
+def _url(dialogue: Dialogue, email: str, host: str | None) -> str:
+    if not host and (provider := hosts.provider_of(email)):
+        host = provider.host
+    host = host or dialogue.ask("Its IMAP server, as HOST or HOST:PORT:", "--host")
+    return host if "@" in host else hosts.url(email, host)
+
+
+def _new_name(config: Config, address: str) -> str:
+    """Such as "gmail" or "maildir"."""
+    login = _login(address)
+    source = login.rpartition("@")[2] if login else os.path.basename(address)
+    stem = next(iter(re.findall(r"\w[\w-]*", source.lower())), "mail")
+    names = (f"{stem}{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in config.accounts)
+
+
+def with_password(dialogue: Dialogue, account: Account, given: Mapping[str, Any]) -> Account:
+    """With what it takes to log in."""
+    if not mailboxes.is_url(account.address):
+        return account
+    url = parse_url(account.address)
+    provider = hosts.provider_at(url.host, url.user)
+    if provider and provider.needs_oauth:
+        account = account.overridden({"oauth": True})
+    if provider and (provider.needs_oauth or not account.options.get("oauth")):
+        dialogue.say()
+        dialogue.explain(f"{provider.name} {provider.advice}")
+    if "password_command" in given or not dialogue.may_ask:
+        return account
+    return choose_password_command(dialogue, account)
+
+
+def choose_password_command(dialogue: Dialogue, account: Account) -> Account:
+    """Offer the keychains that this machine has."""
+    is_token = bool(account.options.get("oauth"))
+    secret = "token" if is_token else "password"
+    keychains = dict(enumerate(hosts.keychains(_login(account.address), is_token), 1))
+    dialogue.say()
+    dialogue.explain(f"nbspam stores no {secret}. It runs a command that prints it:")
+    for number, keychain in keychains.items():
+        dialogue.say(f"  {number}  {keychain.fetch}")
+    dialogue.say(f"  0  none: type the {secret} at each run, and have no service")
+    dialogue.say("  or your own, such as: cat ~/.mail-password (a file that only you can read)")
+    default = account.options.get("password_command") or ("1" if keychains else "0")
+    while True:
+        answer = dialogue.ask("A number, or a command:", "--password-command", default)
+        if answer == "0":
+            return account.overridden({"password_command": ""})
+        if chosen := next((each for n, each in keychains.items() if str(n) == answer), None):
+            _offer_to_store(dialogue, chosen)
+            return account.overridden({"password_command": chosen.fetch})
+        # A password typed here must be neither run, nor shown in the shell's complaint, nor saved.
+        if answer == default or _looks_like_a_command(answer):
+            return account.overridden({"password_command": answer})
+        dialogue.say(f"That is no command on this machine. Do not type the {secret} itself here.")
+
+
+def _looks_like_a_command(text: str) -> bool:
+    words = [word.strip("'\"") for word in text.split() if not re.match(r"[A-Z_]+=", word)]
+    return bool(words and shutil.which(os.path.expandvars(os.path.expanduser(words[0]))))
+
+
+def _offer_to_store(dialogue: Dialogue, keychain: hosts.Keychain) -> None:
+    if not keychain.store:
+        return
+    found = subprocess.run(keychain.fetch, shell=True, capture_output=True, check=False)
+    if is_there := bool(found.stdout.strip()) and not found.returncode:
+        dialogue.say("It has a password for this account. To replace it, setup can run:")
+    else:
+        dialogue.say("It has no password for this account yet. To store one, setup can run:")
+    dialogue.say(f"  {keychain.store}")
+    if asking.confirm("Run that now?", "--password-command", default=not is_there):
+        subprocess.run(keychain.store, shell=True, stdout=2, check=False)
+
+
+def with_suspects(dialogue: Dialogue, account: Account) -> Account:
+    """Offer the folder."""
+    if not dialogue.may_ask:
+        return account
+    dialogue.say()
+    dialogue.explain(
+        "Junk gets emptied, so doubtful mail does not go there. With a folder for suspects it "
+        "still leaves the inbox, and waits for a glance. The first run makes the folder."
+    )
+    now = account.options["suspects"]
+    answer = dialogue.ask("Folder for suspects, or no:", "--suspects or --no-suspects", now or "no")
+    meanings = {"y": now or "Suspects", "yes": now or "Suspects", "n": "", "no": "", "none": ""}
+    return account.overridden({"suspects": meanings.get(answer.lower(), answer)})
