@@ -69,9 +69,10 @@ class RequestReader:
         elif self._stated_length is None:
             if len(self._data) > self._max_size:
                 raise _too_large(self._max_size)
-        elif len(self._data) > self._stated_length:
-            raise Refusal("Message longer than its Content-length")
-        elif self.ended and len(self._data) < self._stated_length:
+        elif len(self._data) >= self._stated_length:
+            # As spamd does. SpamAssassin's Perl client may send a line end more than it states.
+            del self._data[self._stated_length :]
+        elif self.ended:
             raise Refusal("Message shorter than its Content-length")
 
     def request(self) -> Request:

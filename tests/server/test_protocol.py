@@ -40,6 +40,12 @@ def test_a_message_arrives_whole_however_it_is_sent(message, step, compress, sta
     assert read(head + b"\r\n" + body, step).message == message
 
 
+@given(st.binary(max_size=20), st.binary(min_size=1, max_size=20), st.integers(1, 99))
+def test_what_follows_the_stated_length_is_ignored(message, surplus, step):
+    head = CHECK + b"Content-length: %d\r\n\r\n" % len(message)
+    assert read(head + message + surplus, step).message == message
+
+
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=4), max_size=12), st.booleans())
 def test_anything_is_a_request_or_a_one_line_refusal(pieces, starts_well):
     try:
@@ -55,15 +61,13 @@ def test_anything_is_a_request_or_a_one_line_refusal(pieces, starts_well):
     [
         (b"GET / HTTP/1.1\r\n\r\n", 76),
         (CHECK + b"Content-length: 9\r\n\r\nshort", 76),
-        (CHECK + b"Content-length: 3\r\n\r\nlong", 76),
-        (CHECK + b"Content-length: 0\r\n\r\nlong", 76),
         (CHECK + b"X: y\r\n" * 9000, 76),
         (CHECK + b"Compress: zlib\r\n\r\n" + zlib.compress(b"text")[:-3], 76),
         (CHECK + b"Content-length: 1001\r\n\r\n", 65),
         (CHECK + b"\r\n" + b"x" * 1001, 65),
         (CHECK + b"Compress: zlib\r\n\r\n" + zlib.compress(b"x" * 1001), 65),
     ],
-    ids=range(9),
+    ids=range(7),
 )
 def test_refusals(data, code):
     with pytest.raises(Refusal) as caught:
