@@ -119,9 +119,6 @@ class Mailbox(Protocol):
     def stamp(self, folder: Folder) -> str | None:
         """A cheap value that changes whenever the listing would. None if it cannot tell."""
 
-    def mark(self, folder: Folder) -> str | None:
-        """The old name of `stamp`."""
-
     def listing(self, folder: Folder) -> Listing:
         """What the folder holds now."""
 
@@ -145,8 +142,8 @@ class Mailbox(Protocol):
         Raises `CannotMoveError` if it will not go.
         """
 
-    def wait(self, inbox: Folder, junk: Folder | None = None) -> None:
-        """Return when there may be news, and within a minute in any case."""
+    def wait(self, inbox: Folder, *busy: Folder) -> None:
+        """Return when there may be news, or within a minute. `busy` folders get most heed."""
 
     def close(self) -> None:
         """Let go of the mailbox."""
@@ -192,4 +189,4 @@ def open_mailbox(
     from nbspam.mailboxes import connection, imap, urls
 
     account = urls.parse_url(location)
-    return imap.Imap(account, lambda: connection.log_in(account, secret, oauth, ca_file))
+    return imap.Imap(account, lambda: connection.log_in(account, secret, oauth, ca_file, debug))

@@ -9,29 +9,45 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from imapclient import IMAPClient
-from imapclient.exceptions import LoginError
 
 from nbspam.errors import MissingInputError, TryAgainError
-from nbspam.mailboxes import InsecureError, LoginRefusedError, UnknownHostError
-from nbspam.mailboxes.urls import Account, parse_url  # noqa: F401
+from nbspam.mailboxes import InsecureError, LoginRefusedError, SlowDownError, UnknownHostError
+from nbspam.mailboxes.replies import Fault, Refusal, Request
+from nbspam.mailboxes.transcript import Transcript
+from nbspam.mailboxes.urls import Account
+from nbspam.mailboxes.wire import Wire
 
 _CONNECT_SECONDS = 30
-_REPLY_SECONDS = 120
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNSUPPORTED_PROTOCOL")
-PASSING_REFUSAL = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|THROTTLED)\]")
-
-# A folder's UIDs come on one line, and imaplib's own limit is passed at about 140,000 of them.
-imaplib._MAXLINE = 100 << 20  # type: ignore[attr-defined]
 
 
 def log_in(
-    account: Account, get_secret: Callable[[], str], oauth: bool, ca_file: str | None
-) -> IMAPClient:
+    account: Account,
+    get_secret: Callable[[], str],
+    oauth: bool,
+    ca_file: str | None,
+    debug: Callable[[str], None] | None = None,
+) -> Wire:
     """The secret is sent only to a verified server, or to this machine."""
     is_plain = not account.is_tls and not ca_file and _is_loopback(account.host)
     context = None if is_plain else _tls_context(ca_file)
     secret = get_secret()
-    with translated(account):
+    try:
+        return _connect(account, secret, oauth, context, debug)
+    except LoginRefusedError:
+        if not oauth or (fresh := get_secret()) == secret:
+            raise
+    return _connect(account, fresh, oauth, context, debug)  # the token had just expired
+
+
+def _connect(
+    account: Account,
+    secret: str,
+    oauth: bool,
+    context: ssl.SSLContext | None,
+    debug: Callable[[str], None] | None,
+) -> Wire:
+    with translated(account), refusals(Request.ACCOUNT):
         client = IMAPClient(
             account.host,
             account.port,
@@ -45,13 +61,29 @@ def log_in(
             client.normalise_times = False
             if not account.is_tls and (context or client.has_capability("LOGINDISABLED")):
                 _start_tls(client, account, context)
-            client.socket().settimeout(_REPLY_SECONDS)
+            private = [secret, account.user, account.user.partition("@")[0]]
+            wire = Wire(client, Transcript(debug, private) if debug else None)
+            had_id = client.has_capability("ID")
             _authenticate(client, account, secret, oauth)
+            if client.has_capability("ID") or had_id:  # NetEase opens no folder without it
+                with suppress(imaplib.IMAP4.error):
+                    client._imap._simple_command("ID", '("name" "nbspam")')
         except BaseException:
             with suppress(OSError):
                 client.shutdown()
             raise
-    return client
+    return wire
+
+
+@contextmanager
+def refusals(request: Request, folder: str = "") -> Iterator[None]:
+    """Turn what the libraries raise into a `Refusal`, unless it is the network that has failed."""
+    try:
+        yield
+    except (imaplib.IMAP4.error, ValueError) as error:
+        if isinstance(error, OSError) or "socket error" in str(error):
+            raise
+        raise Refusal(request, str(error), folder) from None
 
 
 @contextmanager
@@ -60,6 +92,9 @@ def translated(account: Account) -> Iterator[None]:
     server = f"{account.host}:{account.port}"
     try:
         yield
+    except Refusal as refusal:
+        text = f"{account.host} refuses for now ({refusal}); try again"
+        raise SlowDownError(text, refusal.seconds) from None
     except ssl.SSLCertVerificationError as error:
         raise InsecureError(
             f"the certificate of {server} is not trusted: {error.verify_message.rstrip('.')}; "
@@ -87,11 +122,16 @@ def _is_loopback(host: str) -> bool:
 
 def _tls_context(ca_file: str | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise MissingInputError(
             f"cannot read a certificate from {ca_file}; give --ca-file a PEM file"
         ) from error
+    if ca_file:
+        # From Python 3.13 this is on, and refuses many a home-made certificate for its form alone.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # it need not be an authority's
+    return context
 
 
 def _start_tls(client: IMAPClient, account: Account, context: ssl.SSLContext | None) -> None:
@@ -104,20 +144,20 @@ def _start_tls(client: IMAPClient, account: Account, context: ssl.SSLContext | N
 
 def _authenticate(client: IMAPClient, account: Account, secret: str, oauth: bool) -> None:
     user = account.user
+    secret = secret.encode(errors="replace").decode()  # bytes that are no text are a wrong password
     try:
-        if oauth:
-            # A server explains a bad token in a second challenge, which takes an empty answer.
-            answers = iter([f"user={user}\1auth=Bearer {secret}\1\1"])
-            client.sasl_login("XOAUTH2", lambda _challenge: next(answers, ""))
-        elif re.fullmatch("[ -~]+", user + secret) and not re.search(r'[ (){%*"\\]', user):
-            client.login(user, secret)
-        else:  # LOGIN cannot carry these
-            client.plain_login(user, secret)
-    except (LoginError, OSError, UnicodeError) as error:
-        # What the server said is not repeated, since it might quote the secret.
-        was_cut = isinstance(error, OSError) or isinstance(error.__context__, imaplib.IMAP4.abort)
-        if was_cut or PASSING_REFUSAL.search(str(error)):
-            raise TryAgainError(f"{account.host} cannot log {user} in now; try again") from None
+        with refusals(Request.LOGIN):
+            if oauth:
+                # A server explains a bad token in a second challenge, which takes an empty answer.
+                answers = iter([f"user={user}\1auth=Bearer {secret}\1\1"])
+                client.sasl_login("XOAUTH2", lambda _challenge: next(answers, ""))
+            elif re.fullmatch("[ -~]+", user + secret) and not re.search(r'[ (){%*"\\]', user):
+                client.login(user, secret)
+            else:  # LOGIN cannot carry these
+                client.plain_login(user, secret)
+    except Refusal as refusal:
+        if refusal.fault == Fault.WAIT:
+            raise
         remedy = "the access token" if oauth else "the password (many hosts need an app password)"
         raise LoginRefusedError(
             f"{account.host} refused the login of {user}; check the user name and {remedy}"

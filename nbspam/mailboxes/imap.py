@@ -1,23 +1,16 @@
 """An IMAP account. Only UID EXPUNGE is ever used: EXPUNGE and CLOSE destroy other people's mail."""
 
-import imaplib
+import functools
 import math
 import time
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
-from imapclient import IMAPClient
 from imapclient.datetime_util import parse_to_datetime
 
-from nbspam.errors import TryAgainError
 from nbspam.mail.message import MAX_HEADER_BYTES
 from nbspam.mailboxes import (
-    JUNK_KEYWORDS,
     MAX_FETCH_BYTES,
-    NOT_JUNK_KEYWORDS,
-    BadFolderError,
     CannotMoveError,
     Folder,
     Listed,
@@ -26,274 +19,269 @@ from nbspam.mailboxes import (
     Unreadable,
     levels_of,
 )
-from nbspam.mailboxes.connection import PASSING_REFUSAL, translated
+from nbspam.mailboxes.fetching import Fetcher, Reply
+from nbspam.mailboxes.polling import UNREAD, Poller, marks_in
+from nbspam.mailboxes.replies import Fault, Refusal, Request
+from nbspam.mailboxes.session import Session
 from nbspam.mailboxes.urls import Account
+from nbspam.mailboxes.wire import Wire
 
 _UIDS_PER_COMMAND = 500  # keeps a line under the 8 KB that every server takes
-_UNREAD = ["UNSEEN", "UNANSWERED", "UNFLAGGED", "UNDELETED"]
-# IDLE hears of the inbox alone, so the other folders are looked at this often.
-_POLL_SECONDS = 20
-_FIRST_IDLE_SECONDS = 1
+# Yahoo shows only the newest 10,000 of a folder, or the newest 1,000, and may not say so.
+_SMALLEST_WINDOW = 1000
+_DELETED = rb"\Deleted"
 
 
 class Imap:
     """See `Mailbox`. Keys are UIDs."""
 
-    def __init__(self, account: Account, log_in: Callable[[], IMAPClient]) -> None:
+    def __init__(self, account: Account, log_in: Callable[[], Wire]) -> None:
         self.address = account.address
         self.user = account.user
-        self._log_in = log_in
-        self._client = log_in()
-        self._account = account
-        self._open: tuple[Folder, bool] | None = None  # and whether it is writable
-        self._status: dict[Folder, dict[bytes, Any]] = {}  # as of each folder's last mark
-        self._validity: dict[Folder, int] = {}
+        self._host = account.host
+        self._session = Session(account, log_in)
+        self._poller = Poller(self._session, self._list_folders)
+        self._fetchers: dict[str, Fetcher] = {}  # of this run
 
     def folders(self) -> list[Folder]:
-        with self._talking():
-            listed = self._client.list_folders()
-            others: tuple[str, ...] = ()
-            if self._can("NAMESPACE"):
-                _, other_users, shared = self._client.namespace()
-                others = tuple(name for name, _ in (*(other_users or ()), *(shared or ())) if name)
+        return self._poller.folders()
+
+    @functools.cached_property
+    def _prefixes(self) -> tuple[str, tuple[str, ...]]:
+        """What the names of the user's own folders start with, and those of other people's."""
+        if not self._session.can("NAMESPACE"):
+            return "", ()
+        own, other_users, shared = self._session.client.namespace()
+        others = tuple(name for name, _ in (*(other_users or ()), *(shared or ())) if name)
+        return own[0][0] if own else "", others
+
+    def _list_folders(self) -> list[Folder]:
         found = []
-        for flags, separator, name in listed:
-            uses = {flag.decode(errors="replace").lstrip("\\").lower() for flag in flags}
-            if name.upper() == "INBOX":
-                uses.add("inbox")
-            if name.startswith(others):
-                uses = uses - {"junk"} | {"shared"}
-            if not uses & {"noselect", "nonexistent"}:
-                path = name.split(separator.decode()) if separator else [name]
-                uses -= {"marked", "unmarked", "haschildren", "hasnochildren"}
-                found.append(Folder(name, tuple(path), frozenset(uses)))
-        return found
+        with self._session.talking():
+            for uses, separator, name in self._session.list_folders():
+                if name.upper() == "INBOX":
+                    uses.add("inbox")
+                if name.startswith(self._prefixes[1]):
+                    uses = uses - {"junk"} | {"shared"}
+                if not uses & {"noselect", "nonexistent"}:
+                    path = name.split(separator) if separator else [name]
+                    uses -= {"marked", "unmarked", "haschildren", "hasnochildren"}
+                    found.append(Folder(name, tuple(path), frozenset(uses)))
+            if not found:
+                raise ValueError("no answer to LIST")
+        return list(dict.fromkeys(found))
 
     def create(self, name: str) -> Folder:
-        with self._talking():
-            prefix, separator = "", self._client.list_folders("", "INBOX")[0][1].decode()
-            if self._can("NAMESPACE"):
-                prefix, separator = self._client.namespace().personal[0]
-            name = prefix + separator.join(levels_of(name)).removeprefix(prefix)
-            if not self._client.folder_exists(name):
-                self._client.create_folder(name)
-            self._client.subscribe_folder(name)
-        return next(folder for folder in self.folders() if folder.name == name)
+        session, levels = self._session, levels_of(name)
+        self._poller.forget()
+        with session.talking():
+            prefix = self._prefixes[0]
+            separator = next((each for _, each, _ in session.list_folders("INBOX")), "") or "/"
+            name = prefix + separator.join(levels).removeprefix(prefix)
+            try:
+                with session.asking(Request.CHANGE):
+                    if not self._find(name):
+                        session.client.create_folder(name)
+            except Refusal as refusal:
+                if refusal.fault == Fault.WAIT:
+                    raise
+                raise RefusedError(
+                    f"{self._host} will not make the folder {name} ({refusal}); "
+                    "choose another name, or make it in your mail program"
+                ) from None
+            if not (folder := self._find(name)):
+                raise ValueError(f"it does not list the new folder {name}")
+            with self._unless_forbidden():
+                session.client.subscribe_folder(folder.name)
+        return folder
 
-    def mark(self, folder: Folder) -> str | None:
-        return self.stamp(folder)
+    def _find(self, name: str) -> Folder | None:
+        """Many servers pay no heed to letter case."""
+        alike = [each for each in self.folders() if each.name.casefold() == name.casefold()]
+        return min(alike, key=lambda each: each.name != name, default=None)
+
+    @contextmanager
+    def _unless_forbidden(self) -> Iterator[None]:
+        try:
+            with self._session.asking(Request.CHANGE):
+                yield
+        except Refusal as refusal:
+            if refusal.fault == Fault.WAIT:
+                raise
 
     def stamp(self, folder: Folder) -> str | None:
-        with self._talking(folder):
-            # STATUS may be out of date for the folder that is open.
-            if self._open and self._can("UNSELECT"):
-                self._open = None
-                self._client.unselect_folder()
-            is_open = self._open and self._open[0] == folder
-            items = ["UIDVALIDITY", "UIDNEXT", "MESSAGES"]
-            items += ["HIGHESTMODSEQ"] * self._can("CONDSTORE")
-            status = self._status[folder] = self._client.folder_status(folder.name, items)
-            self._validity[folder] = status[b"UIDVALIDITY"]
-            values = [status.get(item.encode()) for item in items]
-            if is_open:
-                return None
-            if not status.get(b"HIGHESTMODSEQ"):  # nothing else shows a change of flags
-                values.append(
-                    zlib.crc32(repr(list(map(sorted, self.listing(folder)[1:-1]))).encode())
-                )
-            return " ".join(map(str, values))
+        return self._poller.stamp(folder)
 
     def listing(self, folder: Folder) -> Listing:
-        with self._talking(folder):
-            self._open = None
-            self._validity.pop(folder, None)
-            opened = self._select(folder)
-            keywords = {flag.decode().lower() for flag in opened.get(b"FLAGS", ())}
+        if self._poller.is_quiet:
+            return self._poller.remembered(("listing", folder), lambda: self._listing(folder))
+        return self._listing(folder)
 
-            def found(*criteria: str) -> set[str]:
-                return set(map(str, self._search(criteria)))
-
-            junk, not_junk = (
-                set[str]().union(*(found("UNDELETED", "KEYWORD", each) for each in kind & keywords))
-                for kind in (JUNK_KEYWORDS, NOT_JUNK_KEYWORDS)
-            )
-            keys = found("UNDELETED")
-            return Listing(
-                str(self._validity[folder]),
-                keys,
-                found(*_UNREAD),
-                found("UNDELETED", "ANSWERED"),
-                junk - not_junk,
-                not_junk - junk,
-                found("DELETED", "OR", "SEEN", "OR", "ANSWERED", "FLAGGED"),
-                min(map(int, keys)) if len(keys) >= 1000 else 0,
-            )
+    def _listing(self, folder: Folder) -> Listing:
+        session = self._session
+        with session.talking(folder):
+            session.validity.pop(folder, None)
+            exists = session.select(folder, afresh=True)[b"EXISTS"]
+            # All come first, so that one which arrives meanwhile is not taken for unmarked.
+            shown = session.search("ALL") if exists else set()
+            marks = marks_in(session, folder)
+            if session.has_news:  # and one that has left meanwhile is in no later search either
+                shown &= session.search("ALL")
+            elif exists and not shown:
+                raise ValueError("no answer to SEARCH")
+        counted = max(exists, self._poller.counts.get(folder, {}).get("MESSAGES", 0))
+        may_be_window = len(shown) >= _SMALLEST_WINDOW or counted > len(shown)
+        live = shown - marks.deleted
+        return Listing(
+            str(session.validity[folder]),
+            _keys(live),
+            unread=_keys(live & marks.unread),
+            answered=_keys(live & marks.answered),
+            junk=_keys(live & marks.junk - marks.not_junk),
+            not_junk=_keys(live & marks.not_junk - marks.junk),
+            deleted_read=_keys(marks.deleted - marks.unread),
+            oldest_shown=min(shown, default=0) if may_be_window else 0,
+        )
 
     def describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
-        for uids in _batches(keys):
-            with self._talking(folder):
-                items = ["INTERNALDATE", "RFC822.SIZE"] + ["SAVEDATE"] * self._can("SAVEDATE")
-                replies = self._fetch(folder, uids, items)
-            now = time.time()
-            for uid, reply in replies.items():
-                arrived, saved = reply.get(b"INTERNALDATE"), reply.get(b"SAVEDATE")
-                if not arrived:
-                    continue
+        if self._poller.is_quiet:  # these are the ones that had no date last time
+            question = ("dates", folder, *keys)
+            return iter(self._poller.remembered(question, lambda: [*self._describe(folder, keys)]))
+        return self._describe(folder, keys)
+
+    def _describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
+        item = "INTERNALDATE" + " SAVEDATE" * self._session.can("SAVEDATE")
+        for uid, reply in self._fetch(folder, keys, item, _is_dated):
+            if reply:
+                saved = reply.get(b"SAVEDATE")
                 # SAVEDATE is rounded down to a second.
                 placed = parse_to_datetime(saved, False).timestamp() + 1 if saved else math.inf
-                yield Listed(
-                    str(uid),
-                    arrived.timestamp(),
-                    min(placed, now),
-                    reply.get(b"RFC822.SIZE") or 0,
-                )
+                arrived = reply[b"INTERNALDATE"].timestamp()
+                yield Listed(str(uid), arrived, min(placed, time.time()), reply[b"RFC822.SIZE"])
 
     def fetch(
         self, folder: Folder, keys: Sequence[str], head_only: bool = False
     ) -> Iterator[tuple[str, bytes | Unreadable]]:
         section, limit = ("HEADER", MAX_HEADER_BYTES) if head_only else ("", MAX_FETCH_BYTES)
-        for uids in _batches(keys):
-            with self._talking(folder):
-                items = ["RFC822.SIZE", f"BODY.PEEK[{section}]<0.{limit}>"]
-                replies = self._fetch(folder, uids, items)
-                bodies = {
-                    uid: body or b""
-                    for uid, reply in replies.items()
-                    for item, body in reply.items()
-                    if item.startswith(b"BODY[") and (body or reply.get(b"RFC822.SIZE") == 0)
-                }
-                # A message that has just gone may come back empty too.
-                empty = [uid for uid in replies if uid not in bodies]
-                self._select(folder)
-                refused = self._among(empty, ["ALL"])
-            yield from ((str(uid), Unreadable("the server gives nothing of it")) for uid in refused)
-            yield from ((str(uid), body) for uid, body in bodies.items())
+        for uid, reply in self._fetch(folder, keys, f"BODY.PEEK[{section}]<0.{limit}>", _has_body):
+            yield str(uid), _body(reply) if reply else Unreadable("the server gives nothing of it")
 
-    def _fetch(self, folder: Folder, uids: list[int], items: list[str]) -> dict[int, Any]:
-        """One bad message must not hold up the rest for ever. Its reply is empty."""
-        for _ in range(2 if len(uids) == 1 else 1):  # the first failure may have been chance
-            self._select(folder)
-            try:
-                return dict(self._client.fetch(uids, items))
-            except imaplib.IMAP4.abort as error:
-                if "socket error" in str(error):
-                    raise
-                # Dovecot says goodbye when it cannot read a file.
-                self.close()
-                self._client, self._open = self._log_in(), None
-            except imaplib.IMAP4.error as error:
-                if PASSING_REFUSAL.search(str(error)):
-                    raise
-        if len(uids) == 1:
-            return {uids[0]: {}}
-        half = len(uids) // 2
-        return self._fetch(folder, uids[:half], items) | self._fetch(folder, uids[half:], items)
+    def _fetch(
+        self, folder: Folder, keys: Sequence[str], item: str, is_whole: Callable[[Reply], bool]
+    ) -> Iterator[tuple[int, Reply | None]]:
+        fresh = Fetcher(self._session, ["RFC822.SIZE", item], is_whole, self._poller.counts)
+        for uids in _batches(keys):
+            yield from self._fetchers.setdefault(item, fresh).fetch(folder, uids)
 
     def check_can_move(self) -> None:
-        with self._talking():
-            if not (self._can("MOVE") or self._can("UIDPLUS")):
-                raise RefusedError(
-                    f"{self._account.host} offers neither MOVE nor UIDPLUS, so no move is safe; "
-                    "use --learn-only, or sort a Maildir that mbsync keeps"
-                )
+        if not (self._session.can("MOVE") or self._session.can("UIDPLUS")):
+            raise RefusedError(
+                f"{self._host} offers neither MOVE nor UIDPLUS, so no move is safe; "
+                "use --learn-only, or sort a Maildir that mbsync keeps"
+            )
 
     def move(self, folder: Folder, keys: Sequence[str], target: Folder, if_unread: bool) -> None:
+        session = self._session
         self.check_can_move()
-        wanted = _UNREAD if if_unread else ["UNDELETED"]
+        self._poller.forget()
         for batch in _batches(keys):
-            with self._talking(folder):
-                self._select(folder, writable=True)
+            with session.talking(folder):
+                if not self._may_remove_from(folder):
+                    raise self._cannot_move(folder, target, [])
                 # The user may have been at them since the listing.
-                if not (uids := self._among(batch, wanted)):
+                if not (uids := session.among(batch, "UNDELETED", *UNREAD * if_unread)):
                     continue
-                if self._can("MOVE"):
-                    self._client.move(uids, target.name)
-                else:
-                    self._client.copy(uids, target.name)
-                    self._remove(folder, uids)
+            with session.talking(target):
+                transfer = session.client.move if session.can("MOVE") else session.client.copy
+                transfer(uids, target.name)
+            with session.talking(folder):
+                if not session.can("MOVE"):
+                    self._remove(uids)
+                self._check_gone(folder, uids, target)
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
-        uid, copy_uid = int(key), int(copy_key)
-        with self._talking(folder):
-            self._select(folder)
-            flags = self._client.get_flags([uid]).get(uid)
-            if flags is None or not self._can("UIDPLUS"):
+        session, uid, copy_uid = self._session, int(key), int(copy_key)
+        self._poller.forget()
+        with session.talking(folder):
+            session.select(folder, afresh=True)
+            if not session.among([uid]):
                 return
-            self._select(target, writable=True)
-            if not self._among([copy_uid], ["UNDELETED"]):
+            flags = session.client.get_flags([uid]).get(uid)
+            if flags is None:
+                raise ValueError("no answer to FETCH")
+        with session.talking(target):
+            session.select(target, writable=True)
+            if not session.among([copy_uid], "UNDELETED"):
                 return
             # The user may have read or flagged the original in the meantime.
-            if flags := [flag for flag in flags if flag.lower() not in (rb"\deleted", rb"\recent")]:
-                self._client.add_flags([copy_uid], flags, silent=True)
-            self._select(folder, writable=True)
-            self._remove(folder, [uid])
+            if kept := [flag for flag in flags if flag.lower() not in (rb"\deleted", rb"\recent")]:
+                with self._unless_forbidden():
+                    session.client.add_flags([copy_uid], kept, silent=True)
+        with session.talking(folder):
+            if session.can("UIDPLUS") and self._may_remove_from(folder):
+                self._remove([uid])
+            self._check_gone(folder, [uid], target)
 
-    def _remove(self, folder: Folder, uids: list[int]) -> None:
-        self._client.add_flags(uids, [rb"\Deleted"], silent=True)
-        self._client.uid_expunge(uids)
-        if left := self._among(uids, ["ALL"]):
-            text = f"mail cannot be taken out of {folder.name}; use --learn-only"
-            raise CannotMoveError(text, folder, list(map(str, left)))
+    def _may_remove_from(self, folder: Folder) -> bool:
+        """Open a folder for writing. False if the server says that mail cannot leave it."""
+        session = self._session
+        opened = session.select(folder, writable=True)
+        lasting = [flag.lower() for flag in opened.get(b"PERMANENTFLAGS", [_DELETED])]
+        if b"READ-ONLY" in opened or not (session.can("MOVE") or _DELETED.lower() in lasting):
+            return False
+        if not session.can("ACL"):
+            return True
+        # To mark as deleted and to expunge, or on an older server one right for both.
+        return session.rights(folder) & set("ted") in ({"d"}, set("te"), set("ted"))
 
-    def wait(self, inbox: Folder, junk: Folder | None = None) -> None:
-        with self._talking(inbox):
-            if not self._can("IDLE"):
-                time.sleep(_POLL_SECONDS)
-                return
-            self._open = None
-            opened = self._select(inbox)
-            if opened.get(b"UIDNEXT", 0) > self._status[inbox][b"UIDNEXT"]:
-                return
-            # News that comes with the server's first answer is only seen once IDLE is ended.
-            for seconds in (_FIRST_IDLE_SECONDS, _POLL_SECONDS):
-                self._client.idle()
-                news = self._client.idle_check(seconds)
-                if news + self._client.idle_done()[1]:
-                    return
+    def _remove(self, uids: list[int]) -> None:
+        """If they will not go, they are left as they were."""
+        client = self._session.client
+        unmarked = self._session.among(uids, "UNDELETED")
+        with self._unless_forbidden():
+            client.add_flags(uids, [_DELETED], silent=True)
+            client.uid_expunge(uids)
+        with self._unless_forbidden():
+            client.remove_flags(self._session.among(unmarked, "DELETED"), [_DELETED], silent=True)
+
+    def _check_gone(self, folder: Folder, uids: list[int], target: Folder) -> None:
+        if self._session.among(uids):
+            self._session.select(folder, afresh=True)  # what we see of it may be out of date
+            if left := self._session.among(uids):
+                raise self._cannot_move(folder, target, left)
+
+    def _cannot_move(self, folder: Folder, target: Folder, copied: list[int]) -> CannotMoveError:
+        so = f"what was copied to {target.name} is now in both" if copied else "nothing was moved"
+        return CannotMoveError(
+            f"{self._host} does not let you delete from {folder.name}, so {so}; "
+            "ask for that right, or use --learn-only",
+            folder,
+            list(map(str, copied)),
+        )
+
+    def wait(self, inbox: Folder, *busy: Folder) -> None:
+        self._fetchers.clear()
+        self._poller.wait(inbox, busy)
 
     def close(self) -> None:
-        # After a failure the server may never answer.
-        with suppress(OSError, imaplib.IMAP4.error):
-            self._client.socket().settimeout(2)
-            self._client.logout()
-        with suppress(OSError):
-            self._client.shutdown()
+        self._session.close()
 
-    def _can(self, capability: str) -> bool:
-        return bool(self._client.has_capability(capability))
 
-    def _search(self, criteria: Sequence[str]) -> list[int]:
-        return list(self._client.search(criteria))
+def _keys(uids: Iterable[int]) -> set[str]:
+    return set(map(str, uids))
 
-    def _among(self, uids: list[int], criteria: Sequence[str]) -> list[int]:
-        return self._search(["UID", ",".join(map(str, uids)), *criteria]) if uids else []
 
-    def _select(self, folder: Folder, writable: bool = False) -> dict[bytes, Any]:
-        """Open a folder, and make sure that its UIDs still mean what they did."""
-        if self._open == (folder, writable):
-            return {}
-        self._open = None
-        opened: dict[bytes, Any] = self._client.select_folder(folder.name, readonly=not writable)
-        if self._validity.setdefault(folder, opened[b"UIDVALIDITY"]) != opened[b"UIDVALIDITY"]:
-            raise TryAgainError(f"the server has just renumbered {folder.name}; try again")
-        self._open = folder, writable
-        return opened
+def _is_dated(reply: Reply) -> bool:
+    return bool(reply.get(b"INTERNALDATE")) and isinstance(reply.get(b"RFC822.SIZE"), int)
 
-    @contextmanager
-    def _talking(self, folder: Folder | None = None) -> Iterator[None]:
-        with translated(self._account):
-            try:
-                yield
-            except imaplib.IMAP4.abort:
-                raise
-            except imaplib.IMAP4.error as error:
-                if not folder:
-                    raise
-                raise BadFolderError(
-                    f"{self._account.host} refused a request about {folder.name}: {error}; "
-                    "try again, and if it lasts, check the quota or --ignore the folder",
-                    folder,
-                ) from error
+
+def _body(reply: Reply) -> bytes:
+    return next((body or b"" for item, body in reply.items() if item.startswith(b"BODY[")), b"")
+
+
+def _has_body(reply: Reply) -> bool:
+    """A message that has just gone may come back empty."""
+    return bool(_body(reply)) or reply.get(b"RFC822.SIZE") == 0
 
 
 def _batches(keys: Sequence[str]) -> Iterator[list[int]]:

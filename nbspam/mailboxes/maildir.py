@@ -63,9 +63,6 @@ class Maildir:
             raise unwritable(error.filename or self._root, error) from error
         return next(folder for folder in self.folders() if self._paths[folder] == path)
 
-    def mark(self, folder: Folder) -> str | None:
-        return self.stamp(folder)
-
     def stamp(self, folder: Folder) -> str | None:
         self._files.pop(folder, None)
         now = time.time_ns()
@@ -201,7 +198,7 @@ class Maildir:
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
         """A rename is never half done, so the copy is someone else's, and both stay."""
 
-    def wait(self, inbox: Folder, junk: Folder | None = None) -> None:
+    def wait(self, inbox: Folder, *busy: Folder) -> None:
         time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:

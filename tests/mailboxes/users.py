@@ -27,11 +27,12 @@ class Held(NamedTuple):
 
 class _User:
     _made = ()
+    unseen = ()  # folders that tests of the rules need not know of
 
     @property
     def folders(self):
         """All that there are, whoever made them. The user's own come first, oldest first."""
-        names = self._names()
+        names = [name for name in self._names() if name not in self.unseen]
         return [name for name in dict.fromkeys(["INBOX", *self._made, *names]) if name in names]
 
     def where(self, raw):

@@ -1,11 +1,12 @@
 import itertools
+import os
 import shutil
 from contextlib import closing
 
 import pytest
 
 import nbspam
-from tests.mailboxes import dovecot
+from tests.mailboxes import dovecot, providers
 from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting.support import mail
 
@@ -28,10 +29,21 @@ def old_server():
         yield started
 
 
-@pytest.fixture(params=["maildir", "server", "old_server"])
+@pytest.fixture(scope="package")
+def hosted():
+    """What stands behind each provider's proxy."""
+    with providers.serving() as started:
+        yield started
+
+
+@pytest.fixture(params=os.environ.get("NBSPAM_TEST_MAILBOXES", "maildir server old_server").split())
 def user(request, tmp_path):
+    """The variable may also name providers."""
     if request.param == "maildir":
         yield MaildirUser(tmp_path / "Maildir")
+    elif provider := providers.PROVIDERS.get(request.param):
+        with providers.customer(request.getfixturevalue("hosted"), provider) as account:
+            yield account
     else:
         with closing(ImapUser(request.getfixturevalue(request.param))) as account:
             yield account

@@ -40,9 +40,9 @@ class Fuse:
             raise Killed
 
     def attach(self, mailbox):
-        if client := getattr(mailbox, "_client", None):
+        if session := getattr(mailbox, "_session", None):
             for name in ("move", "copy", "add_flags", "uid_expunge"):
-                self._wrap(client, name)
+                self._wrap(session.client, name)
         else:
             self._wrap(nbspam.mailboxes.maildir.os, "rename")
 
@@ -83,7 +83,7 @@ def test_a_copy_whose_original_was_left_behind(old_server, model, meanwhile):
     with closing(ImapUser(old_server)) as user:
         spam = user.add(mail("spam"))
         with pytest.raises(Killed):
-            sort(user, model, lambda mailbox: setattr(mailbox._client, "add_flags", kill))
+            sort(user, model, lambda mailbox: setattr(mailbox._session.client, "add_flags", kill))
         assert user.where(spam) == ["INBOX", "Junk"]
         if meanwhile == "renumbered":
             user.renumber("INBOX")
