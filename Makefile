@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: setup demo test test-install lint corpus hunt bench bench-accuracy bench-attacks \
+.PHONY: setup demo test test-install lint mutate corpus hunt bench bench-accuracy bench-attacks \
 	bench-replay bench-speed bench-scale bench-load bench-users bench-sort
 
 setup: $(READY)
@@ -43,6 +43,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+mutate: setup
+	$(BIN)/pip install --quiet --editable '.[mutate]'
+	$(BIN)/python -m tests.mutate $(ARGS)
 
 corpus:
 	$(PYTHON) benchmarks/fetch_corpus.py $(CORPORA)
