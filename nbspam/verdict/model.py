@@ -79,3 +79,14 @@ class Model:
     def reads_grams(self) -> bool:
         """Whether scoring needs a message's grams."""
         return bool(self.refinement and self.refinement.grams)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the score was fitted to this model's mail."""
+        return self.calibration is not None
+
+    def note_pruned(self, tokens: int) -> None:
+        """After pruning, an unknown token no longer says that the message is unfamiliar."""
+        self.pruned += tokens
+        if tokens and self.calibration:
+            self.calibration = self.calibration._replace(unknown=0.0)
