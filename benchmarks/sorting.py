@@ -5,65 +5,19 @@ rescues what was lost and reads the rest. Days are taken to pass between batches
 """
 
 import argparse
-import json
-import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks import common
+from benchmarks import common, households
 from benchmarks.common import Entry
-
-
-class Maildir:
-    """Each file's size field holds its message's number, since a move keeps that in the name."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.folders = {"inbox": root, "ham": root / ".Archive", "spam": root / ".Junk"}
-        for folder in self.folders.values():
-            for box in ("cur", "new", "tmp"):
-                (folder / box).mkdir(parents=True)
-
-    def deliver(self, number: int, entry: Entry, is_filed: bool) -> None:
-        """Unread in the inbox, or read and in the right folder."""
-        name = f"{number}.replay,W={number}"
-        path = (
-            f"{self.folders[entry.label]}/cur/{name}:2,S" if is_filed else f"{self.root}/new/{name}"
-        )
-        Path(path).write_bytes(entry.path.read_bytes())
-
-    def tidy(self, entries: list[Entry]) -> set[int]:
-        """Do as the user does. Gives the numbers of the messages that were found in Junk."""
-        moved = set()
-        for folder in (self.folders["inbox"], self.folders["spam"]):
-            for path in list((folder / "new").iterdir()):
-                number = int(path.name.rpartition("=")[2])
-                if folder != self.root:
-                    moved.add(number)
-                home = self.folders["spam" if entries[number].label == "spam" else "inbox"]
-                path.rename(home / "cur" / f"{path.name}:2,S")
-        return moved
 
 
 def replay(entries: list[Entry], filed: int, batch: int, jobs: list[str]) -> set[int]:
     """The numbers of the messages that were moved to Junk."""
-    moved: set[int] = set()
     with tempfile.TemporaryDirectory() as scratch:
-        mailbox = Maildir(Path(scratch) / "Maildir")
-        command = [common.NBSPAM, "sort", mailbox.root, "-m", f"{scratch}/model.joblib", *jobs]
-        for number in range(filed):
-            mailbox.deliver(number, entries[number], is_filed=True)
-        for start in range(filed, len(entries), batch):
-            for number, entry in enumerate(entries[start : start + batch], start):
-                mailbox.deliver(number, entry, is_filed=False)
-            done = subprocess.run([*command, "--settle", "0", "--json"], capture_output=True)
-            if done.returncode:
-                raise SystemExit(done.stderr.decode())
-            in_junk = mailbox.tidy(entries)
-            if len(in_junk) != json.loads(done.stdout.splitlines()[-1])["moved"]:
-                raise SystemExit("sort did not report what it really moved")
-            moved |= in_junk
-    return moved
+        household = households.Household(Path(scratch), entries, ["--settle", "0", *jobs])
+        found = household.live(filed, batch, households.junks)
+    return {number for number, folders in found.items() if households.JUNK in folders}
 
 
 def row(name: str, entries: list[Entry], moved: set[int], first: int) -> list[str]:

@@ -1,15 +1,36 @@
-"""Whether a model has met any ham in a message's language."""
+"""Whether a model has met any ham in a message's language.
+
+If all that it has met in a language is spam, it takes the language itself for a sign of spam.
+No language is named here: one is known if enough of the message's words are usual in ham.
+"""
+
+import re
 
 from nbspam.labels import SPAM
 from nbspam.tokenizers import Features
 from nbspam.verdict.model import Model
 
-_LEAST_SHARE = 0.25
+_WORD = re.compile(rb"(?<!\S)(?:subject:)?([a-z\x80-\xff]+)(?!\S)")
+_FIRST_BEYOND_LATIN = "\u0370".encode()
+# From this share of the words, another script is the message's own. The rest is often a footer.
+_OWN_SCRIPT_SHARE = 0.2
+# Languages in the Latin script share long words, such as "message", more than short ones.
+_SHORT_WORD_BYTES = 4
 
 
 def is_foreign(model: Model, features: Features) -> bool:
-    """Whether next to none of a message's words have been seen in ham."""
-    words = {word for word in features.body.split() if b":" not in word}
-    counts = model.counts.in_rows(model.counts.rows(words))
-    counts.pop(SPAM, None)
-    return sum(map(any, zip(*counts.values(), strict=True))) < _LEAST_SHARE * len(words)
+    """Whether the model has met next to no ham in the language of its subject and body."""
+    words = set(_WORD.findall(features.token_string()))
+    beyond_latin = {word for word in words if word >= _FIRST_BEYOND_LATIN}
+    if len(beyond_latin) > _OWN_SCRIPT_SHARE * len(words):
+        return _usual_share(model, beyond_latin, of_ham=0.002) < 0.1
+    short = {word for word in words if len(word) <= _SHORT_WORD_BYTES}
+    return bool(short) and _usual_share(model, short, of_ham=0.02) < 0.4
+
+
+def _usual_share(model: Model, words: set[bytes], of_ham: float) -> float:
+    """The share of the words that are each in more than the share `of_ham` of the ham."""
+    ham = [column for label, column in model.counts.columns.items() if label != SPAM]
+    stray = of_ham * sum(column.messages for column in ham)
+    holding = (sum(column.holding[row] for column in ham) for row in model.counts.rows(words))
+    return sum(count > stray for count in holding) / len(words)

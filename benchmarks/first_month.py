@@ -1,0 +1,112 @@
+"""How much spam `nbspam sort` clears in a first month, for users with three kinds of habit.
+
+docs/first-month.md has the method and the figures.
+"""
+
+import argparse
+import random
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import mean
+
+from benchmarks import common, households
+from benchmarks.common import Entry
+from benchmarks.households import INBOX, JUNK, SUSPECTS, Household
+
+FILED_SPAM = 30
+FILED_HAM = {
+    "spamassassin": 300,
+    "trec06p": 500,
+    "enron1": 250,
+    "enron2": 400,
+    "enron3": 350,
+    "household": 200,
+}
+USERS = {user.__name__: user for user in (households.junks, households.deletes, households.opens)}
+MONTH, BATCH, FIRST = 1000, 50, 100
+COLUMNS = [
+    f"Spam out of the inbox: first {FIRST} messages",
+    "Whole month",
+    "Ham in Junk",
+    "Ham among suspects",
+]
+
+
+def mail_of(corpus: Path, index: str) -> list[Entry]:
+    """The household has little mail, so all of it is used, with more ham from the same years."""
+    if corpus.name != "household":
+        return common.read_index(corpus / index)
+    entries = common.read_index(corpus / "index")
+    entries += common.read_index(corpus.parent / "campaigns" / "index")
+    entries += [Entry("ham", path) for path in sorted(corpus.parent.glob("recent-ham/*/*"))]
+    random.Random(index).shuffle(entries)
+    return entries
+
+
+def split(entries: list[Entry], ham: int, spam: int) -> tuple[list[Entry], list[Entry]]:
+    """The newest so many of each label, once there are enough of both, and all that follows."""
+    wanted = {"ham": ham, "spam": spam}
+    start = max(
+        [at + 1 for at, entry in enumerate(entries) if entry.label == label][count - 1]
+        for label, count in wanted.items()
+    )
+    filed = [
+        [entry for entry in entries[:start] if entry.label == label][-count:]
+        for label, count in wanted.items()
+    ]
+    return filed[0] + filed[1], entries[start:]
+
+
+def month(
+    filed: list[Entry], new: list[Entry], user: households.User, options: Sequence[str]
+) -> list[float]:
+    """The shares for `COLUMNS`. Spam is out only if the user never saw it in the inbox."""
+    entries = filed + new
+    with tempfile.TemporaryDirectory() as scratch:
+        household = Household(Path(scratch), entries, ["--suspects", "Suspects", *options])
+        found = household.live(len(filed), BATCH, user)
+    ham, spam = ([n for n in found if entries[n].label == label] for label in ("ham", "spam"))
+    return [
+        mean(found[n][0] != INBOX for n in spam if n < len(filed) + FIRST),
+        mean(found[n][0] != INBOX for n in spam),
+        mean(JUNK in found[n] for n in ham),
+        mean(SUSPECTS in found[n] for n in ham),
+    ]
+
+
+def percentages(shares: Sequence[float]) -> list[str]:
+    """For `COLUMNS`."""
+    return [f"{share:.{places}%}" for share, places in zip(shares, (0, 1, 2, 1), strict=True)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", type=Path, help="the folder that holds them")
+    parser.add_argument("--corpus", action="append", choices=FILED_HAM, help="only this one")
+    parser.add_argument("--user", action="append", choices=USERS, help="only this one")
+    parser.add_argument("--index", default="test.index", help="make choices on train.index")
+    parser.add_argument("--settle", default="0", help="at 72, nothing settles during the replay")
+    parser.add_argument("--jobs", default="1")
+    given = parser.parse_args()
+    names = given.corpus or [name for name in FILED_HAM if (given.corpora / name).is_dir()]
+    if not names:
+        sys.exit(f"{given.corpora} has none of the corpora; see docs/accuracy.md")
+    options = ["--settle", given.settle, "--jobs", given.jobs]
+
+    def rows() -> Iterator[list[str]]:
+        for user in given.user or USERS:
+            results = []
+            for name in names:
+                entries = mail_of(given.corpora / name, given.index)
+                filed, rest = split(entries, FILED_HAM[name], FILED_SPAM)
+                results.append(month(filed, rest[:MONTH], USERS[user], options))
+                yield [user, name, *percentages(results[-1])]
+            yield [user, "mean", *percentages(list(map(mean, zip(*results, strict=True))))]
+
+    common.print_table("A first month of nbspam sort", ["The user", "Corpus", *COLUMNS], rows())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""A Maildir that mail arrives in, that `nbspam sort` runs on, and that a simulated user keeps."""
+
+import json
+import multiprocessing
+import os
+import random
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.common import Entry
+from nbspam import cli
+
+INBOX, ARCHIVE, JUNK, SUSPECTS, TRASH = "", ".Archive", ".Junk", ".Suspects", ".Trash"
+
+# A replay is hundreds of runs, and starting Python and SciPy would be half of each.
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(["nbspam.cli.commands.sort", "nbspam.training.refine"])
+
+
+class Place(NamedTuple):
+    """Where a message is, and whether it has been opened."""
+
+    folder: str
+    is_read: bool = False
+
+
+# Given a message's label, the folder that it is in, and a number drawn for it from 0 to 1.
+User = Callable[[str, str, float], Place]
+
+
+def junks(label: str, folder: str, _: float) -> Place:
+    """Junks what was missed, and empties the suspects into Junk."""
+    return Place(INBOX, True) if label == "ham" else Place(JUNK, folder == INBOX)
+
+
+def deletes(label: str, folder: str, draw: float) -> Place:
+    """Deletes missed spam and suspects unread, and a fifth of their ham."""
+    if label == "ham":
+        return Place(TRASH) if folder == INBOX and draw < 0.2 else Place(INBOX, True)
+    return Place(JUNK if folder == JUNK else TRASH)
+
+
+def opens(label: str, folder: str, draw: float) -> Place:
+    """Opens half of the missed spam and leaves it; leaves the suspects."""
+    return Place(INBOX, True) if label == "ham" else Place(folder, folder == INBOX and draw < 0.5)
+
+
+class Household:
+    """Each file's size field holds its message's number, since a move keeps that in the name."""
+
+    def __init__(self, scratch: Path, entries: Sequence[Entry], options: Sequence[str]) -> None:
+        self._root = scratch / "Maildir"
+        self._entries = entries
+        self._command = ["sort", str(self._root), "-m", str(scratch / "model.joblib"), *options]
+        for folder in (INBOX, ARCHIVE, JUNK, TRASH):
+            for box in ("cur", "new", "tmp"):
+                (self._root / folder / box).mkdir(parents=True)
+
+    def live(self, filed: int, batch: int, user: User) -> dict[int, list[str]]:
+        """File so many, and deliver the rest. Gives the folders that the user found each one in."""
+        for number, entry in enumerate(self._entries[:filed]):
+            self._deliver(number, Place(JUNK if entry.label == "spam" else ARCHIVE, True))
+        found: dict[int, list[str]] = {}
+        for start in range(filed, len(self._entries), batch):
+            for number in range(len(self._entries))[start : start + batch]:
+                self._deliver(number, Place(INBOX))
+            for number, (place, path) in self._sort(start).items():
+                found.setdefault(number, []).append(place.folder)
+                label = self._entries[number].label
+                wanted = user(label, place.folder, random.Random(number).random())
+                if wanted != place:
+                    path.rename(self._path(path.name.partition(":")[0], wanted))
+        return found
+
+    def _deliver(self, number: int, place: Place) -> None:
+        shutil.copyfile(self._entries[number].path, self._path(f"{number}.x,W={number}", place))
+
+    def _path(self, name: str, place: Place) -> Path:
+        return self._root / place.folder / (f"cur/{name}:2,S" if place.is_read else f"new/{name}")
+
+    def _sort(self, first_new: int) -> dict[int, tuple[Place, Path]]:
+        """Run the command. Gives the mail that is new or that it moved."""
+        before = self._unread()
+        out, notes = self._root.with_name("out"), self._root.with_name("notes")
+        process = _PROCESSES.Process(target=_nbspam, args=([*self._command, "--json"], out, notes))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(notes.read_text())
+        after = self._unread()
+        moved = {number for number in before if after[number][0] != before[number][0]}
+        actions = [json.loads(line)["action"] for line in out.read_text().splitlines()]
+        if len(moved) != sum(map(actions.count, ("moved", "suspected", "returned"))):
+            raise SystemExit("sort did not report what it really moved")
+        return {n: after[n] for n in sorted(after) if n in moved or n >= first_new}
+
+    def _unread(self) -> dict[int, tuple[Place, Path]]:
+        return {
+            int(path.name.partition("W=")[2].partition(":")[0]): (Place(folder), path)
+            for folder in (INBOX, SUSPECTS, JUNK)
+            for path in (self._root / folder).glob("new/*")
+        }
+
+
+def _nbspam(arguments: list[str], out: Path, notes: Path) -> None:
+    """Be the `nbspam` program."""
+    for descriptor, path in enumerate([out, notes], 1):
+        with path.open("w") as file:
+            os.dup2(file.fileno(), descriptor)
+    sys.argv[1:] = arguments
+    cli.main()
