@@ -4,12 +4,12 @@ Work is counted in steps, and not timed, so that a message reads the same on any
 is about a microsecond.
 """
 
+from collections.abc import Callable
 from contextvars import ContextVar
 
 STEPS = 300_000
 
-# A caller that must not be held up sets this to the steps that it can wait for.
-patience: ContextVar[int] = ContextVar("patience", default=STEPS)
+_patience = ContextVar("patience", default=STEPS)
 
 
 # Neither of these is an `Exception`, so that they get past code that forgives any error.
@@ -17,8 +17,20 @@ class Spent(BaseException):
     """The message has used all its steps."""
 
 
-class Impatient(BaseException):
-    """The message needs more steps than `patience` allows. Read it again with more."""
+class _Impatient(BaseException):
+    pass
+
+
+def within(steps: int, job: Callable[[], None]) -> bool:
+    """Do a job, but break it off and return False if a message in it needs more steps."""
+    token = _patience.set(steps)
+    try:
+        job()
+    except _Impatient:
+        return False
+    finally:
+        _patience.reset(token)
+    return True
 
 
 class Budget:
@@ -26,10 +38,15 @@ class Budget:
 
     def __init__(self) -> None:
         self._used = 0
-        self._limit = min(patience.get(), STEPS)
+        self._limit = _patience.get()
+
+    def note(self, steps: int) -> None:
+        """Count work that is always done, such as splitting words. Only `within` stops for it."""
+        if self._limit < STEPS:
+            self.spend(steps)
 
     def spend(self, steps: int) -> None:
         """Call this before the work, or after a small piece of it."""
         self._used += steps
         if self._used > self._limit:
-            raise Spent if self._limit == STEPS else Impatient
+            raise Spent if self._limit >= STEPS else _Impatient

@@ -7,6 +7,7 @@ from nbspam.mail.budget import Budget
 from nbspam.mail.message import Part
 from nbspam.mail.views import View, Views, plainly
 
+_STEPS_A_PART = 50
 _FEW_WORDS = 60
 _A_LETTER = re.compile(r"\w")
 
@@ -19,6 +20,7 @@ class Opener:
 
     def open(self, parts: Sequence[Part]) -> list[Views]:
         """The views of each part that has text, and then of each document."""
+        self._budget.note(sum(map(_steps_for_words, parts)))
         # These modules are slow to import, and plain mail has no use for them.
         if sources := [part.text for part in parts if part.is_page and part.text]:
             from nbspam.mail.page.render import render
@@ -35,6 +37,12 @@ class Opener:
             words = sum(len(views.shown.text.split(None, _FEW_WORDS)) for views in found)
             found += documents.read(files, self._budget, with_pdf=words <= _FEW_WORDS)
         return found
+
+
+def _steps_for_words(part: Part) -> int:
+    """Text beyond ASCII is looked at letter by letter."""
+    beyond = 0 if part.text.isascii() else len(part.text) - len(part.text.encode("ascii", "ignore"))
+    return _STEPS_A_PART + beyond
 
 
 def _with_actions(part: Part, views: Views) -> Views:

@@ -1,11 +1,13 @@
 """Add and remove verdict headers by cutting bytes. A message is never re-serialised."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 
 Bytes = bytes | bytearray
 
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
+_FIELD_START = re.compile(rb"[!-9;-~]+[ \t]*:")
 _FIELD_END = re.compile(rb"\n(?![ \t])")
 
 
@@ -45,10 +47,14 @@ def _fields(
     raw: Bytes, at_top: re.Pattern[bytes], further_on: re.Pattern[bytes]
 ) -> Iterator[tuple[int, int]]:
     stop = header_end(raw)
-    if at_top.match(raw, 0, stop):
-        yield 0, _field_end(raw, 0)
+    if at_top.match(raw, top := _past_byte_order_mark(raw), stop):
+        yield top, _field_end(raw, top)
     for found in further_on.finditer(raw, 0, stop):
         yield found.start() + 1, _field_end(raw, found.end())
+
+
+def _past_byte_order_mark(raw: Bytes) -> int:
+    return len(BOM_UTF8) if raw.startswith(BOM_UTF8) else 0
 
 
 def _field_end(raw: Bytes, position: int) -> int:
@@ -59,11 +65,15 @@ def _field_end(raw: Bytes, position: int) -> int:
 
 
 def with_headers(raw: Bytes, headers: Sequence[str]) -> list[bytes | memoryview]:
-    """The pieces of `raw` with `headers` on top, after any envelope line."""
-    envelope_end = raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
-    at = envelope_end
-    # An indented first line would become the continuation of our last header.
-    if raw.startswith((b" ", b"\t"), at) and raw.find(b"\n", at) >= 0:
+    """The pieces of `raw` with `headers` on top, after any byte order mark and envelope line."""
+    top = _past_byte_order_mark(raw)
+    at = envelope_end = max(raw.find(b"\n") + 1, top) if raw.startswith(b"From ", top) else top
+    # An indented first line would become the continuation of our last header. And straight after
+    # a byte order mark, our first header would not be found by a rule for the start of a line.
+    stays_first = raw.startswith((b" ", b"\t"), at) or (
+        0 < top == at and _FIELD_START.match(raw, at)
+    )
+    if stays_first and raw.find(b"\n", at) >= 0:
         at = _field_end(raw, at)
     # The envelope line is the delivery agent's, and may end differently from the message.
     line_end = raw.find(b"\n", envelope_end) + 1 or envelope_end

@@ -8,13 +8,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from nbspam.errors import NbspamError
+from nbspam.mail import budget
 from nbspam.server.loop import READ, WRITE, Conversation, Wait, Work
 from nbspam.server.protocol import Refusal, Reply, Request, RequestReader
 from nbspam.server.service import Answer
 
-# A TELL may wait long for a lock, and a large message takes long to read.
-THREADS = {"teaching": 4, "large": 1}
-_LARGE_BYTES = 128 << 10
+# A TELL may wait long for a lock, and a large or intricate message takes long to read.
+THREADS = {"teaching": 4, "slow": 2}
+# The main thread gives a message this much, which is enough for nearly all real mail.
+_QUICK_BYTES = 128 << 10
+_QUICK_STEPS = 25_000
 
 _CHUNK_BYTES = 1 << 16
 # A request may trickle in, and its reply out, for this many idle timeouts each.
@@ -98,10 +101,8 @@ class Server:
 
         if request.verb == "TELL":
             yield Work(job, "teaching")
-        elif len(request.message) > _LARGE_BYTES:
-            yield Work(job, "large")
-        else:
-            job()
+        elif len(request.message) > _QUICK_BYTES or not budget.within(_QUICK_STEPS, job):
+            yield Work(job, "slow")
         return answers[0]
 
     def _refused(self, error: Exception) -> Answer:

@@ -24,6 +24,12 @@ SENDER_PREFIXES = tuple(
     b"subject: to: zone:".split()
 )
 
+# The readings of a message.
+SHOWN = "shown"
+WITH_HIDDEN = "with_hidden"  # and with the alternatives that are not shown
+HIDDEN_ALONE = "hidden_alone"  # one such text
+SURELY_SEEN = "surely_seen"  # without documents, and text that only some programs show
+
 _COLON = ord(":")
 
 
@@ -51,6 +57,7 @@ class Features(NamedTuple):
     headers: bytes = b""  # with the route's last, and none in common with `body`
     grams: bytes = b""  # hashed runs of bytes, which only a refined model reads
     others: tuple["Features", ...] = ()  # more readings, in case a reader sees more or less
+    name: str = SHOWN  # of this reading
 
     def token_string(self) -> bytes:
         """All the tokens."""

@@ -1,4 +1,5 @@
 import re
+from codecs import BOM_UTF8 as BOM
 
 import pytest
 from hypothesis import given
@@ -21,6 +22,10 @@ def stamped(raw):
         (b"", b"@\n"),
         (b"To: a\r\n\r\nbody\n", b"@\r\nTo: a\r\n\r\nbody\n"),
         (b"From a\nTo: a\r\n\r\n", b"From a\n@\r\nTo: a\r\n\r\n"),
+        (BOM + b"To: a\r\n b\r\nCc: c\r\n\r\n", BOM + b"To: a\r\n b\r\n@\r\nCc: c\r\n\r\n"),
+        (BOM + b"X-Nbspam-Verdict: ham\nTo: a\n\n", BOM + b"To: a\n@\n\n"),
+        (BOM + b"From a\nTo: a\n", BOM + b"From a\n@\nTo: a\n"),
+        (BOM + b"only words\n", BOM + b"@\nonly words\n"),
         (b"  indented\nmore", b"  indented\n@\nmore"),
         (b"x-nbspam-verdict :\n\tham\nTo: a\nX-NBSPAM-X: 1", b"@\nTo: a\n"),
         (b"To: a\n\nX-Nbspam-Verdict: ham\n", b"@\nTo: a\n\nX-Nbspam-Verdict: ham\n"),
@@ -48,3 +53,4 @@ def test_only_our_verdict_is_left_and_the_body_is_whole(raw):
 @given(MAIL)
 def test_a_filtered_copy_is_the_same_message(raw):
     assert tokenize(stamped(raw)) == tokenize(raw)
+    assert tokenize(stamped(BOM + raw)) == tokenize(BOM + raw)

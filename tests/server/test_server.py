@@ -2,15 +2,20 @@ import json
 import os
 import re
 import resource
+import socket
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import product
 
 import pytest
 
 import nbspam
+from benchmarks.extremes import HTML, attached, pdf
+from nbspam.server.loop import Work
+from nbspam.server.server import Limits, Server
+from nbspam.server.service import Answer
 from nbspam.store import writing
 from tests.support import HAM, SAMPLE, SPAM, assert_refused, run, run_json, sample_mail
 
@@ -183,3 +188,29 @@ def test_a_tell_that_waits_for_the_lock_holds_up_nobody(serve, model):
             assert not told.done()
         assert b"DidSet" in told.result()
     assert "tell:kim" in str(run_json("report", "-m", model))
+
+
+@pytest.mark.parametrize(
+    ("message", "is_slow"),
+    [
+        (HTML + b"<p>Hello", False),
+        (HTML + b"<style>" + b"*," * 1000 + b"*{color:red}</style>" + b"<p>x" * 1000, True),
+        (attached("a.pdf", pdf(b"")), True),
+        ("".join(map(chr, range(0x3000, 0xA000))).encode(), True),
+    ],
+    ids=["plain page", "costly page", "PDF", "many letters"],
+)
+def test_a_small_but_costly_message_is_judged_off_the_main_thread(message, is_slow):
+    def answer(request):
+        return Answer([" ".join(nbspam.tokenize(bytes(request.message))).encode()])
+
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n" % len(message) + message)
+        theirs.shutdown(socket.SHUT_WR)
+        visit = Server(answer, Limits(), print).converse(ours)
+        step = next(visit)
+        with suppress(StopIteration):
+            while not isinstance(step, Work):
+                step = visit.send(True)
+    assert isinstance(step, Work) == is_slow

@@ -15,10 +15,11 @@ import webencodings
 from nbspam.mail import charsets, decode, mbox, splice
 from nbspam.tokenizers import v1, v2
 from tests.mail import strategies, test_message, test_page, test_shown
-from tests.tokenizers import test_disguises, test_links
+from tests.tokenizers import test_disguises, test_links, test_readings
 
 ROUNDS = int(os.environ.get("NBSPAM_FUZZ_ROUNDS", 3000))
 FILES = [*test_message.CASES.glob("*.eml"), *test_disguises.SAMPLES.glob("*.eml")]
+FILES += [path for path in test_readings.SAMPLES.glob("*.eml") if path.stat().st_size < 5000]
 SEEDS = [
     *(path.read_bytes() for path in sorted(FILES)),
     *test_message.FAULTS.values(),
@@ -64,7 +65,9 @@ def test_any_message_gives_printable_tokens(version):
     draws = random.Random(version.__name__)
     for _ in range(ROUNDS):
         raw = mutated(draws)
-        assert version.features(version.parse(raw), True).token_string().decode().isprintable(), raw
+        found = version.features(version.parse(raw), with_grams=True, with_others=True)
+        for reading in (found, *found.others):
+            assert reading.token_string().decode().isprintable(), raw
 
 
 def test_splitting_and_splicing_alter_nothing():

@@ -114,7 +114,7 @@ def test_what_lies_past_the_limit_on_tags_is_read_as_plain_text():
 
 def test_all_the_pages_of_a_message_share_one_budget():
     def page(number):
-        sheet = b"<style>%s</style>" % (b"p{color:red}" * 10_000)
+        sheet = b"<style>%s</style>" % (b"p{color:red}" * 300) + b"<p>" * 300
         return b"--b\n" + HTML + sheet + b"seen <b hidden>hidden%d</b>\n" % number
 
     head = b"Content-Type: multipart/mixed; boundary=b\n\n"

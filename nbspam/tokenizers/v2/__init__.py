@@ -15,7 +15,7 @@ def features(message: ParsedMessage, with_grams: bool, with_others: bool) -> Fea
     subject = subject_of(message)
     sent = headers.tokens(message, subject, bodies[0].link_hosts)
     shown, *others = [
-        Features(each.tokens, sent, grams.of(subject, each.text) if with_grams else b"")
-        for each in bodies
+        Features(b.tokens, sent, grams.of(subject, b.text) if with_grams else b"", (), b.name)
+        for b in bodies
     ]
     return shown._replace(others=tuple(others)) if others else shown

@@ -11,6 +11,7 @@ from nbspam.mail.parts import Opener
 from nbspam.mail.shown import HEADING
 from nbspam.mail.shown import parse as parse
 from nbspam.mail.views import View, Views, joined
+from nbspam.tokenizers import HIDDEN_ALONE, SHOWN, SURELY_SEEN, WITH_HIDDEN
 from nbspam.tokenizers.v1 import SETTINGS as SETTINGS
 from nbspam.tokenizers.v1 import body as first_version
 from nbspam.tokenizers.v1 import words as plain_words
@@ -43,6 +44,7 @@ class Body(NamedTuple):
     tokens: bytes
     text: str  # what a reader sees, with its letter case; encode it with `surrogateescape`
     link_hosts: Collection[bytes]  # where its links lead, in lower case and UTF-8
+    name: str  # of the reading
 
 
 def read(message: ParsedMessage, with_others: bool) -> list[Body]:
@@ -58,23 +60,22 @@ def _read(parts: tuple[Part, ...], with_others: bool) -> list[Body]:
     opened = opener.open([_untagged(part) for part in parts if part.is_shown])
     shown = joined([each.shown for each in opened])
     hidden = [view for each in opened for view in each.hidden]
-    first, sequence = _body(shown)
+    first, sequence = _body(shown, SHOWN)
     traits, has_unseen = _traits(parts, opened, hidden, sequence)
     bodies = [first]
     # Nobody sends a page on which nothing can be seen, so it must have been misread.
     is_blank = bool(hidden) and not sequence and not first.link_hosts
     if is_blank or (with_others and has_unseen):
         rest = opener.open([part for part in parts if not part.is_shown])
-        wider = _wider(opened, hidden, rest, least_words=min(len(sequence), PREVIEW_WORDS))
-        bodies += map(_other_body, wider)
+        bodies += _wider(opened, hidden, rest, least_words=min(len(sequence), PREVIEW_WORDS))
         if is_blank:
             bodies[:2] = bodies[1::-1]
     if with_others and any(each.sure is not each.shown for each in opened):
         sure = joined([each.sure for each in opened])
         if len(shown.text) - len(sure.text) > min(len(sure.text), _LEAST_DOUBTED_CHARACTERS):
-            bodies.append(_other_body(sure))
+            bodies.append(_other_body(sure, SURELY_SEEN))
     wanted = bodies if with_others else bodies[:1]
-    return [Body(each.tokens + traits, each.text, each.link_hosts) for each in wanted]
+    return [each._replace(tokens=each.tokens + traits) for each in wanted]
 
 
 _remembered = lru_cache(_REMEMBERED_BODIES)(_read)
@@ -110,23 +111,23 @@ def _traits(
 
 def _wider(
     opened: list[Views], hidden: list[View], rest: list[Views], least_words: int
-) -> Iterator[View]:
+) -> Iterator[Body]:
     """Everything, and then each of the longest unseen texts alone.
 
     Alone, spam that only seems to be hidden cannot be watered down with ham that really is.
     """
-    yield joined([each.whole for each in opened + rest])
+    yield _other_body(joined([each.whole for each in opened + rest]), WITH_HIDDEN)
     unseen = sorted(hidden + [each.whole for each in rest], key=lambda view: -len(view.text))
     for view in unseen[:_MAX_READ_ALONE]:
         if len(plain_words.split(view.text[:_MAX_OTHER_CHARACTERS])) > least_words:
-            yield view
+            yield _other_body(view, HIDDEN_ALONE)
 
 
-def _other_body(view: View) -> Body:
-    return _body(View(view.text[:_MAX_OTHER_CHARACTERS], view.links))[0]
+def _other_body(view: View, name: str) -> Body:
+    return _body(View(view.text[:_MAX_OTHER_CHARACTERS], view.links), name)[0]
 
 
-def _body(view: View) -> tuple[Body, list[bytes]]:
+def _body(view: View, name: str) -> tuple[Body, list[bytes]]:
     """The tokens of some text and links, and its words in order."""
     text, found = view.text, []
     is_garbled = False
@@ -151,7 +152,7 @@ def _body(view: View) -> tuple[Body, list[bytes]]:
     ]
     if is_mixed:
         found.append(b" script:mixed")
-    return Body(b" ".join(different) + b"".join(found), text, hosts), sequence
+    return Body(b" ".join(different) + b"".join(found), text, hosts, name), sequence
 
 
 def _differs(alternative: Part, seen: set[bytes]) -> bool:
