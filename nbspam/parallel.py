@@ -22,6 +22,8 @@ from nbspam.sources import Item
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
+    import joblib
+
 Done = TypeVar("Done")
 
 # Batches of large messages are cut shorter, to about this many bytes for each one asked for.
@@ -54,7 +56,8 @@ def map_batches(
     batches = chain(iter(opening), batches)
     if is_large and prepare:
         prepare()
-    if is_large and jobs != 1:
+    # A child would inherit the locks that other threads hold, and might wait on them for ever.
+    if is_large and jobs != 1 and threading.active_count() == 1:
         return _in_processes(work, batches, jobs)
     return map(work, batches)
 
@@ -92,14 +95,35 @@ def _in_processes(
 
     warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")  # on stopping early
     with ExitStack() as stack:
+        last_of_all = stack.enter_context(ExitStack())
         workers = [_Worker(work, stack) for _ in range(jobs)]
         for worker in workers * _BATCHES_IN_HAND:
             free.put(worker)
         threads = joblib.Parallel(free.qsize(), "threading", return_as="generator", batch_size=1)
-        stack.enter_context(threads)
+        for thread in _start(stack.enter_context(threads)):
+            last_of_all.callback(thread.join)  # so that the next job may fork
         for first in batches:
             share = chain([first], islice(batches, _BATCHES_PER_ROUND * jobs - 1))
             yield from threads(map(joblib.delayed(in_a_free_worker), share))
+
+
+def _start(pool: "joblib.Parallel") -> list[threading.Thread]:
+    """Start a pool's threads, and give them.
+
+    Under Python 3.14's default way to start processes, even a pool of threads starts a process to
+    track its semaphores, which complains of leaks when we are killed.
+    """
+    import multiprocessing
+
+    import joblib
+
+    method = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method("fork", force=True)
+    try:
+        list(pool([joblib.delayed(int)()]))
+    finally:
+        multiprocessing.set_start_method(method, force=True)
+    return [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
 
 
 class _Worker(Generic[Done]):
