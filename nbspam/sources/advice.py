@@ -3,12 +3,13 @@
 import io
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from nbspam.errors import NbspamError
 from nbspam.mail import mbox
 from nbspam.sources import files, listing, maildir
+from nbspam.sources.log import ReadLog
 
 _JUNK = re.compile(
     r"(?i)(?:junk|spam|bulk)(?:[ _-]?(?:e-?)?mail|box)?|(?:courrier )?ind(?:é|&AOk-)sirables?"
@@ -27,22 +28,26 @@ _NAMES_SHOWN = 3
 _MBOX_SAMPLE_BYTES = 4 << 20
 
 
-def on_junk_as_ham(ham_mailboxes: Iterable[str], gmail_spam: int) -> Iterator[str]:
-    """Warnings about ham that is probably not."""
-    named = (path for path in ham_mailboxes if _is_named(path, _JUNK, _TRASH))
+def warnings(log: ReadLog) -> list[str]:
+    """Signs that the inputs are not the ones to train on. This lists the folders nearby."""
+    return [*_on_unread_mail(log.paths, log.mailboxes, log.messages), *_on_junk_as_ham(log)]
+
+
+def _on_junk_as_ham(log: ReadLog) -> Iterator[str]:
+    named = (path for path in log.ham_mailboxes if _is_named(path, _JUNK, _TRASH))
     if suspects := list(dict.fromkeys(map(_without_box, named))):
         yield (
             f"the ham includes {_some(suspects)}, where the name suggests spam or deleted mail; "
             "leave that out, or give it as --spam"
         )
-    if gmail_spam:
+    if log.gmail_spam_as_ham:
         yield (
-            f"{gmail_spam:,} of the ham had Gmail's label Spam; "
+            f"{log.gmail_spam_as_ham:,} of the ham had Gmail's label Spam; "
             "export that label by itself, and give it as --spam"
         )
 
 
-def on_unread_mail(paths: list[str], read: Collection[str], messages: int) -> Iterator[str]:
+def _on_unread_mail(paths: list[str], read: Collection[str], messages: int) -> Iterator[str]:
     """A warning if much mail lies in or beside `paths`, outside the mailboxes that were `read`."""
     real_read = set(map(os.path.realpath, read))
     # Files that were picked from a folder one by one leave the rest out on purpose.

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, cast
 
 from nbspam.errors import BadDataError, NbspamError, unreadable
@@ -16,6 +17,13 @@ _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\0)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<LZ4>\x04\x22\x4d\x18|Dovecot-LZ4\r)"
 )
+# Each is imported only when a file needs it, to keep start-up quick.
+_LIBRARIES = {
+    "gzip": "gzip",
+    "bzip2": "bz2",
+    "xz": "lzma",
+    "zstd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+}
 USUAL_BYTES = 1 << 16
 
 
@@ -57,25 +65,8 @@ def read_to_limit(stream: io.BufferedIOBase, start: bytes = b"") -> bytes:
 
 
 def _decompressor(kind: str, file: io.BufferedReader, name: str) -> Any:
-    # Each library is imported only when a file needs it, to keep start-up quick.
-    if kind == "gzip":
-        import gzip
-
-        return gzip.open(file)
-    if kind == "bzip2":
-        import bz2
-
-        return bz2.open(file)
-    if kind == "xz":
-        import lzma
-
-        return lzma.open(file)
-    if kind == "zstd":
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
-        return zstd.open(file)
+    if kind in _LIBRARIES:
+        return import_module(_LIBRARIES[kind]).open(file)
     try:
         import lz4.frame
     except ImportError as error:

@@ -2,8 +2,10 @@
 
 import io
 import os
+import re
 import stat
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from nbspam import labels
 from nbspam.errors import BadDataError, MissingInputError, unreadable
@@ -14,6 +16,8 @@ from nbspam.sources.compression import USUAL_BYTES
 from nbspam.sources.item import Item
 from nbspam.sources.log import DELETED, NOT_MAIL, ReadLog
 
+TABLE_NAME = re.compile(r"(?i)\.(?:csv|tsv|tab)(?:\.(?:gz|bz2|xz|zst|lz4))?$")
+
 
 class NotAFileError(MissingInputError):
     """A folder, pipe or device stands where a message should be."""
@@ -22,8 +26,6 @@ class NotAFileError(MissingInputError):
 def message_in(path: str) -> bytes:
     """A file that is one message, whatever lines it holds."""
     raw = _bytes_in(path)
-    if foreign.is_plain_mail(raw):
-        return raw
     if compression.is_compressed(raw):
         with compression.opened(path) as stream:
             raw = compression.read_to_limit(stream)
@@ -34,41 +36,21 @@ def message_in(path: str) -> bytes:
     return raw
 
 
-def plain_message_in(path: str, name: str) -> bytes:
-    """A short cut past `mail_in`: the file if it is plainly one small message, or else nothing."""
-    raw = _bytes_in(path, 2 * USUAL_BYTES)
-    if len(raw) == 2 * USUAL_BYTES or not foreign.is_plain_mail(raw):
-        return b""
-    if mbox.opens_mbox(raw):
-        return raw if _suggests_a_message(name) and not _is_mailbox(name, raw) else b""
-    return b"" if foreign.is_state(name, raw) or foreign.is_binary(raw) else raw
-
-
-def _bytes_in(path: str, limit: int = MAX_READ_BYTES) -> bytes:
+def _bytes_in(path: str) -> bytes:
     try:
-        # A third of the system calls that `open` makes, and no waiting for a pipe's writer.
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise NotAFileError(f"cannot read {path}: it is not a regular file; check the path")
+        # With `open`, reading a corpus would take twice as long.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
             raw = os.read(descriptor, USUAL_BYTES)
-            while more := os.read(descriptor, min(len(raw), limit - len(raw))):
+            while more := os.read(descriptor, min(len(raw), MAX_READ_BYTES - len(raw))):
                 raw += more
         finally:
             os.close(descriptor)
     except OSError as error:
-        _refuse_special_file(path)
         raise unreadable(path, error) from error
-    if not 0 < len(raw) < limit:  # as from a pipe, or from a device
-        _refuse_special_file(path)
     return raw
-
-
-def _refuse_special_file(path: str) -> None:
-    try:
-        is_regular = stat.S_ISREG(os.stat(path).st_mode)
-    except OSError:
-        return
-    if not is_regular:
-        raise NotAFileError(f"cannot read {path}: it is not a regular file; check the path")
 
 
 def start_of(path: str) -> bytes:
@@ -80,6 +62,11 @@ def start_of(path: str) -> bytes:
 def is_mbox(path: str) -> bool:
     """Whether a regular file surely starts as a mailbox, whatever its name suggests."""
     return os.path.isfile(path) and mbox.has_envelope(start_of(path))
+
+
+def is_named_as_table(path: str) -> bool:
+    """Whether a file has a table's name, and is no mailbox."""
+    return bool(TABLE_NAME.search(path)) and not is_mbox(path)
 
 
 def may_hold_several(path: str) -> bool:
@@ -134,24 +121,14 @@ def mail_in_mbox(
     stream: io.BufferedIOBase, start: bytes, path: str, label: str, log: ReadLog
 ) -> Iterator[Item]:
     """The live messages of an mbox, of which `start` has been read."""
+    messages = mbox.split(stream, start)
+    opening = list(islice(messages, 2))
     with log.reading([path], label):
-        for source, raw in _numbered(mbox.split(stream, start), path):
+        for number, raw in enumerate(chain(opening, messages), 1):
+            source = path if len(opening) == 1 else f"{path}:{number}"
             if mbox.is_deleted(raw):
                 log.skip(DELETED, source)
                 continue
             if label == labels.HAM and mbox.is_gmail_spam(raw):
                 log.gmail_spam_as_ham += 1
             yield Item(source, label, raw)
-
-
-def _numbered(messages: Iterator[bytes], path: str) -> Iterator[tuple[str, bytes]]:
-    """Sources are `path:1`, `path:2` and so on, but a lone message goes by its path."""
-    first = next(messages, None)
-    second = next(messages, None)
-    if first is not None:
-        yield path if second is None else f"{path}:1", first
-    if second is not None:
-        yield f"{path}:2", second
-    del first, second
-    for number, raw in enumerate(messages, 3):
-        yield f"{path}:{number}", raw

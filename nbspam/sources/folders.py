@@ -8,13 +8,12 @@ from typing import NamedTuple
 from nbspam import labels
 from nbspam.errors import BadDataError, NbspamError, unreadable
 from nbspam.sources import files, foreign, listing, maildir
-from nbspam.sources.item import Failure, Item
+from nbspam.sources.item import Item
 from nbspam.sources.log import DELETED, NOT_MAIL, UNLABELLED, ReadLog
 
 _REMOVED_BY_MH = re.compile(r"[,#]+[0-9]+")
 _BACKUP_BY_MH = re.compile(r"[0-9]+(?:~|\.orig)")
 _FILES_LOOKED_INTO = 5
-TABLE_NAME = re.compile(r"(?i)\.(?:csv|tsv|tab)(?:\.(?:gz|bz2|xz|zst|lz4))?$")
 
 
 class Walk(NamedTuple):
@@ -26,7 +25,7 @@ class Walk(NamedTuple):
     visited: set[str]
 
     def mail_under(self, folder: str) -> Iterator[Item]:
-        """Every message, in the order of the names. What cannot be read comes as a `Failure`."""
+        """Every message, in the order of the names. What cannot be read comes as an error."""
         real_folder = os.path.realpath(folder)
         self.visited.add(real_folder)
         try:
@@ -36,7 +35,7 @@ class Walk(NamedTuple):
                 return
             entries = _entries(folder)
         except NbspamError as error:
-            yield Item(folder, self.label, Failure(error))
+            yield Item(folder, self.label, error)
             return
         is_mh = listing.is_mh(folder)
         with self.log.reading([folder], self.label):
@@ -44,9 +43,9 @@ class Walk(NamedTuple):
                 try:
                     yield from self._mail_at(entry, real_folder, is_mh)
                 except NbspamError as error:
-                    yield Item(entry.path, self.label, Failure(error))
+                    yield Item(entry.path, self.label, error)
                 except OSError as error:
-                    yield Item(entry.path, self.label, Failure(unreadable(entry.path, error)))
+                    yield Item(entry.path, self.label, unreadable(entry.path, error))
 
     def _mail_at(self, entry: listing.Entry, real_folder: str, is_mh: bool) -> Iterator[Item]:
         if entry.is_dir():
@@ -59,13 +58,9 @@ class Walk(NamedTuple):
             self.log.skip(NOT_MAIL, entry.path)
         elif is_mh and entry.name.isdigit():
             yield Item(entry.path, self.label, files.message_in(entry.path))
-        elif is_mh or _BACKUP_BY_MH.fullmatch(entry.name) or _is_table(entry):
+        elif is_mh or _BACKUP_BY_MH.fullmatch(entry.name) or files.is_named_as_table(entry.path):
             self.log.skip(NOT_MAIL, entry.path)
-        elif f"{real_folder}{os.sep}{entry.name}" in self.visited:
-            return
-        elif raw := files.plain_message_in(entry.path, entry.name):
-            yield Item(entry.path, self.label, raw)
-        else:
+        elif f"{real_folder}{os.sep}{entry.name}" not in self.visited:
             yield from files.mail_in(entry.path, self.label, self.log, self.learning, named=False)
 
 
@@ -92,36 +87,26 @@ def labelled_mail_under(folder: str, log: ReadLog, known_labels: Collection[str]
         yield from walk.mail_under(entry.path)
 
 
-def labelled_total_under(folder: str) -> int | None:
-    """`total_under`, for a subfolder for each label."""
-    visited = {os.path.realpath(folder)}
-    totals = [total_under(entry.path, visited) for entry in _entries(folder) if entry.is_dir()]
-    return None if None in totals else sum(filter(None, totals))
-
-
-def total_under(folder: str, visited: set[str]) -> int | None:
-    """About how many messages a walk would give, or None if the folder seems to hold an mbox."""
+def counts_under(folder: str, visited: set[str], has_labels: bool = False) -> Iterator[int | None]:
+    """About how many messages a walk would find in each folder; None where there is an mbox."""
     visited.add(os.path.realpath(folder))
     if boxes := _maildir_boxes(folder):
-        return sum(not is_deleted(entry.name) for box in boxes for entry in listing.entries(box))
+        yield sum(not is_deleted(entry.name) for box in boxes for entry in listing.entries(box))
+        return
     entries = _entries(folder)
     paths = [
         entry.path
         for entry in entries
         if entry.is_file() and not (is_deleted(entry.name) or foreign.has_state_name(entry.name))
     ]
-    if listing.is_mh(folder):
-        return sum(os.path.basename(path).isdigit() for path in paths)
-    if any(map(files.may_hold_several, paths[:_FILES_LOOKED_INTO])):
-        return None
-    total = len(paths)
+    if not has_labels:  # beside the labels' folders, files are skipped
+        if listing.is_mh(folder):
+            yield sum(os.path.basename(path).isdigit() for path in paths)
+            return
+        yield None if any(map(files.may_hold_several, paths[:_FILES_LOOKED_INTO])) else len(paths)
     for entry in entries:
         if entry.is_dir() and os.path.realpath(entry.path) not in visited:
-            below = total_under(entry.path, visited)
-            if below is None:
-                return None
-            total += below
-    return total
+            yield from counts_under(entry.path, visited)
 
 
 def _maildir_boxes(folder: str) -> list[str]:
@@ -142,7 +127,3 @@ def _entries(folder: str) -> list[listing.Entry]:
         for entry in entries
         if entry.name not in of_apple_mail and not entry.name.endswith(".mozmsgs")
     ]
-
-
-def _is_table(entry: listing.Entry) -> bool:
-    return bool(TABLE_NAME.search(entry.name)) and not files.is_mbox(entry.path)

@@ -29,7 +29,6 @@ _FORMATS = [
     (rb"\*mbx\*\r\n", "a UW mbx mailbox", "convert it to an mbox with 'mailutil copy'"),
 ]
 _FOREIGN = re.compile(b"|".join(b"(%s)" % start for start, _, _ in _FORMATS))
-_PLAIN_START = re.compile(rb"From |[A-Za-z-]+:")
 _TAR_MAGIC = (b"ustar\0", b"ustar  \0")
 _TAR_MAGIC_AT = 257
 
@@ -48,11 +47,6 @@ _HEADERS = re.compile(
 )
 _BINARY = re.compile(rb"%PDF-|\x89PNG|GIF8[79]a|\xff\xd8\xff|(?!\xff\xfe|\xfe\xff)[^\0]{0,512}+\0")
 _LOOK_BYTES = 8192
-
-
-def is_plain_mail(start: bytes) -> bool:
-    """A quick way past all other checks, for a file that starts with a field or an envelope."""
-    return bool(_PLAIN_START.match(start)) and not start.startswith(_TAR_MAGIC, _TAR_MAGIC_AT)
 
 
 def refuse_unread_format(start: bytes, name: str) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from nbspam import labels
 from nbspam.errors import BadDataError, NbspamError, unreadable
 from nbspam.sources import files
-from nbspam.sources.item import Failure, Item
+from nbspam.sources.item import Item
 from nbspam.sources.report import without_report
 
 
@@ -27,7 +27,7 @@ def mail_listed_in(index: str, known_labels: Collection[str], learning: bool) ->
     label_of: dict[str, str] = {}
     for number, name, listed in _entries(index):
         if not listed:
-            yield Item(f"{index}:{number}", "", Failure(_bad_line(index, number)))
+            yield Item(f"{index}:{number}", "", _bad_line(index, number))
             continue
         if name not in label_of:
             label_of[name] = _label(name, index, number, known_labels)

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nbspam import labels
 from nbspam.errors import BadDataError, NbspamError, UsageError, unreadable
 from nbspam.sources import columns, files, folders, foreign, index, stdin
-from nbspam.sources.item import Failure, Item
+from nbspam.sources.item import Item
 from nbspam.sources.log import DELETED, InputCount, ReadLog
 from nbspam.sources.report import without_report
 
@@ -78,9 +78,9 @@ class Inputs(NamedTuple):
         for label, path in sources:
             before = log.messages
             for item in self._mail_or_failures(label, path, reading, allow_empty):
-                if type(item.data) is Failure:
+                if isinstance(item.data, NbspamError):
                     if not keep_going:
-                        raise item.data.error
+                        raise item.data
                 else:
                     log.messages += 1
                     if reading.learning and type(item.data) is bytes:
@@ -93,10 +93,9 @@ class Inputs(NamedTuple):
         try:
             sources = self._sources()
             real_paths = {os.path.realpath(path) for _, path in sources}
-            totals = [self._total(label, path, need_labels, real_paths) for label, path in sources]
+            return _sum(self._total(*source, need_labels, real_paths) for source in sources)
         except (NbspamError, OSError):
             return None  # `read` will name it
-        return None if None in totals else sum(filter(None, totals))
 
     def reads_stdin(self) -> bool:
         """Whether `-` is among the bare paths."""
@@ -104,14 +103,12 @@ class Inputs(NamedTuple):
 
     def _sources(self) -> list[tuple[str, str]]:
         pairs = [
+            *(("", path) for path in _each(self.paths)),
             *((labels.HAM, path) for path in _each(self.ham)),
             *((labels.SPAM, path) for path in _each(self.spam)),
             *((labels.checked(name, "--label"), path) for name, path in self.labelled),
         ]
-        sources = [
-            (label, os.fspath(path))
-            for label, path in [*(("", p) for p in _each(self.paths)), *pairs]
-        ]
+        sources = [(label, os.fspath(path)) for label, path in pairs]
         if not sources:
             raise UsageError("no mail given; name it with --spam PATH and --ham PATH")
         if [path for _, path in sources].count("-") > 1:
@@ -135,7 +132,7 @@ class Inputs(NamedTuple):
         except UsageError:
             raise
         except NbspamError as error:
-            yield Item(path, label, Failure(error))
+            yield Item(path, label, error)
 
     def _under(self, label: str, path: str, reading: _Reading) -> Iterator[Item]:
         if path == "-":
@@ -144,7 +141,7 @@ class Inputs(NamedTuple):
             # A spam folder inside the ham folder is not also ham.
             others = set(reading.real_paths) if label else set()
             return folders.Walk(label, reading.log, reading.learning, others).mail_under(path)
-        if label and _has_own_labels(path):
+        if label and (index.is_index(path) or files.is_named_as_table(path)):
             raise UsageError(f"{path} carries its own labels; give it without an option")
         if label == labels.HAM and folders.is_deleted(os.path.basename(path)):
             reading.log.skip(DELETED, path)
@@ -171,9 +168,8 @@ class Inputs(NamedTuple):
         if not label and (listed := _index_at(path)):
             return index.total_in(listed) if os.path.isfile(listed) else None
         if os.path.isdir(path):
-            if need_labels and not label:
-                return folders.labelled_total_under(path)
-            return folders.total_under(path, set(real_paths) if label else set())
+            others = set(real_paths) if label else set()
+            return _sum(folders.counts_under(path, others, has_labels=need_labels and not label))
         if not os.path.isfile(path) or (not label and self._is_table(path, need_labels)):
             return None
         return None if files.may_hold_several(path) else 1
@@ -183,9 +179,14 @@ class Inputs(NamedTuple):
             return False
         start = files.start_of(path)
         foreign.refuse_unread_format(start, path)
-        if folders.TABLE_NAME.search(path) or self.text_column or self.label_column:
+        if files.TABLE_NAME.search(path) or self.text_column or self.label_column:
             return not files.is_mbox(path)
         return not _MAIL_START.match(start) if need_labels else bool(_TABLE_START.match(start))
+
+
+def _sum(counts: Iterable[int | None]) -> int | None:
+    known = list(counts)
+    return None if None in known else sum(filter(None, known))
 
 
 def _check_exists(path: str) -> None:
@@ -202,10 +203,6 @@ def _index_at(path: str) -> str | None:
         path = os.path.join(path, "index")
         return path if os.path.isfile(path) and index.is_index(path) else None
     return path if index.is_index(path) else None
-
-
-def _has_own_labels(path: str) -> bool:
-    return index.is_index(path) or bool(folders.TABLE_NAME.search(path) and not files.is_mbox(path))
 
 
 def _came_along(path: str, reading: _Reading) -> bool:

@@ -47,7 +47,7 @@ def is_maildir_box(folder: str) -> bool:
 
 
 def is_mh(folder: str) -> bool:
-    """Whether MH has left its mark. Without one, numbered files are read as any others are."""
+    """Whether MH keeps its state here. If not, numbered files are read as any others are."""
     return os.path.exists(os.path.join(folder, ".mh_sequences"))
 
 

@@ -30,8 +30,8 @@ class ReadLog:
         self.counts: list[InputCount] = []
         self.paths: list[str] = []  # the inputs that are files or folders
         self.messages = 0  # so far, from all inputs
-        self._mailboxes: set[str] = set()  # each folder and mbox that was read
-        self._gave_ham: list[str] = []
+        self.mailboxes: set[str] = set()  # each folder and mbox that was read
+        self.ham_mailboxes: list[str] = []
         self.gmail_spam_as_ham = 0
         self._skipped: Counter[Reason] = Counter()
         self._first_skipped: dict[Reason, str] = {}
@@ -46,9 +46,9 @@ class ReadLog:
         """Record that the messages given meanwhile come from these folders or mbox files."""
         before = self.messages
         yield
-        self._mailboxes.update(mailboxes)
+        self.mailboxes.update(mailboxes)
         if label == labels.HAM and self.messages > before:
-            self._gave_ham += mailboxes
+            self.ham_mailboxes += mailboxes
 
     def skip(self, reason: Reason, source: str) -> None:
         """Record that something was passed over."""
@@ -68,7 +68,4 @@ class ReadLog:
         """Signs that the inputs are not the ones to train on. This lists the folders nearby."""
         from nbspam.sources import advice
 
-        return [
-            *advice.on_unread_mail(self.paths, self._mailboxes, self.messages),
-            *advice.on_junk_as_ham(self._gave_ham, self.gmail_spam_as_ham),
-        ]
+        return advice.warnings(self)

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from nbspam.errors import MissingInputError, NbspamError
 from nbspam.mail import mbox
 from nbspam.sources import files, listing
-from nbspam.sources.item import Failure, Item
+from nbspam.sources.item import Item
 from nbspam.sources.log import DELETED, GONE, NOT_MAIL, ReadLog
 
 # Where a file system forbids the colon, another character stands before the flags.
 _BEFORE_FLAGS = "[:;!_\uf022\uf03a]2,"
 _TRASHED = re.compile(_BEFORE_FLAGS + r"[A-Za-z]*T[A-Za-z]*(?:\.gz)?$")
+# A name's flags, and the fields that servers and sync programs add to it.
 _CHANGING_PARTS = re.compile(_BEFORE_FLAGS + r"[A-Za-z]*$|,[A-Z0-9]+=\w*")
 _MAX_RENAMES = 5
 
@@ -24,16 +25,6 @@ class GoneError(MissingInputError):
 def is_deleted(name: str) -> bool:
     """Whether a file's name has the flag T, for trashed."""
     return "T" in name and _TRASHED.search(name) is not None
-
-
-def unique_name(name: str) -> str:
-    """A file's name without its flags, and without the marks that servers and sync programs add."""
-    return _CHANGING_PARTS.sub("", name)
-
-
-def read_message(path: str) -> tuple[str, bytes]:
-    """Where a Maildir's message is now, and its content, unpacked."""
-    return _Follower().read(path)
 
 
 def boxes_of(folder: str) -> list[str]:
@@ -48,7 +39,7 @@ def mail_in(boxes: list[str], label: str, log: ReadLog) -> Iterator[Item]:
         try:
             listed.update((entry.path, entry) for entry in listing.entries(box))
         except NbspamError as error:
-            yield Item(box, label, Failure(error))
+            yield Item(box, label, error)
     follower = _Follower()
     for entry in sorted(listed.values(), key=listing.natural_order):
         if is_deleted(entry.name):
@@ -61,7 +52,7 @@ def mail_in(boxes: list[str], label: str, log: ReadLog) -> Iterator[Item]:
         except files.NotAFileError:
             log.skip(NOT_MAIL, entry.path)
         except NbspamError as error:
-            yield Item(entry.path, label, Failure(error))
+            yield Item(entry.path, label, error)
         else:
             if path != entry.path and path in listed:
                 continue  # it moved during the listing, which has both of its names
@@ -94,12 +85,12 @@ class _Follower:
 
     def _renamed(self, path: str) -> str:
         box, name = os.path.split(path)
-        key = unique_name(name)
+        key = _CHANGING_PARTS.sub("", name)
         if self._paths is None or self._paths.get(key) == path:
             boxes = boxes_of(listing.parent_of(box))
             # Twice, since a listing can miss a file that is renamed while it is made.
             found = (entry for box in boxes * 2 for entry in listing.entries(box))
-            self._paths = {unique_name(entry.name): entry.path for entry in found}
+            self._paths = {_CHANGING_PARTS.sub("", entry.name): entry.path for entry in found}
         if key not in self._paths:
             raise GoneError(f"{path} has been moved or deleted")
         return self._paths[key]

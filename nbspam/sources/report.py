@@ -5,7 +5,7 @@ import re
 from nbspam.mail import decode, headers
 from nbspam.mail.message import MAX_HEADER_BYTES
 
-_MARK = b"x-spam-type"
+_SPAM_TYPE = b"x-spam-type"
 _GAP = re.compile(rb"\n\r?\n")
 _MAX_WRAPPINGS = 5  # mail that passed several servers may have been wrapped by each
 _MAX_REPORT_BYTES = 64 << 10
@@ -17,12 +17,10 @@ def without_report(raw: bytes) -> bytes:
 
     This is for learning. To classify only the inside would let a spammer fake the wrapper.
     """
-    wrappings = 0
-    while raw.find(_MARK, 0, _MAX_REPORT_BYTES) >= 0 and wrappings < _MAX_WRAPPINGS:
-        original = _original(raw)
-        if not original:
+    for _ in range(_MAX_WRAPPINGS):
+        if raw.find(_SPAM_TYPE, 0, _MAX_REPORT_BYTES) < 0 or not (original := _original(raw)):
             break
-        raw, wrappings = original, wrappings + 1
+        raw = original
     return raw
 
 
@@ -41,7 +39,10 @@ def _original(raw: bytes) -> bytes:
         following = raw.find(delimiter, start + 1)
         end = following if following >= 0 else len(raw)
         fields, body_start = _head(raw, raw.find(b"\n", start + 1) + 1, end)
-        if headers.parameters(headers.first(fields, b"content-type")).get(_MARK) == b"original":
+        if (
+            headers.parameters(headers.first(fields, b"content-type")).get(_SPAM_TYPE)
+            == b"original"
+        ):
             encoding = headers.first(fields, b"content-transfer-encoding").strip().lower()
             body = raw[body_start:end].removesuffix(b"\r")
             return decode.undo_transfer(body, encoding.decode("latin-1"))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources import ReadLog
+from nbspam.sources import ReadLog, advice
 from tests.sources.support import ENVELOPE, PACKERS, A, B, emlx, mbox_of, put, wrapped
 
 ROUNDS = 120
@@ -43,7 +43,7 @@ def outcome(inputs, need_labels):
         assert "\n" not in str(error)
         return "refused"
     inputs.total(need_labels)
-    log.warnings()
+    advice.warnings(log)
     return "read"
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from nbspam import Inputs
-from nbspam.sources import ReadLog
+from nbspam.sources import ReadLog, advice
 from tests.sources.support import A, emlx, mbox_of, put
 
 
@@ -31,7 +31,7 @@ def test_counts_and_notes(tmp_path):
         "skipped 1 mail file outside the label folders: sorted/loose.eml",
         "skipped 2 messages that are marked as deleted, such as md/cur/0:2,T",
     ]
-    assert log.warnings() == []
+    assert advice.warnings(log) == []
 
 
 @pytest.mark.parametrize(
@@ -54,14 +54,14 @@ def test_counts_and_notes(tmp_path):
 )
 def test_much_unread_mail_is_named(files, ham, unread, tmp_path):
     put(tmp_path, files)
-    [warning] = logged(ham=[ham]).warnings()
+    [warning] = advice.warnings(logged(ham=[ham]))
     assert f"20 beside them were not, in {unread};" in warning
 
 
 def test_no_warning_of_what_is_read_or_small_or_unrelated(tmp_path):
     put(tmp_path, {**many("M/cur"), **many("M/.Junk/cur"), **many("M/.Old/cur", 3)})
     put(tmp_path, {**many("M/.Trash/cur"), **many("Other/cur"), "test.mbox": mbox_of(A) * 50})
-    assert logged(ham=["M"], spam=["M/.Junk/"]).warnings() == []
+    assert advice.warnings(logged(ham=["M"], spam=["M/.Junk/"])) == []
 
 
 @pytest.mark.parametrize(
@@ -76,19 +76,19 @@ def test_no_warning_of_what_is_read_or_small_or_unrelated(tmp_path):
 )
 def test_junk_as_ham_is_named(file, ham, named, tmp_path):
     put(tmp_path, {file: mbox_of(A)})
-    [warning] = logged(ham=[ham]).warnings()
+    [warning] = advice.warnings(logged(ham=[ham]))
     assert f"includes {named}," in warning
-    assert logged(spam=[ham]).warnings() == []
+    assert advice.warnings(logged(spam=[ham])) == []
 
 
 def test_an_empty_trash_is_no_worry(tmp_path):
     put(
         tmp_path, {"M/not-spam/1": A, "M/Trash": mbox_of(b"X-Status: D\n" + A), "M/Junk/.keep": b""}
     )
-    assert logged(ham=["M"]).warnings() == []
+    assert advice.warnings(logged(ham=["M"])) == []
 
 
 def test_gmails_spam_as_ham_is_counted(tmp_path):
     put(tmp_path, {"All": mbox_of(A, b"X-Gmail-Labels: Unread,Spam\n" + A)})
-    [warning] = logged(ham=["All"]).warnings()
+    [warning] = advice.warnings(logged(ham=["All"]))
     assert warning.startswith("1 of the ham had Gmail's label Spam")

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources import ReadLog, maildir
-from tests.sources.support import PACKERS, A, B, C, as_ham, put
+from nbspam.sources import ReadLog
+from tests.sources.support import A, B, C, as_ham, put
 
 
 def test_messages_are_followed_when_their_flags_change(tmp_path):
@@ -36,13 +36,6 @@ def test_a_message_listed_under_two_names_is_read_once(tmp_path):
     next(items)
     (tmp_path / "new/2").unlink()
     assert [item.content for item in items] == [B]
-
-
-def test_one_message_is_followed_and_unpacked(tmp_path):
-    put(tmp_path, {"cur/1:2,S": PACKERS["gzip"](A)})
-    assert maildir.read_message(f"{tmp_path}/new/1") == (f"{tmp_path}/cur/1:2,S", A)
-    with pytest.raises(maildir.GoneError):
-        maildir.read_message(f"{tmp_path}/new/2")
 
 
 @pytest.mark.parametrize("box", ["cur", "plain"])
