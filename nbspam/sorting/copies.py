@@ -44,7 +44,7 @@ class Was(IntFlag):
     PASSED_OVER = auto()  # it is not to be fetched
     JUDGED = auto()
     UNSURE = auto()
-    SPARED = auto()  # its score would have moved it
+    DOUBTED = auto()  # enough that deleting it unread implies that it is spam
     BLOCKED = auto()
 
     # A move of sort's that is under way.

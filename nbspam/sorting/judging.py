@@ -12,13 +12,14 @@ from nbspam.sorting.rules import Do
 from nbspam.store import judged
 from nbspam.store.judged import Content, Judged
 from nbspam.store.lessons import TRAIN
+from nbspam.verdict import doubt
 
 if TYPE_CHECKING:
     from nbspam.mail.headers import Fields
     from nbspam.verdict.scoring import Result
 
 _STEP = 500
-_DECIDED = Was.UNSURE | Was.SPARED | Was.BLOCKED
+_DECIDED = Was.UNSURE | Was.DOUBTED | Was.BLOCKED
 _MARKED_NOT_JUNK = "it is marked as not junk"
 
 
@@ -96,7 +97,7 @@ class _Judge:
             return None
         verdict, score = said[0][:2] if said else (UNSURE, None)
         place = decision.place if decision.place in run.targets else copy.role
-        if decision.facts & Was.UNSURE and place == Role.INBOX and not decision.facts & Was.SPARED:
+        if place == Role.INBOX and Was.UNSURE | Was.DOUBTED in decision.facts:
             place = copy.role  # a score that wavers must not send it to and fro
         if entry and entry.text in decision.why and (is_new or place != copy.role):
             run.lists.count(entry.text)
@@ -140,9 +141,10 @@ class _Judge:
         result, is_corrected = said
         is_spam = result.verdict == SPAM
         is_suspect = is_spam or (result.score or 0) >= run.settings.suspect_cutoff
-        if not is_suspect and result.verdict != UNSURE:
-            why = "like one that you rescued" if is_corrected else "it looks like your wanted mail"
-            return Decision(Role.INBOX, why)
+        unsure = Was.UNSURE if is_suspect or result.verdict == UNSURE else Was.DELIVERED
+        wanted = "like one that you rescued" if is_corrected else "it looks like your wanted mail"
+        if not unsure and not doubt.deletion_counts(result.score):
+            return Decision(Role.INBOX, wanted)
         is_own = run.people.is_own(sender, fields)
         if sender and not checked.forged:
             if {sender, sender[sender.rindex("@") :]} & set(run.settings.trust):
@@ -158,11 +160,12 @@ class _Judge:
             else:
                 return Decision(Role.JUNK, why or "it looks like spam")
         if sender and not is_own and not checked.failed and run.people.is_kept(sender):
-            return Decision(Role.INBOX, "you have kept their mail", Was.UNSURE | Was.SPARED)
+            return Decision(Role.INBOX, "you have kept their mail", unsure)
         if not is_suspect:
-            return Decision(Role.INBOX, "it is a little like spam", Was.UNSURE)
-        spared = Was.SPARED if is_spam else Was.DELIVERED
-        return Decision(Role.SUSPECTS, why or "it may be spam", Was.UNSURE | spared)
+            why = "it is a little like spam" if unsure else wanted
+            return Decision(Role.INBOX, why, unsure | Was.DOUBTED)
+        facts = Was.UNSURE if is_spam else Was.UNSURE | Was.DOUBTED
+        return Decision(Role.SUSPECTS, why or "it may be spam", facts)
 
     def _count(self, verdict: str, decision: Decision, place: Role) -> None:
         tally = self._run.tally

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from nbspam.api.classifier import Classifier
     from nbspam.verdict.scoring import Result
 
+# So many at once may be a folder of spam, or wanted mail of a new kind. Only a refit can tell.
+_MANY_DISPUTED = 20
+
 
 class SortingModel:
     """The model at `path`, which need not exist yet."""
@@ -30,6 +33,7 @@ class SortingModel:
         self._journal = journal
         self._spam_cutoff = spam_cutoff
         self._aside: set[bytes] | None = None  # before this run changed anything
+        self._disputed = 0  # lessons set aside since the model last caught up
         self.is_new = not os.path.exists(path)
         if not self.is_new and self.is_stale():
             # Before anything is written, in case the journal is another model's.
@@ -56,13 +60,15 @@ class SortingModel:
         """Record a lesson. False if the message had that label already."""
         self._remember_aside()
         said = Said()
-        known = self._journal.find(content.record.identity)
+        journal, record = self._journal, content.record
+        known = journal.find(record.identity)
         is_news = not known or known.label != teach.label or (known.implied and not teach.implied)
         if is_news and not self.is_new and not self.lacks():
-            said = Said(*self.judge(content.record)[0][:2])
-        return (
-            self._journal.teach(content.record, teach.label, SORT, said, teach.implied) != "known"
-        )
+            said = Said(*self.judge(record)[0][:2])
+        if journal.teach(record, teach.label, SORT, said, teach.implied) == "known":
+            return False
+        self._disputed += bool((taught := journal.find(record.identity)) and taught.is_aside)
+        return True
 
     def judge(self, record: Record) -> "tuple[Result, bool]":
         """The verdict on a message, and whether a correction spoke for it."""
@@ -94,11 +100,11 @@ class SortingModel:
         messages = journal.messages()
         if self.is_new:
             journal.choices = journal.choices._replace(refine=True)
-        refit = None
+        refit, if_due, self._disputed = None, self._disputed < _MANY_DISPUTED, 0
         if not lacking(messages):
             try:
                 with listener.progress("Fitting the model", sum(messages.values())) as progress:
-                    refit = refitting.refit(self._path, if_due=True, jobs=jobs, progress=progress)
+                    refit = refitting.refit(self._path, if_due=if_due, jobs=jobs, progress=progress)
             except BadDataError as error:
                 listener.note(f"The model was not refitted: {error}.")
         if refit:

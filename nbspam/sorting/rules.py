@@ -56,8 +56,7 @@ IMPLIED_HAM, IMPLIED_HAM_SETTLED = Teach(HAM, True), Teach(HAM, True, settles=Tr
 TABLE = [
     Rule("moving",            ANYWHERE, Was.MOVING),
     Rule("deleted suspect",   SUSPECTS, Was.DELETED, Was.OPENED, SPAM_NOW),
-    Rule("deleted unsure",    INBOX,    Was.DELETED | Was.UNSURE, Was.OPENED | Was.SPARED,
-                                        IMPLIED_SPAM),
+    Rule("deleted doubted",   INBOX,    Was.DELETED | Was.DOUBTED, Was.OPENED, IMPLIED_SPAM),
     Rule("gone",              ANYWHERE, Was.GONE),
 
     Rule("passed over",       ANYWHERE, Was.PASSED_OVER),
@@ -85,7 +84,7 @@ TABLE = [
     Rule("filed",             FILED + ALL_MAIL, teach=IMPLIED_HAM),
 
     Rule("new",               WAITING,  never=NOT_NEW, do=Do.JUDGE),
-    Rule("unsure",            WAITING,  Was.UNSURE, HANDLED, do=Do.JUDGE_AGAIN),
+    Rule("unsure",            WAITING,  Was.JUDGED | Was.UNSURE, HANDLED, do=Do.JUDGE_AGAIN),
     Rule("judged",            WAITING,  Was.JUDGED, HANDLED),
     Rule("left alone",        ANYWHERE),
 ]

@@ -47,6 +47,8 @@ def _steps(run: Context, folders: roles.Roles) -> None:
         _make_suspects(run, folders, settings.suspects)
     parts.take_note(run, folders)
     judged.expire(run.journal, run.now)
+    if not run.model.is_new:
+        _catch_up(run)  # what the model says of each lesson decides whether it counts
     _learn(run)
     if not settings.learn_only:
         try:
@@ -73,6 +75,10 @@ def _make_suspects(run: Context, folders: roles.Roles, name: str) -> None:
 def _learn(run: Context) -> None:
     run.survey.look()
     intake.take_in(run)
+    _catch_up(run)
+
+
+def _catch_up(run: Context) -> None:
     if run.model.is_stale():
         run.model.catch_up(run.listener, run.tally, run.settings.jobs)
         run.state.set("model_stamp", run.model.stamp())

@@ -25,7 +25,7 @@ def named(*names):
     return [Folder(name, tuple(name.split("/"))) for name in names]
 
 
-@pytest.stamp.parametrize(
+@pytest.mark.parametrize(
     "inbox, junk, filed",
     [
         ("", ".Junk", ".A.B"),
@@ -79,7 +79,7 @@ def test_doubt_lists_the_candidates_and_the_loser_is_no_ham():
         assigned(named("INBOX", "Work"))
 
 
-@pytest.stamp.parametrize(
+@pytest.mark.parametrize(
     "before, after",
     [
         ("new/1.host,U=7", "new/"),
@@ -135,3 +135,22 @@ def test_urls():
     for url in ("imaps://example.org", "pop3://me@host", "imaps://me@host/INBOX", "imap://a:b/c@h"):
         with pytest.raises(UsageError):
             parse_url(url)
+
+
+def test_a_name_that_speaks_of_spam_or_doubt_is_left_out():
+    doubtful = [
+        *("teach-isspam", "LearnSpam", "Missed spam", "Quarantine", "Phishing", "Unsure"),
+        *("Quarantäne", "OldJunkMail", "Old/junkmail", "ProbableScam", "not_sure", "Suspects/2025"),
+    ]
+    innocent = ["Scampi", "Junkers", "Prospects", "Sauce", "Insurance", "Notes", "Journal"]
+    found = assigned(named("INBOX", "Junk", *doubtful, *innocent))
+    assert [name for name in found if found[name] == "filed"] == innocent
+    assert {found[name] for name in doubtful} == {"left out"}
+    found = assigned(named("INBOX", "Junk", *doubtful), spam_folder=["*spam"], ignore=["Learn*"])
+    assert [name for name in found if found[name] == "spam"] == ["teach-isspam", "Missed spam"]
+
+
+def test_the_other_stores_of_exchange_are_no_mail():
+    stores = "Calendar Calendar/Birthdays Contacts Tasks Notes Journal".split()
+    found = assigned(named("INBOX", "Junk Email", "Work/Notes", "Sync Issues/Conflicts", *stores))
+    assert [name for name in found if found[name] == "filed"] == ["Work/Notes"]

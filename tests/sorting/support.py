@@ -2,8 +2,12 @@
 
 import itertools
 import random
-from contextlib import closing, nullcontext
+import re
+import time
+from contextlib import closing, contextmanager, nullcontext
+from unittest import mock
 
+import nbspam
 from nbspam.mail.identity import identity_of
 from nbspam.mailboxes import open_mailbox
 from nbspam.sorting import run
@@ -19,17 +23,48 @@ _WORDS = {
 _numbers = itertools.count(1)
 
 
-def mail(kind, sender=None, to="me@example.com", headers=""):
+def mail(kind, sender=None, to="me@example.com", headers="", words=None):
     """A message like no other, whose words leave no doubt of its kind."""
     number = next(_numbers)
     draws = random.Random(number)
-    words = " ".join([*draws.sample(_WORDS[kind], 9), *(f"w{draws.randrange(40)}" for _ in "abc")])
+    usual = [*draws.sample(_WORDS[kind], 9), *(f"w{draws.randrange(40)}" for _ in "abc")]
+    words = words or " ".join(usual)
     return (
         f"Received: from relay.example by mx.example.com id {number}\n{headers}"
         f"From: {sender or f'someone{number}@{kind}.example'}\nTo: {to}\n"
-        f"Subject: {words[:20]} {number}\nDate: Wed, 08 Jul 2026 11:12:06 +0000\n"
+        f"Subject: {words.splitlines()[0][:20]} {number}\nDate: Wed, 08 Jul 2026 11:12:06 +0000\n"
         f"Message-ID: <{number}@{kind}.example>\n\n{words}\n"
     ).encode()
+
+
+def doubtful(model, sender=None, headers="", more="", scores=(0.6, 0.95)):
+    """A message with words of both kinds, whose score lies between two bounds."""
+    classifier, draws = nbspam.load(model), random.Random(next(_numbers))
+    for _ in range(5000):
+        words = draws.sample(_WORDS["ham"] + _WORDS["spam"], draws.randint(4, 16))
+        who = sender or f"stranger{next(_numbers)}@other.example"
+        raw = mail("spam", who, headers=headers, words=f"{' '.join(words)} {more}")
+        if scores[0] < classifier.classify(raw).score < scores[1]:
+            return raw
+    raise AssertionError("the model is sure of everything")
+
+
+def again(raw):
+    """The next of a campaign: the same text, under another Message-ID."""
+    return re.sub(rb"Message-ID: <", b"Message-ID: <%d." % next(_numbers), raw)
+
+
+def authenticated(result):
+    """The receiving server's header."""
+    return f"Authentication-Results: mx.example.com; dmarc={result}\n"
+
+
+@contextmanager
+def days_later(days):
+    """Set the clock forward, or back."""
+    real = time.time
+    with mock.patch("time.time", lambda: real() + days * DAY):
+        yield
 
 
 def fill(user, each=30, junk="Junk", archive="Archive"):
@@ -68,8 +103,13 @@ def sort(user, model, meddle=None, **settings):
     return record
 
 
+def taught(model, raw):
+    """The journal's last word on a message."""
+    with open_journal(str(model)) as journal:
+        return journal.find(identity_of(raw))
+
+
 def label_of(model, raw):
     """What the journal holds a message as."""
-    with open_journal(str(model)) as journal:
-        taught = journal.find(identity_of(raw))
-    return taught and taught.label
+    found = taught(model, raw)
+    return found and found.label

@@ -1,0 +1,88 @@
+"""Folders that come, change their part or are renamed, and files that are restored."""
+
+import shutil
+
+import pytest
+
+import nbspam
+from tests.mailboxes.users import DAY, MaildirUser
+from tests.sorting.support import days_later, label_of, mail, sort
+
+
+@pytest.fixture
+def maildir(tmp_path):
+    return MaildirUser(tmp_path / "Maildir")
+
+
+def test_a_new_folder_is_announced_once_with_its_part(user, model):
+    sort(user, model)
+    for name in ("Work", "Missed spam"):
+        user.create(name)
+        user.add(mail("ham"), name, "S")
+    record = sort(user, model)
+    assert sorted(record.notes) == [
+        "New folder: Missed spam is left out.",
+        "New folder: Work is learned as ham.",
+    ]
+    assert (record.done, sort(user, model).notes) == (["learned ham"], [])
+
+
+def test_what_a_folder_taught_follows_its_part(user, model):
+    user.create("Stuff")
+    alone, deleted, also_filed, by_hand = (user.add(mail("ham"), "Stuff", "S") for _ in range(4))
+    user.copy(also_filed, "Stuff", "Archive")
+    sort(user, model)
+    user.delete(deleted, "Stuff")
+    with nbspam.edit(model) as classifier:
+        classifier.learn(by_hand, "ham")
+    sort(user, model)
+
+    def labels_with(**settings):
+        sort(user, model, **settings)
+        found = [label_of(model, raw) for raw in (alone, deleted, also_filed, by_hand)]
+        assert sum(nbspam.load(model).info().messages.values()) == 300 + sum(map(bool, found))
+        return found
+
+    assert labels_with(ignore=["stuff"]) == [None, None, "ham", "ham"]
+    assert labels_with(spam_folder=["St*"]) == ["spam", None, "spam", "ham"]
+    assert labels_with() == ["ham", None, "ham", "ham"]
+
+
+def test_renaming_junk_keeps_undo_and_settling(user, model):
+    settling = user.add(mail("spam"), age=DAY)
+    sort(user, model)
+    last = user.add(mail("spam"))
+    sort(user, model)
+    user.rename("Junk", "Spam")
+    assert sort(user, model, junk="Spam").done == []
+    assert sort(user, model, junk="Spam", undo=True).done == ["restored"]
+    with days_later(3.1):
+        assert sort(user, model, junk="Spam").done == ["learned spam"]
+    assert (label_of(model, settling), user.where(last)) == ("spam", ["INBOX"])
+
+
+def test_junk_under_an_innocent_name_is_no_rescue(maildir, model):
+    junked = maildir.add(mail("spam"), "Junk")
+    sort(maildir, model)
+    maildir.rename("Junk", "Old")
+    maildir.create("Spam")
+    assert sort(maildir, model).tally.rescued == 0
+    assert label_of(model, junked) == "spam"
+
+
+@pytest.mark.parametrize("suffix", [".journal", ".joblib"])
+def test_an_older_file_that_is_restored_is_brought_in_step(maildir, model, tmp_path, suffix):
+    file = model.with_suffix(suffix)
+    sort(maildir, model)
+    shutil.copy(file, tmp_path / "older")
+    with nbspam.edit(model) as classifier:
+        classifier.learn(mail("spam"), "spam")
+    maildir.add(mail("ham"), "Archive")
+    maildir.add(mail("ham"), "Archive")
+    sort(maildir, model)
+    shutil.copy(tmp_path / "older", file)
+    maildir.add(mail("ham"), "Archive")  # so the journal comes to the model's last entry again
+    notes = sort(maildir, model).notes
+    lost_a_lesson = suffix == ".journal"
+    assert ["different ages" in note for note in notes] == [True] * lost_a_lesson
+    assert nbspam.load(model).info().messages == {"ham": 153, "spam": 151 - lost_a_lesson}
