@@ -90,7 +90,7 @@ class SortingModel:
 
         journal, held_back = self._journal, self._journal.held_back
         aside = self._remember_aside()
-        was_fitted = not self.is_new and self._classifier.model.calibration is not None
+        was_fitted = not self.is_new and self._classifier.model.calibrated
         if not self.is_new and not pairing.can_catch_up(self._classifier.model, journal):
             listener.note(
                 f"{self._path} and its journal are of different ages, as if one had been restored. "
@@ -103,7 +103,8 @@ class SortingModel:
         refit, if_due, self._disputed = None, self._disputed < _MANY_DISPUTED, 0
         if not lacking(messages):
             try:
-                with listener.progress("Fitting the model", sum(messages.values())) as progress:
+                total = sum(messages.values()) + len(journal.set_aside())
+                with listener.progress("Fitting the model", total) as progress:
                     refit = refitting.refit(self._path, if_due=if_due, jobs=jobs, progress=progress)
             except BadDataError as error:
                 listener.note(f"The model was not refitted: {error}.")
