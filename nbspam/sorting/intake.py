@@ -112,7 +112,11 @@ def _identify_twins(run: Context, copies: Sequence[Copy]) -> None:
         return
     dates, sizes = {copy.arrived for copy in copies}, {copy.size for copy in copies}
     since = min(copy.gone or copy.found for copy in copies)
-    unfetched = run.state.ready("rule IN ('passed over', 'left out') AND identity IS NULL")
+    unfetched = run.state.ready(
+        "rule IN ('passed over', 'left out') AND identity IS NULL "
+        "AND (arrived BETWEEN ? AND ? OR found >= ?)",
+        *(min(dates), max(dates), since),
+    )
     likely = [c for c in unfetched if c.arrived in dates or (c.size in sizes and c.found >= since)]
     for batch in run.reader.mail([copy for copy in likely if copy.role not in rules.KEPT]):
         with run.transaction():
@@ -135,8 +139,8 @@ def _place(run: Context, copy: Copy, mail: Mail) -> Copy:
         moves.confirm(run, source, copy, mail.content.record)
     elif source:
         state.remove([source])
-    if source and (source.was & Was.DELETED or copy.was & ~source.was & Was.PUT_BACK):
-        lessons.withdraw(run, source)
+    if source:
+        lessons.withdraw_if_undone(run, source, copy, mail.content)
     [copy] = state.save([copy])
     if any(twin != source for twin in twins):
         state.save([copy], changed=True)

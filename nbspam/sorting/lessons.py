@@ -65,10 +65,13 @@ def give(run: Context, copy: Copy, content: Content) -> Copy:
     return run.state.save([rules.taught(copy)])[0]
 
 
-def withdraw(run: Context, copy: Copy) -> None:
-    """Take back the spam lesson of a deletion or of a move by sort, which has been undone."""
-    if copy.identity and copy.owed is None:
-        run.journal.withdraw(rules.SORT, salted=[copy.identity])
+def withdraw_if_undone(run: Context, source: Copy, copy: Copy, content: Content) -> None:
+    """Take back the lesson of a deleted message that has turned up, or of a move that is undone."""
+    is_undeleted = source.was & Was.DELETED and rules.RULES[source.rule].teach
+    is_put_back = copy.was & Was.PUT_BACK and not source.was & Was.PUT_BACK
+    known = run.journal.find(content.record.identity) if is_undeleted or is_put_back else None
+    if known and known.label == SPAM and (is_undeleted or known.implied):
+        run.journal.withdraw(rules.SORT, salted=[run.journal.salted(content.record.identity)])
 
 
 def _note_junking(run: Context, copy: Copy, sender: str, fields: Fields) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 import nbspam
 from nbspam.errors import UsageError
+from nbspam.mailboxes import BadFolderError
 from tests.mailboxes.users import MaildirUser
 from tests.sorting import support
 from tests.sorting.support import again, authenticated, days_later, doubtful, label_of, mail, taught
@@ -99,6 +100,36 @@ def test_a_deletion_teaches_after_a_month_too_and_can_be_taken_back(user, model)
         user.move(regretted, "Trash", "INBOX")
         sort(user, model)
     assert (label_of(model, late), label_of(model, regretted)) == (None, "ham")
+
+
+def test_mail_that_is_restored_from_trash_keeps_its_lesson(maildir, model):
+    sent = {folder: maildir.add(mail("ham"), folder, "S") for folder in ("Archive", "Junk")}
+    sort(maildir, model)
+    for back in (False, True):
+        for folder, raw in sent.items():
+            maildir.move(raw, *[folder, "Trash"][:: -1 if back else 1])
+        assert sort(maildir, model).done == []
+    assert [label_of(model, raw) for raw in sent.values()] == ["ham", "spam"]
+
+
+def test_what_may_be_in_a_folder_that_will_not_open_is_not_taken_for_deleted(maildir, model):
+    def meddle(mailbox):
+        def stamp(folder, real=mailbox.stamp):
+            if folder.name == "Archive":
+                raise BadFolderError("Archive is shut", folder)
+            return real(folder)
+
+        mailbox.stamp = stamp
+
+    filed, deleted = maildir.add(doubtful(model)), maildir.add(doubtful(model))
+    sort(maildir, model)
+    maildir.move(filed, "Suspects", "Archive")
+    maildir.delete(deleted, "Suspects")
+    maildir.add(mail("spam"))
+    record = sort(maildir, model, meddle)
+    assert (record.done, len(record.notes)) == (["moved"], 1)
+    assert sort(maildir, model).done == ["learned ham", "learned spam"]
+    assert (label_of(model, filed), label_of(model, deleted)) == ("ham", "spam")
 
 
 def test_losing_the_whole_folder_teaches_nothing(user, model):
