@@ -29,12 +29,26 @@ def test_results_are_the_same_with_any_number_of_workers(table, tmp_path):
     assert len(found) == 1
 
 
-@pytest.mark.parametrize(("size", "in_pool"), [(1000, False), (5000, True)])
-def test_only_a_large_job_starts_a_pool(size, in_pool):
-    processes = set(
-        parallel.map_batches(lambda _: os.getpid(), [Item("", "", "")] * size, 100, jobs=2)
-    )
-    assert (os.getpid() not in processes) == in_pool
+# In a process of its own, since other tests may have left threads in this one.
+PRINTS_WHERE_JOBS_RUN = """
+import os, threading
+from nbspam import parallel
+from nbspam.sources import Item
+
+def job(size):
+    processes = parallel.map_batches(lambda _: os.getpid(), [Item("", "", "")] * size, 100, jobs=2)
+    print("here" if os.getpid() in set(processes) else "pool")
+
+for size in (1000, 5000, 5000, 5000):
+    job(size)
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+job(5000)
+"""
+
+
+def test_only_a_large_job_starts_a_pool_and_never_beside_another_thread():
+    printed = subprocess.check_output([sys.executable, "-c", PRINTS_WHERE_JOBS_RUN], text=True)
+    assert printed.split() == ["here", "pool", "pool", "pool", "here"]
 
 
 def test_a_slow_consumer_holds_the_reading_back():
