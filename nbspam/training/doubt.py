@@ -3,9 +3,11 @@
 Two things count: what a message says, and how many others from the same place seem wrong. So an
 odd message in a clean folder is learned, and the same one in an inbox full of opened spam is not.
 Each of the two is estimated from the other in turn, which is expectation maximisation.
+docs/first-month.md has the measurements.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,58 +23,86 @@ from nbspam.verdict.readiness import lacking
 _K = 0.3
 _ROUNDS = 4  # of counting again without what is set aside
 _STEPS = 12  # of estimating, in each round
-# A place is taken to have so many more lessons, right and wrong, so that a few cannot condemn it.
-_MORE_RIGHT, _MORE_WRONG = 5, 0.5
-_PRIOR_PRECISION = 0.3  # of the logistic regression's coefficients
-_MESSAGES_PER_STEP = 2000  # keeps numpy's scratch small
-# Spam that is taught as ham outscores other spam half of the time, so twice that rate is its share.
-# Spam that was missed scores lower than most, which is why this is more than 2.
-_WRONG_PER_OVERLAP = 3
+_FEW = 5  # lessons, which say little of their place
+# A place that would lose more than this share of its ham is checked for mail of a new kind.
+_LARGE_SHARE = 0.25
+# Spam outscores other spam half of the time, which would make this 2. But spam from another
+# month, or spam that was missed, does so less often.
+_SPAM_PER_OVERLAP = 4
+_SLIGHT_WEIGHT = 0.06  # of the mean weight: one token in a short message can add so much
+_MESSAGES_AT_ONCE = 2000  # keeps numpy's scratch small
 
 
 class Doubts(NamedTuple):
     """What to leave out of a fit."""
 
     aside: Flags  # (messages,) the held-back folders' messages among them
-    scores: Floats  # (messages,) the probability that each is spam
     folders: list[str]  # those that are mostly spam
 
 
 def find(matrix: Matrix, implied: Sequence[bool], folders: Sequence[str]) -> Doubts:
-    """Judge the implied lessons. `folders` names each message's, or is "" for none to hold back."""
+    """Judge the implied lessons. `folders` names each message's, or is "" for none to hold back.
+
+    Nothing is set aside if too little would be left to fit a model.
+    """
     is_implied = np.array(implied, bool)
     is_spam = np.array([label == SPAM for label in matrix.labels])[matrix.y]
-    nothing = Doubts(np.zeros(len(matrix), bool), is_spam.astype(float), [])
+    nothing = Doubts(np.zeros(len(matrix), bool), [])
     if not is_implied.any() or not _is_enough(is_spam):
         return nothing
     names, folder_of = np.unique(folders, return_inverse=True)
-    places = 2 * folder_of + is_spam
+    doubt = _doubt(matrix, is_spam, is_implied, folder_of)
 
-    aside = nothing.aside
-    evidence = _held_out_evidence(matrix, is_spam, ~aside)
-    overlap = _overlap(evidence[:, 0], is_spam)
-    most_wrong = _WRONG_PER_OVERLAP * _wrong_shares(overlap, is_implied, places)
-    # To start with, ham is in doubt if it is more like spam than some of the spam is.
-    like_spam = evidence[:, 0] > np.quantile(evidence[is_spam, 0], 0.25)
-    scores = (is_spam | (is_implied & like_spam)).astype(float)
-    for round_ in range(_ROUNDS):
-        if round_:
-            evidence = _held_out_evidence(matrix, is_spam, ~aside)
-        scores = _estimate(evidence, scores, is_spam, is_implied, places, most_wrong)
-        before, aside = aside, np.abs(scores - is_spam) >= MOST_DOUBT
-        if (aside == before).all() or not _is_enough(is_spam[~aside]):
-            break
-
-    may_hold = is_implied & ~is_spam & (names != "")[folder_of]
-    held = may_hold & (np.minimum(_wrong_shares(scores, is_implied, places), most_wrong) > 0.5)
-    aside = aside | held
-    if not _is_enough(is_spam[~aside]):
-        return nothing
-    return Doubts(aside, scores, names[np.unique(folder_of[held])].tolist())
+    filed = is_implied & ~is_spam & (names != "")[folder_of]
+    size, spam = np.bincount(folder_of, filed), np.bincount(folder_of, filed & (doubt > 0.5))
+    is_held = (spam >= _FEW) & (spam > size / 2)
+    aside = (doubt >= MOST_DOUBT) | (filed & is_held[folder_of])
+    return Doubts(aside, names[is_held].tolist()) if _is_enough(is_spam[~aside]) else nothing
 
 
 def _is_enough(is_spam: Flags) -> bool:
     return not lacking({SPAM: int(is_spam.sum()), HAM: int((~is_spam).sum())})
+
+
+def _doubt(matrix: Matrix, is_spam: Flags, is_implied: Flags, folder_of: Ints) -> Floats:
+    """The probability that each lesson is wrong. A place is one folder's lessons of one label."""
+    places = 2 * folder_of + is_spam
+    implied_ham = is_implied & ~is_spam
+    sizes = np.bincount(folder_of, implied_ham)
+
+    @cache
+    def most_spam_in(folder: int) -> int:
+        overlap = _overlap(matrix, implied_ham & (folder_of == folder), is_spam)
+        return round(_SPAM_PER_OVERLAP * overlap * float(sizes[folder]))
+
+    aside = np.zeros(len(matrix), bool)
+    evidence = _held_out_evidence(matrix, is_spam, ~aside)
+    # To start with, ham is in doubt if it is more like spam than a quarter of the spam is.
+    doubt: Floats = 1.0 * implied_ham * (evidence[:, 0] > np.quantile(evidence[is_spam, 0], 0.25))
+    for done in range(_ROUNDS):
+        if done:
+            evidence = _held_out_evidence(matrix, is_spam, ~aside)
+        doubt = _estimate(evidence, doubt, is_spam, is_implied, places)
+        lost = np.bincount(folder_of, implied_ham & (doubt >= MOST_DOUBT))
+        for folder in np.flatnonzero((lost >= _FEW) & (lost > _LARGE_SHARE * sizes)):
+            members = np.flatnonzero(implied_ham & (folder_of == folder))
+            spammiest_first = members[np.argsort(-evidence[members, 0], kind="stable")]
+            doubt[spammiest_first[most_spam_in(folder) :]] = 0
+        before, aside = aside, doubt >= MOST_DOUBT
+        if (aside == before).all() or not _is_enough(is_spam[~aside]):
+            break
+    return doubt
+
+
+def _overlap(matrix: Matrix, chosen: Flags, is_spam: Flags) -> float:
+    """How often a chosen message outscores a spam, by a model of these and the spam alone.
+
+    Wanted mail of a new kind may look more like spam than like the other ham. But unlike spam,
+    it can be told from the spam, so its overlap is near 0.
+    """
+    scores = _held_out_evidence(matrix, is_spam, chosen | is_spam)[:, 0]
+    outscored = np.searchsorted(np.sort(scores[is_spam]), scores[chosen] + _SLIGHT_WEIGHT)
+    return float(outscored.mean() / is_spam.sum())
 
 
 def _held_out_evidence(matrix: Matrix, is_spam: Flags, counted: Flags) -> Floats:
@@ -81,71 +111,52 @@ def _held_out_evidence(matrix: Matrix, is_spam: Flags, counted: Flags) -> Floats
     The weights come from all the counted mail but that message and its copies. Copies are counted
     once, so leaving them out takes one off each count.
     """
-    once, own = [], []
+    once, has_copy_in = [], []
     for side in (~is_spam, is_spam):
         members = np.flatnonzero(counted & side)
         groups, firsts = np.unique(matrix.groups[members], return_index=True)
         once.append(matrix.count(np.isin(np.arange(len(matrix)), members[firsts])))
-        own.append(np.isin(matrix.groups, groups))
+        has_copy_in.append(np.isin(matrix.groups, groups))
     totals = np.array([each.messages.sum() for each in once])
     holding = np.array([each.holding.sum(axis=0, dtype=np.int32) for each in once])
 
     evidence = np.zeros((len(matrix), 2))
     for in_ham, in_spam in np.ndindex(2, 2):
-        messages = np.flatnonzero((own[0] == in_ham) & (own[1] == in_spam))
-        if not len(messages):
-            continue
+        messages = np.flatnonzero((has_copy_in[0] == in_ham) & (has_copy_in[1] == in_spam))
         others = np.maximum(holding - np.array([[in_ham], [in_spam]], np.int32), 0)
         weights, is_known = spam_weights(CountArrays(totals, others), 1, _K), others.any(axis=0)
-        for some in np.array_split(messages, len(messages) // _MESSAGES_PER_STEP + 1):
+        for start in range(0, len(messages), _MESSAGES_AT_ONCE):
+            some = messages[start : start + _MESSAGES_AT_ONCE]
             tokens, lengths = matrix.tokens_of(some), matrix.lengths[some]
             each, known = weights[tokens], sums(is_known[tokens], lengths)
             for column, values in enumerate([each, each * each * each]):
-                evidence[some, column] = sums(values, lengths) / (known + 5)
+                evidence[some, column] = sums(values, lengths) / (known + _FEW)
     return evidence
 
 
-def _overlap(evidence: Floats, is_spam: Flags) -> Floats:
-    """For ham, the share of the spam that looks less like spam than it; for spam, the reverse."""
-    ham, spam = np.sort(evidence[~is_spam]), np.sort(-evidence[is_spam])
-    return np.where(
-        is_spam,
-        1 - np.searchsorted(ham, evidence, "right") / len(ham),
-        1 - np.searchsorted(spam, -evidence, "right") / len(spam),
-    )
-
-
 def _estimate(
-    evidence: Floats,
-    scores: Floats,
-    is_spam: Flags,
-    is_implied: Flags,
-    places: Ints,
-    most_wrong: Floats,
+    evidence: Floats, doubt: Floats, is_spam: Flags, is_implied: Flags, places: Ints
 ) -> Floats:
-    """Better probabilities of spam than `scores`. A deliberate lesson's stays at 0 or 1."""
+    """Improve on `doubt`, by Bayes' rule with each place's share of wrong lessons as the prior."""
     standard = (evidence - evidence.mean(axis=0)) / (evidence.std(axis=0) + 1e-9)
-    x = np.column_stack([standard, np.full(len(standard), 5)])
+    x = np.column_stack([standard, np.full(len(standard), 5)])  # 5 frees the intercept
+    lessons = np.bincount(places, is_implied)
+    for _ in range(_STEPS):
+        truth = np.abs(is_spam - doubt)
+        for_spam = x @ _logistic_regression(x, truth) - _logit(truth.mean())
+        wrong_share = (np.bincount(places, doubt) + 0.5) / (lessons + _FEW + 0.5)
+        against = np.where(is_spam, -for_spam, for_spam) + _logit(wrong_share)[places]
+        doubt = probabilities(against) * is_implied
+    return doubt
+
+
+def _logistic_regression(x: Floats, y: Floats, ridge: float = 0.3) -> Floats:
     w = np.zeros(x.shape[1])
-    for step in range(_STEPS):
-        for _ in range(8 if step == 0 else 2):
-            p = probabilities(x @ w)
-            curvature = (x.T * (p * (1 - p))) @ x + _PRIOR_PRECISION * np.eye(len(w))
-            w -= np.linalg.solve(curvature, x.T @ (p - scores) + _PRIOR_PRECISION * w)
-        by_content = x @ w - _logit(scores.mean())
-        wrong = _logit(
-            np.minimum(_wrong_shares(np.abs(scores - is_spam), is_implied, places), most_wrong)
-        )
-        by_place = np.where(is_spam, -wrong, wrong)
-        scores = np.where(is_implied, probabilities(by_content + by_place), is_spam)
-    return scores
-
-
-def _wrong_shares(wrong: Floats, chosen: Flags, places: Ints) -> Floats:
-    """For each message, the share of the chosen lessons from its place that are wrong."""
-    lessons = np.bincount(places, chosen) + _MORE_RIGHT + _MORE_WRONG
-    shares: Floats = (np.bincount(places, wrong * chosen) + _MORE_WRONG) / lessons
-    return shares[places]
+    for _ in range(8):
+        p = probabilities(x @ w)
+        curvature = (x.T * (p * (1 - p))) @ x + ridge * np.eye(len(w))
+        w -= np.linalg.solve(curvature, x.T @ (p - y) + ridge * w)
+    return w
 
 
 def _logit(shares: Floats) -> Floats:
