@@ -14,7 +14,6 @@ import nbspam
 from benchmarks import common
 from benchmarks.common import Entry
 from benchmarks.serving import check, serving
-from nbspam.api.personal import PersonalClassifier
 from nbspam.labels import HAM, SPAM
 from nbspam.mail.message import ParsedMessage
 from nbspam.store import layers
@@ -53,9 +52,9 @@ def train(mail: Iterable[tuple[str, Entry]], scratch: Path, refine: bool) -> nbs
     return site
 
 
-def user(site: nbspam.Classifier, lessons: Iterable[tuple[str, Mail]]) -> PersonalClassifier:
+def user(site: nbspam.Classifier, lessons: Iterable[tuple[str, Mail]]) -> nbspam.Classifier:
     """One who has taught these messages under these labels."""
-    personal = PersonalClassifier(site, "user", "", {})
+    personal = site.with_layer(layers.Layer("user", ""))
     for label, mail in lessons:
         personal.learn(mail.raw, label)
     return personal
@@ -116,7 +115,7 @@ def agree(site: nbspam.Classifier, past: list[Mail], new: list[Mail]) -> list[li
     for habit, lessons in habits.items():
         personal = user(site, [(each.label, each) for each in lessons])
         tally = judge(personal, new)
-        size = len(layers.encode(personal.layer)) // 1024
+        size = len(personal.layer.encode()) // 1024
         verdicts = [tally[HAM, SPAM], tally[HAM, "unsure"], share(tally, SPAM, SPAM)]
         rows.append([habit, len(lessons), *verdicts, size])
     return rows
@@ -124,7 +123,7 @@ def agree(site: nbspam.Classifier, past: list[Mail], new: list[Mail]) -> list[li
 
 def crowd(site: nbspam.Classifier, mail: list[Mail], scratch: Path) -> list[int]:
     """The server's memory in MB, as ever more users with layers are served."""
-    layer = layers.encode(user(site, [(it.label, it) for it in mail[:CROWD_LESSONS]]).layer)
+    layer = user(site, [(it.label, it) for it in mail[:CROWD_LESSONS]]).layer.encode()
     for number in range(CROWD[-1]):
         Path(layers.layer_path(scratch, str(number))).write_bytes(layer)
     site.save(scratch / "model.joblib")

@@ -10,9 +10,10 @@ from nbspam.bayes.counts import Counts
 from nbspam.bayes.vocabulary import Vocabulary, blob_of, reordered
 from nbspam.labels import HAM, SPAM
 from nbspam.tokenizers import Features
-from nbspam.verdict import corrections
-from nbspam.verdict.corrections import Corrections
+from nbspam.verdict.calibration import logit
 from nbspam.verdict.model import Model
+from nbspam.verdict.origin import Origin
+from nbspam.verdict.personal import Correction
 
 
 def count(model: Model, tokens: Collection[bytes], label: str, copies: int) -> None:
@@ -33,7 +34,7 @@ def count(model: Model, tokens: Collection[bytes], label: str, copies: int) -> N
     kept = {label for label, messages in counts.messages.items() if messages}
     if kept <= {HAM, SPAM}:
         kept = {HAM, SPAM}
-    elif model.calibration:
+    elif model.calibrated:
         kept.add(SPAM)
     for label in kept:
         counts.add_label(label)
@@ -51,17 +52,11 @@ def relabel(model: Model, tokens: Collection[bytes], label: str | None) -> set[s
     return set(held)
 
 
-def correct(model: Model, features: Features, label: str) -> None:
-    """A new correction replaces those that said the opposite of this message."""
-    if SPAM in model.counts.columns and (written := features.sections().written()):
-        is_spam, digest = label == SPAM, ledger.digest(features.token_set())
-        matches = model.corrections.matches(written)
-        opposed = {
-            each.digest for each, strength in matches if each.is_spam != is_spam and strength == 1
-        }
-        kept = [each for each in model.corrections.each if each.digest not in {digest, *opposed}]
-        new = corrections.correction_of(digest, written, is_spam, model.counts)
-        model.corrections = Corrections([*kept, new])
+def correct(model: Model, features: Features, origin: Origin, label: str, score: float) -> None:
+    """Let a message that is counted, and that had this score, speak for mail like it."""
+    key = ledger.digest(features.token_set())
+    new = Correction.of(key, features, origin, label, logit(score), model.counts)
+    model.corrections = model.corrections.plus(new)
 
 
 def prune(model: Model, min_count: int, max_tokens: int | None) -> int:
@@ -83,8 +78,5 @@ def prune(model: Model, min_count: int, max_tokens: int | None) -> int:
             "d", compress(reordered(model.refinement.weights, runs), keep)
         )
     model.counts = Counts(Vocabulary(blob_of(list(compress(blob.split(b"\n")[1:], keep)))), columns)
-    # The share of a message's tokens that are unknown no longer means what it did.
-    if not all(keep) and model.calibration:
-        model.calibration = model.calibration._replace(unknown=0.0)
-    model.pruned += keep.count(False)
+    model.note_pruned(keep.count(False))
     return keep.count(False)

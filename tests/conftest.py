@@ -60,6 +60,7 @@ def sample_model(tmp_path_factory):
 
 @pytest.fixture
 def model(sample_model, tmp_path):
-    """A copy of the sample model, alone in its folder, to change at will."""
+    """A copy of the sample model and its journal, alone in their folder, to change at will."""
     (tmp_path / "models").mkdir()
+    shutil.copy(sample_model.with_suffix(".journal"), tmp_path / "models" / "model.journal")
     return shutil.copy(sample_model, tmp_path / "models" / "model.joblib")

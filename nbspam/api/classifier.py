@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from nbspam import labels
 from nbspam.api.tokens import for_each
-from nbspam.errors import MissingInputError
+from nbspam.errors import MissingInputError, UsageError
 from nbspam.mail.message import ParsedMessage
 from nbspam.store import reading
 from nbspam.tokenizers import Content, Features
 from nbspam.verdict.model import Model
+from nbspam.verdict.origin import Origin, origin_of
+from nbspam.verdict.personal import Traits
 from nbspam.verdict.scoring import Result, Scorer
 
 # Classifying one message must start fast, so what only the other jobs need is imported by them.
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from nbspam.api.summary import Summary
     from nbspam.sources import Data, Item
     from nbspam.store.journal import Journal
+    from nbspam.store.layers import Layer
     from nbspam.store.lessons import Outcome, Said
     from nbspam.store.records import Record
     from nbspam.store.replacing import Replacement
@@ -27,6 +31,15 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 _BATCH_MESSAGES = 100
+_NO_ORIGIN = Origin()
+
+
+class LayerSummary(NamedTuple):
+    """What one user has taught."""
+
+    user: str
+    layer: str  # its file, which is there only if they have taught something
+    user_messages: dict[str, int]
 
 
 class Classifier:
@@ -35,11 +48,14 @@ class Classifier:
     A message is raw mail as bytes, or a body alone as a string.
     """
 
+    user = layer_path = ""  # as in its `layer`, if it has one
+
     def __init__(self, model: Model | None = None, path: str | None = None) -> None:
         self.model = model or Model()
         self.changed = False
         self.notes: list[str] = []  # for the user, on a journal that is not as it should be
         self.journal: Journal | None = None  # opened by `edit`, or when first needed
+        self.layer: Layer | None = None  # a user's, which then takes all that is taught
         self._path = path
         self._journal_is_chosen = False
         self._cutoffs = self.model.cutoffs
@@ -50,6 +66,13 @@ class Classifier:
         """One that writes to this journal, or to none."""
         classifier = cls(model, path)
         classifier.journal, classifier._journal_is_chosen = journal, True
+        return classifier
+
+    def with_layer(self, layer: "Layer") -> Self:
+        """The same model as one user sees it."""
+        classifier = type(self)(self.model, self._path)
+        classifier.layer, classifier.user, classifier.layer_path = layer, layer.user, layer.path
+        classifier._cutoffs, classifier._current_scorer = self._cutoffs, self._scorer
         return classifier
 
     def override_cutoffs(self, ham: float | None = None, spam: float | None = None) -> None:
@@ -63,9 +86,7 @@ class Classifier:
 
     def classify(self, message: Content | ParsedMessage) -> Result:
         """The verdict on one message."""
-        return self.classify_features(
-            self.model.tokenizer.readings(message, self.model.reads_grams)
-        )
+        return self.classify_group([message])[0]
 
     def classify_group(self, messages: Iterable[Content | ParsedMessage]) -> list[Result]:
         """`classify` each.
@@ -76,24 +97,22 @@ class Classifier:
         tokenizer, with_grams = self.model.tokenizer, self.model.reads_grams
         parsed = list(map(tokenizer.parse, messages))
         features = [tokenizer.readings(each, with_grams) for each in parsed]
-        return list(map(self.classify_features, features))
+        return list(map(self.classify_features, features, map(self._origin, parsed)))
 
-    def classify_features(self, features: Features) -> Result:
+    def classify_features(self, features: Features, origin: Origin = _NO_ORIGIN) -> Result:
         """The verdict on what the model's tokenizer made of a message."""
-        return self._scorer.classify(features, self._cutoffs, self._correct)
+        return self._scorer.classify(features, self._cutoffs, partial(self._correct, origin))
 
     def judge(self, record: "Record") -> tuple[Result, bool]:
         """The verdict on a stored message, and whether a correction had a part in it."""
-        from nbspam.store import records
-
-        shifts = []
+        features, origin = self._read(record)
+        shifts: dict[str, float] = {}
 
         def correct(features: Features, log_odds: float) -> dict[str, float]:
-            shifts.append(self._correct(features, log_odds))
-            return shifts[-1]
+            shifts.update(self._correct(origin, features, log_odds))
+            return shifts
 
-        result = self._scorer.classify(records.readings(record), self._cutoffs, correct)
-        return result, any(any(each.values()) for each in shifts)
+        return self._scorer.classify(features, self._cutoffs, correct), any(shifts.values())
 
     def classify_all(self, inputs: "Data", jobs: int | None = None) -> Iterator[tuple[str, Result]]:
         """`(source, result)` for each message, in input order, as they are ready."""
@@ -118,20 +137,22 @@ class Classifier:
 
     def explain(self, message: "Content | ParsedMessage | Record") -> "Explanation":
         """The terms that add up to a message's log odds."""
-        from nbspam.store import records
         from nbspam.verdict.explanation import explain
 
-        if isinstance(message, records.Record):
-            features = records.readings(message)
-        else:
-            features = self.model.tokenizer.readings(message)
-        return explain(self._scorer, features, self._cutoffs, self._correct)
+        features, origin = self._read(message)
+        return explain(self._scorer, features, self._cutoffs, partial(self._correct, origin))
 
     def info(self) -> "Summary":
         """What the model holds, and whether it is ready."""
         from nbspam.api.summary import summarise
 
         return summarise(self.model)
+
+    def layer_info(self) -> LayerSummary:
+        """What the user has taught."""
+        if not self.layer:
+            raise UsageError("this classifier is no user's; get one from load_user")
+        return LayerSummary(self.layer.user, self.layer.path, self.layer.messages())
 
     def learn(self, message: Content, label: str, by: str = "api", source: str = "") -> "Outcome":
         """Count a message under `label`. Says whether it was "learned", "moved" or "known".
@@ -161,8 +182,9 @@ class Classifier:
                 f"the model's journal has no message with {message_id}; name its file instead"
             )
         [outcome] = self._teach([record], [label], by)
-        if self.journal:
+        if self.journal and judged.with_prefix(self.journal, record.identity):
             judged.ask_to_move(self.journal, record.identity, labels.fold(label))
+            self.notes.append(f"The next run of sort will move {message_id}, if it is misplaced.")
         return outcome
 
     def forget(self, message: Content, by: str = "api") -> bool:
@@ -190,6 +212,7 @@ class Classifier:
         """Drop tokens in fewer than `min_count` messages, and the rarest over `max_tokens`."""
         from nbspam.learning import prune
 
+        self._check_is_site()
         dropped = prune(self.model, min_count, max_tokens)
         before = self.model.choices
         self.model.choices = before._replace(min_count=min_count, max_tokens=max_tokens)
@@ -200,6 +223,7 @@ class Classifier:
         """Write the model and its journal. Replacing learned corrections takes `force`."""
         from nbspam.store.replacing import Replacement
 
+        self._check_is_site()
         self.save_as(Replacement(reading.model_path(path), force))
 
     def save_as(self, replacement: "Replacement") -> list[str]:
@@ -210,11 +234,16 @@ class Classifier:
         """Outside `edit` it is a private copy, so that no file changes until `save`."""
         from nbspam.api import teaching
 
+        self._check_is_site()
         if not self._journal_is_chosen:
             self.journal = teaching.private_journal(self.model, self._path, self.notes)
             self._journal_is_chosen = True
             self._current_scorer = None
         return self.journal
+
+    def _check_is_site(self) -> None:
+        if self.layer:
+            raise UsageError("that works on the site's model alone; leave out the user")
 
     def _record_with_id(self, message_id: str) -> "Record | None":
         from nbspam.api import teaching
@@ -228,6 +257,10 @@ class Classifier:
         from nbspam.api import teaching
 
         names = [labels.checked(name, "learn") for name in names]
+        if self.layer:
+            outcomes = list(map(partial(self.layer.teach, site=self._scorer), records, names))
+            self.changed |= set(outcomes) != {"known"}
+            return outcomes
         journal = self._writable_journal()
         # All are judged first, since each change to the model costs a new scorer.
         taught = list(zip(records, names, map(self._said, records), strict=True))
@@ -239,7 +272,10 @@ class Classifier:
     def _forget(self, record: "Record", by: str) -> bool:
         from nbspam.api import teaching
 
-        found = teaching.forget(self.model, self._writable_journal(), record, by)
+        if self.layer:
+            found = self.layer.forget(record.identity)
+        else:
+            found = teaching.forget(self.model, self._writable_journal(), record, by)
         self._note_change(found)
         return found
 
@@ -248,12 +284,30 @@ class Classifier:
 
         return Said(*self.judge(record)[0][:2]) if self._scorer.ready else Said()
 
-    def _correct(self, features: Features, log_odds: float) -> dict[str, float]:
-        if not self.model.corrections.each:
+    def _read(self, message: "Content | ParsedMessage | Record") -> tuple[Features, Origin]:
+        from nbspam.store import records
+
+        if isinstance(message, records.Record):
+            return records.readings(message), Origin.decode(message.origin, message.heading.sender)
+        parsed = self.model.tokenizer.parse(message)
+        return self.model.tokenizer.readings(parsed), self._origin(parsed)
+
+    def _origin(self, message: ParsedMessage) -> Origin:
+        return origin_of(message.fields) if self.model.corrections or self.layer else _NO_ORIGIN
+
+    def _correct(self, origin: Origin, features: Features, log_odds: float) -> dict[str, float]:
+        """What the model's corrections add to a message's log odds, and then the user's."""
+        if not (self.model.corrections or self.layer):
             return {}
-        written = features.sections().written()
-        shift = self.model.corrections.shift(written, log_odds, self._cutoffs)
-        return {"(like a corrected message)": shift}
+        traits = Traits.of(features, origin)
+        shift = self.model.corrections.shift(traits, log_odds, self._cutoffs)
+        shifts = {"(like a corrected message)": shift}
+        if self.layer:
+            log_odds_of = partial(self.layer.log_odds_of, self._scorer)
+            shifts["(your own corrections)"] = self.layer.corrections.shift(
+                traits, log_odds + shift, self._cutoffs, log_odds_of
+            )
+        return shifts
 
     @property
     def _scorer(self) -> Scorer:
@@ -304,10 +358,7 @@ def edit(path: StrPath | None = None, create: bool = False) -> Iterator[Classifi
                 yield classifier
             finally:  # from here on it is as one from `load`
                 classifier.journal, classifier._journal_is_chosen = None, False
-            if journal and (classifier.changed or model.journal.last_entry != saved_entry):
+            if classifier.changed or model.journal.last_entry != saved_entry:
                 pairing.save(model, journal, draft)
             elif journal and (exists or had_journal):
                 pairing.finish(journal)
-            elif classifier.changed:
-                draft.write(model)
-                draft.publish()

@@ -17,7 +17,7 @@ from nbspam.store.format import DamagedModelError
 from nbspam.store.journal import COUNTED, SECONDS_PER_DAY, Journal
 from nbspam.store.lessons import Lesson
 from nbspam.verdict.model import Choices, JournalPlace, Model
-from nbspam.verdict.readiness import LEAST_MESSAGES, can_judge
+from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge
 
 # A refit that is not due should not wait for numpy.
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _too_old(lessons: list[Lesson], days: float) -> set[int]:
     for dated in by_label.values():
         kept: set[bytes] = set()
         for moment, entry, identity in sorted(dated, reverse=True):
-            if moment >= limit or len(kept) < summary.ENOUGH_MESSAGES:
+            if moment >= limit or len(kept) < ENOUGH_MESSAGES:
                 kept.add(identity)
             elif identity not in kept:
                 expired.add(entry)
@@ -124,10 +124,7 @@ def _age_counts_from(lesson: Lesson) -> float:
 
 
 def _unjournalled(model: Model | None, journal: Journal) -> list[str]:
-    if not model:
-        return []
-    counted = Counter(journal.messages(model.journal.last_entry))
-    if pairing.can_catch_up(model, journal) and counted == Counter(model.counts.messages):
+    if not model or pairing.can_catch_up(model, journal):
         return []
     return ["The old model did not hold the same mail as its journal. The journal was followed."]
 

@@ -5,16 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbspam.labels import SPAM
 from nbspam.store.format import FORMAT
 from nbspam.verdict.model import Model
-from nbspam.verdict.readiness import LEAST_MESSAGES, can_judge, can_validate
+from nbspam.verdict.readiness import ENOUGH_MESSAGES as ENOUGH_MESSAGES
+from nbspam.verdict.readiness import LEAST_MESSAGES, can_judge, is_refit_due
 
 if TYPE_CHECKING:
     from nbspam.store.journal import Journal
 
-ENOUGH_MESSAGES = 200
 _LOPSIDED = 20
-# A refit is due after this share of the mail has changed, or this many messages.
-_DUE_SHARE = 0.1
-_DUE_MESSAGES = 500
 
 
 class Summary(NamedTuple):
@@ -40,11 +37,16 @@ class Summary(NamedTuple):
 
 
 def summarise(model: Model, due: bool | None = None, has_journal: bool | None = None) -> Summary:
-    """Describe a model. Whoever has looked at its journal knows the other two better."""
+    """Describe a model.
+
+    A caller that has opened the journal says whether a refit is `due` and whether the journal is
+    there. Otherwise both are guessed from the model, which lacks any lessons not yet applied.
+    """
     added, removed = model.ledger.changes()
     ready = can_judge(model.counts.messages)
     if due is None:
-        due = _is_due(model.counts.messages, model, model.journal.last_entry)
+        new_spam = model.ledger.gain(SPAM)
+        due = _is_due(model, model.counts.messages, model.journal.last_entry, new_spam)
     if has_journal is None:
         has_journal = bool(model.journal.id)
     return Summary(
@@ -52,7 +54,7 @@ def summarise(model: Model, due: bool | None = None, has_journal: bool | None = 
         model.counts.messages,
         len(model.counts.vocabulary),
         ready,
-        model.calibration is not None,
+        model.calibrated,
         model.refinement is not None,
         model.refinement.variance if model.refinement else None,
         *model.cutoffs,
@@ -73,19 +75,16 @@ def is_due_by(journal: "Journal", model: Model) -> bool:
 
     if not can_catch_up(model, journal):
         return True
-    return _is_due(journal.messages(), model, journal.last_entry)
+    new_spam = journal.lessons("entry > ? AND label = ?", [model.journal.fitted_entry, SPAM])
+    return _is_due(model, journal.messages(), journal.last_entry, len(new_spam))
 
 
-def _is_due(messages: dict[str, int], model: Model, last_entry: int) -> bool:
-    mark = model.journal
-    if not mark.id or mark.last_entry < 0:
-        return bool(mark.id)
-    spam, total = messages.get(SPAM, 0), sum(messages.values())
-    changes = last_entry - mark.fitted_entry
-    if changes <= 0 or not can_validate(messages):
-        return False
-    was_fitted = model.calibration if spam else mark.fitted_entry
-    return not was_fitted or changes >= min(total * _DUE_SHARE, _DUE_MESSAGES)
+def _is_due(model: Model, messages: dict[str, int], last_entry: int, new_spam: int) -> bool:
+    place = model.journal
+    if not place.id or place.last_entry < 0:  # it has no journal, or is out of step with it
+        return bool(place.id)
+    was_fitted = bool(model.calibrated if messages.get(SPAM) else place.fitted_entry)
+    return is_refit_due(messages, last_entry - place.fitted_entry, new_spam, was_fitted)
 
 
 def _warnings(model: Model, ready: bool, unrecorded_changes: int, due: bool) -> list[str]:
@@ -107,8 +106,8 @@ def _warnings(model: Model, ready: bool, unrecorded_changes: int, due: bool) -> 
         warnings.append(f"Too little {rarest} beside the rest: more of it would help most.")
     if due:
         warnings.append("A refit is due: run nbspam refit, to fit k and the scores to this mail.")
-    elif SPAM in messages and not model.calibration:
+    elif SPAM in messages and not model.calibrated:
         warnings.append("Scores come from a cautious built-in map: train fits one to your mail.")
-    elif model.calibration and unrecorded_changes * 3 > sum(messages.values()):
+    elif model.calibrated and unrecorded_changes * 3 > sum(messages.values()):
         warnings.append("Much has changed since training: train again to refit k and the scores.")
     return warnings

@@ -15,6 +15,7 @@ from nbspam.store.records import Record
 from nbspam.tokenizers import Content
 from nbspam.verdict import corrections
 from nbspam.verdict.model import JournalPlace, Model
+from nbspam.verdict.origin import Origin
 
 ID_PREFIX = "id:"
 _ID_BYTES = 6
@@ -40,7 +41,7 @@ def _teach_model_alone(model: Model, record: Record, label: str, said: Said) -> 
     is_known = was == {label}
     is_news = not is_known or said.verdict != label
     if is_news and corrections.is_needed(label, said.score, model.cutoffs):
-        learning.correct(model, features, label)
+        learning.correct(model, features, Origin.decode(record.origin), label, said.score or 0)
     return "known" if is_known else "moved" if was else "learned"
 
 
@@ -81,7 +82,8 @@ def correct(model: Model, journal: Journal, lessons: Iterable[Lesson]) -> None:
         and corrections.is_needed(lesson.label, lesson.score, model.cutoffs)
     ]
     for lesson in needed[-corrections.MOST_CORRECTIONS :]:
-        learning.correct(model, journal.features(lesson), lesson.label)
+        origin = Origin.decode(lesson.origin, lesson.sender)
+        learning.correct(model, journal.features(lesson), origin, lesson.label, lesson.score or 0)
 
 
 def catch_up(model: Model, journal: Journal) -> None:
@@ -189,16 +191,3 @@ def record_with_id(journal: Journal, message_id: str) -> Record | None:
     if len(found) > 1:
         raise UsageError(f"several messages have {message_id}; name the message's file instead")
     return next(iter(found.values()), None)
-
-
-# For sorting/, until it has moved to `pairing.open_to_teach` and `Journal.teach`.
-def open_journal(path: str, create: bool = False) -> Journal:
-    """A model's journal, without the model."""
-    return pairing.open_to_teach(path)
-
-
-def stock(
-    journal: Journal, labelled: Iterable[tuple[Record, str]], by: str, said: Said
-) -> Sequence[Outcome]:
-    """Teach the journal alone."""
-    return [journal.teach(record, label, by, said) for record, label in labelled]

@@ -9,6 +9,7 @@ from nbspam.api.classifier import Classifier
 from nbspam.api.corpus import Progress
 from nbspam.errors import BadDataError
 from nbspam.sources import Data, InputCount, ReadLog, as_inputs
+from nbspam.sources import advice as reading_advice
 from nbspam.store.journal import Journal
 from nbspam.tokenizers import Tokenizer
 from nbspam.training import fitting, sweep
@@ -149,7 +150,7 @@ class _Mail:
                 "give both --spam and --ham"
             )
         warnings, self._late_share = advice.on(self.matrix, dates)
-        self.notes = [*self._log.notes(), *self._log.warnings(), *warnings]
+        self.notes = [*self._log.notes(), *reading_advice.warnings(self._log), *warnings]
 
     def fit(
         self, choices: Choices, notes: list[str], found: fitting.Sweep | None = None

@@ -2,15 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
 
 from nbspam.api import classifier
 from nbspam.api.classifier import Classifier, StrPath
 from nbspam.errors import UsageError
-
-# Imported where it is used, so that those who have no users do not wait for it.
-if TYPE_CHECKING:
-    from nbspam.api.personal import PersonalClassifier
 
 
 def load_user(
@@ -19,25 +14,22 @@ def load_user(
     path: StrPath | None = None,
     ham_cutoff: float | None = None,
     spam_cutoff: float | None = None,
-) -> "PersonalClassifier":
+) -> Classifier:
     """Open the site's model with `user`'s corrections from the folder `users`, if there are any."""
-    from nbspam.api.personal import PersonalClassifier
-    from nbspam.store import layers
+    from nbspam.store import layers  # here, so that those who have no users do not wait for it
 
-    file = layers.layer_path(users, user)
-    site = classifier.load(path, ham_cutoff, spam_cutoff)
-    return PersonalClassifier(site, user, file, layers.load(file))
+    layer = layers.load(users, user)
+    return classifier.load(path, ham_cutoff, spam_cutoff).with_layer(layer)
 
 
 @contextmanager
-def edit_user(
-    users: StrPath, user: str, path: StrPath | None = None
-) -> "Iterator[PersonalClassifier]":
+def edit_user(users: StrPath, user: str, path: StrPath | None = None) -> Iterator[Classifier]:
     """Change one user's corrections. They are saved if the block ends well."""
-    from nbspam.api.personal import editing
+    from nbspam.store import layers
 
-    with editing(classifier.load(path), users, user) as personal:
-        yield personal
+    site = classifier.load(path)
+    with layers.editing(users, user) as layer:
+        yield site.with_layer(layer)
 
 
 def load(
@@ -58,12 +50,11 @@ def edit(
     create: bool = False,
     users: StrPath | None = None,
     user: str | None = None,
-    **site_options: Any,
 ) -> AbstractContextManager[Classifier]:
     """`edit_user` if a user is named, and otherwise `nbspam.edit`."""
     if named := _named(users, user):
         return edit_user(*named, path)
-    return classifier.edit(path, create, **site_options)
+    return classifier.edit(path, create)
 
 
 def _named(users: StrPath | None, user: str | None) -> tuple[StrPath, str] | None:

@@ -47,6 +47,11 @@ class Ledger:
             [blob[: start * DIGEST_BYTES], identity * copies, blob[stop * DIGEST_BYTES :]]
         )
 
+    def gain(self, label: str) -> int:
+        """How many more messages a label holds than it did after training."""
+        now, then = self.current.get(label, b""), self.trained.get(label, b"")
+        return (len(now) - len(then)) // DIGEST_BYTES
+
     def changes(self) -> tuple[int, int]:
         """How many messages have joined a label since training, and how many have left one."""
         if self.current == self.trained:

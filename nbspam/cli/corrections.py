@@ -14,6 +14,7 @@ from nbspam.errors import UsageError
 from nbspam.labels import HAM, SPAM
 from nbspam.sources import Item, ReadLog
 from nbspam.sources.inputs import StrPath
+from nbspam.store import reading
 
 
 def teacher() -> str:
@@ -46,6 +47,21 @@ def split_off_ids(
     return mail, ids
 
 
+def model_path(
+    model: str | None, config: str | None, mail: nbspam.Inputs, ids: list[tuple[str, str]]
+) -> str:
+    """The model to change. An id from `review` may be that of an account with its own."""
+    if ids and not _names_mail(mail):
+        from nbspam.accounts import history
+
+        model = history.model_with(ids[0][1], config, model)
+    return reading.model_path(model)
+
+
+def _names_mail(mail: nbspam.Inputs) -> bool:
+    return any([mail.paths, mail.ham, mail.spam, mail.labelled])
+
+
 def apply(
     editing: AbstractContextManager[nbspam.Classifier],
     mail: nbspam.Inputs,
@@ -60,7 +76,7 @@ def apply(
     """Make every change or none, and report how many had each of the `outcomes`."""
     log = ReadLog()
     items = mail.read(need_labels, True, known_labels=known_labels, log=log, learning=True)
-    if ids and not any([mail.paths, mail.ham, mail.spam, mail.labelled]):
+    if ids and not _names_mail(mail):
         items = iter([])
     # Read before locking, so that a slow pipe does not hold up other writers.
     opening = list(islice(items, 2))

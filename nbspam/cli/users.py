@@ -24,9 +24,7 @@ def options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def info_fields(classifier: "Classifier") -> dict[str, Any]:
     """What `info --json` adds for a user."""
-    from nbspam.api.personal import PersonalClassifier
-
-    return classifier.layer_info()._asdict() if isinstance(classifier, PersonalClassifier) else {}
+    return classifier.layer_info()._asdict() if classifier.layer else {}
 
 
 def info_rows(classifier: "Classifier") -> list[tuple[str, str]]:

@@ -117,19 +117,20 @@ class LayerCache:
         self._lock = threading.Lock()
         self._entries: OrderedDict[str, tuple[FileVersion, layers.Layer]] = OrderedDict()
 
-    def get(self, path: str) -> layers.Layer:
-        """Empty for a user who has no layer, or one that cannot be read."""
+    def get(self, folder: str, user: str) -> layers.Layer | None:
+        """None for a user who has no layer, or one that cannot be read."""
+        path = layers.layer_path(folder, user)
         version = file_version(path)
         with self._lock:
-            cached_version, layer = self._drop(path) if path in self._entries else (None, {})
+            cached_version, layer = self._drop(path) if path in self._entries else (None, None)
             if version is None:
-                return {}
-            if version != cached_version:
+                return None
+            if not layer or version != cached_version:
                 try:
-                    layer = layers.load(path)
+                    layer = layers.load(folder, user)
                 except NbspamError as error:
                     self._note(f"giving the site's verdict, because {error}")
-                    return {}
+                    return None
             self._entries[path] = version, layer
             self._bytes += version.size + _ENTRY_BYTES
             while self._bytes > self._max_bytes:

@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import floor
 from typing import NamedTuple
 
 from nbspam import __version__, delivery
 from nbspam.api.classifier import Classifier, edit
-from nbspam.api.personal import PersonalClassifier, editing
 from nbspam.labels import HAM, SPAM
 from nbspam.mail import splice
 from nbspam.server.models import LayerCache, SiteModel
@@ -64,10 +63,8 @@ class Service:
 
     def _classifier_for(self, user: str) -> Classifier:
         site = self._site.current()
-        if self._users and user:
-            path = layers.layer_path(self._users, user)
-            if layer := self._layers.get(path):
-                return PersonalClassifier(site, user, path, layer)
+        if self._users and user and (layer := self._layers.get(self._users, user)):
+            return site.with_layer(layer)
         return site
 
     def _tell(self, request: Request) -> Answer:
@@ -90,12 +87,16 @@ class Service:
         did = [f"Did{'Set' if to_set else 'Remove'}: local"] if classifier.changed else []
         return Answer(reply(request, did), outcome=outcome)
 
-    def _editing(self, user: str) -> AbstractContextManager[Classifier]:
+    @contextmanager
+    def _editing(self, user: str) -> Iterator[Classifier]:
         if not self._users:
-            return edit(self._site.path)
-        if not user:
+            with edit(self._site.path) as site:
+                yield site
+        elif user:
+            with layers.editing(self._users, user) as layer:
+                yield self._site.current().with_layer(layer)
+        else:
             raise Refusal("TELL needs a User, as each user has their own layer", os.EX_NOUSER)
-        return editing(self._site.current(), self._users, user)
 
 
 def points(result: Result, spam_cutoff: float) -> float:

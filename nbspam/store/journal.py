@@ -22,7 +22,7 @@ from nbspam.store.lessons import Said as Said
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features, Tokenizer
 from nbspam.verdict import doubt
-from nbspam.verdict.model import Choices
+from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.origin import Origin
 
 SECONDS_PER_DAY = 86400
@@ -46,8 +46,8 @@ class Journal(Database):
         with self.transaction():
             schema.create(self)
             self.set(id=new_id(), salt=os.urandom(16), tokenizer=json.dumps(tokenizer))
-            self.set(choices="{}", last_entry=0, erased_entry=0, replaces=None)
-            self.set(untrained=0, needs_vacuum=0)
+            self.set(choices="{}", last_entry=0, saved_entry=0, erased_entry=0)
+            self.set(replaces=None, untrained=0, needs_vacuum=0)
         return self
 
     def check(self) -> None:
@@ -104,6 +104,11 @@ class Journal(Database):
         if choices != self.choices:
             self.set(choices=json.dumps(choices._asdict()))
 
+    def note_saved(self, model: Model) -> None:
+        """Record that this model is about to be saved."""
+        self.choices = model.choices
+        self.set(saved_entry=max(self.get("saved_entry"), model.journal.last_entry))
+
     @property
     def held_back(self) -> list[str]:
         """The sources that the last refit found to be mostly spam."""
@@ -112,8 +117,6 @@ class Journal(Database):
     def salted(self, identity: bytes) -> bytes:
         """A hash that recognises a message, and tells nothing about it."""
         return blake2s(identity, key=self.get("salt"), digest_size=16).digest()
-
-    mark = salted
 
     def find(self, identity: bytes) -> Taught | None:
         """Who last taught or forgot a message, when, and as what."""

@@ -4,23 +4,26 @@ import json
 import os
 import struct
 import zlib
-from array import array
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
-from nbspam.errors import BadModelError, UsageError, unreadable
+from nbspam.errors import BadDataError, BadModelError, UsageError, unreadable
 from nbspam.labels import HAM, SPAM
 from nbspam.store import records
+from nbspam.store.lessons import Outcome
+from nbspam.store.records import Record
 from nbspam.tokenizers import Features
-from nbspam.verdict.origin import Origin
-from nbspam.verdict.personal import Lesson
+from nbspam.verdict.corrections import Corrections
+from nbspam.verdict.origin import PASSED, UNCHECKED, Origin
+from nbspam.verdict.personal import LEAST_OWN_TOKENS, Correction, Traits
+from nbspam.verdict.scoring import Scorer
 
-FORMAT = 1
-
-Layer = dict[str, Lesson]  # by identity, oldest first
+FORMAT = 2
+MOST_MESSAGES = 2000
 
 _MAGIC = b"nbspam-layer"
 # No capitals, as some file systems take them for the small letters.
@@ -49,13 +52,77 @@ def checked_folder(folder: str | os.PathLike[str]) -> str:
     return path
 
 
-def load(path: str) -> Layer:
-    """A user's lessons; none if there is no file."""
+class _Kept(NamedTuple):
+    """A correction, with what it takes to ask the site's model about its message again."""
+
+    correction: Correction
+    tokenizer: str  # the one that gave `features`
+    features: str  # packed, in base64
+
+
+class Layer:
+    """What one user has taught. It moves their verdicts, and never changes the site's model."""
+
+    def __init__(self, user: str, path: str, kept: Iterable[_Kept] = ()) -> None:
+        self.user, self.path = user, path
+        self._kept = {each.correction.key: each for each in kept}  # by identity, oldest first
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        """One for each message."""
+        return Corrections(each.correction for each in self._kept.values())
+
+    def messages(self) -> dict[str, int]:
+        """How many were taught under each label."""
+        spam = sum(each.is_spam for each in self.corrections.each)
+        return {HAM: len(self._kept) - spam, SPAM: spam}
+
+    def teach(self, record: Record, label: str, site: Scorer) -> Outcome:
+        """Hold a message under `label`."""
+        if label not in (SPAM, HAM):
+            raise BadDataError(f"a user can teach only spam and ham, not {label!r}; drop --user")
+        if SPAM not in site.model.counts.columns:
+            raise BadModelError("the site's model has no spam label; teach it some spam first")
+        earlier = self._kept.get(record.identity)
+        if earlier and earlier.correction.is_spam == (label == SPAM):
+            return "known"
+        self.forget(record.identity)
+        if len(self._kept) >= MOST_MESSAGES:  # drop the oldest that the site agreed with, if any
+            agreed = (it for it in self.corrections.each if it.side * it.log_odds > 0)
+            self.forget(next(agreed, self.corrections.each[0]).key)
+        features, origin = records.unpack(record.packed), Origin.decode(record.origin)
+        log_odds, counts = site.spam_log_odds(features), site.model.counts
+        correction = Correction.of(record.identity, features, origin, label, log_odds, counts)
+        self._kept[record.identity] = _Kept(correction, _tokenizer_of(site), _pack(features))
+        return "moved" if earlier else "learned"
+
+    def forget(self, identity: bytes) -> bool:
+        """Take back a message. False if it was never taught."""
+        self.__dict__.pop("corrections", None)
+        return self._kept.pop(identity, None) is not None
+
+    def log_odds_of(self, site: Scorer, correction: Correction) -> float:
+        """The site's for a taught message: afresh if possible, as it may have changed its mind."""
+        kept = self._kept[correction.key]
+        if kept.tokenizer != _tokenizer_of(site):
+            return correction.log_odds
+        return site.spam_log_odds(_unpack(kept.features))
+
+    def encode(self) -> bytes:
+        """The bytes of its file."""
+        rows = [[kept.correction.as_row(), *kept[1:]] for kept in self._kept.values()]
+        body = json.dumps(rows, separators=(",", ":")).encode()
+        return b"%s %d %08x\n%s" % (_MAGIC, FORMAT, zlib.crc32(body), body)
+
+
+def load(folder: str | os.PathLike[str], user: str) -> Layer:
+    """A user's layer, which is empty if there is no file."""
+    path = layer_path(folder, user)
     try:
         with open(path, "rb", opener=_open_no_link) as file:
-            return _decode(file.read(), path)
+            return Layer(user, path, _decode(file.read(), path))
     except FileNotFoundError:
-        return {}
+        return Layer(user, path)
     except OSError as error:
         raise unreadable(path, error) from error
 
@@ -65,54 +132,44 @@ def _open_no_link(path: str, flags: int) -> int:
 
 
 @contextmanager
-def locked(path: str) -> Iterator[Callable[[Layer], None]]:
-    """Hold this user's lock. Yields a function that saves, to be called at most once."""
+def editing(folder: str | os.PathLike[str], user: str) -> Iterator[Layer]:
+    """Change a user's layer under its lock. It is saved if the block ends well."""
     from nbspam.store import writing
 
-    def save(layer: Layer) -> None:
-        if not layer:
-            os.unlink(path)
+    path = layer_path(folder, user)
+    with writing.replacing(path) as write:
+        layer = load(folder, user)
+        before = layer.corrections.each
+        yield layer
+        if layer.corrections.each == before:
             return
-        write(encode(layer))
+        if not layer.corrections:
+            writing.remove(path)
+            return
+        write(layer.encode())
         # What root teaches for a user must stay open to the server, which owns the folder.
         with suppress(OSError):
-            folder = os.stat(os.path.dirname(path))
+            owner = os.stat(os.path.dirname(path))
             if os.geteuid() == 0 and os.stat(path).st_uid == 0:
-                os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
-
-    with writing.replacing(path) as write:
-        yield save
+                os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
-def pack_features(features: Features) -> str:
-    """A lesson's `features`, less the repeats."""
-    # In their order, which is what tells the route's tokens from the sender's.
+def _tokenizer_of(site: Scorer) -> str:
+    version, words_only = site.model.tokenizer
+    return f"{version}{' words' * words_only}"
+
+
+def _pack(features: Features) -> str:
+    # Less the repeats, but in their order, which is what tells the route's tokens from the rest.
     body, headers = (b"".join(b" " + t for t in dict.fromkeys(s.split())) for s in features[:2])
-    return _as_text(records.pack(Features(body, headers, features.grams)))
+    return b2a_base64(records.pack(Features(body, headers, features.grams)), newline=False).decode()
 
 
-def unpack_features(packed: str) -> Features:
-    """The features that were packed."""
+def _unpack(packed: str) -> Features:
     return records.unpack(a2b_base64(packed))
 
 
-def _as_text(data: bytes) -> str:
-    return b2a_base64(data, newline=False).decode()
-
-
-def encode(layer: Layer) -> bytes:
-    """The bytes of a layer's file."""
-    rows = [
-        lesson._asdict()
-        | {"origin": lesson.origin._asdict()}
-        | {"sample": _as_text(struct.pack(f"<{len(lesson.sample)}I", *lesson.sample))}
-        for lesson in layer.values()
-    ]
-    body = json.dumps(rows, separators=(",", ":")).encode()
-    return b"%s %d %08x\n%s" % (_MAGIC, FORMAT, zlib.crc32(body), body)
-
-
-def _decode(data: bytes, path: str) -> Layer:
+def _decode(data: bytes, path: str) -> list[_Kept]:
     head, _, body = data.partition(b"\n")
     try:
         magic, version, checksum = head.split()
@@ -120,17 +177,23 @@ def _decode(data: bytes, path: str) -> Layer:
             raise BadModelError(f"{path} is from a newer nbspam; upgrade nbspam")
         if magic != _MAGIC or int(checksum, 16) != zlib.crc32(body):
             raise ValueError("not a whole layer")
-        lessons = [_lesson(**row) for row in json.loads(body)]
-    except (ValueError, TypeError, struct.error) as error:
+        rows = json.loads(body)
+        if int(version) == 1:
+            return list(map(_from_format_1, rows))
+        return [_Kept(Correction.from_row(row), *rest) for row, *rest in rows]
+    except (ValueError, TypeError, KeyError, struct.error) as error:
         raise BadModelError(
             f"{path} is not a usable layer; restore a copy, or delete it to start that user afresh"
         ) from error
-    return {lesson.identity: lesson for lesson in lessons}
 
 
-def _lesson(origin: dict[str, str], sample: str, label: str, **rest: Any) -> Lesson:
-    if label not in (SPAM, HAM):
-        raise ValueError("no such label")
-    hashes = a2b_base64(sample)
-    unpacked = array("I", struct.unpack(f"<{len(hashes) // 4}I", hashes))
-    return Lesson(origin=Origin(**origin), sample=unpacked, label=label, **rest)
+def _from_format_1(row: dict[str, Any]) -> _Kept:
+    is_spam = row["label"] == SPAM
+    # It kept no authentication. These values let it go on speaking for all but failed mail.
+    origin = Origin(**row["origin"], authentication=PASSED if is_spam else UNCHECKED)
+    fingerprint = Traits.of(_unpack(row["features"]), origin).fingerprint
+    taught = row["identity"], is_spam, row["site_log_odds"], row["is_reply"], fingerprint
+    found = Correction.from_row([*taught, row["words"], True, origin, row["sample"]])
+    if len(found.sample) < LEAST_OWN_TOKENS:
+        found = found._replace(sample=())
+    return _Kept(found, row["tokenizer"], row["features"])

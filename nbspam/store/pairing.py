@@ -2,15 +2,11 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from nbspam.errors import (
-    BadJournalError,
-    MissingInputError,
-    NbspamError,
-    unwritable,
-)
+from nbspam.errors import BadJournalError, MissingInputError, NbspamError, unwritable
 from nbspam.store import reading, writing
 from nbspam.store.journal import STANDING, Journal
 from nbspam.store.writing import Draft
@@ -133,22 +129,39 @@ def for_writing(path: str, model: Model | None, tokenizer: Tokenizer) -> Iterato
 
 
 def can_catch_up(model: Model, journal: Journal) -> bool:
-    """Whether the journal still has every change since the model was saved."""
+    """Whether the model is as the journal once was, and the journal has every change since."""
+    entry = model.journal.last_entry
+    # A restored journal may have been taught past the model's entry, but no such model was saved.
     return bool(
         model.journal.id == journal.get("id")
-        and journal.get("erased_entry") <= model.journal.last_entry <= journal.last_entry
+        and journal.get("erased_entry") <= entry <= journal.get("saved_entry")
+        and Counter(journal.messages(entry)) == Counter(model.counts.messages)
     )
 
 
-def save(model: Model, journal: Journal, draft: Draft, backup: str | None = None) -> None:
-    """Commit the journal, and then show the model. A kill between the two loses nothing."""
-    journal.choices = model.choices
+def save(
+    model: Model,
+    journal: Journal | None,
+    draft: Draft,
+    backup: str | None = None,
+    swap_in: Callable[[], Journal | None] | None = None,
+) -> None:
+    """The one way to save: commit the journal, and then show the model. A kill loses nothing.
+
+    `swap_in` puts a whole new journal file in place, and gives it opened.
+    """
     draft.write(model)  # first, so that a full disk changes neither file
-    journal.commit()
-    # Publishing frees the model's lock, so the journal's must keep the next writer waiting.
-    journal.begin()
+    if swap_in:
+        journal = swap_in()
+    elif journal:
+        journal.note_saved(model)
+        journal.commit()
+    if journal:
+        # Publishing frees the model's lock, so the journal's must keep the next writer waiting.
+        journal.begin()
     draft.publish(backup)
-    finish(journal)
+    if journal:
+        finish(journal)
 
 
 def finish(journal: Journal) -> None:

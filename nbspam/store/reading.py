@@ -6,6 +6,8 @@ from nbspam.errors import MissingInputError, unreadable
 from nbspam.store import format as model_format
 from nbspam.verdict.model import Model
 
+_SUFFIX = ".joblib"
+
 
 def model_path(path: str | os.PathLike[str] | None = None) -> str:
     """The path given, else $NBSPAM_MODEL, else nbspam/model.joblib in the XDG data folder."""
@@ -18,9 +20,35 @@ def model_path(path: str | os.PathLike[str] | None = None) -> str:
 
 
 def journal_path(path: str) -> str:
-    """Where a model's journal is: `model.joblib` has `model.journal`, beside the real file."""
-    real = os.path.realpath(path) if os.path.islink(path) else path
-    return real.removesuffix(".joblib") + ".journal"
+    """Where a model's journal is: `model.joblib` has `model.journal`, beside the real file.
+
+    So has `model`. Whichever of the two comes second gets `own_journal_path`.
+    """
+    usual, own = _real(path).removesuffix(_SUFFIX) + ".journal", own_journal_path(path)
+    if os.path.exists(own) or (
+        not os.path.exists(path)
+        and os.path.exists(usual)
+        and (twin := twin_of(path))
+        and not os.path.exists(own_journal_path(twin))
+    ):
+        return own
+    return usual
+
+
+def own_journal_path(path: str) -> str:
+    """A name for a model's journal that its twin does not share."""
+    return f"{_real(path)}-own.journal"
+
+
+def twin_of(path: str) -> str | None:
+    """The file named the same but for `.joblib`, if there is one."""
+    real = _real(path)
+    twin = real.removesuffix(_SUFFIX) if real.endswith(_SUFFIX) else real + _SUFFIX
+    return twin if os.path.isfile(twin) and not os.path.islink(twin) else None
+
+
+def _real(path: str) -> str:
+    return os.path.realpath(path) if os.path.islink(path) else path
 
 
 def check_exists(path: str) -> None:
@@ -36,7 +64,7 @@ def load(path: str) -> Model:
             # A mailbox given by mistake is not worth reading to its end.
             data = file.read() if file.peek(1).startswith(model_format.PICKLE_MAGIC) else b""
     except FileNotFoundError as error:
-        remedy = _remedy(path, "make one with nbspam train") + ", or name one with -m"
+        remedy = _remedy(path, "make one with nbspam train (or setup)") + ", or name one with -m"
         raise MissingInputError(f"there is no model at {path}; {remedy}") from error
     except OSError as error:
         raise unreadable(path, error) from error

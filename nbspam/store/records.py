@@ -18,7 +18,7 @@ else:
 
 # The lengths of the body's tokens and of the grams. The grams follow, then the compressed tokens.
 _LENGTHS = struct.Struct("<II")
-_CHECKSUM_BYTES = _SIZE_BYTES = 4
+_CHECKSUM_BYTES = 4
 _COMPRESSOR = zstd.ZstdCompressor(level=1)
 
 
@@ -54,8 +54,8 @@ def read_all(
         headings = list(map(heading_of, parsed))
         origins = [origin_of(each.fields).encode() for each in parsed]
         features = list(map(tokenizer.readings if to_judge else tokenizer.features, parsed))
-        packed = [pack(each) for each in features]
-        others = [b"".join(_sized(pack(other)) for other in each.others) for each in features]
+        packed = list(map(pack, features))
+        others = [b"".join(map(_pack_other, each.others)) for each in features]
         # A file's name need not be UTF-8, and SQLite's text must be.
         sources = [source.encode(errors="backslashreplace").decode() for _, source in group]
         made = map(Record, identities, headings, sources, packed, origins, others)
@@ -66,14 +66,15 @@ def readings(record: Record) -> Features:
     """All that a record's message is judged by. Raises ValueError if it has been damaged."""
     others, rest = [], record.others
     while rest:
-        end = _SIZE_BYTES + int.from_bytes(rest[:_SIZE_BYTES])
-        others.append(unpack(rest[_SIZE_BYTES:end]))
-        rest = rest[end:]
+        name, size, rest = rest.split(b" ", 2)
+        others.append(unpack(rest[: int(size)])._replace(name=name.decode()))
+        rest = rest[int(size) :]
     return unpack(record.packed)._replace(others=tuple(others))
 
 
-def _sized(data: bytes) -> bytes:
-    return len(data).to_bytes(_SIZE_BYTES) + data
+def _pack_other(reading: Features) -> bytes:
+    packed = pack(reading)
+    return b"%s %d %s" % (reading.name.encode(), len(packed), packed)
 
 
 def pack(features: Features) -> bytes:

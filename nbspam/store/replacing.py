@@ -34,28 +34,31 @@ class Replacement:
 
     def save(self, model: Model, journal: Journal | None) -> list[str]:
         """Replace both files. Returns notes on where the old ones went."""
-        name = reading.journal_path(self.path)
+        notes: list[str] = []
+
+        def swap_in() -> Journal | None:
+            if not journal:
+                notes.extend(self._back_up(old_journal) + _sort_is_lost(old_journal))
+                return None
+            staged = stack.enter_context(self._staged(journal, model, old_journal))
+            notes.extend(self._back_up(old_journal))
+            os.rename(staged, name)
+            writing.sync(os.path.dirname(name))
+            return stack.enter_context(Journal(name))
+
         with writing.locked(self.path) as draft, ExitStack() as stack:
             self._check()
-            old_journal = self._old_journal(stack)
-            mark = model.journal
-            stack.callback(setattr, model, "journal", mark)
+            stack.callback(setattr, model, "journal", model.journal)
             # The copy goes its own way from here, so it is another journal.
-            model.journal = mark._replace(id=new_id()) if journal else JournalPlace()
-            draft.write(model)
+            model.journal = model.journal._replace(id=new_id()) if journal else JournalPlace()
+            name = reading.journal_path(self.path)
             try:
-                if journal:
-                    staged = stack.enter_context(self._staged(journal, model, old_journal))
-                notes = self._back_up(old_journal)
-                if journal:
-                    os.rename(staged, name)
-                    writing.sync(os.path.dirname(name))
-                    new = stack.enter_context(Journal(name))
-                    new.begin()
-                draft.publish()
-                if journal:
-                    pairing.finish(new)
-                elif old_journal:
+                if _is_twins_journal(self.path):
+                    name = reading.own_journal_path(self.path)
+                    os.close(os.open(name, os.O_WRONLY | os.O_CREAT, 0o600))
+                old_journal = self._old_journal(stack)
+                pairing.save(model, None, draft, swap_in=swap_in)
+                if old_journal and not journal:
                     os.unlink(name)
             except OSError as error:
                 raise unwritable(name, error) from error
@@ -74,7 +77,7 @@ class Replacement:
 
     def _journals_objection(self) -> str:
         name = reading.journal_path(self.path)
-        if not pairing.is_there(self.path):
+        if not pairing.is_there(self.path) or _is_twins_journal(self.path):
             return ""
         try:
             with pairing.open_file(self.path, self.old) as journal:
@@ -106,7 +109,7 @@ class Replacement:
                     if old:
                         _carry_over(old, staged)
                     staged.set(id=model.journal.id, replaces=self.old and self.old.journal.id)
-                    staged.choices = model.choices
+                    staged.note_saved(model)
             pairing.share_like(self.path, name)
             yield name
         finally:
@@ -158,6 +161,24 @@ def _look_at(path: str) -> tuple[Model | None, str]:
     return model, _would_lose(path) if any(model.ledger.changes()) else ""
 
 
+def _is_twins_journal(path: str) -> bool:
+    """Whether the journal that `path` would use is that of the model named like it."""
+    twin = reading.twin_of(path)
+    if not twin or reading.journal_path(twin) != reading.journal_path(path):
+        return False
+    try:
+        pairing.open_file(twin, reading.load(twin)).close()
+    except (BadJournalError, BadModelError, MissingInputError):
+        return False
+    return True
+
+
+def _sort_is_lost(old: Journal | None) -> list[str]:
+    if old and any(name.startswith("sort_") for _, name, _ in _others(old)):
+        return ["What sort remembered, with any allow and block entries, went with the journal."]
+    return []
+
+
 def _would_lose(path: str) -> str:
     return f"{path} holds learned corrections, which training would lose (nbspam refit keeps them)"
 
@@ -173,7 +194,7 @@ def _is_whole(journal: Journal) -> bool:
 
 
 def _carry_over(old: Journal, new: Journal) -> None:
-    """Keep what is not about the old training: forgotten marks, and other code's tables."""
+    """Keep what is not about the old training: what was forgotten, and other code's tables."""
     new.set(salt=old.get("salt"))
     for name in {name for _, name, _ in _others(new)}:
         new.execute(f"DROP TABLE IF EXISTS {quoted(name)}")

@@ -34,6 +34,7 @@ ALTER TABLE lessons ADD COLUMN turned INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX turned_lessons ON lessons (turned) WHERE turned > 0;
 UPDATE lessons SET relabelled = 1 WHERE features != entry;
 INSERT INTO settings VALUES ('held_back', '[]');
+INSERT INTO settings SELECT 'saved_entry', value FROM settings WHERE name = 'last_entry';
 PRAGMA user_version = 2
 """
 # How a copy came to its folder, as `sort` numbered it beside schema 1.

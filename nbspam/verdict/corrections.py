@@ -1,140 +1,182 @@
-"""Remember messages that the model got wrong, so that the next like them is right at once.
+"""Let a message that the user put right speak for mail like it. docs/learning.md has the rules.
 
-One message hardly moves the counts of a large model, and giving it more weight would move every
-verdict. So a correction keeps a sample of the message's own tokens, and speaks only for mail that
-has much of that sample.
+One message hardly moves the counts of a large model. Given more weight, it would teach that every
+common word is spam. So a correction moves the score only of related mail: that with much the same
+text, from the same sender, or on the same list. A model keeps corrections, and so does each user's
+layer on a server.
 """
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import chain
-from math import sqrt
-from typing import NamedTuple
-from zlib import crc32
+from operator import attrgetter
 
-from nbspam.bayes.counts import Counts
 from nbspam.labels import SPAM
 from nbspam.verdict.calibration import Cutoffs, logit
+from nbspam.verdict.origin import PASSED
+from nbspam.verdict.personal import LEAST_SHARED, Correction, Traits
 
-MOST_CORRECTIONS = 500
+MOST_CORRECTIONS = 500  # in a model
 
-_SAMPLE_TOKENS = 64
-# A token is a message's own if no more than this share of the other side's mail has it.
-_RARE_SHARE = 0.002
-_LEAST_OWN_TOKENS = 8
-# The likeness at which a correction starts to count, and that at which it decides.
-_RAMP = 0.25, 0.55
-_RAMP_WITHOUT_OWN_TOKENS = 0.8, 0.95
+# A message that corrections decide gets log odds this far from 0, and this far past the cut-off.
+_DECIDED = 7.0
 _PAST_CUTOFF = 1.5
+# Of those from one sender or list only the latest count, so that a user can change their mind.
+_LATEST = 5
+# Junking the spam that reaches a good list, or that bears a friend's address, must not junk the
+# real mail. So corrections speak only for mail that the model scores about as it scored them:
+_REACH = 4.0  # in log odds
+# The exception is a user whose taste is not the model's. The sign of that is log odds this far on
+# the wrong side, or so many junked replies, since real spam seldom has either.
+_OTHER_TASTE = 3.0
+_OTHER_TASTE_REPLIES = 2
 
-
-class Correction(NamedTuple):
-    """One message that was taught against the model's verdict, or without its full support."""
-
-    digest: bytes  # as in the ledger
-    is_spam: bool
-    size: int  # how many tokens its sender wrote
-    is_own: bool  # whether the sample is of its own tokens, or for lack of those of any
-    sample: tuple[bytes, ...]
-
-    def strength(self, shared: int, size: int) -> float:
-        """From 0 to 1, for a message of `size` tokens that has `shared` of the sample."""
-        # A longer message may only be quoting it.
-        likeness = shared / len(self.sample) * sqrt(min(self.size / size, 1))
-        start, full = _RAMP if self.is_own else _RAMP_WITHOUT_OWN_TOKENS
-        return min(max((likeness - start) / (full - start), 0), 1)
-
-
-def correction_of(
-    digest: bytes, tokens: Collection[bytes], is_spam: bool, counts: Counts
-) -> Correction:
-    """`tokens` are those that the sender wrote, and `counts` hold the message already."""
-    others = [each for label, each in counts.columns.items() if (label == SPAM) != is_spam]
-    most = _RARE_SHARE * sum(each.messages for each in others)
-    own = [
-        token
-        for token, row in zip(tokens, counts.vocabulary.find(tokens), strict=True)
-        if row is None or sum(each.holding[row] for each in others) <= most
-    ]
-    is_own = len(own) >= _LEAST_OWN_TOKENS
-    sample = sorted(own if is_own else tokens, key=lambda token: (crc32(token), token))
-    return Correction(digest, is_spam, len(tokens), is_own, tuple(sample[:_SAMPLE_TOKENS]))
-
-
-def shortfall(log_odds: float, is_spam: bool, cutoffs: Cutoffs) -> float:
-    """What must be added to the log odds to put them well past the cut-off; 0 if they are."""
-    if is_spam:
-        return max(logit(cutoffs.spam) + _PAST_CUTOFF - log_odds, 0)
-    return min(logit(cutoffs.ham) - _PAST_CUTOFF - log_odds, 0)
+LogOddsOf = Callable[[Correction], float]
 
 
 def is_needed(label: str, score: float | None, cutoffs: Cutoffs) -> bool:
-    """Whether the score that a message had when it was taught fell short of its label."""
-    return score is not None and bool(shortfall(logit(score), label == SPAM, cutoffs))
+    """Whether the score that a message had when it was taught was not well past its cut-off."""
+    if score is None:
+        return False
+    if label == SPAM:
+        return logit(score) < logit(cutoffs.spam) + _PAST_CUTOFF
+    return logit(score) > logit(cutoffs.ham) - _PAST_CUTOFF
 
 
 class Corrections:
-    """The latest corrections, oldest first. It never changes: make another."""
+    """Oldest first. It never changes: make another."""
 
     def __init__(self, each: Iterable[Correction] = ()) -> None:
-        self.each = list(each)[-MOST_CORRECTIONS:]
-        self._by_token: dict[bytes, list[int]] = defaultdict(list)
-        self._is_indexed = False
+        self.each = list(each)
+        self._by_hash: dict[int, list[int]] | None = None
 
     def __len__(self) -> int:
         return len(self.each)
 
+    def plus(self, new: Correction) -> "Corrections":
+        """The latest that a model keeps, with this one in place of any of the same message."""
+        return Corrections([*self.without(new.key).each, new][-MOST_CORRECTIONS:])
+
+    def without(self, key: bytes) -> "Corrections":
+        """All but a message's own."""
+        kept = [each for each in self.each if each.key != key]
+        return self if len(kept) == len(self.each) else Corrections(kept)
+
     def prepare(self) -> None:
         """Spend time now, to match many messages faster."""
-        if not self._is_indexed:
+        if self._by_hash is None:
+            by_hash = defaultdict(list)
             for at, correction in enumerate(self.each):
                 for token in correction.sample:
-                    self._by_token[token].append(at)
-            self._is_indexed = True
+                    by_hash[token].append(at)
+            self._by_hash = by_hash
 
-    def matches(self, tokens: set[bytes]) -> list[tuple[Correction, float]]:
-        """Those that speak for a message with these tokens, with their strengths, oldest first."""
-        if self._is_indexed:
-            found = Counter(chain.from_iterable(filter(None, map(self._by_token.get, tokens))))
-            shared = sorted(found.items())
+    def shift(
+        self,
+        message: Traits,
+        log_odds: float,
+        cutoffs: Cutoffs,
+        log_odds_of: LogOddsOf = attrgetter("log_odds"),
+    ) -> float:
+        """What to add to a message's log odds. `log_odds_of` gives those of a corrected one."""
+        pull = self._pull(message, log_odds, log_odds_of)
+        if pull > 0:
+            return pull * max(0, max(_DECIDED, logit(cutoffs.spam) + _PAST_CUTOFF) - log_odds)
+        return -pull * min(0, min(-_DECIDED, logit(cutoffs.ham) - _PAST_CUTOFF) - log_odds)
+
+    def _pull(self, message: Traits, log_odds: float, log_odds_of: LogOddsOf) -> float:
+        """What they say of a message, from -1 for ham through 0 for nothing to 1 for spam."""
+        origin = message.origin
+        near = [each for each in self._by_place.get(origin.place, []) if each.may_speak_for(origin)]
+        for each in reversed(near):
+            if (each.fingerprint, each.origin.address) == (message.fingerprint, origin.address):
+                return each.side
+
+        def weigh(group: list[Correction]) -> tuple[int, bool, bool]:
+            return _weigh(group, log_odds, log_odds_of)
+
+        pulls = [0.0]
+        if alike := self.alike(message):
+            closest, strength = max(reversed(alike), key=lambda match: match[1])
+            side, is_in_reach, is_other_taste = weigh([closest])
+            pulls.append(side * strength * (is_in_reach or is_other_taste))
+        if by_sender := _standing([each for each in near if origin.same_sender(each.origin)]):
+            side, is_in_reach, is_other_taste = weigh(by_sender)
+            # Anyone can write an address, so one rescue is enough only with more to go on.
+            is_enough = side < 0 and (is_in_reach or origin.authentication == PASSED)
+            strength = 1 if is_enough or len(by_sender) > 1 else 0.5
+            pulls.append(side * strength * (is_in_reach or is_other_taste))
+        if origin.list and (by_list := _standing(_one_for_each_poster(near))):
+            side, is_in_reach, is_other_taste = weigh(by_list)
+            # Spam that was posted to a list says nothing against its other posters.
+            strength = 1 if len(by_list) > 1 else 0.5
+            pulls.append(side * strength * ((is_in_reach and side < 0) or is_other_taste))
+        return max(pulls) + min(pulls)
+
+    def alike(self, message: Traits) -> list[tuple[Correction, float]]:
+        """Those with much the same text, and how far each speaks for it, oldest first."""
+        shared: Iterable[tuple[int, int]]
+        if self._by_hash is None:
+            shared = enumerate(len(message.hashes.intersection(it.sample)) for it in self.each)
         else:
-            shared = list(enumerate(len(tokens.intersection(each.sample)) for each in self.each))
+            found = filter(None, map(self._by_hash.get, message.hashes))
+            shared = sorted(Counter(chain.from_iterable(found)).items())
         return [
-            (self.each[at], strength)
+            (each, strength)
             for at, count in shared
-            if count > _RAMP[0] * len(self.each[at].sample)
-            and (strength := self.each[at].strength(count, len(tokens)))
+            if count > LEAST_SHARED * len((each := self.each[at]).sample)
+            and (strength := each.strength(count, message.words))
+            and each.may_speak_for(message.origin)
         ]
 
-    def shift(self, tokens: set[bytes], log_odds: float, cutoffs: Cutoffs) -> float:
-        """What the strongest match adds to a message's log odds. The latest wins a tie."""
-        if not (matches := self.matches(tokens)):
-            return 0.0
-        correction, strength = max(reversed(matches), key=lambda match: match[1])
-        return strength * shortfall(log_odds, correction.is_spam, cutoffs)
-
-    def without(self, digest: bytes) -> "Corrections":
-        """All but a message's own."""
-        kept = [each for each in self.each if each.digest != digest]
-        return self if len(kept) == len(self.each) else Corrections(kept)
+    @cached_property
+    def _by_place(self) -> dict[str, list[Correction]]:
+        found = defaultdict(list)
+        for each in self.each:
+            found[each.origin.place].append(each)
+        return found
 
     def encode(self) -> bytes:
         """For the model's file."""
-        return b"\n".join(map(_correction_line, self.each))
+        rows = [each.as_row() for each in self.each]
+        return json.dumps(rows, separators=(",", ":")).encode() if rows else b""
 
     @classmethod
     def decode(cls, data: bytes, file_format: int) -> "Corrections":
         """From a model's file."""
-        return cls(map(_correction, data.splitlines()))
+        if file_format < 3 or not data:
+            return cls(map(Correction.from_format_2, data.splitlines()))
+        return cls(map(Correction.from_row, json.loads(data)))
 
 
-def _correction_line(each: Correction) -> bytes:
-    start = b"%s %d %d %d" % (each.digest.hex().encode(), each.is_spam, each.size, each.is_own)
-    return b" ".join([start, *each.sample])
+def _one_for_each_poster(on_list: list[Correction]) -> list[Correction]:
+    """The latest of each, so that junking one bore does not junk their whole list."""
+    latest = {(each.origin.address, each.is_spam): at for at, each in enumerate(on_list)}
+    return [on_list[at] for at in sorted(latest.values())]
 
 
-def _correction(line: bytes) -> Correction:
-    digest, is_spam, size, is_own, *sample = line.split()
-    return Correction(
-        bytes.fromhex(digest.decode()), is_spam == b"1", int(size), is_own == b"1", tuple(sample)
+def _standing(related: list[Correction]) -> list[Correction]:
+    """Those that count. Ham cancels the spam before it, and is outvoted by two spam after it."""
+    ham = [at for at, each in enumerate(related) if not each.is_spam]
+    spam_since = related[ham[-1] + 1 :] if ham else related
+    if ham and len(spam_since) < 2:
+        return [related[at] for at in ham[-_LATEST:]]
+    return spam_since[-_LATEST:]
+
+
+def _weigh(
+    group: list[Correction], log_odds: float, log_odds_of: LogOddsOf
+) -> tuple[int, bool, bool]:
+    """Their side, whether a message is within their reach, and whether they show another taste."""
+    side, said = group[0].side, list(map(log_odds_of, group))
+    junked_replies = sum(
+        each.is_spam and each.is_reply and value < _OTHER_TASTE
+        for each, value in zip(group, said, strict=True)
     )
+    # The median, since `statistics` takes longer to import than a message takes to classify.
+    said.sort()
+    agreement = side * (said[len(said) // 2] + said[~(len(said) // 2)]) / 2
+    is_other_taste = agreement <= -_OTHER_TASTE or junked_replies >= _OTHER_TASTE_REPLIES
+    return side, side * log_odds >= agreement - _REACH, is_other_taste

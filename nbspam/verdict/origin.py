@@ -6,7 +6,8 @@ from typing import NamedTuple
 from nbspam.mail.authentication import standing
 from nbspam.mail.headers import Fields, first
 
-PASSED, FAILED = "passed", "failed"
+# What the receiving server found when it checked the sender's address, from worst to best.
+FAILED, UNCHECKED, PASSED = -1, 0, 1
 
 # The first of these that a message has names its list.
 _LIST_FIELDS = (b"list-id", b"mailing-list", b"x-mailing-list", b"list-post", b"sender")
@@ -18,19 +19,27 @@ _ADDRESS = re.compile(r"""(?<![^\s<>(),;"])[^\s<>(),;"@]+@[^\s<>(),;"]+""")
 class Origin(NamedTuple):
     """In lower case, and empty where the message does not say. No tokenizer has a part in it."""
 
-    address: str
-    name: str
-    list: str
-    authentication: str = ""  # PASSED or FAILED, if the receiving server checked the address
+    address: str = ""
+    name: str = ""
+    list: str = ""
+    authentication: int = UNCHECKED
+
+    @property
+    def place(self) -> str:
+        """Its list, or else its sender's domain."""
+        return self.list or "@" + self.address.rpartition("@")[2]
 
     def encode(self) -> str:
         """As one string, for a journal or a file."""
-        return "\n".join(self)
+        return "\n".join(map(str, self))
 
     @classmethod
     def decode(cls, text: str, sender: str = "") -> "Origin":
         """The other way. Journals of schema 1 kept none, and the From field must do."""
-        return cls(*text.split("\n")) if text else origin_of({b"from": [sender.encode()]})
+        if not text:
+            return origin_of({b"from": [sender.encode()]})
+        address, name, listed, authentication = text.split("\n")
+        return cls(address, name, listed, int(authentication))
 
     def same_sender(self, other: "Origin") -> bool:
         """Bulk senders number their addresses, so one name at one domain is one sender too."""
@@ -49,7 +58,7 @@ def origin_of(fields: Fields) -> Origin:
     name = sender.replace(address, "").strip("<>()\"' ")
     listed = next((_identifier(_text(fields, each)) for each in _LIST_FIELDS if each in fields), "")
     checked = standing(fields)
-    authentication = FAILED if checked.failed else PASSED if checked.passed else ""
+    authentication = FAILED if checked.failed else PASSED if checked.passed else UNCHECKED
     return Origin(address, name, "" if listed == address else listed, authentication)
 
 

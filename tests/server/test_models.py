@@ -6,7 +6,6 @@ import nbspam
 from nbspam.errors import MissingInputError
 from nbspam.server import models
 from nbspam.server.models import LayerCache, SiteModel
-from nbspam.store.layers import layer_path
 from tests.support import HAM, SPAM
 
 
@@ -54,14 +53,14 @@ def test_of_a_run_of_reloads_the_first_and_the_last_are_prepared(site):
 
 
 def test_the_cache_keeps_the_layers_last_used_within_its_size(model, tmp_path):
-    paths = [layer_path(tmp_path, f"user{number}") for number in range(10)]
-    for number in range(10):
-        with nbspam.edit_user(tmp_path, f"user{number}", model) as user:
+    users = [f"user{number}" for number in range(10)]
+    for name in users:
+        with nbspam.edit_user(tmp_path, name, model) as user:
             user.learn(SPAM, "ham")
-    cache = LayerCache(print, max_bytes=4 * os.path.getsize(paths[0]) + 9000)
-    first = list(map(cache.get, paths))
-    kept = [cache.get(path) is layer for path, layer in zip(paths[::-1], first[::-1], strict=True)]
+    cache = LayerCache(print, max_bytes=4 * os.path.getsize(user.layer_path) + 9000)
+    first = {name: cache.get(tmp_path, name) for name in users}
+    kept = [cache.get(tmp_path, name) is first[name] for name in reversed(users)]
     assert kept == [True] * 4 + [False] * 6
     with nbspam.edit_user(tmp_path, "user0", model) as user:
         user.learn(HAM, "spam")
-    assert len(cache.get(paths[0])) == 2
+    assert cache.get(tmp_path, "user0").messages() == {"ham": 1, "spam": 1}

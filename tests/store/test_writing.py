@@ -50,6 +50,13 @@ def test_32_learners_lose_no_update_and_readers_see_whole_files(tmp_path):
     assert nbspam.load(model).model.journal.last_entry == 32
 
 
+@pytest.fixture
+def alone(model):
+    """A model without a journal. tests/api/test_teaching.py does the same to one with."""
+    model.with_suffix(".journal").unlink()
+
+
+@pytest.mark.usefixtures("alone")
 def test_sigkill_at_every_step_leaves_the_old_model_or_the_new(model):
     gains = []
     for step in range(100):
@@ -65,6 +72,7 @@ def test_sigkill_at_every_step_leaves_the_old_model_or_the_new(model):
     assert os.listdir(model.parent) == [model.name]
 
 
+@pytest.mark.usefixtures("alone")
 def test_no_room_to_write_leaves_the_old_model(model):
     before = model.read_bytes()
 

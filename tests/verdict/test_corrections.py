@@ -1,8 +1,11 @@
 import pytest
 
 import nbspam
-from nbspam.verdict import corrections
-from nbspam.verdict.corrections import Correction, Corrections
+from nbspam.tokenizers import Features
+from nbspam.verdict.corrections import Corrections
+from nbspam.verdict.model import Model
+from nbspam.verdict.origin import Origin
+from nbspam.verdict.personal import Correction, Traits
 from tests.support import clear_cut, mail, synthetic
 
 OTHER = {"spam": "ham", "ham": "spam"}
@@ -67,10 +70,11 @@ def test_a_run_of_one_label_leaves_the_other_safe(label, refine):
 
 
 def test_the_index_finds_what_a_plain_search_does():
-    sets = [set(text.encode().split()) for _, text in synthetic(600)]
-    kept = Corrections(Correction(b"", True, 30, True, tuple(each)) for each in sets)
-    assert len(kept.each) == corrections.MOST_CORRECTIONS
-    plainly = list(map(kept.matches, sets[::10]))
+    texts = [Features(text.encode()) for _, text in synthetic(300)]
+    counts = Model().counts
+    kept = Corrections(Correction.of(b"", it, Origin(), "spam", 0, counts) for it in texts)
+    messages = [Traits.of(each, Origin()) for each in texts[::10]]
+    plainly = list(map(kept.alike, messages))
     kept.prepare()
-    assert list(map(kept.matches, sets[::10])) == plainly
-    assert sum(map(len, plainly)) > 100
+    assert list(map(kept.alike, messages)) == plainly
+    assert sum(map(len, plainly)) > 60

@@ -3,8 +3,6 @@
 import pytest
 
 import nbspam
-from nbspam.api import personal
-from nbspam.api.personal import PersonalClassifier
 from nbspam.mail.message import parse
 from nbspam.store import layers
 from nbspam.tokenizers import Tokenizer
@@ -17,7 +15,7 @@ RELEASED = ROOT / "tests" / "store" / "released" / "format-1-refined.joblib"
 
 
 def user(path, lessons=(), layer=None):
-    found = PersonalClassifier(nbspam.load(path), "kim", "", layer or {})
+    found = nbspam.load(path).with_layer(layer or layers.Layer("kim", ""))
     for label, message in lessons:
         found.learn(message, label)
     return found
@@ -100,7 +98,7 @@ def test_a_layer_holds_when_the_site_changes_its_tokenizer(sample_model):
 
 
 def test_a_full_layer_drops_first_what_the_site_agreed_with(sample_model, monkeypatch):
-    monkeypatch.setattr(personal, "MAX_LESSONS", 2)
+    monkeypatch.setattr(layers, "MOST_MESSAGES", 2)
     kim = user(sample_model, [("spam", HAM), ("spam", SPAM), ("spam", newsletter(0))])
     assert [kim.forget(each) for each in (HAM, SPAM, newsletter(0))] == [True, False, True]
 
@@ -119,9 +117,9 @@ def test_origins(head, origin):
     assert origin_of(parse(head + b"\n\ntext").fields) == origin
 
 
-def test_a_lesson_keeps_all_that_the_site_judges_by():
+def test_a_layer_keeps_all_that_the_site_judges_by():
     routed = b"Authentication-Results: mx.example; spf=pass\nSubject: a\n\nb"
     for raw in [routed, *(raw for _, raw in sample_mail())]:
         features = Tokenizer().features(raw)
-        kept = layers.unpack_features(layers.pack_features(features))
+        kept = layers._unpack(layers._pack(features))
         assert (kept.sections(), kept.grams) == (features.sections(), features.grams)

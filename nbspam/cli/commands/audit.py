@@ -72,8 +72,8 @@ def _print_table(found: nbspam.Audit) -> None:
             row.label + ", set aside" * (row in aside),
             f"{row.score:.4f}",
             (row.date or "-")[: len("2000-01-01")],
-            _cut(row.sender, 28),
-            _cut(row.subject, 40),
+            output.cut(row.sender, 28),
+            output.cut(row.subject, 40),
             row.source,
         )
         for row in found.rows
@@ -84,7 +84,3 @@ def _print_table(found: nbspam.Audit) -> None:
         note += f"The model does not count the {len(aside):,} that are set aside. "
     remedy = "Correct one in the model with nbspam learn --spam ID, learn --ham ID or forget ID."
     output.notes([note + remedy])
-
-
-def _cut(text: str, width: int) -> str:
-    return text[: width - 3] + "..." if len(text) > width else text or "-"

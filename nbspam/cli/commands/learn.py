@@ -15,22 +15,28 @@ from nbspam.store import reading
 @click.command("learn")
 @options.labelled_mail
 @options.model
+@options.config
 @user_options.options
 @options.as_json
 def command(
-    inputs: nbspam.Inputs, model: str | None, users: str | None, user: str | None, as_json: bool
+    inputs: nbspam.Inputs,
+    model: str | None,
+    config: str | None,
+    users: str | None,
+    user: str | None,
+    as_json: bool,
 ) -> None:
     """Add messages to a saved model, or start one.
 
     Learning a message again changes nothing, and learning it under another label moves it. A
-    PATH of '-' is standard input, and an id from `audit` may stand for a PATH.
+    PATH of '-' is standard input, and an id from `audit` or `review` may stand for a PATH.
 
     \b
     Example:
       nbspam learn --spam - < missed.eml
     """
-    path, by = reading.model_path(model), corrections.teacher()
     mail, ids = corrections.split_off_ids(inputs, user)
+    path, by = corrections.model_path(model, config, mail, ids), corrections.teacher()
     for label, message_id in ids:
         if not label:
             raise UsageError(f"{message_id} needs a label; put --spam or --ham before it")

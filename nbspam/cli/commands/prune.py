@@ -33,4 +33,6 @@ def command(model: str | None, min_count: int, max_tokens: int | None, as_json: 
         output.json_line({"dropped": dropped, "tokens": kept})
     else:
         output.line(f"{dropped:,} tokens dropped, {kept:,} kept")
+    if dropped and classifier.model.calibrated and classifier.model.journal.id:
+        classifier.notes.append("Run nbspam refit, to fit the scores to what is left.")
     output.notes(classifier.notes)
