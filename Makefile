@@ -59,6 +59,7 @@ bench-accuracy: setup
 bench-replay: setup
 	$(BIN)/python -m benchmarks.replay $(CORPUS) $(ARGS)
 	$(BIN)/python -m benchmarks.sorting $(CORPUS)
+	$(BIN)/python -m benchmarks.first_month $(CORPORA)
 
 bench: bench-speed
 
