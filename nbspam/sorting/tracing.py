@@ -70,28 +70,22 @@ def marked(copy: Copy, listed: Was, now: float) -> Copy:
 
 def review(copy: Copy, twins: Sequence[Copy], now: float) -> Copy:
     """Bring up to date the facts that depend on the time, and on its twins."""
-    live = _live(twins)
-    holds: dict[Was, object] = {
+    doubted = [twin for twin in twins if twin.role in _DOUBTED and not _has_left(twin)]
+    # It may have been read and deleted between two runs, so that only its twin in Trash can tell.
+    witnesses = [copy, *twins] if copy.gone or copy.role == Role.ALL else [copy]
+    holds = {
         Was.FETCHED: copy.identity,
         Was.OLD: now - copy.arrived > RECENT,
         Was.MOVING: copy.bound or copy.was & Was.LEFT_BEHIND,
         Was.GONE: copy.gone,
-        Was.OPENED: copy.was & Was.READ,
+        Was.DELETED: _is_deleted(copy, twins),
+        Was.OPENED: any(each.was & (Was.OPENED | Was.READ) for each in witnesses),
+        Was.RESCUED: copy.was & Was.COPIED_OUT and not doubted,
+        Was.ALSO_ELSEWHERE: bool(_live(twins)),
+        Was.ALSO_JUNKED: any(not twin.was & Was.MOVED_BY_SORT for twin in doubted),
+        Was.DISCARDED: any(twin.role not in _KEPT for twin in twins),
     }
-    if twins or copy.gone or copy.was & Was.COPIED_OUT:
-        doubted = [t for t in twins if t.role in _DOUBTED and not _has_left(t)]
-        holds |= {
-            Was.DELETED: _is_deleted(copy, twins),
-            Was.RESCUED: copy.was & Was.COPIED_OUT and not doubted,
-            Was.ALSO_ELSEWHERE: live,
-            Was.ALSO_JUNKED: any(not t.was & Was.MOVED_BY_SORT for t in doubted),
-            Was.DISCARDED: any(t.role not in _KEPT for t in twins),
-        }
-    if copy.gone or copy.role == Role.ALL:
-        # It may have been read and deleted between two runs, so that only Trash can tell.
-        holds[Was.OPENED] = any(t.was & (Was.OPENED | Was.READ) for t in (copy, *twins))
-    copy = copy.having(Was(sum(fact for fact, is_so in holds.items() if is_so)), _OF_THE_MOMENT)
-    return copy.without(Was.COPIED_OUT) if copy.was & Was.RESCUED else copy
+    return copy.having(Was(sum(fact for fact, is_so in holds.items() if is_so)), _OF_THE_MOMENT)
 
 
 def _live(twins: Sequence[Copy]) -> list[Copy]:

@@ -48,6 +48,16 @@ def test_what_a_folder_taught_follows_its_part(user, model):
     assert labels_with() == ["ham", None, "ham", "ham"]
 
 
+def test_a_folder_that_is_mostly_spam_is_held_back_and_named(maildir, model):
+    maildir.create("Stuff")
+    for number in range(60):
+        maildir.add(mail("spam" if number % 6 else "ham"), "Stuff", "S")
+    [note] = sort(maildir, model).notes
+    assert "Stuff" in note and "--spam-folder" in note
+    assert nbspam.load(model).info().messages == {"ham": 150, "spam": 150}
+    assert sort(maildir, model).notes == []
+
+
 def test_renaming_junk_keeps_undo_and_settling(user, model):
     settling = user.add(mail("spam"), age=DAY)
     sort(user, model)

@@ -217,6 +217,21 @@ def test_a_copy_out_of_junk_is_a_rescue_once_the_original_goes():
     assert staged(copy, old(JUNK)).rule == "left alone"
     assert staged(copy).rule == staged(copy, gone(JUNK), old(FILED)).rule == "rescued"
     assert staged(staged(copy), old(JUNK)).rule == "rescued"
+    assert staged(staged(copy, old(JUNK)), gone(JUNK)).rule == "rescued"
+
+
+def test_facts_of_the_moment_pass():
+    shown = staged(new(ALL, Was.READ), old(INBOX))
+    assert staged(shown, gone(INBOX)).rule == "filed"
+    assert staged(staged(new(INBOX, bound=JUNK))._replace(bound=None)).rule == "new"
+    assert tracing.marked(old(INBOX, Was.BACKLOG), Was.MARKED_NOT_JUNK, NOW).was == (
+        Was.BACKLOG | Was.FETCHED | Was.MARKED_NOT_JUNK
+    )
+
+
+def test_a_new_key_for_a_copy_that_was_never_fetched_and_has_been_marked():
+    copy = traced(new(FILED, Was.MARKED_JUNK), gone(FILED, identity=None)).copy
+    assert (copy.identity, copy.placed) == (b"same", NOW)
 
 
 @pytest.mark.parametrize(
