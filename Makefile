@@ -16,6 +16,11 @@ $(READY): pyproject.toml
 	$(BIN)/python -m compileall -q nbspam
 	touch $@
 
+# The demo keeps its settings, state and models to itself.
+demo: export XDG_CONFIG_HOME = $(CURDIR)/build/demo/config
+demo: export XDG_STATE_HOME = $(CURDIR)/build/demo/state
+demo: export XDG_DATA_HOME = $(CURDIR)/build/demo/data
+demo: export NBSPAM_MODEL = $(CURDIR)/build/demo/sorting.joblib
 demo: setup
 	rm -rf build/demo
 	for folder in . .Archive .Junk; do for box in cur new tmp; do \
@@ -23,7 +28,10 @@ demo: setup
 	cp data/sample/labelled/ham/* build/demo/Maildir/.Archive/cur
 	cp data/sample/labelled/spam/* build/demo/Maildir/.Junk/cur
 	cp data/sample/new/*.eml build/demo/Maildir/new
-	$(BIN)/nbspam sort build/demo/Maildir -m build/demo/sorting.joblib
+	$(BIN)/nbspam setup build/demo/Maildir --suspects Suspects --yes
+	$(BIN)/nbspam sort
+	$(BIN)/nbspam status
+	$(BIN)/nbspam review
 	$(BIN)/nbspam train data/sample/labelled data/sample/texts.csv --max-ham-loss 0.01 \
 	    -m build/demo/model.joblib
 	$(BIN)/nbspam classify data/sample/new -m build/demo/model.joblib

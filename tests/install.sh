@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install from a git URL as the README says, and then sort, train and plot far from the checkout.
+# Install from a git URL as the README says, and then set up, sort and plot far from the checkout.
 # It needs a package index, which is why it is not one of the tests that pytest runs.
 # The argument is the bin folder of an environment that has pipx, whose Python it will use.
 set -eu
@@ -16,7 +16,8 @@ git -C repository add .
 git -C repository -c user.name=test -c user.email=test@example.org commit -qm test
 
 export PIPX_HOME="$scratch/pipx" PIPX_BIN_DIR="$scratch/bin" PIPX_MAN_DIR="$scratch/man"
-export NBSPAM_MODEL="$scratch/model.joblib"
+export XDG_CONFIG_HOME="$scratch/config" XDG_STATE_HOME="$scratch/state" XDG_DATA_HOME="$scratch/data"
+unset NBSPAM_MODEL
 # Wheels only, so that a dependency that would need a compiler fails here.
 PIP_ONLY_BINARY=:all: "$tools/pipx" install --quiet --python "$tools/python" \
     "nbspam[plot] @ git+file://$scratch/repository"
@@ -27,8 +28,12 @@ cp "$sample"/labelled/ham/* Maildir/.Archive/cur
 cp "$sample"/labelled/spam/* Maildir/.Junk/cur
 cp "$sample"/new/prize.eml "$sample"/new/meeting.eml Maildir/new
 
-bin/nbspam sort Maildir
+bin/nbspam setup Maildir --suspects Suspects --yes
+bin/nbspam sort
+test -d Maildir/.Suspects/cur
 cmp "$sample/new/prize.eml" Maildir/.Junk/new/*
 cmp "$sample/new/meeting.eml" Maildir/new/*
+bin/nbspam status
+bin/nbspam review | grep 'lucky winner'
 bin/nbspam tune-k "$sample/texts.csv" --plot k.png >/dev/null
 test -s k.png
