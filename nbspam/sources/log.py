@@ -63,9 +63,3 @@ class ReadLog:
             else f"skipped {count:,} {reason[1]}, such as {self._first_skipped[reason]}"
             for reason, count in self._skipped.items()
         ]
-
-    def warnings(self) -> list[str]:
-        """Signs that the inputs are not the ones to train on. This lists the folders nearby."""
-        from nbspam.sources import advice
-
-        return advice.warnings(self)
