@@ -3,8 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from nbspam import mailboxes
@@ -105,36 +104,41 @@ def save(path: str, name: str, values: Mapping[str, Any]) -> None:
     """Add an account, or change these of its keys. All else stays as the user wrote it."""
     import tomlkit
 
-    with _editing(path) as document:
-        accounts = document.setdefault("accounts", tomlkit.table(is_super_table=True))
-        if name not in accounts:
-            accounts[name] = dict(values)
-        for key, value in values.items():
-            if accounts[name].get(key) != value:
-                accounts[name][key] = value
+    def change(text: str) -> str:
+        document: Any = tomlkit.parse(text)
+        accounts = document.get("accounts", {})
+        if name in accounts or isinstance(accounts, tomlkit.items.InlineTable):
+            accounts.setdefault(name, {})
+            accounts[name].update(values)
+            return tomlkit.dumps(document)
+        # At the very end, where it parts no comment from what that is about.
+        return f"{text.rstrip()}\n\n{tomlkit.dumps({'accounts': {name: dict(values)}})}".lstrip()
+
+    _edit(path, change)
 
 
 def remove(path: str, name: str) -> None:
-    """Take an account out. Its comments stay, since they may be about what follows it."""
+    """Take an account out. Its lines of comment stay, since they may be about what follows it."""
+    from difflib import ndiff
+
     import tomlkit
 
-    with _editing(path) as document:
-        lines = tomlkit.dumps(document).splitlines(keepends=True)
+    def change(text: str) -> str:
+        document: Any = tomlkit.parse(text)
         del document["accounts"][name]
-        kept = set(tomlkit.dumps(document).splitlines(keepends=True))
-        for line in lines:
-            if line not in kept and line.lstrip().startswith("#"):
-                document.add(tomlkit.comment(line.strip().removeprefix("#").lstrip()))
+        before, after = (each.splitlines(keepends=True) for each in (text, document.as_string()))
+        return "".join(
+            line[2:]
+            for line in ndiff(before, after)
+            if line[0] in " +" or (line[0] == "-" and line[2:].lstrip().startswith("#"))
+        )
+
+    _edit(path, change)
 
 
-@contextmanager
-def _editing(path: str) -> Iterator[Any]:
-    import tomlkit
-
+def _edit(path: str, change: Callable[[str], str]) -> None:
     with writing.replacing(path) as write:
-        document = tomlkit.parse(_read(path, may_be_new=True))
-        yield document
-        text = tomlkit.dumps(document)
+        text = change(_read(path, may_be_new=True))
         _parse(text, path)  # never save what could not be read back
         write(text.encode())
 

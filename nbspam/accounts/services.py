@@ -52,9 +52,9 @@ class Service(NamedTuple):
     path: str
     text: str
     config: str  # the settings file's path, as `text` spells it
-    start: Sequence[str]  # each of these is a list of commands
-    restart: Sequence[str]
-    stop: Sequence[str]
+    start: Sequence[str]  # commands
+    restart: str
+    stop: str
     hints: Sequence[str]
 
     def is_installed(self) -> bool:
@@ -76,10 +76,10 @@ class Service(NamedTuple):
                 _call(self.stop)
         with writing.replacing(self.path) as write:
             write(os.fsencode(self.text))
-        _call(self.start)
+        _call(*self.start)
 
     def reload(self) -> None:
-        """Have it read the settings again, if it is running."""
+        """Have it read the settings again."""
         _call(self.restart)
 
     def uninstall(self) -> None:
@@ -113,8 +113,8 @@ def systemd(config: str) -> Service:
         text,
         _quoted(config.replace("$", "$$")),
         start=[f"{control} daemon-reload", f"{control} enable --now nbspam.service"],
-        restart=[f"{control} restart nbspam.service"],
-        stop=[f"{control} disable --now nbspam.service"],
+        restart=f"{control} restart nbspam.service",
+        stop=f"{control} disable --now nbspam.service",
         hints=[
             "Its log: journalctl --user -u nbspam",
             "To keep it on while you are logged out: loginctl enable-linger",
@@ -146,8 +146,8 @@ def launchd(config: str) -> Service:
         plistlib.dumps(agent).decode(),
         f">{escape(config)}<",
         start=[shlex.join(["launchctl", "bootstrap", domain, path])],
-        restart=[f"launchctl kickstart -k {domain}/{_LABEL}"],
-        stop=[f"launchctl bootout {domain}/{_LABEL}"],
+        restart=f"launchctl kickstart -k {domain}/{_LABEL}",
+        stop=f"launchctl bootout {domain}/{_LABEL}",
         hints=[f"Its log: {log}"],
     )
 
@@ -179,7 +179,7 @@ def _quoted(word: str) -> str:
     return f'"{word}"'
 
 
-def _call(commands: Sequence[str]) -> None:
+def _call(*commands: str) -> None:
     for command in commands:
         try:
             subprocess.run(

@@ -21,6 +21,11 @@ _SUMMED = {
     "other headers": "has order id boundary date zone mailer agree",
 }
 _OTHERWISE = "layout and encoding"
+_READINGS = {
+    "with_hidden": "with its hidden text and other alternatives than as shown",
+    "hidden_alone": "by some of its unseen text alone than as shown",
+    "surely_seen": "without its attached documents, and the text that only some programs show",
+}
 _GROUP_OF = {
     prefix: group for group, prefixes in (_LISTED | _SUMMED).items() for prefix in prefixes.split()
 }
@@ -44,8 +49,8 @@ def _print_reason(found: Explanation, cutoffs: Cutoffs) -> None:
         output.line("The model has too little mail to give a verdict yet; see 'nbspam info'.")
     else:
         output.line(f"A score is spam from {cutoffs.spam:g} up, and ham below {cutoffs.ham:g}.")
-    if found.reading == "with_hidden":
-        output.line("It scores higher with its hidden text than as shown, so that reading decided.")
+    if reading := _READINGS.get(found.reading):
+        output.line(f"It scores higher {reading}, so that reading decided.")
 
 
 def _group_of(token: str) -> str:

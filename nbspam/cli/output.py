@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain, count, islice
-from unicodedata import east_asian_width
+from unicodedata import category, east_asian_width
 
 import click
 
@@ -100,8 +100,14 @@ def caption(found: Iterable[str], indent: int) -> None:
 
 
 def cut(text: str, width: int) -> str:
-    """No longer than `width`."""
+    """No longer than `width`, and without the invisible letters that spam puts between others."""
+    text = visible(text)
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def visible(text: str) -> str:
+    """Without zero-width and direction marks."""
+    return text if text.isascii() else "".join(c for c in text if category(c) != "Cf")
 
 
 def short_path(path: str) -> str:

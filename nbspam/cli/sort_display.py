@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _COLUMNS = "action folder to from subject date score label id why account".split()
 _FOLDERS_NAMED = 8
 _LINE_EVERY = 2000  # messages or more, where no bar can be drawn
-PARTS = {
+_PARTS = {
     "Inbox": [Role.INBOX],
     "Spam from": [Role.JUNK, Role.SPAM],
     "Suspects": [Role.SUSPECTS],
@@ -139,10 +139,10 @@ class Display:
 
     def event(self, event: Event) -> None:
         if not self._screen.is_text:
-            self._record(event_fields(event))
+            self._record(_event_fields(event))
         elif event.action != "learned" or event.rescued:
             if self._held is None:
-                self._line(sentence(event, self._settings.dry_run))
+                self._line(_sentence(event, self._settings.dry_run))
             else:
                 self._held.append(event)
 
@@ -178,7 +178,7 @@ def folders_by_part(folders: Roles) -> dict[str, list[str]]:
     """The names of the folders that have each part."""
     return {
         part: names
-        for part, roles in PARTS.items()
+        for part, roles in _PARTS.items()
         if (names := sorted(folder.name for folder, role in folders.items() if role in roles))
     }
 
@@ -192,7 +192,7 @@ def not_ready(lacks: Mapping[str, int]) -> str:
     )
 
 
-def sentence(event: Event, is_dry: bool) -> str:
+def _sentence(event: Event, is_dry: bool) -> str:
     """One message's line."""
     if event.rescued:
         what = f"rescued to {event.folder}"
@@ -201,7 +201,8 @@ def sentence(event: Event, is_dry: bool) -> str:
         what = f"{'would move' if is_dry else verb} to {event.to}"
         what += f"  {output.number(event.score, '.4f')}"
     sender, subject = event.heading.sender, event.heading.subject
-    return f"{what}  {output.cut(sender, 50)}  {output.cut(subject, 60)}"
+    why = f"  ({event.why})" * bool(event.why)
+    return f"{what}  {output.cut(sender, 50)}  {output.cut(subject, 50)}{why}"
 
 
 def _has_changes(tally: Tally) -> bool:
@@ -259,7 +260,7 @@ def summary_fields(tally: Tally, first_fit: "Refit | None", is_dry: bool) -> dic
     }
 
 
-def event_fields(event: Event) -> dict[str, object]:
+def _event_fields(event: Event) -> dict[str, object]:
     """One message's JSON."""
     from nbspam.api.teaching import id_of
 

@@ -77,11 +77,11 @@ def command(
 
 def _has(words: tuple[str, ...], message: Judged) -> bool:
     text = _plain(f"{message.heading.sender} {message.heading.subject}")
-    return all(_plain(word) in text for word in words)
+    return all(_plain(word) in text for word in " ".join(words).split())
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    return unicodedata.normalize("NFKC", output.visible(text)).casefold()
 
 
 def _order(message: Judged) -> tuple[int, float]:

@@ -132,6 +132,8 @@ def _check(given: Mapping[str, Any]) -> None:
             raise UsageError(f"--{first} and --{second} do not go together; choose one")
     if "since" in given and not given.get("undo"):
         raise UsageError("--since says how far back --undo goes; give both")
+    if given.get("suspect_cutoff", 0) > given.get("spam_cutoff", 1):
+        raise UsageError("--suspect-cutoff is above --spam-cutoff; it must be the lower")
     for name, value in given.items():
         if isinstance(value, float) and math.isnan(value):
             raise UsageError(f"--{name.replace('_', '-')} takes a number; see --help")

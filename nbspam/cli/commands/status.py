@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nbspam.accounts import history
+from nbspam.accounts import history, services
 from nbspam.accounts.config import Account
 from nbspam.accounts.runs import Runs
 from nbspam.api.summary import ENOUGH_MESSAGES, summarise
@@ -68,8 +68,10 @@ def command(stale: float, config: str | None, model: str | None, as_json: bool) 
         if not accounts:
             output.line(f"There is no account in {output.short_path(settings.path)}.")
             output.line()
+        service = services.for_this_machine(settings.path)
+        start = service.restart if service and service.is_installed() else "nbspam sort --watch"
         for account in accounts:
-            _print_account(account, stale)
+            _print_account(account, stale, start)
         for known in models:
             _print_model(known)
     return 0 if is_well else 1
@@ -142,7 +144,7 @@ def _advice(known: Fields, accounts: Sequence[Account], week: dict[str, int]) ->
     return next(iter(known["warnings"]), "Nothing is lacking. Look at nbspam review now and then.")
 
 
-def _print_account(account: Fields, stale: float) -> None:
+def _print_account(account: Fields, stale: float, start: str) -> None:
     week = account["week"]
     state = account["state"].replace("stale", f"no run in the last {stale:g} h")
     output.line(f"{account['name']}: {state}")
@@ -153,8 +155,8 @@ def _print_account(account: Fields, stale: float) -> None:
         rows += [("error", account["last_error"]), ("last success", _when(account["last_success"]))]
     elif account["last_error"]:
         rows.append(("last error", f"{_when(account['last_error_time'])}: {account['last_error']}"))
-    start = "" if account["ok"] else "; nbspam sort --watch starts one"
-    rows.append(("watcher", "running" if account["watching"] else f"not running{start}"))
+    remedy = "" if account["ok"] else f"; to start it: {start}"
+    rows.append(("watcher", "running" if account["watching"] else f"not running{remedy}"))
     counts = {words: week[name] for name, words in _WEEK.items()}
     rows.append(("this week", output.counted(counts) if week["judged"] else "no mail judged"))
     if week["rescued"] or week["missed"]:

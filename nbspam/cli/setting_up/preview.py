@@ -21,11 +21,15 @@ _TRIES = 3
 
 
 class _Trial(Display):
-    """Keeps the moves of a dry run, to sum them up."""
+    """Keeps the moves and notes of a dry run, to sum them up."""
 
     def __init__(self, account: Account) -> None:
         super().__init__(settings_of(account), Screen(False, False), account)
         self.moves: list[Event] = []
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
 
     def found(self, folders: Roles) -> None:
         pass
@@ -51,6 +55,8 @@ def show(dialogue: Dialogue, account: Account) -> tuple[Account, dict[str, Any]]
         trial_settings = settings._replace(dry_run=True, newest=min(settings.newest, _NEWEST))
         tally = run.sort(mailbox, account.model, trial_settings, trial)
     _sum_up(dialogue, tally, trial.moves, is_part=settings.newest > _NEWEST)
+    for note in trial.notes:
+        dialogue.explain(note)
     return account, {
         "folders": {folder.name: role.value for folder, role in folders.items()},
         "preview": sort_display.summary_fields(tally, None, is_dry=True),
@@ -91,6 +97,8 @@ def _sum_up(dialogue: Dialogue, tally: Tally, moves: list[Event], is_part: bool)
     learned = output.counted(dict(sorted(tally.learned.items()))) or "nothing new"
     has_more = is_part and max(tally.learned.values(), default=0) >= _NEWEST
     dialogue.say(f"  learn {learned}{', and older mail that this trial passed over' * has_more}")
+    if tally.set_aside:
+        dialogue.say(f"  set aside {tally.set_aside:,} of those, which seem to be misfiled")
     if tally.lacks:
         dialogue.explain(sort_display.not_ready(tally.lacks))
         return
@@ -99,8 +107,8 @@ def _sum_up(dialogue: Dialogue, tally: Tally, moves: list[Event], is_part: bool)
         going = sorted((e for e in moves if e.to == folder), key=lambda e: e.score or 0)
         dialogue.say(f"  move {len(going):,} to {folder}{', least sure first' * (len(going) > 1)}:")
         for event in going[:_EXAMPLES]:
-            sender, subject = event.heading.sender, event.heading.subject
-            score = output.number(event.score, ".2f")
-            dialogue.say(f"    {score}  {output.cut(sender, 28):28}  {output.cut(subject, 39)}")
+            sender = output.cut(event.heading.sender, 28)
+            subject = output.cut(event.heading.subject, 38)
+            dialogue.say(f"    {output.number(event.score, '.3f')}  {sender:28}  {subject}")
         if len(going) > _EXAMPLES:
             dialogue.say(f"    and {len(going) - _EXAMPLES:,} more")
