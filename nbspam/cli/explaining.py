@@ -21,6 +21,7 @@ _SUMMED = {
     "other headers": "has order id boundary date zone mailer agree",
 }
 _OTHERWISE = "layout and encoding"
+_LEADING = 3
 _READINGS = {
     "with_hidden": "with its hidden text and other alternatives than as shown",
     "hidden_alone": "by some of its unseen text alone than as shown",
@@ -62,10 +63,13 @@ def _grouped(
     values: Mapping[str, float | None], top: int, row: Callable[[str, float | None], list[str]]
 ) -> Iterator[list[str]]:
     """Rows for tokens that come strongest first. Up to `top` that a person can read are named."""
-    named = set([token for token in values if _group_of(token) in _LISTED][:top])
     groups: dict[str, list[str]] = {group: [] for group in (*_LISTED, *_SUMMED, _OTHERWISE)}
     for token in values:
         groups[_group_of(token)].append(token)
+    readable = [token for token in values if _group_of(token) in _LISTED]
+    # Words would crowd out the sender and the links, so each group's strongest have a place.
+    leading = {token for group in _LISTED for token in groups[group][:_LEADING]}
+    named = set(sorted(readable, key=lambda token: token not in leading)[:top])
     for group, tokens in groups.items():
         yield from (row(token, values[token]) for token in tokens if token in named)
         if rest := [values[token] for token in tokens if token not in named]:

@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
@@ -11,9 +12,19 @@ from nbspam.accounts.config import Account
 from nbspam.accounts.runs import Runs
 from nbspam.cli import asking, failure
 from nbspam.cli.sort_display import Display, Screen
-from nbspam.errors import TryAgainError, UsageError
+from nbspam.errors import CannotWriteError, MissingInputError, TryAgainError, UsageError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings, Tally
+
+# A laptop may start offline, behind a hotel's login page, or before its disk is there. Nothing
+# would start such an account again while the others keep the process alive.
+_PASSING_FOR_A_PROVEN_ACCOUNT = (
+    mailboxes.UnknownHostError,
+    mailboxes.InsecureError,
+    MissingInputError,
+    CannotWriteError,
+)
+_RETRY_SECONDS = 60
 
 
 class Job:
@@ -25,8 +36,7 @@ class Job:
         self.settings = settings_of(account)
         self._display = Display(self.settings, screen, account)
         self._is_recorded = not (self.settings.dry_run or self.settings.undo)
-        # A command that has worked may fail for a while, as when a keychain is still locked.
-        self._is_patient = False
+        self._stays_on = self._has_worked = False
         self._typed_secret = functools.cache(self._ask_for_secret)
 
     def connect(self) -> mailboxes.Mailbox:
@@ -57,15 +67,24 @@ class Job:
         """Runs until a fault that only the user can put right."""
         from nbspam.sorting.watch import watch
 
-        self._is_patient = self._runs.latest().success is not None
+        account, display = self._account, self._display
+        self._stays_on, self._has_worked = True, self._runs.latest().success is not None
         # A debug log is for sending to others.
-        what = "the mailbox" if self._account.options.get("debug") else self._account.address
-        self._display.note(f"Watching {what} for new mail.")
+        what = "the mailbox" if account.options.get("debug") else account.address
+        display.note(f"Watching {what} for new mail.")
         with self._runs.watching():
-            model = self._account.model
-            for tally in watch(self.connect, model, self.settings, self._display, self._pause):
-                self._finish(tally)
-                self._display.is_watched, self._is_patient = False, True
+            while True:
+                try:
+                    for tally in watch(
+                        self.connect, account.model, self.settings, display, self._pause
+                    ):
+                        self._finish(tally)
+                        display.is_watched = False
+                except _PASSING_FOR_A_PROVEN_ACCOUNT as error:
+                    if not (account.name and self._runs.latest().success):
+                        raise
+                    self._pause(error, _RETRY_SECONDS)
+                    time.sleep(_RETRY_SECONDS)
 
     def attempt(self, step: Callable[["Job"], object]) -> int:
         """The exit code of one of the methods above."""
@@ -103,9 +122,12 @@ class Job:
         done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, check=False)
         secret = os.fsdecode(done.stdout).partition("\n")[0].removesuffix("\r")
         if done.returncode or not secret:
-            kind = TryAgainError if self._is_patient else mailboxes.LoginRefusedError
+            # One that has worked may fail for a while, as when a keychain is still locked.
+            may_pass = self._stays_on and self._has_worked
+            kind = TryAgainError if may_pass else mailboxes.LoginRefusedError
             cause = f"exited with {done.returncode}" if done.returncode else "printed nothing"
             raise kind(f"the --password-command {cause}; try it by itself")
+        self._has_worked = True
         return secret
 
     def _ask_for_secret(self) -> str:

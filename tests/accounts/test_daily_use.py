@@ -96,6 +96,17 @@ def test_one_process_watches_all_and_hears_of_a_new_block(stop, save, server, ma
     assert not any(each["watching"] for each in status()["accounts"])
 
 
+def test_an_account_that_has_worked_is_waited_for(laptop, tmp_path):
+    """As when a laptop starts before its disk is there."""
+    run_json("sort")
+    laptop.root.rename(tmp_path / "elsewhere")
+    with running([NBSPAM, "sort", "--watch"], stderr=subprocess.PIPE) as watcher:
+        assert b"Watching" in watcher.stderr.readline()
+        assert b"trying again" in watcher.stderr.readline()
+        now = status()["laptop"]
+        assert (now["state"], now["watching"]) == ("failing", True)
+
+
 def test_review_then_explain_then_learn_by_id(laptop, model):
     assert run("review").stdout == b""
     sender = "Pr\u200bize \x1b[2J <a@spam.example>"

@@ -122,9 +122,18 @@ def test_explain_leads_with_shares_and_both_accounts_add_up(sample_model):
     tables = run(*line, "--top", 3, stdin=SPAM).stdout.decode().split("\n\n")[1:3]
     for (name, total), table in zip(totals.items(), tables, strict=True):
         assert sum(float(row[name] or 0) for row in rows) == pytest.approx(total)
-        signed = [word for word in table.split() if word[0] in "+-"]
+        signed = [word for word in table.split() if word[0] in "+-" and word != "-"]
         *terms, last = map(float, signed)
         assert [sum(terms), last] == pytest.approx([total, total], abs=0.01)
+
+
+def test_explain_leads_with_the_sender_words_and_links(sample_model):
+    table = run("explain", "-m", sample_model, stdin=SPAM).stdout.decode().split("\n\n")[1]
+    names = [line.split("  ")[0] for line in table.splitlines()[2:]]
+    kinds = [name.partition(":")[0] for name in names if ":" in name and name[0] != "("]
+    assert kinds[0] in ("from", "reply-to") and kinds[-1] in ("url", "path")
+    assert {*kinds} <= {"from", "reply-to", "subject", "pair", "url", "path"}
+    assert any(name.startswith("(route: ") for name in names)
 
 
 def test_a_users_corrections_show_in_every_verdict(sample_model, tmp_path):

@@ -122,7 +122,7 @@ def _advice(known: Fields, accounts: Sequence[Account], week: dict[str, int]) ->
     if not accounts:
         return "Run nbspam setup, to add your mailbox."
     if known["error"]:
-        return f"Mend the model: {known['error']}."
+        return f"{known['error']}."
     if not os.path.exists(known["model"]):
         return "Run nbspam sort. Its first run learns from your folders."
     for label, count in sorted(lacking(known["messages"]).items(), reverse=True):

@@ -111,7 +111,8 @@ def remove(dialogue: Dialogue, config: Config, account: Account) -> dict[str, An
     Runs(account).remove()
     left = [config.path, *_files_of(account.model)]
     if others:
-        dialogue.say(f"These files are left. Still saved: {', '.join(a.name for a in others)}.")
+        names = ", ".join(each.name for each in others)
+        dialogue.say(f"These files are left, and {names} may still need them:")
     else:
         dialogue.say("These files are left. Delete them, and any cron line, to leave nothing:")
     for path in left:
