@@ -11,13 +11,13 @@ import click
 from nbspam.accounts import history, services
 from nbspam.accounts.config import Account
 from nbspam.accounts.runs import Runs
-from nbspam.api.summary import ENOUGH_MESSAGES, summarise
+from nbspam.api.summary import summarise
 from nbspam.cli import options, output
 from nbspam.errors import NbspamError
 from nbspam.labels import HAM, SPAM
 from nbspam.store import reading
 from nbspam.store.judged import Judged
-from nbspam.verdict.readiness import lacking
+from nbspam.verdict.readiness import ENOUGH_MESSAGES, lacking
 
 Fields = dict[str, Any]
 

@@ -15,7 +15,7 @@ from nbspam.accounts.services import Service, ServiceError
 from nbspam.cli import asking, output
 from nbspam.cli.setting_up.questions import Dialogue
 from nbspam.errors import UsageError
-from nbspam.store import reading
+from nbspam.store import reading, writing
 
 
 def check_passwords(accounts: Iterable[Account]) -> None:
@@ -51,6 +51,8 @@ def offer(dialogue: Dialogue, config: Config, wanted: bool | None) -> dict[str, 
     if cron_line and not is_installed:
         dialogue.say("To sort every five minutes, add this line with crontab -e:")
         dialogue.say(f"  {cron_line}")
+        if service:
+            dialogue.say("Or run setup again with --service, to sort mail as it arrives.")
         dialogue.say()
     hints = {
         "sort": "sort now; with --watch, stay on",
@@ -123,6 +125,7 @@ def remove(dialogue: Dialogue, config: Config, account: Account) -> dict[str, An
 def _files_of(model: str) -> list[str]:
     """The model, its journal, their backups, and hidden locks and drafts."""
     folder, stem = os.path.split(glob.escape(reading.journal_path(model).removesuffix(".journal")))
-    names = ["{}.journal*", "{}.before-*", ".{}.journal.*", ".{}.joblib.draft", ".{}.draft"]
-    patterns = [glob.escape(model), *(os.path.join(folder, name.format(stem)) for name in names)]
+    names = ["{}.journal*", "{}.before-*", ".{}.journal.*"]
+    patterns = [glob.escape(model), glob.escape(writing.draft_path(model))]
+    patterns += [os.path.join(folder, name.format(stem)) for name in names]
     return [path for pattern in patterns for path in sorted(glob.glob(pattern))]

@@ -106,9 +106,12 @@ def _sum_up(dialogue: Dialogue, tally: Tally, moves: list[Event], is_part: bool)
     for folder in dict.fromkeys(event.to for event in sorted(moves, key=lambda e: e.action)):
         going = sorted((e for e in moves if e.to == folder), key=lambda e: e.score or 0)
         dialogue.say(f"  move {len(going):,} to {folder}{', least sure first' * (len(going) > 1)}:")
-        for event in going[:_EXAMPLES]:
-            sender = output.cut(event.heading.sender, 28)
-            subject = output.cut(event.heading.subject, 38)
-            dialogue.say(f"    {output.number(event.score, '.3f')}  {sender:28}  {subject}")
+        for line in output.aligned(map(_cells, going[:_EXAMPLES]), "<"):
+            dialogue.say(f"    {line}")
         if len(going) > _EXAMPLES:
             dialogue.say(f"    and {len(going) - _EXAMPLES:,} more")
+
+
+def _cells(event: Event) -> list[str]:
+    sender, subject, _ = event.heading
+    return [output.number(event.score, ".3f"), output.cut(sender, 28), output.cut(subject, 38)]
