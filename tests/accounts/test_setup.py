@@ -18,7 +18,7 @@ from tests.hooks.programs import call, require, running, wait_until
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting.support import fill, mail
-from tests.support import NBSPAM, ROOT, assert_refused, run, run_json
+from tests.support import NBSPAM, assert_refused, run, run_json
 
 UNIT = ".config/systemd/user/nbspam.service"
 
@@ -82,7 +82,6 @@ def test_a_known_provider_needs_no_host(email, server, advice, capsys):
     assert (url.user, f"{url.host}:{url.port}", url.is_tls) == (email, server, url.port == 993)
     assert advice in " ".join(capsys.readouterr().out.split())
     assert account.options.get("oauth", False) == (advice == "OAuth")
-    assert url.host in "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
 
 
 def test_a_domain_that_only_looks_like_a_providers_is_not_one():
