@@ -125,6 +125,11 @@ def iso_time(seconds: float | None) -> str | None:
     return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
+def heading(field: str) -> str:
+    """A JSON field's name, for a person. No ham is lost by being called spam."""
+    return field.replace("ham_lost", "ham_called_spam").replace("_", " ")
+
+
 def number(value: float | None, form: str) -> str:
     """A dash for what is undefined."""
     return "-" if value is None else format(value, form)

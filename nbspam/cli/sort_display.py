@@ -135,7 +135,7 @@ class Display:
         say = self._line if self._screen.is_text else self.note
         say(f"Trained on {output.counted(refit.classifier.model.counts.messages)}.")
         for name, rate in (refit.expected or {}).items():
-            say(f"Expect {name.replace('_', ' ')}: {output.number(rate.rate, '.2%')}")
+            say(f"Expect {output.heading(name)}: {output.number(rate.rate, '.2%')}")
 
     def event(self, event: Event) -> None:
         if not self._screen.is_text:

@@ -71,7 +71,7 @@ def _print_tables(found: nbspam.Evaluation) -> None:
     output.line()
     rates = [
         [
-            name.replace("_", " "),
+            output.heading(name),
             number(rate.rate, ".3%"),
             f"{number(rate.low, '.3%')} to {number(rate.high, '.3%')}",
             f"{rate.hits:,} of {rate.total:,}",
