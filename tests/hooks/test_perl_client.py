@@ -13,8 +13,8 @@ _SCRIPT = """
 use JSON::PP; use Mail::SpamAssassin::Client;
 my $client = Mail::SpamAssassin::Client->new({host => "127.0.0.1", port => shift});
 my ($method, @more) = @ARGV;
-local $/;
-print JSON::PP->new->ascii->allow_nonref->encode(scalar $client->$method(<STDIN> . "", @more));
+my $message = join "", <STDIN>;
+print JSON::PP->new->ascii->allow_nonref->encode(scalar $client->$method($message, @more));
 """
 
 

@@ -1,1 +1,1 @@
-from tests.sorting.conftest import hosted, model, old_server, server, trained, user  # noqa: F401
+from tests.sorting.conftest import *  # noqa: F403

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import nbspam
-from tests.mailboxes import dovecot, providers
+from tests.mailboxes import cyrus, dovecot, providers
 from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting.support import mail
 
@@ -36,13 +36,22 @@ def hosted():
         yield started
 
 
+@pytest.fixture(scope="package")
+def cyrus_server():
+    with cyrus.serving() as started:
+        yield started
+
+
 @pytest.fixture(params=os.environ.get("NBSPAM_TEST_MAILBOXES", "maildir server old_server").split())
 def user(request, tmp_path):
-    """The variable may also name providers."""
+    """The variable may also name providers, and cyrus."""
     if request.param == "maildir":
         yield MaildirUser(tmp_path / "Maildir")
     elif provider := providers.PROVIDERS.get(request.param):
         with providers.customer(request.getfixturevalue("hosted"), provider) as account:
+            yield account
+    elif request.param == "cyrus":
+        with closing(cyrus.CyrusUser(request.getfixturevalue("cyrus_server"))) as account:
             yield account
     else:
         with closing(ImapUser(request.getfixturevalue(request.param))) as account:
