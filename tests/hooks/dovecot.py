@@ -85,7 +85,7 @@ class Dovecot:
         self.root.chmod(0o755)
         program = portable.install(self.root / "python")
         etc = self.root / "etc"
-        paths = self._paths = spamd.paths_beside(self.model) | {
+        paths = self.paths = spamd.paths_beside(self.model) | {
             PROGRAM: program,
             "/etc/dovecot": etc,
             "groups = nbspam": f"groups = {spamd.GROUP}",
@@ -110,11 +110,11 @@ class Dovecot:
     def use_scripts(self, kind):
         """`kind` is "shared", or for each user "through the server" or "without the server"."""
         for name in ("filter", "learn"):
-            text = snippet(f"/etc/dovecot/nbspam/bin/{name}", self._paths)
+            text = snippet(f"/etc/dovecot/nbspam/bin/{name}", self.paths)
             if kind == "through the server":
-                text = snippet(f"bin/{name}, {kind}", self._paths)
+                text = snippet(f"bin/{name}, {kind}", self.paths)
             elif kind == "without the server":
-                _, options = snippet(f"For each user, {kind}", self._paths).splitlines()
+                _, options = snippet(f"For each user, {kind}", self.paths).splitlines()
                 text = text.replace(str(self.model), f"{self.model} {options}")
             write(self.root / "etc" / "nbspam" / "bin" / name, text, 0o755)
 

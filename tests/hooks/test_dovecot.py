@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import tempfile
 import uuid
@@ -22,7 +23,8 @@ from tests.hooks.mail import (
     unstamped,
     verdicts,
 )
-from tests.hooks.programs import require
+from tests.hooks.programs import call, require
+from tests.hooks.recipes import snippet
 from tests.support import HAM, SPAM
 
 
@@ -107,6 +109,26 @@ def test_a_read_only_folder_stops_the_learning_but_not_the_move(dovecot, user, s
         dovecot.model.parent.chmod(0o755)
     assert delivered(dovecot.maildir(user)) == [("Junk", stored)]
     assert dovecot.model.read_bytes() == sample_model.read_bytes()
+
+
+def test_the_timer_and_dovecot_take_turns_at_the_model(dovecot, user, home, sample_model):
+    """systemd is not in charge here, so the unit's command is run as the account that it names."""
+    site = dovecot.model.parent
+    paths = dovecot.paths | {"/var/lib/nbspam": site, "/etc/systemd/system": home}
+    shutil.copy(sample_model.with_suffix(".journal"), site)
+    call(["chown", "-R", "root", site], check=True)
+    hand_over = snippet("As root, hand the model to Dovecot's account", paths | {"systemctl": ":"})
+    call(["sh", "-ec", hand_over], check=True)
+    unit = snippet("/etc/systemd/system/nbspam-refit.service", paths)
+    unit += (home / "nbspam-refit.service.d" / "account.conf").read_text()
+    settings = dict(re.findall(r"(?m)^(\w+)=(.*)", unit))
+    assert "StateDirectory" not in settings and settings["ReadWritePaths"] == str(site)
+    refit = shlex.split(settings["ExecStart"])
+    dovecot.append(user, "Junk", unseen("before"))
+    done = call(refit, user=settings["User"], group=spamd.GROUP, cwd="/")
+    assert done.returncode == 0, done.stderr
+    dovecot.append(user, "Junk", unseen("after"))
+    assert [taught(dovecot.model, unseen(word)) for word in ("before", "after")] == ["spam"] * 2
 
 
 @pytest.mark.parametrize(("folder", "label"), [("Junk", "spam"), ("INBOX", None)])
