@@ -11,7 +11,12 @@ from contextlib import contextmanager, suppress
 from imapclient import IMAPClient
 
 from nbspam.errors import MissingInputError, TryAgainError
-from nbspam.mailboxes import InsecureError, LoginRefusedError, SlowDownError, UnknownHostError
+from nbspam.mailboxes.interface import (
+    InsecureError,
+    LoginRefusedError,
+    SlowDownError,
+    UnknownHostError,
+)
 from nbspam.mailboxes.replies import Fault, Refusal, Request
 from nbspam.mailboxes.transcript import Transcript
 from nbspam.mailboxes.urls import Account

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
 from nbspam.mail.message import MAX_HEADER_BYTES
-from nbspam.mailboxes import (
+from nbspam.mailboxes import layouts
+from nbspam.mailboxes.interface import (
     JUNK_KEYWORDS,
     MAX_FETCH_BYTES,
     NOT_JUNK_KEYWORDS,
@@ -18,9 +19,8 @@ from nbspam.mailboxes import (
     Listed,
     Listing,
     Unreadable,
-    address_of,
-    layouts,
 )
+from nbspam.mailboxes.urls import address_of
 from nbspam.sources.files import message_in
 
 _BOXES = ("new", "cur")  # in the order in which a message passes through them

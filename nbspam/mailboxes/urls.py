@@ -1,5 +1,6 @@
-"""The address of an IMAP account."""
+"""Where a mailbox is: a path, or the URL of an IMAP account."""
 
+import os
 import re
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -41,3 +42,15 @@ def parse_url(url: str) -> Account:
     return Account(
         scheme == "imaps", unquote(user), host.strip("[]").lower(), int(port or _PORTS[scheme])
     )
+
+
+def is_url(location: str) -> bool:
+    """Whether this names a server, and not a path."""
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+]*://", location))
+
+
+def address_of(location: str) -> str:
+    """What `Mailbox.address` would be, without connecting."""
+    if not is_url(location):
+        return os.path.realpath(os.path.expanduser(location))
+    return parse_url(location).address

@@ -3,11 +3,12 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
+from typing import Any
 
 from nbspam.errors import NbspamError, TryAgainError, UsageError
-from nbspam.mailboxes import InsecureError, Mailbox, SlowDownError, UnknownHostError
+from nbspam.mailboxes import Folder, InsecureError, Mailbox, SlowDownError, UnknownHostError, roles
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Listener, Settings, Tally
 
@@ -19,6 +20,23 @@ _PAUSE_AFTER_MANY_SECONDS = 60
 # Once a run has worked, these mean a laptop that is offline or behind a hotel's login page, or a
 # folder that is being renamed.
 _PASSING_LATER = (UnknownHostError, InsecureError, UsageError)
+
+
+class _WithoutRepeats:
+    """A listener that is not told in every run of the same trouble, such as a bad folder."""
+
+    def __init__(self, listener: Listener, told: Collection[str]) -> None:
+        self._listener = listener
+        self._told = told
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        if text not in self._told:
+            self._listener.note(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._listener, name)
 
 
 def watch(
@@ -35,14 +53,16 @@ def watch(
     pause = _FIRST_PAUSE_SECONDS
     passing: tuple[type[NbspamError], ...] = (TryAgainError,)
     fault_times = deque([-math.inf], _MANY_FAULTS)
+    hearer = _WithoutRepeats(listener, ())
     while True:
         try:
             with closing(connect()) as mailbox:
                 while True:
-                    tally = run.sort(mailbox, model, settings, listener)
+                    hearer = _WithoutRepeats(listener, hearer.notes)
+                    tally = run.sort(mailbox, model, settings, hearer)
                     pause, passing = _FIRST_PAUSE_SECONDS, (TryAgainError, *_PASSING_LATER)
                     yield tally
-                    mailbox.wait(tally.inbox, tally.junk)
+                    mailbox.wait(tally.inbox, tally.junk, *_suspects(mailbox, settings))
         except passing as error:
             seconds = max(pause, error.seconds if isinstance(error, SlowDownError) else 0)
             if time.monotonic() - fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:
@@ -54,3 +74,8 @@ def watch(
                 listener.note(f"{str(error).rpartition('; ')[0]}; trying again in {seconds} s.")
             time.sleep(seconds)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _suspects(mailbox: Mailbox, settings: Settings) -> list[Folder]:
+    found = settings.suspects and roles.find(mailbox.folders(), settings.suspects, "suspects")
+    return [found] if found else []

@@ -105,6 +105,7 @@ def test_a_bad_folder_and_a_bad_message_stop_nothing_else(hosted, model):
         user.proxy.refuse(r"FETCH \S*\b1\b.*BODY.*@INBOX", UNAVAILABLE)
         record = sort(user, model)
         assert (record.done, len(record.notes)) == (["learned ham", "moved"], 2)
+        user.rename("todo[old", "todo")  # the user's own client cannot list it
         assert (user.where(bad), user.where(spam)) == (["INBOX"], ["Junk"])
         user.proxy.commands.remove(rule)
         sort(user, model)

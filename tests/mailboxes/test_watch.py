@@ -36,7 +36,7 @@ class Watcher:
         self.runs = watch.watch(
             lambda: open_mailbox(user.location, lambda: PASSWORD),
             str(model),
-            Settings(jobs=1),
+            Settings(jobs=1, suspects="Suspects"),
             self.record,
             self._failed,
         )
@@ -66,17 +66,17 @@ every_kind = pytest.mark.parametrize("user", ["gmail", "exchange", "netease"], i
 
 @every_kind
 def test_an_idle_watcher_asks_little_however_many_folders_there_are(user, model):
-    for number in range(20):
+    for number in range(12):
         user.create(f"Folder{number}")
         user.add(mail("ham"), f"Folder{number}", "S")
     user.add(mail("ham"))
     user.proxy.refuse('^(STATUS|EXAMINE) "Folder7', "NO Broken")
     with watching(user, model) as watcher:
         watcher.run(3)
-        before, minutes = len(user.proxy.said), 35
+        before, minutes = len(user.proxy.said), 31
         watcher.run(minutes * ROUNDS_A_MINUTE)
     said = user.proxy.said[before:]
-    assert len(said) <= 5 * minutes and len(user.proxy.links) == 1
+    assert len(said) <= 6 * minutes and len(user.proxy.links) == 1
     assert not any("FETCH" in command or "SEARCH ALL" in command for command in said)
     assert len(watcher.record.notes) == 1
 

@@ -154,7 +154,7 @@ class ImapUser(_User):
         return sorted(name for flags, _, name in listed if rb"\Noselect" not in flags)
 
     def subscribed(self):
-        return sorted(name for _, _, name in self.client.list_sub_folders())
+        return sorted(name for _, _, name in self.client.list_sub_folders() if name != "INBOX")
 
     def rename(self, folder, name):
         self.client.select_folder("INBOX")
