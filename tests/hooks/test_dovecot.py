@@ -115,7 +115,7 @@ def test_the_timer_and_dovecot_take_turns_at_the_model(dovecot, user, home, samp
     """systemd is not in charge here, so the unit's command is run as the account that it names."""
     site = dovecot.model.parent
     paths = dovecot.paths | {"/var/lib/nbspam": site, "/etc/systemd/system": home}
-    shutil.copy(sample_model.with_suffix(".journal"), site)
+    shutil.copy(sample_model.with_suffix(".journal"), site / "model.journal")
     call(["chown", "-R", "root", site], check=True)
     hand_over = snippet("As root, hand the model to Dovecot's account", paths | {"systemctl": ":"})
     call(["sh", "-ec", hand_over], check=True)
