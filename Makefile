@@ -2,6 +2,7 @@ PYTHON ?= python3
 CORPORA ?= data/corpora
 CORPUS ?= $(CORPORA)/trec06p
 VENV ?= .venv
+EXTRAS ?= dev
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
@@ -12,7 +13,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m compileall -q nbspam
 	touch $@
 

@@ -21,7 +21,8 @@ from mutmut.mutation.file_mutation import mutate_file_contents
 
 ROOT = Path(__file__).resolve().parent.parent
 MODULES = {
-    "nbspam/sorting/rules.py": ["tests/sorting/test_table.py"],
+    "nbspam/sorting/rules.py": ["tests/sorting/test_rules.py"],
+    "nbspam/sorting/tracing.py": ["tests/sorting/test_rules.py"],
     "nbspam/api/teaching.py": ["tests/api/test_teaching.py"],
     "nbspam/store/pairing.py": ["tests/api/test_teaching.py"],
     "nbspam/store/layers.py": ["tests/server/test_users.py"],

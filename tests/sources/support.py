@@ -5,8 +5,7 @@ import gzip
 import lzma
 import subprocess
 
-import lz4.block
-import lz4.frame
+import pytest
 
 from nbspam import Inputs
 from nbspam.sources import ReadLog
@@ -25,7 +24,8 @@ def zstd(raw):
 
 def dovecot_lz4(raw, size=1 << 16):
     starts = range(0, len(raw), size)
-    blocks = [lz4.block.compress(raw[at : at + size], store_size=False) for at in starts]
+    compress = pytest.importorskip("lz4.block").compress
+    blocks = [compress(raw[at : at + size], store_size=False) for at in starts]
     header = b"Dovecot-LZ4\r\x2a\x9b\xc5" + size.to_bytes(4)
     return header + b"".join(len(block).to_bytes(4) + block for block in blocks)
 
@@ -35,7 +35,7 @@ PACKERS = {
     "bzip2": lambda raw: bz2.compress(raw, 1),
     "xz": lambda raw: lzma.compress(raw, preset=0),
     "zstd": zstd,
-    "lz4": lz4.frame.compress,
+    "lz4": lambda raw: pytest.importorskip("lz4.frame").compress(raw),
     "dovecot lz4": dovecot_lz4,
 }
 

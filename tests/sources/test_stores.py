@@ -212,6 +212,8 @@ def saved_by_dovecot():
 
 @pytest.mark.parametrize("compression", ["gz", "bz2", "lz4", "zstd"])
 def test_what_dovecot_itself_compresses(compression, saved_by_dovecot):
+    if compression == "lz4":
+        pytest.importorskip("lz4")
     long = B + b"".join(b"%d\n" % number for number in range(50_000))
     folder = saved_by_dovecot("maildir", compression, A, long)
     assert not any(path.read_bytes().startswith(b"From") for path in folder.glob("*/*"))

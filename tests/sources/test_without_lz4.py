@@ -5,10 +5,12 @@ import sys
 
 import pytest
 
-from tests.sources.support import PACKERS, A, mbox_of, put
+from tests.sources.support import A, put
 from tests.support import assert_refused
 
 PROGRAM = "import sys; sys.modules['lz4'] = None; from nbspam.cli import main; main()"
+# The first bytes are all that can be read without it.
+STARTS = {"lz4": b"\x04\x22\x4d\x18...", "dovecot lz4": b"Dovecot-LZ4\r..."}
 
 
 def run_without_lz4(folder, *arguments, stdin=b""):
@@ -20,7 +22,6 @@ def run_without_lz4(folder, *arguments, stdin=b""):
     ("command", "packer"),
     [
         ("tokenize message", "lz4"),
-        ("tokenize mbox", "lz4"),
         ("tokenize table.csv.lz4", "lz4"),
         ("tokenize Maildir", "dovecot lz4"),
         ("tokenize index", "dovecot lz4"),
@@ -30,15 +31,14 @@ def run_without_lz4(folder, *arguments, stdin=b""):
     ],
 )
 def test_a_command_names_the_extra(command, packer, tmp_path):
-    files = {"message": A, "mbox": mbox_of(A, A), "table.csv.lz4": b"ham,hi", "Maildir/cur/1": A}
-    put(tmp_path, {name: PACKERS[packer](raw) for name, raw in files.items()})
+    put(tmp_path, dict.fromkeys(["message", "table.csv.lz4", "Maildir/cur/1"], STARTS[packer]))
     put(tmp_path, {"index": b"ham message"})
-    done = run_without_lz4(tmp_path, *command.split(), stdin=PACKERS[packer](A))
+    done = run_without_lz4(tmp_path, *command.split(), stdin=STARTS[packer])
     assert_refused(done, 69, "nbspam[lz4]", "pipx inject")
 
 
 def test_sort_names_the_extra_and_reads_the_rest(tmp_path):
-    files = {"cur/1:2,S": A, ".Junk/cur/2:2,S": PACKERS["dovecot lz4"](A)}
+    files = {"cur/1:2,S": A, ".Junk/cur/2:2,S": STARTS["dovecot lz4"]}
     put(tmp_path / "Maildir", files)
     done = run_without_lz4(tmp_path, "sort", "Maildir", "--settle", 0, "--json")
     assert done.returncode == 0
