@@ -45,7 +45,7 @@ def on(matrix: Matrix, dates: Sequence[str]) -> Advice:
     notes = _different_periods(ham, spam)
     newest_ham = np.sort(ham)[-2]  # one date may be wrong
     late_share = float(np.mean(spam > newest_ham) * is_spam.mean())
-    if calibrate.discount(late_share):
+    if late_share > calibrate.HARMLESS_LATE_SHARE:
         notes.append(
             f"{late_share:.0%} of this mail is spam that is newer than the ham, which ends about "
             f"{datetime.fromtimestamp(newest_ham, UTC):%Y-%m-%d}. New wanted mail may look like "

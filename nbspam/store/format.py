@@ -4,7 +4,6 @@ import io
 import json
 import math
 import pickle
-import struct
 import sys
 import zlib
 from array import array
@@ -13,22 +12,23 @@ from itertools import chain
 from typing import Any, NoReturn
 
 from nbspam.bayes.counts import Counts, LabelCounts
-from nbspam.bayes.ledger import DIGEST_BYTES, Ledger
+from nbspam.bayes.ledger import Ledger
 from nbspam.bayes.vocabulary import Number, Vocabulary, reordered
 from nbspam.errors import BadModelError
 from nbspam.labels import MAX_LABELS
+from nbspam.store import old_formats
 from nbspam.tokenizers import NEWEST, VERSIONS, Tokenizer
-from nbspam.verdict.calibration import Calibration, Caution, Cutoffs
+from nbspam.verdict.calibration import Calibration, Cutoffs, Formula
 from nbspam.verdict.corrections import Corrections
-from nbspam.verdict.model import SCORE_VERSION, Choices, JournalPlace, Model, Refinement
+from nbspam.verdict.model import Choices, JournalPlace, Model, Refinement
 
 FORMAT = 3
 PICKLE_MAGIC = b"\x80"
 
 _PROGRAM = "nbspam"
 _GRAMS = 1 << 16
-_STEP = struct.Struct(f"<{DIGEST_BYTES}sd")
-_PLAIN_FIELDS = {
+# Each field's type, or in a list that of its items, in the order that the checksum takes them.
+_FIELDS: dict[str, Any] = {
     "tokenizer": int,
     "tokenizer_settings": str,
     "k": float,
@@ -36,31 +36,26 @@ _PLAIN_FIELDS = {
     "pruned": int,
     "prior_variance": float,
     "refined_weights": bytes,
-    "refined_steps": bytes,
+    "labels": [str],
+    "messages": [int],
+    "counts": [bytes],
+    "histograms": [bytes],
+    "held": [bytes],
+    "trained_labels": [str],
+    "trained": [bytes],
+    "calibration": [float],
+    "cutoffs": [float],
+    "choices": str,
+    "journal_id": str,
+    "journal_entry": int,
+    "fitted_entry": int,
+    "gram_weights": bytes,
+    "corrections": bytes,
+    "caution": [float],
+    "calibrated": bool,
+    "textbook_weights": bool,
 }
-_LIST_FIELDS = {
-    "labels": str,
-    "messages": int,
-    "counts": bytes,
-    "histograms": bytes,
-    "held": bytes,
-    "trained_labels": str,
-    "trained": bytes,
-    "calibration": float,
-    "cutoffs": float,
-}
-# What each later format added, with the value that an older model is read as having.
-_SINCE_FORMAT_2 = {
-    "choices": "{}",
-    "journal_id": "",
-    "journal_entry": 0,
-    "fitted_entry": 0,
-    "score_version": 1,
-    "caution": b"",
-    "gram_weights": b"",
-    "corrections": b"",
-}
-_ADDED_FIELDS: dict[int, dict[str, Any]] = {1: {}, 2: _SINCE_FORMAT_2, 3: _SINCE_FORMAT_2}
+_FIELDS_BY_FORMAT = {**old_formats.FIELDS, FORMAT: _FIELDS}
 
 
 class DamagedModelError(BadModelError):
@@ -77,7 +72,6 @@ def fields_of(model: Model) -> dict[str, Any]:
     blob, runs = model.counts.vocabulary.merged()
     columns = model.counts.columns
     refinement = model.refinement or Refinement(array("d"), 0.0, array("f"))
-    caution = [*model.caution.map, model.caution.discount] if model.caution else []
     fields: dict[str, Any] = {
         "program": _PROGRAM,
         "format": FORMAT,
@@ -96,17 +90,17 @@ def fields_of(model: Model) -> dict[str, Any]:
         "trained_labels": list(model.ledger.trained),
         "trained": list(model.ledger.trained.values()),
         "pruned": model.pruned,
-        "calibration": list(map(float, model.calibration or ())),
+        "calibration": list(map(float, model.formula.estimate)),
         "cutoffs": list(map(float, model.cutoffs)),
         "prior_variance": float(refinement.variance),
         "refined_weights": _pack(reordered(refinement.weights, runs)),
-        "refined_steps": b"".join(_STEP.pack(*step) for step in sorted(refinement.steps.items())),
         "choices": json.dumps(model.choices._asdict()),
         "journal_id": model.journal.id,
         "journal_entry": model.journal.last_entry,
         "fitted_entry": model.journal.fitted_entry,
-        "score_version": model.score_version,
-        "caution": _pack(array("d", caution)),
+        "caution": list(map(float, model.formula.caution)),
+        "calibrated": model.calibrated,
+        "textbook_weights": model.formula.textbook_weights,
         "gram_weights": _pack(refinement.grams[:]),
         "corrections": model.corrections.encode(),
     }
@@ -122,7 +116,9 @@ def decode(data: bytes, name: str) -> Model:
         tokenizer = _tokenizer(fields, name)
         if fields["checksum"] != checksum(fields):
             raise ValueError("its checksum is wrong")
-        return _model({**_ADDED_FIELDS[FORMAT], **fields}, tokenizer)
+        if fields["format"] < FORMAT:
+            fields = old_formats.upgraded(fields)
+        return _model(fields, tokenizer)
     except (BadModelError, MemoryError):
         raise
     except Exception as error:  # an unpickler may raise anything at all on foreign bytes
@@ -132,17 +128,17 @@ def decode(data: bytes, name: str) -> Model:
 
 def checksum(fields: dict[str, Any]) -> int:
     """CRC-32 of the values and not of the pickle, so that saving them again does no harm."""
-    values: list[tuple[Any, Any]] = [(fields[name], kind) for name, kind in _PLAIN_FIELDS.items()]
-    for name, kind in _LIST_FIELDS.items():
-        if len(fields[name]) > MAX_LABELS + 1:
-            raise ValueError(f"{name} is too long")
-        values += [(value, kind) for value in fields[name]]
-    values += [(fields[name], type(old)) for name, old in _ADDED_FIELDS[fields["format"]].items()]
     crc = 0
-    for value, kind in values:
-        if type(value) is not kind or (kind is float and not math.isfinite(value)):
-            raise TypeError("a field has the wrong type")
-        crc = zlib.crc32(value if kind is bytes else f"{value}\n".encode(), crc)
+    for name, kind in _FIELDS_BY_FORMAT[fields["format"]].items():
+        values, item_kind = (
+            (fields[name], kind[0]) if type(kind) is list else ([fields[name]], kind)
+        )
+        if len(values) > MAX_LABELS + 1:
+            raise ValueError(f"{name} is too long")
+        for value in values:
+            if type(value) is not item_kind or (item_kind is float and not math.isfinite(value)):
+                raise TypeError("a field has the wrong type")
+            crc = zlib.crc32(value if item_kind is bytes else f"{value}\n".encode(), crc)
     return crc
 
 
@@ -174,8 +170,7 @@ def _check_format(fields: dict[str, Any], name: str) -> None:
             f"{name} has model format {fields['format']}, newer than this nbspam's {FORMAT}; "
             "upgrade nbspam"
         )
-    names = {"program", "format", "checksum", *_PLAIN_FIELDS, *_LIST_FIELDS}
-    if fields.keys() != names.union(_ADDED_FIELDS[fields["format"]]):
+    if fields.keys() != {"program", "format", "checksum", *_FIELDS_BY_FORMAT[fields["format"]]}:
         raise ValueError("not this format")
 
 
@@ -192,11 +187,7 @@ def _tokenizer(fields: dict[str, Any], name: str) -> Tokenizer:
 
 def _model(fields: dict[str, Any], tokenizer: Tokenizer) -> Model:
     blob = fields["vocabulary"]
-    if (
-        not (blob.startswith(b"\n") and blob.endswith(b"\n"))
-        or fields["k"] < 0
-        or not 1 <= fields["score_version"] <= SCORE_VERSION
-    ):
+    if not (blob.startswith(b"\n") and blob.endswith(b"\n")) or fields["k"] < 0:
         raise ValueError("impossible values")
     vocabulary = Vocabulary(blob)
     columns = {}
@@ -208,36 +199,26 @@ def _model(fields: dict[str, Any], tokenizer: Tokenizer) -> Model:
             _unpack(array("I"), counts, len(vocabulary)),
             Counter(dict(zip(pairs[::2], pairs[1::2], strict=True))),
         )
-    refinement = None
-    if fields["prior_variance"]:
-        refinement = Refinement(
-            _unpack(array("d"), fields["refined_weights"], len(vocabulary)),
-            fields["prior_variance"],
-            _unpack(array("f"), fields["gram_weights"], _GRAMS if fields["gram_weights"] else 0),
-        )
-        refinement.steps = dict(_STEP.iter_unpack(fields["refined_steps"]))
     ledger = Ledger(
         dict(zip(fields["trained_labels"], fields["trained"], strict=True)),
         dict(zip(fields["labels"], fields["held"], strict=True)),
     )
-    model = Model(
-        Counts(vocabulary, columns),
-        ledger,
-        fields["k"],
-        Calibration(*fields["calibration"]) if fields["calibration"] else None,
-        Cutoffs(*fields["cutoffs"]),
-        refinement,
-        fields["pruned"],
-        tokenizer,
-    )
-    model.choices = Choices(**{"refine": bool(refinement), **json.loads(fields["choices"])})
+    model = Model(Counts(vocabulary, columns), ledger, fields["k"], tokenizer)
+    maps = Calibration._make(fields["calibration"]), Calibration._make(fields["caution"])
+    model.formula = Formula(*maps, fields["textbook_weights"])
+    model.calibrated = fields["calibrated"]
+    model.cutoffs = Cutoffs(*fields["cutoffs"])
+    model.pruned = fields["pruned"]
+    if fields["prior_variance"]:
+        model.refinement = Refinement(
+            _unpack(array("d"), fields["refined_weights"], len(vocabulary)),
+            fields["prior_variance"],
+            _unpack(array("f"), fields["gram_weights"], _GRAMS if fields["gram_weights"] else 0),
+        )
+    model.choices = Choices(**{"refine": bool(model.refinement), **json.loads(fields["choices"])})
     model.journal = JournalPlace(
         fields["journal_id"], fields["journal_entry"], fields["fitted_entry"]
     )
-    model.score_version = fields["score_version"]
-    if fields["caution"]:
-        *coefficients, discount = _unpack(array("d"), fields["caution"])
-        model.caution = Caution(Calibration(*coefficients), discount)
     model.corrections = Corrections.decode(fields["corrections"], fields["format"])
     model.file_format = fields["format"]
     return model

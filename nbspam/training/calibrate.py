@@ -1,29 +1,52 @@
-"""Fit the map from evidence to probability, and the spam cut-off, on held-out messages."""
+"""Fit the maps from evidence to probability, on held-out messages."""
+
+from math import log
 
 import numpy as np
 
 from nbspam.training.arrays import Flags, Floats
-from nbspam.verdict.calibration import MOST_SPAM_PER_HAM, Calibration, Caution
+from nbspam.verdict.calibration import Calibration, Formula
 
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
 # a few dozen messages, which any steep enough map would separate.
-_PRIOR_MEAN = np.array(Calibration(0, 0, 0, 3, 0, 3, 0, 0, 0.5, 0.5, 0.5, 0.5))
-# Its precision is this over the number of messages, and at most 1.
+_PRIOR_MEAN = np.array(
+    Calibration(per_token=3, refined_body=1, refined_sender=1, refined_route=1, refined_grams=1)
+)
+# Its precision is this over the number of messages.
 _PRIOR_MESSAGES = 60
 _FIRST_EVIDENCE = Calibration._fields.index("per_root")
+_CUBES = np.array(Calibration(cubes_per_root=1, cubes_per_token=1), bool)
 _LEAST_SCALE = 1e-12  # a huge k makes predictors so small that scoring would round them away
-_UNKNOWN = Calibration._fields.index("unknown")
-_FIRST_REFINED = Calibration._fields.index("refined_body")
-_MARGIN_SHARE = 1 / 3
-# So many surprises, and this share more, are taken at their word: any mail has a few hard cases.
-_HARD_MESSAGES = 4
-_HARD_SHARE = 0.004
-# Of a model that has gone on growing by spam alone.
-_HARMLESS_GROWTH = 1.4
-_DISCOUNT_RATE = 8.0
-_MOST_DISCOUNT = 6.0
-_NOISE_ROUNDS = 10
-_LEAST_TRUST = 2.0  # the log odds that a label is right
+# Junk folders get emptied, so a few dozen spam among hundreds of ham does not mean that spam is
+# rare. The odds of spam are taken as if there were so many more messages of each kind.
+_IMAGINED_MESSAGES = 100
+# Caution assumes these odds of spam, whatever was taught: people teach far more spam than ham.
+_CAUTIOUS_ODDS = 1 / 3
+# A model that has gone on growing by spam alone takes whatever is new for spam, and has no new ham
+# to show that up. Once this share of its mail is such spam, caution grows at this rate.
+HARMLESS_LATE_SHARE = 0.3
+_LOG_ODDS_PER_LATE_SHARE = 12
+# Up to this share of mistakes on held-out mail is put down to hard cases, and not to wrong labels.
+_HARD_SHARE = 0.005
+# Nor is any beyond this: the two kinds of mail then simply overlap.
+_MOST_WRONG_SHARE = 0.1
+_RELABELLING_ROUNDS = 10
+
+
+def fit_formula(whole: Floats, written: Floats, is_spam: Flags, late_share: float) -> Formula:
+    """Both maps, from the predictors with the route and without it.
+
+    `late_share` is the share of the mail that is spam newer than any ham.
+    """
+    truth = likely_truth(whole, is_spam)
+    spam, ham = max(is_spam.sum(), 1), max((~is_spam).sum(), 1)
+    taught_odds = spam / ham
+    odds = (spam + _IMAGINED_MESSAGES) / (ham + _IMAGINED_MESSAGES)
+    estimate = fit(whole, truth).raised(log(odds / taught_odds))
+    # Without the cubes, a few tokens that only spam has had are not enough for a spam verdict.
+    caution = fit(written * ~_CUBES, truth).raised(log(_CAUTIOUS_ODDS / taught_odds))
+    discount = _LOG_ODDS_PER_LATE_SHARE * max(late_share - HARMLESS_LATE_SHARE, 0)
+    return Formula(estimate, caution.raised(-discount))
 
 
 def fit(predictors: Floats, is_spam: Flags | Floats) -> Calibration:
@@ -40,39 +63,19 @@ def fit(predictors: Floats, is_spam: Flags | Floats) -> Calibration:
         free[worst] = False
 
 
-def fit_blended(predictors: Floats, is_spam: Flags | Floats) -> Calibration:
-    """`fit`, averaged for a refined model with a map of the refined margin alone.
-
-    A good model gets only a handful of held-out messages wrong, and eleven coefficients follow
-    those few too closely. Two coefficients cannot.
-    """
-    whole = fit(predictors, is_spam)
-    margins = predictors[:, _FIRST_REFINED:].sum(axis=1)
-    if not margins.any():
-        return whole
-    alone = np.zeros_like(predictors)
-    alone[:, 0], alone[:, _FIRST_REFINED] = predictors[:, 0], margins
-    simple = np.array(fit(alone, is_spam))
-    simple[_FIRST_REFINED:] = simple[_FIRST_REFINED]
-    return Calibration(*((1 - _MARGIN_SHARE) * np.array(whole) + _MARGIN_SHARE * simple).tolist())
-
-
 def likely_truth(predictors: Floats, is_spam: Flags) -> Floats:
     """The probability that each message is really spam, given that some labels may be wrong.
 
     A map fitted to labels of which 3% are wrong is never surer than 97%, and so calls nothing spam.
     This estimates the share of wrong labels by expectation maximisation.
     """
-    hard_cases = _HARD_MESSAGES + _HARD_SHARE * len(is_spam)
-    log_odds = predictors @ np.array(fit(predictors, is_spam))
-    truth: Floats = (log_odds > 0).astype(float)
-    for _ in range(_NOISE_ROUNDS):
-        wrong = np.abs(truth - is_spam).sum()
-        if wrong <= hard_cases:
+    truth: Floats = (predictors @ np.array(fit(predictors, is_spam)) > 0).astype(float)
+    for _ in range(_RELABELLING_ROUNDS):
+        wrong_share = min(np.abs(truth - is_spam).mean(), _MOST_WRONG_SHARE)
+        if wrong_share <= _HARD_SHARE:
             return is_spam.astype(float)
         log_odds = predictors @ np.array(fit(predictors, truth))
-        trust = max(np.log(len(truth) / (wrong - hard_cases / 2)), _LEAST_TRUST)
-        truth = probabilities(log_odds + np.where(is_spam, trust, -trust))
+        truth = probabilities(log_odds - np.where(is_spam, 1, -1) * log(wrong_share))
     return truth
 
 
@@ -82,7 +85,7 @@ def loss(predictors: Floats, is_spam: Flags) -> float:
 
 
 def _newton(x: Floats, is_spam: Flags | Floats, mean: Floats) -> Floats:
-    precision = min(_PRIOR_MESSAGES / len(x), 1.0)
+    precision = _PRIOR_MESSAGES / len(x)
 
     def cost(w: Floats) -> float:
         return float(losses(x @ w, is_spam).sum() + precision / 2 * np.sum((w - mean) ** 2))
@@ -113,31 +116,3 @@ def probabilities(log_odds: Floats) -> Floats:
     """The logistic function."""
     each: Floats = 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
     return each
-
-
-def fit_caution(predictors: Floats, is_spam: Flags | Floats, late_share: float) -> Caution:
-    """The map for what the sender wrote, in which being unfamiliar is no sign of spam."""
-    predictors = predictors.copy()
-    predictors[:, _UNKNOWN] = 0
-    fitted = fit_blended(predictors, is_spam)
-    spam = is_spam.sum()
-    lopsided = max(np.log(spam / (len(is_spam) - spam + 1) / MOST_SPAM_PER_HAM), 0)
-    return Caution(fitted.raised(-float(lopsided)), discount(late_share))
-
-
-def discount(late_share: float) -> float:
-    """The log odds to take off when this share of all the mail is spam newer than any ham.
-
-    The model then takes whatever is new for spam, and has no new ham to show it up in validation.
-    """
-    growth = 1 / (1 - late_share)
-    return float(np.clip(_DISCOUNT_RATE * np.log(growth / _HARMLESS_GROWTH), 0, _MOST_DISCOUNT))
-
-
-def spam_cutoff(ham_scores: Floats, max_loss: float) -> float:
-    """The lowest cut-off from 0.5 up that calls at most a share `max_loss` of this ham spam."""
-    allowed = int(max_loss * len(ham_scores))
-    if allowed >= len(ham_scores):
-        return 0.5
-    first_kept = np.sort(ham_scores)[::-1][allowed]
-    return max(0.5, float(np.nextafter(first_kept, 1)))

@@ -10,25 +10,30 @@ from nbspam.bayes.naive import DEFAULT_K, MAX_K
 from nbspam.errors import BadDataError, UsageError
 from nbspam.labels import SPAM
 from nbspam.tokenizers import Tokenizer
-from nbspam.training import calibrate, metrics, splits
+from nbspam.training import calibrate, heldout, splits
 from nbspam.training import sweep as k_sweep
-from nbspam.training.arrays import Flags, Floats
+from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Row, Validation
 from nbspam.verdict import readiness
-from nbspam.verdict.calibration import REFINED_SPAM_CUTOFF, Calibration, Cutoffs, with_caution
+from nbspam.verdict.calibration import Calibration, Cutoffs, Sums
 from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.readiness import LEAST_MESSAGES
 
 
 class Fitted(NamedTuple):
-    """A model, remarks for the user, and its verdicts' rates on held-out mail, if known."""
+    """A model, remarks for the user, and how its score did on held-out mail, if that is known."""
 
     model: Model
     notes: list[str]
-    expected: dict[str, Rate] | None
+    held_out: Forecast | None
+
+    @property
+    def expected(self) -> dict[str, Rate] | None:
+        """The rates of its verdicts."""
+        return self.held_out.rates(self.model.cutoffs) if self.held_out else None
 
 
 class Sweep(NamedTuple):
@@ -77,26 +82,24 @@ def fit(
     model = Model(*matrix.stored(), DEFAULT_K if k is None else k, tokenizer=tokenizer)
     model.choices = choices
     model.cutoffs = Cutoffs().overridden(choices.ham_cutoff, choices.spam_cutoff)
-    notes, expected = [], None
+    notes, held_out = [], None
     if can_validate(matrix):
-        validation = sweep.validation if sweep else Validation.by_folds(matrix, choices.seed, jobs)
+        validation = sweep.validation if sweep else Validation.by_folds(matrix, choices, jobs)
         if k is None:
             model.k = validation.least_loss(k_sweep.DEFAULT_GRID)
         if validation.spam is not None:
-            scores = _fit_scores(model, validation, late_share)
+            held_out = _fit_score(model, validation, late_share)
             if choices.max_ham_loss is not None:
-                notes += _keep_budget(model, scores[~validation.is_spam], choices.max_ham_loss)
-            model.cutoffs = model.cutoffs.overridden(choices.ham_cutoff, choices.spam_cutoff)
-            expected = _rates(scores, validation.is_spam, model.cutoffs)
+                notes += _keep_budget(model, held_out, choices.max_ham_loss)
     elif not sweep:
         fallback = f"using the default k = {DEFAULT_K}" if k is None else "using the k given"
         notes.append(
             f"Too few messages to validate ({LEAST_MESSAGES} different ones of each label are "
             f"needed): {fallback}, with no calibration, refinement or fitted cut-off."
         )
-    if choices.min_count is not None or choices.max_tokens is not None:
+    if choices.prunes:
         learning.prune(model, choices.min_count or 1, choices.max_tokens)
-    return Fitted(model, notes, expected)
+    return Fitted(model, notes, held_out)
 
 
 def tune(
@@ -141,47 +144,36 @@ def _check_ks(ks: Iterable[float]) -> None:
             raise UsageError(f"k cannot be {k}; give a number from 0 to {MAX_K}")
 
 
-def _fit_scores(model: Model, validation: Validation, late_share: float) -> Floats:
-    """Fit what the verdict needs on top of the counts. Returns the validation mail's scores."""
-    predictors, written = (validation.predictors(model.k, route) for route in (True, False))
+def _fit_score(model: Model, validation: Validation, late_share: float) -> Forecast:
+    """Fit what the verdict needs on top of the counts."""
+    sections, grams = validation.sections(model.k).copy(), None
     if model.choices.refine:
         from nbspam.training.refine import refine  # brings in SciPy
 
         model.refinement, refined = refine(validation)
-        refined *= predictors[:, :1]  # which is 0 for a message with no known token
-        predictors[:, -refined.shape[1] :] = written[:, -refined.shape[1] :] = refined
-        written[:, Calibration._fields.index("refined_route")] = 0
-    truth = calibrate.likely_truth(predictors, validation.is_spam)
-    model.calibration = calibrate.fit_blended(predictors, truth)
-    model.caution = calibrate.fit_caution(written, truth, late_share)
-    model.cutoffs = Cutoffs(spam=REFINED_SPAM_CUTOFF) if model.refinement else Cutoffs()
-    cautious = map(model.caution.log_odds, written.tolist())
-    log_odds = map(with_caution, (predictors @ model.calibration).tolist(), cautious)
-    return calibrate.probabilities(np.array(list(log_odds)))
+        sections[:, Sums._fields.index("refined")], grams = refined[:-1], refined[-1]
+    whole, written = (heldout.predictors(sections, grams, route) for route in (True, False))
+    if model.choices.prunes:  # see `Model.note_pruned`
+        unknown = Calibration._fields.index("unknown")
+        whole[:, unknown] = written[:, unknown] = 0
+    model.formula = calibrate.fit_formula(whole, written, validation.is_spam, late_share)
+    model.calibrated = True
+    estimate, caution, _ = model.formula
+    return Forecast(whole @ estimate, written @ caution, validation.is_spam)
 
 
-def _keep_budget(model: Model, ham_scores: Floats, budget: float) -> list[str]:
-    """Set the spam cut-off by the share of ham that may be lost. Returns notes for the user."""
-    cutoff = calibrate.spam_cutoff(ham_scores, budget)
+def _keep_budget(model: Model, held_out: Forecast, budget: float) -> list[str]:
+    """Set the spam cut-off by the share of ham that may be called spam. Returns notes."""
+    cutoff, ham = held_out.spam_cutoff(budget), int(np.sum(~held_out.is_spam))
     notes = []
-    if budget * len(ham_scores) < 1:
-        cutoff = max(cutoff, model.cutoffs.spam)
+    if budget * ham < 1:
+        cutoff = max(cutoff, Cutoffs().spam)
         notes.append(
-            f"{len(ham_scores)} ham messages are too few to show a loss of {budget:g}: "
+            f"{ham} ham messages are too few to show a loss of {budget:g}: "
             "the spam cut-off lies above them all, and no lower than the default."
         )
-    model.cutoffs = model.cutoffs.overridden(None, cutoff)
+    model.cutoffs = Cutoffs().overridden(None, cutoff).overridden(model.choices.ham_cutoff, None)
     return notes
-
-
-def _rates(scores: Floats, is_spam: Flags, cutoffs: Cutoffs) -> dict[str, Rate]:
-    called_spam = scores >= cutoffs.spam
-    flags = {
-        "ham_lost": called_spam[~is_spam],
-        "spam_caught": called_spam[is_spam],
-        "unsure": ~called_spam & (scores >= cutoffs.ham),
-    }
-    return {name: metrics.rate(int(each.sum()), len(each)) for name, each in flags.items()}
 
 
 def _edge_notes(grid: Sequence[float], k: float) -> list[str]:

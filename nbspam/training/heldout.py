@@ -16,12 +16,11 @@ class HeldOut:
     ) -> None:
         self.messages = messages
         self._totals = counts.messages
-        in_vocabulary = counts.holding.max(axis=0) > 0
+        self.in_vocabulary = counts.holding.max(axis=0) > 0
         tokens = matrix.tokens_of(messages)
-        is_known = in_vocabulary[tokens]
-        self.known = sums(is_known, matrix.lengths[messages])  # (messages,)
+        is_known = self.in_vocabulary[tokens]
+        known = sums(is_known, matrix.lengths[messages])
         tokens = tokens[is_known]
-        self._sizes = matrix.section_sizes[messages]  # (messages, sections)
         # A token's weight depends on its counts alone, and there are few different ones.
         used = np.flatnonzero(np.bincount(tokens, minlength=matrix.token_count))
         kinds = np.zeros(len(used), np.int64)
@@ -31,11 +30,13 @@ class HeldOut:
             )
         kind_of = np.zeros(matrix.token_count, np.intp)
         kind_of[used] = kinds
-        self._kinds = kind_of[tokens]  # (known tokens of all the messages,)
-        on_route = matrix.section_of[tokens] == SECTIONS - 1
-        self._route_kinds, self._route_known = self._kinds[on_route], sums(on_route, self.known)
+        # For each section: its size and its known tokens in each message, and all those tokens.
+        self._sizes = matrix.section_sizes[messages].T
+        section_of = matrix.section_of[tokens]
+        self._known = [sums(section_of == each, known) for each in range(SECTIONS)]
+        self._kinds = [kind_of[tokens[section_of == each]] for each in range(SECTIONS)]
         self._counts = counts.holding[:, used[firsts]]  # (labels, kinds)
-        self._histograms = [np.bincount(row[in_vocabulary]) for row in counts.holding]
+        self._histograms = [np.bincount(row[self.in_vocabulary]) for row in counts.holding]
         self._spam = spam
 
     def log_joints(self, k: float) -> Floats:
@@ -55,26 +56,30 @@ class HeldOut:
             columns.append(joints)
         return np.column_stack(columns)
 
-    def predictors(self, k: float, with_route: bool = True) -> Floats:
-        """The calibration's inputs, of shape (messages, predictors), with no refined weights."""
+    def sections(self, k: float) -> Floats:
+        """Each section's `Sums`, of shape (sections, sums, messages), with no refined weights."""
         assert self._spam is not None
         weights = spam_weights(CountArrays(self._totals, self._counts), self._spam, k)
-        powers = weights, weights**3
-        whole = np.array([self._sizes.sum(axis=1), self.known, *map(self._sum, powers)])
-        if not with_route:
-            on_route = [sums(each.take(self._route_kinds), self._route_known) for each in powers]
-            whole -= [self._sizes[:, -1], self._route_known, *on_route]
-        # Only refined weights are scaled section by section, so one section can stand for all.
-        nothing = np.zeros(len(self.known))
-        size, known, total, cubes = whole
-        empty = Sums(nothing, nothing, nothing, nothing, nothing)
-        sections = [Sums(size, known, total, cubes, nothing), empty, empty]
-        found = np.column_stack(calibration.predictors(sections, nothing))
-        found[self.known == 0] = 0  # a message with no known token scores 0.5
-        return found
+        by_power = map(self._by_section, (weights, weights**3))
+        return np.stack([self._sizes, self._known, *by_power, 0 * self._sizes], axis=1)
+
+    def _by_section(self, by_kind: Floats) -> Floats:
+        runs = zip(self._kinds, self._known, strict=True)
+        return np.array([sums(by_kind.take(kinds), known) for kinds, known in runs])
 
     def _sum(self, by_kind: Floats) -> Floats:
-        return sums(by_kind.take(self._kinds), self.known)
+        total: Floats = self._by_section(by_kind).sum(axis=0)
+        return total
+
+
+def predictors(sections: Floats, grams: Floats | None = None, with_route: bool = True) -> Floats:
+    """The calibration's inputs, of shape (messages, predictors), from `HeldOut.sections`."""
+    each = [Sums(*section) for section in sections]
+    says_something = sum(section.known for section in each) > 0  # or else the score is 0.5
+    if grams is None:
+        grams = np.zeros(sections.shape[-1])
+    found = calibration.predictors(each if with_route else calibration.without_route(each), grams)
+    return np.where(says_something, found, 0).T
 
 
 def spam_weights(counts: CountArrays, spam: int, k: float) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, cg
 
+from nbspam.bayes.naive import DEFAULT_K
 from nbspam.tokenizers.v2.grams import BUCKETS
 from nbspam.training.arrays import Flags, Floats, Ints
 from nbspam.training.heldout import spam_weights
@@ -16,7 +17,6 @@ from nbspam.verdict.model import Refinement
 
 # Of the Gaussian prior, for a feature whose count-based weight is 1. The fit hardly depends on it.
 VARIANCE = 3.0
-_K = 0.1
 # A feature seen once would only memorise its message, and most tokens are seen once.
 _LEAST_COUNT = 2
 # Newton's method stops when the whole vector is this close to the optimum, beside its own length.
@@ -27,20 +27,26 @@ _MOST_STEPS = 30
 def refine(validation: Validation) -> tuple[Refinement, Floats]:
     """The weights for all the mail, and the validation messages' held-out sums.
 
-    The sums are of shape (messages, 4): the three sections' and the grams', scaled for length.
+    The sums are of shape (4, messages): the three sections', and the grams' scaled for length.
     """
     assert validation.spam is not None
     matrix, parts = validation.matrix, validation.parts
     problem = _Problem(matrix, matrix.y == validation.spam)
     left_out = [part | parts.test for part in parts.validation]
-    *by_fold, weights = validation.map(problem.fit, [*left_out, np.zeros(len(matrix), bool)])
-    held_out = map(problem.sums, by_fold, [fold.messages for fold in validation.folds])
+    vocabularies = [fold.in_vocabulary for fold in validation.folds]
+    left_out.append(np.zeros(len(matrix), bool))
+    vocabularies.append(validation.pruned(matrix.counts).holding.max(axis=0) > 0)
+    tasks = zip(left_out, vocabularies, strict=True)
+    *by_fold, weights = validation.map(lambda task: problem.fit(*task), tasks)
+    messages = [fold.messages for fold in validation.folds]
+    held_out = np.vstack(list(map(problem.sums, by_fold, messages)))
+    held_out[:, :SECTIONS] /= calibration.root_scale(matrix.section_sizes[validation.messages])
 
     by_token = np.zeros(matrix.token_count)
     by_token[problem.tokens] = weights[:-BUCKETS]
     by_gram = weights[-BUCKETS:] if len(matrix.grams) else weights[:0]
     refinement = Refinement(array("d", by_token.tobytes()), VARIANCE, array("f", by_gram.tobytes()))
-    return refinement, np.vstack(list(held_out))
+    return refinement, held_out.T
 
 
 class _Problem:
@@ -80,15 +86,16 @@ class _Problem:
         result: Floats = self._x[messages] @ by_block
         return result
 
-    def fit(self, left_out: Flags) -> Floats:
-        """The weights for all the other messages.
+    def fit(self, left_out: Flags, in_vocabulary: Flags) -> Floats:
+        """The weights for all the other messages, and these tokens.
 
         A feature's prior variance is in proportion to the size of its count-based weight. The
         unknowns are the weights in units of the square root of that, and then the intercept.
         """
         counts = self._counts.without(self._count(left_out))
-        unit = np.sqrt(np.abs(spam_weights(counts, 1, _K))).astype(np.float32)
+        unit = np.sqrt(np.abs(spam_weights(counts, 1, DEFAULT_K))).astype(np.float32)
         unit[counts.holding.sum(axis=0) < _LEAST_COUNT] = 0
+        unit[:-BUCKETS] *= in_vocabulary[self.tokens]
         sign = np.where(self._is_spam, 1, -1).astype(np.float32)
         return _squared_hinge(self._x, unit, sign, ~left_out)[:-1] * unit
 

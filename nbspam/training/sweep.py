@@ -10,10 +10,11 @@ import numpy as np
 from nbspam.labels import SPAM
 from nbspam.training import calibrate, metrics
 from nbspam.training.arrays import Flags, Floats, Ints
-from nbspam.training.heldout import HeldOut
+from nbspam.training.heldout import HeldOut, predictors
 from nbspam.training.matrix import CountArrays, Matrix
 from nbspam.training.splits import Parts, Splitting, split
-from nbspam.verdict.calibration import Calibration, finite
+from nbspam.verdict.calibration import finite
+from nbspam.verdict.model import Choices
 
 DEFAULT_GRID = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 METRICS = ("log_loss", "ranking_error", "accuracy", "ham_lost", "spam_missed")
@@ -51,7 +52,10 @@ class Validation:
         parts: Parts,
         jobs: int | None = 1,
         most_messages: int = MAX_VALIDATION_MESSAGES,
+        choices: Choices | None = None,
     ) -> None:
+        self._choices = choices or Choices()
+        self._sections: dict[float, Floats] = {}
         self._threads = min(jobs or _MOST_THREADS, _MOST_THREADS)
         self.matrix = matrix
         self.parts = parts
@@ -66,9 +70,10 @@ class Validation:
         self.is_spam: Flags = self.y == self.spam
 
     @classmethod
-    def by_folds(cls, matrix: Matrix, seed: int, jobs: int | None) -> "Validation":
-        """The usual cross-validation."""
-        return cls(matrix, split(matrix.y, matrix.groups, Splitting(seed=seed)), jobs)
+    def by_folds(cls, matrix: Matrix, choices: Choices, jobs: int | None) -> "Validation":
+        """The usual cross-validation, with counts that are pruned as the model's will be."""
+        parts = split(matrix.y, matrix.groups, Splitting(seed=choices.seed))
+        return cls(matrix, parts, jobs, choices=choices)
 
     def map(self, work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
         """Do the tasks in threads, which numpy lets run side by side."""
@@ -77,11 +82,27 @@ class Validation:
 
     def counts_for(self, part: Flags) -> CountArrays:
         """The counts that a validation part is scored by."""
-        return self._usable.without(self.matrix.count(part))
+        return self.pruned(self._usable.without(self.matrix.count(part)))
 
-    def predictors(self, k: float, with_route: bool = True) -> Floats:
+    def pruned(self, counts: CountArrays) -> CountArrays:
+        """With 0 for each token that `learning.prune` would drop."""
+        if not self._choices.prunes:
+            return counts
+        totals = counts.holding.sum(axis=0)
+        keep = totals >= (self._choices.min_count or 1)
+        if self._choices.max_tokens is not None:
+            keep[np.argsort(-totals, kind="stable")[self._choices.max_tokens :]] = False
+        return counts._replace(holding=counts.holding * keep)
+
+    def sections(self, k: float) -> Floats:
+        """`HeldOut.sections`, for every validation message."""
+        if k not in self._sections:
+            self._sections[k] = np.concatenate([fold.sections(k) for fold in self.folds], axis=-1)
+        return self._sections[k]
+
+    def predictors(self, k: float) -> Floats:
         """The calibration's inputs for every validation message."""
-        return np.vstack([fold.predictors(k, with_route) for fold in self.folds])
+        return predictors(self.sections(k))
 
     def sweep(self, grid: Sequence[float]) -> list[Row]:
         """A row for each k."""
@@ -92,7 +113,7 @@ class Validation:
 
         def row_for(k: float) -> Row:
             wrong = _argmax(seen.log_joints(k)) != self.matrix.y[seen.messages]
-            row = self._measure(k, self.folds, None)
+            row = self._measure(k)
             return row._replace(training_error=finite(metrics.share(wrong)))
 
         return self.map(row_for, grid)
@@ -107,9 +128,7 @@ class Validation:
 
     def test(self, k: float) -> Row:
         """The test part's measures, with counts and calibration from all the other mail."""
-        held_back = self._held_out(self.parts.test, self._usable, len(self.matrix))
-        fitted = None if self.spam is None else calibrate.fit(self.predictors(k), self.is_spam)
-        return self._measure(k, [held_back], fitted)
+        return self._measure(k, self._held_out(self.parts.test, self._usable, len(self.matrix)))
 
     def _held_out(self, chosen: Flags, counts: CountArrays, limit: int) -> HeldOut:
         messages = np.flatnonzero(chosen)
@@ -119,7 +138,8 @@ class Validation:
             messages = messages[np.linspace(0, len(messages) - 1, max(limit, 1)).astype(int)]
         return HeldOut(self.matrix, messages, counts, self.spam)
 
-    def _measure(self, k: float, folds: list[HeldOut], fitted: Calibration | None) -> Row:
+    def _measure(self, k: float, held_back: HeldOut | None = None) -> Row:
+        folds = [held_back] if held_back else self.folds
         y = self.matrix.y[np.concatenate([fold.messages for fold in folds])]
         joints = np.vstack([fold.log_joints(k) for fold in folds])
         guess = _argmax(joints)
@@ -128,8 +148,8 @@ class Validation:
             loss, ranking = _posterior_measures(joints, y)
         else:
             is_spam = y == self.spam
-            predictors = np.vstack([fold.predictors(k) for fold in folds])
-            log_odds = predictors @ np.array(fitted or calibrate.fit(predictors, is_spam))
+            inputs = predictors(held_back.sections(k)) if held_back else self.predictors(k)
+            log_odds = inputs @ np.array(calibrate.fit(self.predictors(k), self.is_spam))
             log_odds[guess < 0] = 0
             loss = float(calibrate.losses(log_odds, is_spam).mean())
             ranking = metrics.ranking_error(log_odds, is_spam)

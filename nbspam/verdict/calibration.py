@@ -14,17 +14,10 @@ Value = TypeVar("Value", bound=Any)
 LEAST_K = 1e-6
 # Keeps a very short message from speaking as loudly as a long one.
 _LENGTH_OFFSET = 5
-_USUAL_UNKNOWN_SHARE = 0.2
-# Caution never takes the log odds below the first of these. What it takes off comes back as at
-# most the second, so that the order of messages is kept. Together they stay below a score of 0.99.
-LOWEST_CEILING = 4.0
-_ABOVE_CEILING = 0.5
-# The cautious log odds of a message whose tokens say nothing either way.
-_HIGHEST_BASELINE = 3.0
-# People teach far more spam than ham. Beyond this, that is not taken as how likely spam is.
-MOST_SPAM_PER_HAM = 2.0
-# At this cut-off a refined model loses about as little ham as a plain one does at the default.
-REFINED_SPAM_CUTOFF = 0.99
+# Caution is only there to prevent a spam verdict, so it leaves log odds below this alone.
+_CAUTION_FROM = 4.0
+# Lowered log odds are spread over a range of this width, so that messages keep their order.
+_LOWERED_RANGE = 0.5
 
 
 class Sums(NamedTuple, Generic[Value]):
@@ -38,15 +31,15 @@ class Sums(NamedTuple, Generic[Value]):
 
 
 class Calibration(NamedTuple):
-    """The coefficient of each of the `predictors`."""
+    """A map from evidence to log odds: the coefficient of each of the `predictors`."""
 
-    intercept: float
-    shortness: float
-    per_root: float
-    per_token: float
-    cubes_per_root: float
-    cubes_per_token: float
-    refined: float = 0.0  # all the sections as one, which only models of format 1 use
+    intercept: float = 0.0
+    shortness: float = 0.0
+    per_root: float = 0.0
+    per_token: float = 0.0
+    cubes_per_root: float = 0.0
+    cubes_per_token: float = 0.0
+    refined: float = 0.0
     unknown: float = 0.0
     refined_body: float = 0.0
     refined_sender: float = 0.0
@@ -62,27 +55,18 @@ class Calibration(NamedTuple):
         return self._replace(intercept=self.intercept + log_odds)
 
 
-class Caution(NamedTuple):
-    """A second estimate, from what the sender wrote alone, which can only lower the score."""
+class Formula(NamedTuple):
+    """All that turns counts into a score. A model carries its own, however it was arrived at."""
 
-    map: Calibration
-    discount: float = 0.0  # for ham that is out of date
-
-    def log_odds(self, values: Sequence[float]) -> float:
-        """The map's, but so that a spam verdict needs evidence of spam.
-
-        Where all the known ham is very like other ham, the fit learns that the rest is spam.
-        """
-        baseline = self.map.intercept * values[0] + self.map.shortness * values[1]
-        return self.map.log_odds(values) - max(baseline - _HIGHEST_BASELINE, 0) - self.discount
+    estimate: Calibration
+    caution: Calibration  # is given no route, and can only lower the estimate
+    textbook_weights: bool = False  # whether tokens weigh what they do in naive Bayes
 
 
-# For a model that was never calibrated, by the version of its score: a fit across several corpora
-# and training sizes at the default k, rounded and leaned toward ham.
-BUILT_IN = {
-    1: Calibration(-0.5, 0.0, 0.0, 2.0, 0.01, 0.2),
-    2: Calibration(-0.3, 0.0, 0.0, 1.2, 0.017, 0.23),
-}
+# For a model that was never calibrated: a fit across several corpora and training sizes at the
+# default k, rounded and leaned toward ham.
+_BUILT_IN_MAP = Calibration(-0.3, per_token=1.2, cubes_per_root=0.017, cubes_per_token=0.23)
+BUILT_IN = Formula(_BUILT_IN_MAP, _BUILT_IN_MAP)
 
 
 def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ...]:
@@ -103,7 +87,7 @@ def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ..
         cubes * shortness,
         cubes / length,
         refined * shortness,
-        (size - known) / (size + _LENGTH_OFFSET) - _USUAL_UNKNOWN_SHARE,
+        (size - known) / (size + _LENGTH_OFFSET),
         body.refined * root_scale(body.size),
         sender.refined * root_scale(sender.size),
         route.refined * root_scale(route.size),
@@ -111,17 +95,21 @@ def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ..
     )
 
 
-def without_route(sections: Sequence[Sums[float]]) -> list[Sums[float]]:
+def without_route(sections: Sequence[Sums[Value]]) -> list[Sums[Value]]:
     """Only what the sender wrote."""
-    body, sender, _ = sections
-    return [body, sender, Sums(0.0, 0.0, 0.0, 0.0, 0.0)]
+    body, sender, route = sections
+    return [body, sender, Sums._make([0 * route.size] * len(route))]
 
 
-def with_caution(log_odds: float, cautious: float) -> float:
-    """Log odds that go no higher than a second, more cautious estimate, if they are high at all."""
-    ceiling = max(cautious, LOWEST_CEILING)
+def caution_floor(spam_cutoff: float) -> float:
+    """The lowest that caution takes the log odds: far enough to stay under the cut-off."""
+    return min(_CAUTION_FROM, logit(spam_cutoff) - _LOWERED_RANGE)
+
+
+def capped(log_odds: float, ceiling: float) -> float:
+    """Log odds above the ceiling are brought down to just above it."""
     excess = log_odds - ceiling
-    return ceiling + _ABOVE_CEILING * excess / (1 + excess) if excess > 0 else log_odds
+    return ceiling + _LOWERED_RANGE * excess / (1 + excess) if excess > 0 else log_odds
 
 
 def root_scale(tokens: Value) -> Value:

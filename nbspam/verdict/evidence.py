@@ -40,7 +40,7 @@ class _Contributions(dict[tuple[int, ...], int]):
     def __init__(self, model: Model, labels: dict[str, LabelWeights]) -> None:
         self._logits = [each.logits for each in labels.values()]
         self._is_spam = [label == SPAM for label in labels]
-        self._score_version = model.score_version
+        self._textbook_weights = model.formula.textbook_weights
         spam, rest = self._sides([each.messages for each in self._logits])
         k = max(model.k, calibration.LEAST_K)
         self._spam, self._rest = Logits(spam, k), Logits(rest, k)
@@ -52,7 +52,7 @@ class _Contributions(dict[tuple[int, ...], int]):
 
     def spam_weight(self, counts: Sequence[int]) -> float:
         spam, rest = self._sides(counts)
-        if self._score_version == 1:
+        if self._textbook_weights:
             return self._spam[spam] - self._rest[rest]
         in_spam, in_rest = spam / (self._spam.messages or 1), rest / (self._rest.messages or 1)
         return log((in_spam + self._smoothing) / (in_rest + self._smoothing))

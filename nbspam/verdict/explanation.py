@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import fsum, inf, sqrt
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from nbspam.bayes import naive
 from nbspam.bayes.weights import LabelWeights, Logits
@@ -60,7 +60,7 @@ class Explanation(_Account):
     up to `score_log_odds`. The two attributes below are not part of the tuple.
     """
 
-    reading: Literal["shown", "with_hidden"] = "shown"  # whichever scored higher
+    reading: str = "shown"  # the `Features.name` of the reading that scored highest
     hidden_tokens: Sequence[TokenWeight] = ()  # those that have a share, and are not in `tokens`
 
 
@@ -84,7 +84,7 @@ def explain(
 
     shares, score_log_odds, reading = [], None, features
     if SPAM in labels:
-        score = scorer.score(features, evidence)
+        score = scorer.score(features, evidence, cutoffs)
         shifts = correct(features, score.log_odds) if correct else {}
         shares, reading = _shares(scorer, score, shifts), score.reading
         score_log_odds = score.log_odds + sum(shifts.values())
@@ -102,7 +102,7 @@ def explain(
         score_log_odds,
     )
     if reading is not features:
-        found.reading = "with_hidden"
+        found.reading = reading.name
         hidden = reading.token_set() - tokens
         found.hidden_tokens = _token_weights(scorer, hidden, favoured, against)
     return found
@@ -164,7 +164,7 @@ def _calibrated_shares(
     blank = [Sums(each.size, each.known, 0.0, 0.0, 0.0) for each in evidence.sections]
 
     def log_odds(sums: list[Sums[float]], grams: float = 0.0) -> float:
-        return scorer.calibration.log_odds(calibration.predictors(sums, grams))
+        return scorer.model.formula.estimate.log_odds(calibration.predictors(sums, grams))
 
     start = log_odds(blank)
     shares = [

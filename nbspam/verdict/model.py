@@ -8,10 +8,11 @@ from nbspam.bayes.ledger import Ledger
 from nbspam.bayes.naive import DEFAULT_K
 from nbspam.bayes.vocabulary import Vocabulary
 from nbspam.tokenizers import Tokenizer
-from nbspam.verdict.calibration import Calibration, Caution, Cutoffs
+from nbspam.verdict.calibration import BUILT_IN, Cutoffs
 from nbspam.verdict.corrections import Corrections
 
-SCORE_VERSION = 2
+# The share of a message's tokens that a model which was never pruned does not know, on average.
+USUAL_UNKNOWN_SHARE = 0.2
 
 
 class Refinement:
@@ -21,8 +22,6 @@ class Refinement:
         self.weights = weights  # by the token's row
         self.variance = variance  # of the prior, for a token whose count-based weight is 1
         self.grams = grams  # by bucket; empty if there were none to fit
-        # Format 1 moved the weights for each message learned. How far, so as to move them back.
-        self.steps: dict[bytes, float] = {}
 
 
 class Choices(NamedTuple):
@@ -36,6 +35,11 @@ class Choices(NamedTuple):
     seed: int = 0
     min_count: int | None = None  # the last `prune`
     max_tokens: int | None = None
+
+    @property
+    def prunes(self) -> bool:
+        """Whether a fit ends by dropping rare tokens."""
+        return self.min_count is not None or self.max_tokens is not None
 
 
 class JournalPlace(NamedTuple):
@@ -54,22 +58,17 @@ class Model:
         counts: Counts | None = None,
         ledger: Ledger | None = None,
         k: float = DEFAULT_K,
-        calibration: Calibration | None = None,
-        cutoffs: Cutoffs | None = None,
-        refinement: Refinement | None = None,
-        pruned: int = 0,
         tokenizer: Tokenizer | None = None,
     ) -> None:
         self.counts = counts or Counts(Vocabulary(), {})
         self.ledger = ledger or Ledger({}, {})
         self.k = k
-        self.calibration = calibration
-        self.cutoffs = cutoffs or Cutoffs()
-        self.refinement = refinement
-        self.pruned = pruned  # tokens dropped so far
         self.tokenizer = tokenizer or Tokenizer()
-        self.score_version = SCORE_VERSION  # 1 for a model of format 1, until it is trained again
-        self.caution: Caution | None = None
+        self.formula = BUILT_IN
+        self.calibrated = False  # whether the formula was fitted to this model's mail
+        self.cutoffs = Cutoffs()
+        self.refinement: Refinement | None = None
+        self.pruned = 0  # tokens dropped so far
         self.corrections = Corrections()
         self.choices = Choices()
         self.journal = JournalPlace()
@@ -80,13 +79,12 @@ class Model:
         """Whether scoring needs a message's grams."""
         return bool(self.refinement and self.refinement.grams)
 
-    @property
-    def calibrated(self) -> bool:
-        """Whether the score was fitted to this model's mail."""
-        return self.calibration is not None
-
     def note_pruned(self, tokens: int) -> None:
-        """After pruning, an unknown token no longer says that the message is unfamiliar."""
+        """Once tokens are dropped, unknown ones no longer show that a message is unfamiliar."""
         self.pruned += tokens
-        if tokens and self.calibration:
-            self.calibration = self.calibration._replace(unknown=0.0)
+        if tokens:
+            estimate, caution = (
+                each.raised(each.unknown * USUAL_UNKNOWN_SHARE)._replace(unknown=0.0)
+                for each in (self.formula.estimate, self.formula.caution)
+            )
+            self.formula = self.formula._replace(estimate=estimate, caution=caution)

@@ -1,15 +1,13 @@
 """A model and a message's features to a verdict. `Scorer.classify` is the one way there."""
 
 from collections.abc import Callable
-from math import log
 from typing import NamedTuple
 
 from nbspam.bayes import naive
-from nbspam.bayes.ledger import DIGEST_BYTES
 from nbspam.labels import SPAM, UNSURE
 from nbspam.tokenizers import Features
 from nbspam.verdict import calibration, readiness
-from nbspam.verdict.calibration import Caution, Cutoffs
+from nbspam.verdict.calibration import Cutoffs
 from nbspam.verdict.calibration import finite as finite
 from nbspam.verdict.evidence import Evidence, Weigher
 from nbspam.verdict.model import Model
@@ -48,14 +46,6 @@ class Scorer:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.weigher = Weigher(model)
-        self.calibration = model.calibration or calibration.BUILT_IN[model.score_version]
-        self._caution = model.caution
-        if model.calibration and model.caution:
-            rise = max(_log_prior(model.ledger.current) - _log_prior(model.ledger.trained), 0)
-            self.calibration = model.calibration.raised(rise)
-            self._caution = model.caution._replace(map=model.caution.map.raised(rise))
-        elif not model.calibration and model.score_version > 1:
-            self._caution = Caution(self.calibration)
         self.ready = readiness.can_judge(model.counts.messages)
 
     def tabulate(self) -> None:
@@ -74,7 +64,7 @@ class Scorer:
             return Result(label or UNSURE, None, label, None, posteriors)
 
         log_odds = finite(joints.pop(SPAM) - naive.log_sum_exp(list(joints.values())))
-        found = self.score(features, evidence)
+        found = self.score(features, evidence, cutoffs)
         shift = sum(correct(features, found.log_odds).values()) if correct else 0.0
         score = calibration.probability(found.log_odds + shift)
         verdict = UNSURE
@@ -85,39 +75,29 @@ class Scorer:
                 verdict = naive.likeliest(joints) or UNSURE
         return Result(verdict, score, label, log_odds, posteriors)
 
-    def spam_log_odds(self, features: Features) -> float:
+    def spam_log_odds(self, features: Features, cutoffs: Cutoffs | None = None) -> float:
         """The log odds behind the score, before any correction."""
-        return self.score(features, self.weigher.evidence(features)).log_odds
+        evidence = self.weigher.evidence(features)
+        return self.score(features, evidence, cutoffs or self.model.cutoffs).log_odds
 
-    def score(self, features: Features, evidence: Evidence) -> Score:
+    def score(self, features: Features, evidence: Evidence, cutoffs: Cutoffs) -> Score:
         """That of the spammiest reading, so that it pays neither to hide text nor to seem to."""
-        best = self._score(features, evidence)
+        floor = calibration.caution_floor(cutoffs.spam)
+        best = self._score(features, evidence, floor)
         for reading in features.others:
-            other = self._score(reading, self.weigher.evidence(reading))
+            other = self._score(reading, self.weigher.evidence(reading), floor)
             if other.log_odds > best.log_odds:
                 best = other
         return best
 
-    def _score(self, features: Features, evidence: Evidence) -> Score:
-        """The calibrated estimate, lowered by caution."""
+    def _score(self, features: Features, evidence: Evidence, floor: float) -> Score:
+        """The calibrated estimate, lowered by caution, but not below the floor."""
         if not evidence.says_something:
             return Score(features, evidence)
-        calibrated = self.calibration.log_odds(
-            calibration.predictors(evidence.sections, evidence.grams)
-        )
-        lowered = calibrated
-        if self._caution and calibrated > calibration.LOWEST_CEILING:
-            written = calibration.without_route(evidence.sections)
-            values = calibration.predictors(written, evidence.grams)
-            lowered = calibration.with_caution(calibrated, self._caution.log_odds(values))
-        return Score(features, evidence, calibrated, lowered - calibrated)
-
-
-def _log_prior(digests: dict[str, bytes]) -> float:
-    """The log odds of spam among these messages, as far as they are believed.
-
-    A fitted map has those of its day built in, and the next fit will have today's.
-    """
-    spam = len(digests.get(SPAM, b"")) // DIGEST_BYTES
-    rest = sum(map(len, digests.values())) // DIGEST_BYTES - spam
-    return log(min((spam + 1) / (rest + 1), calibration.MOST_SPAM_PER_HAM))
+        formula, sections, grams = self.model.formula, evidence.sections, evidence.grams
+        estimate = formula.estimate.log_odds(calibration.predictors(sections, grams))
+        if estimate <= floor:
+            return Score(features, evidence, estimate)
+        written = calibration.predictors(calibration.without_route(sections), grams)
+        lowered = calibration.capped(estimate, max(formula.caution.log_odds(written), floor))
+        return Score(features, evidence, estimate, lowered - estimate)

@@ -125,3 +125,24 @@ def test_ham_and_spam_of_different_periods_are_remarked(spam_ages, warned):
 
 def test_a_model_with_no_spam_label_is_remarked():
     assert "No label is spam" in nbspam.train(pairs(8, labels=["inbox", "junk"])).notes[-1]
+
+
+@pytest.mark.parametrize("refine", [False, True])
+@pytest.mark.parametrize("pruning", [(1, 8), (150, None)])
+def test_expected_rates_are_those_of_the_pruned_model(pruning, refine, tmp_path):
+    def rows(seed):
+        """The words that tell spam are too rare to be kept."""
+        return [
+            (f"{text} the and {label}{at % 37} {label}{at % 41}x {label}{at % 43}y", label)
+            for at, (label, text) in enumerate(synthetic(1000, seed=seed))
+        ]
+
+    training = nbspam.train(rows(0), refine=refine, spam_cutoff=0.6)
+    training.classifier.prune(*pruning)
+    training.classifier.save(tmp_path / "model")
+    done = nbspam.refit(tmp_path / "model")
+    found = nbspam.evaluate(done.classifier, rows(1)).rates
+    assert training.expected["spam_caught"].rate > 0.9
+    assert refine or found["spam_caught"].rate < 0.6  # pruning leaves a refined model its grams
+    for name, rate in done.expected.items():
+        assert rate.rate == pytest.approx(found[name].rate, abs=0.1)

@@ -11,12 +11,13 @@ from sklearn.svm import LinearSVC
 
 from nbspam.bayes import ledger
 from nbspam.tokenizers import Features, Tokenizer
-from nbspam.training import calibrate, metrics, refine, splits
-from nbspam.training.heldout import HeldOut
+from nbspam.training import calibrate, heldout, metrics, refine, splits
+from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix, batch_of
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Validation
-from nbspam.verdict.calibration import Calibration, predictors, without_route
+from nbspam.verdict.calibration import Calibration, Cutoffs, predictors, without_route
+from nbspam.verdict.model import Choices
 from nbspam.verdict.scoring import Scorer
 from tests.support import mail, synthetic, taught
 
@@ -52,9 +53,12 @@ def test_scoring_in_bulk_agrees_with_scoring_one(k):
     ]
     rows += [rows[0], ("spam", "w100"), ("spam", ""), ("spam", "unknown")]
     matrix = matrix_of(rows)
-    bulk = HeldOut(matrix, np.arange(60, 94), matrix.count(np.arange(94) < 60), spam=1)
+    bulk = heldout.HeldOut(matrix, np.arange(60, 94), matrix.count(np.arange(94) < 60), spam=1)
     weigher = Scorer(taught(rows[:60], k).model).weigher
-    found = bulk.log_joints(k), bulk.predictors(k), bulk.predictors(k, with_route=False)
+    found = (
+        bulk.log_joints(k),
+        *(heldout.predictors(bulk.sections(k), with_route=each) for each in (True, False)),
+    )
     for joints, whole, written, (_, message) in zip(*found, rows[60:], strict=True):
         one = weigher.evidence(Tokenizer().features(message))
         assert joints == pytest.approx(list(one.log_joints.values()), abs=1e-9)
@@ -128,14 +132,18 @@ def test_wrong_labels_do_not_flatten_the_map(every):
 @pytest.mark.parametrize(("loss", "lost"), [(0, 0), (0.01, 1), (0.055, 5)])
 def test_the_cutoff_loses_no_more_ham_than_allowed(loss, lost):
     scores = np.linspace(0.5, 0.99, 100)
-    assert (scores >= calibrate.spam_cutoff(scores, loss)).sum() == lost
+    log_odds = np.log(scores / (1 - scores))
+    forecast = Forecast(log_odds, log_odds - 1, np.zeros(100, bool))
+    cutoff = forecast.spam_cutoff(loss)
+    assert forecast.rates(Cutoffs(spam=cutoff))["ham_lost"].hits == lost
+    assert forecast.rates(Cutoffs(spam=cutoff - 1e-6))["ham_lost"].hits == lost + 1
 
 
 def test_refined_weights_are_scikit_learns_linear_svm(monkeypatch):
     monkeypatch.setattr(refine, "_TOLERANCE", 1e-4)
     rows = [(y, mail(text, f"mx{at % 9}.example")) for at, (y, text) in enumerate(synthetic(200))]
     matrix = matrix_of(rows)
-    refinement, _ = refine.refine(Validation.by_folds(matrix, seed=0, jobs=1))
+    refinement, _ = refine.refine(Validation.by_folds(matrix, Choices(), jobs=1))
 
     blocks = [
         [*each.sections(), set(np.frombuffer(each.grams, "<u2").tolist())]

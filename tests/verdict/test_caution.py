@@ -1,99 +1,96 @@
+from math import log
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import nbspam
 from nbspam.training import calibrate
-from nbspam.verdict.calibration import Calibration, Caution, probability, with_caution
-from nbspam.verdict.scoring import Scorer
+from nbspam.verdict.calibration import Calibration, capped, caution_floor, probability
 from tests.support import mail, synthetic
 
 NEW_WAY = " ".join(f"hop{n}.provider{n}.example" for n in range(12))
 
 
-@pytest.mark.parametrize("refine", [False, True])
-def test_the_way_that_a_message_came_never_makes_it_spam_alone(refine):
-    """All the spam, and none of the ham, came after a change of provider."""
+UNFAMILIAR = mail("your parcel is on its way", NEW_WAY)
+PRIZE = mail("prize winner cash w130 w140", NEW_WAY)
+
+
+def after_a_change_of_provider():
+    """All the spam, and none of the ham, came the new way."""
     words = {"ham": "agenda minutes lunch", "spam": "prize winner cash"}
-    rows = [
+    return [
         (mail(f"{words[label]} {text}", NEW_WAY if label == "spam" else "old.example"), label)
         for label, text in synthetic(400)
     ]
-    classifier = nbspam.train(rows, refine=refine).classifier
-    unfamiliar = mail("your parcel is on its way", NEW_WAY)
-    assert classifier.classify(unfamiliar).verdict == "unsure"
-    assert classifier.classify(mail("prize winner cash w130 w140", NEW_WAY)).verdict == "spam"
 
-    explained = classifier.explain(unfamiliar)
+
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "refined"])
+def model(request):
+    return nbspam.train(after_a_change_of_provider(), refine=request.param).classifier.model
+
+
+@pytest.mark.parametrize("cutoff", [None, 0.98, 0.9, 0.8])
+def test_the_way_that_a_message_came_never_makes_it_spam_alone(model, cutoff):
+    classifier = nbspam.Classifier(model)
+    classifier.override_cutoffs(spam=cutoff)
+    assert classifier.classify(UNFAMILIAR).verdict == "unsure"
+    assert classifier.classify(PRIZE).verdict == "spam"
+
+    explained = classifier.explain(UNFAMILIAR)
     assert any(each.what.startswith("(caution") for each in explained.shares)
     total = sum(each.share for each in explained.shares)
     assert probability(total) == pytest.approx(explained.result.score)
 
 
-def test_evidence_that_says_nothing_is_never_spam_however_the_map_leans():
-    leaning = Calibration(11, -60, 0, 5, 0, 0)
-    for tokens in (20, 200, 2000):
-        neutral = (1, tokens**-0.5, 0, 0, 0, 0)
-        cautious = Caution(leaning).log_odds(neutral)
-        assert probability(with_caution(leaning.log_odds(neutral), cautious)) < 0.99
-    assert Caution(leaning).log_odds((1, 0.05, 0, 1, 0, 0)) == pytest.approx(3 + 5)
+def test_caution_holds_under_a_cutoff_that_training_chose():
+    classifier = nbspam.train(after_a_change_of_provider(), max_ham_loss=0.01).classifier
+    assert classifier.spam_cutoff < 0.9
+    assert classifier.classify(UNFAMILIAR).verdict == "unsure"
+    assert classifier.classify(PRIZE).verdict == "spam"
 
 
-def test_a_refined_map_gives_every_section_a_say():
-    """The few held-out errors here are told apart by the body alone."""
-    random = np.random.default_rng(0)
-    is_spam = np.arange(400) % 2 == 0
-    predictors = np.zeros((400, len(Calibration._fields)))
-    predictors[:, 0] = 1
-    predictors[:, -4] = np.where(is_spam, 1, -1) + random.normal(0, 0.5, 400)
-    plain, blended = (fit(predictors, is_spam) for fit in (calibrate.fit, calibrate.fit_blended))
-    assert plain.refined_sender == 0
-    assert blended.refined_body == pytest.approx(plain.refined_body)
-    assert blended.refined_sender == pytest.approx(plain.refined_body / 3)
-
-
-def test_caution_keeps_the_order_and_leaves_low_scores_alone():
-    lowered = [with_caution(log_odds, cautious=-5) for log_odds in range(-9, 60)]
+@pytest.mark.parametrize("cutoff", [0.5, 0.9, 0.989, 0.995])
+def test_caution_keeps_the_order_and_leaves_low_scores_alone(cutoff):
+    lowered = [capped(log_odds, caution_floor(cutoff)) for log_odds in range(-9, 60)]
     assert lowered == sorted(set(lowered))
-    assert lowered[:14] == list(range(-9, 5))
-    assert probability(lowered[-1]) < 0.99
+    assert lowered[:9] == list(range(-9, 0))
+    assert cutoff - 0.02 < probability(lowered[-1]) < cutoff
 
 
-def test_teaching_spam_raises_the_prior_only_to_two_in_three():
-    rows = [(mail(text), label) for label, text in synthetic(200)]
-    classifier = nbspam.train(rows).classifier
-    model = classifier.model
-    ham, spam = (model.counts.messages[label] + 1 for label in ("ham", "spam"))
-
-    def rise_after(label, numbers):
-        for number in numbers:
-            classifier.learn(f"{label} word{number}", label)
-        return Scorer(model).calibration.intercept - model.calibration.intercept
-
-    assert rise_after("spam", range(20)) == pytest.approx(np.log((spam + 20) / spam))
-    assert rise_after("spam", range(20, 300)) == pytest.approx(np.log(2 * ham / spam))
-    assert rise_after("ham", range(600)) == 0
+@pytest.mark.parametrize(("spam", "ham"), [(30, 300), (500, 4500), (900, 100)])
+def test_the_odds_of_spam_where_there_is_no_evidence(spam, ham, monkeypatch):
+    monkeypatch.setattr(calibrate, "likely_truth", lambda _, labels: labels)
+    nothing = np.zeros((spam + ham, len(Calibration._fields)))
+    nothing[:, 0] = 1
+    formula = calibrate.fit_formula(nothing, nothing, np.arange(spam + ham) < spam, 0)
+    assert formula.estimate.intercept == pytest.approx(log((spam + 100) / (ham + 100)), abs=0.05)
+    assert formula.caution.intercept == pytest.approx(log(1 / 3), abs=0.05)
 
 
-@pytest.mark.parametrize(("late_spam", "discount"), [(0, 0), (80, 0), (200, 2.85), (900, 6)])
+def test_a_few_telling_tokens_count_for_the_estimate_and_not_for_caution():
+    draws = np.random.default_rng(0)
+    is_spam = np.arange(400) % 2 == 0
+    inputs = np.zeros((400, len(Calibration._fields)))
+    inputs[:, 0] = 1
+    inputs[:, Calibration._fields.index("cubes_per_token")] = draws.normal(4 * is_spam - 2)
+    estimate, caution, _ = calibrate.fit_formula(inputs, inputs, is_spam, 0)
+    assert (estimate.cubes_per_token > 2, caution.cubes_per_token) == (True, 0)
+
+
+@pytest.mark.parametrize(("late_spam", "discount"), [(80, 0), (200, 2.4), (800, 6)])
 def test_years_of_spam_alone_make_a_model_cautious(late_spam, discount, tmp_path):
-    def dated(text, year):
-        return f"Date: 1 Jan {year} 12:00 +0000\n".encode() + mail(text)
+    def dated(rows, year):
+        return [(f"Date: 1 Jan {year} 12:00 +0000\n".encode() + mail(x), y) for y, x in rows]
 
-    path = tmp_path / "model.joblib"
-    start = [(dated(text, 2020), label) for label, text in synthetic(200)]
-    nbspam.train(start).classifier.save(path)
-    with nbspam.edit(path) as classifier:
-        for _, text in synthetic(late_spam, ["spam"], seed=1):
-            classifier.learn(dated(text, 2024), "spam")
-    notes = nbspam.refit(path).notes
-    assert any("Teach it recent ham" in note for note in notes) == bool(discount)
-    assert nbspam.load(path).model.caution.discount == pytest.approx(discount, abs=0.01)
-
-    with nbspam.edit(path) as classifier:
-        for _, text in synthetic(3, ["ham"], seed=2):
-            classifier.learn(dated(text, 2025), "ham")
-    assert nbspam.refit(path).classifier.model.caution.discount == 0
-
-
-def test_a_discount_lowers_the_cautious_log_odds():
-    assert Caution(Calibration(11, 0, 0, 5, 0, 0), 2).log_odds((1, 0, 0, 1, 0, 0)) == 3 + 5 - 2
+    rows = dated(synthetic(200), 2020) + dated(synthetic(late_spam, ["spam"], seed=1), 2024)
+    stale = nbspam.train(rows)
+    assert any("Teach it recent ham" in note for note in stale.notes) == bool(discount)
+    stale.classifier.save(tmp_path / "model")
+    refitted = nbspam.refit(tmp_path / "model").classifier.model.formula.caution
+    with mock.patch.object(calibrate, "HARMLESS_LATE_SHARE", 1):
+        trusting = nbspam.train(rows).classifier.model.formula.caution
+    for caution in (stale.classifier.model.formula.caution, refitted):
+        assert caution == pytest.approx(trusting.raised(-discount))
+    mended = nbspam.train(rows + dated(synthetic(3, ["ham"], seed=2), 2025))
+    assert not any("Teach it recent ham" in note for note in mended.notes)

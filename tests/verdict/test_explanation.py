@@ -19,7 +19,7 @@ def scorer(request):
 
 
 def explained(scorer, shown, *others):
-    features = Features(shown, others=tuple(map(Features, others)))
+    features = Features(shown, others=tuple(Features(each, name="with_hidden") for each in others))
     return explain(scorer, features, scorer.model.cutoffs)
 
 
