@@ -57,7 +57,8 @@ def judge(run: Context) -> bool:
         for batch in run.reader.mail(new[::-1]):
             judge.batch([(copy, mail.content) for copy, mail in batch])
             progress(len(batch))
-    kept = [(copy, row) for copy in again[::-1] if (row := run.judged.get(copy.identity))]
+    again = [copy for copy in reversed(again) if copy.folder in run.survey.folders]
+    kept = [(copy, row) for copy in again if (row := run.judged.get(copy.identity))]
     for start in range(0, len(kept), _STEP):
         step = kept[start : start + _STEP]
         judge.batch([(copy, judged.content_of(run.journal, row)) for copy, row in step])
@@ -107,7 +108,8 @@ class _Judge:
         if is_new or place != copy.role:
             self._keep(copy, content, decision, _outcome(verdict, decision, place), score)
         if place != copy.role:
-            return decided._replace(bound=place)
+            # It stays unsure until it has arrived, in case the move is cut off.
+            return decided.having(copy.was & Was.UNSURE)._replace(bound=place)
         if is_new or decided != copy:
             run.state.save([decided.having(Was.JUDGED)])
         return None
@@ -155,7 +157,7 @@ class _Judge:
         if is_spam:
             if is_not_junk:
                 why = _MARKED_NOT_JUNK
-            elif checked.passed and not is_corrected and run.model.is_foreign(content.record):
+            elif checked.passed and run.model.is_foreign(content.record):
                 why = "it is authenticated, and you have kept no mail in its language"
             else:
                 return Decision(Role.JUNK, why or "it looks like spam")

@@ -50,6 +50,8 @@ def _steps(run: Context, folders: roles.Roles) -> None:
     if not run.model.is_new:
         _catch_up(run)  # what the model says of each lesson decides whether it counts
     _learn(run)
+    if run.targets.get(Role.SUSPECTS) in run.survey.bad:
+        del run.targets[Role.SUSPECTS]
     if not settings.learn_only:
         try:
             has_moved = moves.resume(run)

@@ -1,6 +1,6 @@
 """Compare the folders with what was last seen of them, and note what has come and gone."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 
 from nbspam.errors import TryAgainError
 from nbspam.mailboxes import BadFolderError, Folder, Listing, Mailbox
@@ -16,6 +16,7 @@ _ORDER = [
     *(Role.ALL, Role.SUSPECTS, Role.JUNK, Role.INBOX, Role.SPAM, Role.FILED),
     *(Role.SENT, Role.LEFT_OUT, Role.TRASH),
 ]
+_LEAST_WINDOW = 10
 
 
 class Survey:
@@ -31,7 +32,7 @@ class Survey:
         self._state = state
         self._listener = listener
         self._now = now
-        self._bad: set[Folder] = set()
+        self.bad: set[Folder] = set()
 
     def look(self) -> None:
         """List each folder whose stamp has changed."""
@@ -41,7 +42,7 @@ class Survey:
                 self._lose_keys(known[name])
                 self._state.drop_folder(known[name].id)
         for folder, role in ((f, r) for r in _ORDER for f in self._roles if self._roles[f] == r):
-            if folder not in self._bad:
+            if folder not in self.bad:
                 try:
                     self.folders[self._look_at(folder, role, known[folder.name])] = folder
                 except BadFolderError as error:
@@ -52,9 +53,9 @@ class Survey:
         role = self._roles.get(error.folder)
         if role in (None, Role.INBOX, Role.JUNK):
             raise error
-        if error.folder not in self._bad and role != Role.LEFT_OUT:
+        if error.folder not in self.bad and role != Role.LEFT_OUT:
             self._listener.note(f"Passed over a folder: {error}.")
-        self._bad.add(error.folder)
+        self.bad.add(error.folder)
         self.folders = {number: f for number, f in self.folders.items() if f != error.folder}
         self.is_whole = False
 
@@ -82,6 +83,8 @@ class Survey:
         if len(new) < len(listed.keys() - before.keys()):
             stamp = None  # some were renamed under our hands, or the server would not date them
             self.is_whole = False
+        if changed and _has_slid(before.keys(), listed.keys()) and listing.validity:
+            listing = listing._replace(oldest_shown=min(map(int, listed)))
         latest = Seen(seen.id, role.value, listing.validity, stamp)
         if latest == seen and not (new or changed):
             return
@@ -153,6 +156,11 @@ def _listed(listing: Listing) -> dict[str, int]:
         for key in listed.keys() & keys:
             listed[key] ^= bit
     return listed
+
+
+def _has_slid(before: Set[str], now: Set[str]) -> bool:
+    """As many came as went, and some stayed: the server may show only so many, without saying."""
+    return len(before) == len(now) >= _LEAST_WINDOW and not before.isdisjoint(now)
 
 
 def _in_order(key: str) -> tuple[int, str]:

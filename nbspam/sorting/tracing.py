@@ -144,7 +144,7 @@ def _source(new: Copy, same: Sequence[Copy]) -> Copy | None:
         )
     for twin in same:
         is_moving = twin.bound and not twin.was & Was.LEFT_BEHIND
-        if is_moving and new.role in _SORTED and twin.size == new.size and twin.found < new.found:
+        if is_moving and new.role in _SORTED and twin.size == new.size and twin.found <= new.found:
             return twin
     return None
 

@@ -1,5 +1,6 @@
 """The folder for suspects, and what deleting and marking teach."""
 
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import nbspam
 from nbspam.errors import UsageError
 from nbspam.mailboxes import BadFolderError
-from tests.mailboxes.users import MaildirUser
+from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting import support
 from tests.sorting.support import again, authenticated, days_later, doubtful, label_of, mail, taught
 
@@ -130,6 +131,22 @@ def test_what_may_be_in_a_folder_that_will_not_open_is_not_taken_for_deleted(mai
     assert (record.done, len(record.notes)) == (["moved"], 1)
     assert sort(maildir, model).done == ["learned ham", "learned spam"]
     assert (label_of(model, filed), label_of(model, deleted)) == ("ham", "spam")
+
+
+def test_what_slides_out_of_a_servers_window_is_not_deleted(server, model):
+    def meddle(mailbox):
+        def listing(folder, real=mailbox.listing):
+            whole = real(folder)
+            return whole._replace(keys=sorted(whole.keys, key=int)[-10:])
+
+        mailbox.listing = listing
+
+    with closing(ImapUser(server)) as user:
+        for count in (10, 2, 0):
+            for _ in range(count):
+                user.add(doubtful(model))
+            assert sort(user, model, meddle).done == ["suspected"] * count
+        assert sort(user, model).done == []
 
 
 def test_losing_the_whole_folder_teaches_nothing(user, model):
