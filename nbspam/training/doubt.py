@@ -29,7 +29,6 @@ _LARGE_SHARE = 0.25
 # Spam outscores other spam half of the time, which would make this 2. But spam from another
 # month, or spam that was missed, does so less often.
 _SPAM_PER_OVERLAP = 4
-_SLIGHT_WEIGHT = 0.06  # of the mean weight: one token in a short message can add so much
 _MESSAGES_AT_ONCE = 2000  # keeps numpy's scratch small
 
 
@@ -98,14 +97,17 @@ def _overlap(matrix: Matrix, chosen: Flags, is_spam: Flags) -> float:
     """How often a chosen message outscores a spam, by a model of these and the spam alone.
 
     Wanted mail of a new kind may look more like spam than like the other ham. But unlike spam,
-    it can be told from the spam, so its overlap is near 0.
+    it can be told from the spam, so its overlap is near 0. Headers are left out, since they can
+    tell one month's spam from another's.
     """
-    scores = _held_out_evidence(matrix, is_spam, chosen | is_spam)[:, 0]
-    outscored = np.searchsorted(np.sort(scores[is_spam]), scores[chosen] + _SLIGHT_WEIGHT)
+    scores = _held_out_evidence(matrix, is_spam, chosen | is_spam, body_only=True)[:, 0]
+    outscored = np.searchsorted(np.sort(scores[is_spam]), scores[chosen])
     return float(outscored.mean() / is_spam.sum())
 
 
-def _held_out_evidence(matrix: Matrix, is_spam: Flags, counted: Flags) -> Floats:
+def _held_out_evidence(
+    matrix: Matrix, is_spam: Flags, counted: Flags, body_only: bool = False
+) -> Floats:
     """The mean weight and mean cubed weight of each message's tokens, of shape (messages, 2).
 
     The weights come from all the counted mail but that message and its copies. Copies are counted
@@ -125,6 +127,8 @@ def _held_out_evidence(matrix: Matrix, is_spam: Flags, counted: Flags) -> Floats
         messages = np.flatnonzero((has_copy_in[0] == in_ham) & (has_copy_in[1] == in_spam))
         others = np.maximum(holding - np.array([[in_ham], [in_spam]], np.int32), 0)
         weights, is_known = spam_weights(CountArrays(totals, others), 1, _K), others.any(axis=0)
+        if body_only:
+            weights[matrix.section_of != 0] = 0
         for start in range(0, len(messages), _MESSAGES_AT_ONCE):
             some = messages[start : start + _MESSAGES_AT_ONCE]
             tokens, lengths = matrix.tokens_of(some), matrix.lengths[some]

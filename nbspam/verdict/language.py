@@ -16,6 +16,8 @@ _FIRST_BEYOND_LATIN = "\u0370".encode()
 _OWN_SCRIPT_SHARE = 0.2
 # Languages in the Latin script share long words, such as "message", more than short ones.
 _SHORT_WORD_BYTES = 4
+# With fewer of them and no accents, it may well be terse spam in the user's own language.
+_LEAST_SHORT_WORDS = 6
 
 
 def is_foreign(model: Model, features: Features) -> bool:
@@ -25,7 +27,8 @@ def is_foreign(model: Model, features: Features) -> bool:
     if len(beyond_latin) > _OWN_SCRIPT_SHARE * len(words):
         return _usual_share(model, beyond_latin, of_ham=0.002) < 0.1
     short = {word for word in words if len(word) <= _SHORT_WORD_BYTES}
-    return bool(short) and _usual_share(model, short, of_ham=0.02) < 0.4
+    can_tell = len(short) >= (_LEAST_SHORT_WORDS if all(map(bytes.isascii, words)) else 1)
+    return can_tell and _usual_share(model, short, of_ham=0.02) < 0.4
 
 
 def _usual_share(model: Model, words: set[bytes], of_ham: float) -> float:

@@ -21,10 +21,10 @@ class Mailbox:
         chosen = self._draws.choices([*topics.split() * 6, "work", "pills", "any", "any"], k=40)
         return " ".join(f"{topic}{self._draws.randrange(150)}" for topic in chosen)
 
-    def add(self, count, topics, label, folder="", implied=True, text=None):
+    def add(self, count, topics, label, folder="", implied=True, text=None, headers=b""):
         for _ in range(count):
             body = (text or self.text(topics)).encode()
-            self._lessons.append((label, Features(body), implied, folder))
+            self._lessons.append((label, Features(body, headers), implied, folder))
         return slice(len(self._lessons) - count, len(self._lessons))
 
     def doubts(self):
@@ -82,7 +82,7 @@ def test_an_odd_message_is_doubted_only_among_others_that_are_wrong():
 @pytest.mark.parametrize(("spam", "ham"), [(9, 6), (50, 10), (400, 0)])
 def test_a_folder_that_is_mostly_spam_is_held_back_whole_and_named(spam, ham):
     mailbox = Mailbox()
-    mailbox.add(spam, "pills", "ham", "Stuff")
+    mailbox.add(spam, "pills", "ham", "Stuff", headers=b"zone:+0200 received:new received:relay")
     mailbox.add(ham, "work", "ham", "Stuff")
     aside, folders = mailbox.doubts()
     assert folders == ["Stuff"]

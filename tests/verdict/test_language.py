@@ -11,6 +11,7 @@ JAPANESE = "お客様の確認コードは 482913 です。心当たりがない
 RUSSIAN = "Ваш код подтверждения 482913. Никому его не сообщайте."
 GERMAN = "Ihr Code ist 482913. Wenn Sie ihn nicht wollten, dann tun Sie nichts. Ihr Team in Berlin"
 FRENCH = "Votre code est 482913. Si vous ne l'avez pas demandé, vous pouvez ignorer ce message."
+TERSE = "Ihr Bestätigungscode lautet 482913."
 
 
 def model_of(examples):
@@ -22,7 +23,9 @@ def foreign(model, message):
     return is_foreign(model, Tokenizer().features(message))
 
 
-@pytest.mark.parametrize("text", [JAPANESE, RUSSIAN, GERMAN, FRENCH, f"{JAPANESE} {ENGLISH}"])
+@pytest.mark.parametrize(
+    "text", [JAPANESE, RUSSIAN, GERMAN, FRENCH, TERSE, f"{JAPANESE} {ENGLISH}"]
+)
 def test_a_language_is_foreign_until_ham_is_met_in_it(text):
     assert foreign(model_of([("spam", text)] * 5), text)
     assert not foreign(model_of([("spam", text), ("bills", text)] * 5), text)
@@ -40,5 +43,5 @@ def test_the_subject_counts():
 def test_mail_in_a_language_of_the_ham_or_in_none_is_not_foreign():
     model = model_of([])
     unseen = [path.read_bytes() for path in SAMPLE.glob("new/*.eml") if "korean" not in path.name]
-    for message in [*unseen, ENGLISH, f"{ENGLISH} 東京", "", "482913"]:
+    for message in [*unseen, ENGLISH, f"{ENGLISH} 東京", "cash loan pill", "", "482913"]:
         assert not foreign(model, message)
