@@ -69,3 +69,65 @@ EXTREMES = {
     "quoted lines": lambda: b">From \n" * 2_000_000,
     "base64 lines": lambda: b"Content-Transfer-Encoding: base64\n\n" + b"A=\n" * 1_000_000,
 }
+
+MAX_BYTES = 1_000_000
+_FILE_BYTES = MAX_BYTES * 7 // 10  # before base64
+_ALTERNATIVE = b"Content-Type: multipart/alternative; boundary=b\n\n--b\n"
+WRAPPINGS = {
+    "message": lambda text: text,
+    "parts": lambda text: MULTIPART + text,
+    "page": lambda text: HTML + text,
+    "sheet": lambda text: HTML + b"<style>" + text + b"</style>" + b"<div><p class=c1>x" * 1500,
+    "two pages": lambda text: _ALTERNATIVE + b"\n--b\n".join([HTML + text[: MAX_BYTES // 2]] * 2),
+    "attached page": lambda text: attached("a.html", text[:_FILE_BYTES]),
+    "svg": lambda text: attached("a.svg", text[:_FILE_BYTES]),
+    "docx": lambda text: attached("a.docx", docx(text)),
+    "pdf": lambda text: attached("a.pdf", pdf(text)),
+    "pdf font": lambda text: attached("a.pdf", pdf(b"BT /F1 9 Tf (a) Tj ET", text)),
+}
+# A wrapping, and fragments with their counts. `#` is a number, and `¤` a character, new each time.
+Recipe = tuple[str, tuple[tuple[str, int], ...]]
+
+
+def made(recipe: Recipe) -> bytes:
+    """The message, cut to `MAX_BYTES`."""
+    wrapping, pieces = recipe
+    text = io.BytesIO()
+    for fragment, count in pieces:
+        for number in range(min(count, (MAX_BYTES - text.tell()) // len(fragment))):
+            each = fragment.replace("#", f"{number:x}").replace("¤", chr(0x20000 + number))
+            text.write(each.encode(errors="surrogateescape"))
+    return WRAPPINGS[wrapping](text.getvalue())[:MAX_BYTES]
+
+
+# Each of these is, or was, slow.
+FOUND: dict[str, Recipe] = {
+    "a link copied to every paragraph": (
+        "page",
+        (
+            ("<style>", 1),
+            ("[href*=aa#]{opacity:0}", 400),
+            ('</style><p><a href="', 1),
+            ("a", 4000),
+            ('">', 1),
+            ("<p>x", 7000),
+        ),
+    ),
+    "rules for every element": ("sheet", (("*{color:red}", 2000),)),
+    "every character, hidden": ("two pages", (("<p hidden>", 1), ("¤ ", 100_000))),
+    "PDF operators": ("pdf", (("q ", 100_000),)),
+    "PDF character ranges": (
+        "pdf font",
+        (("1 beginbfrange\n", 1), ("<0000> <ffff> <0000>\n", 300)),
+    ),
+    "PDF brackets": ("pdf", (("BT ", 1), ("<", 10_000), (" Tj", 1))),
+    "PDF font of one long line": ("pdf font", (("endbfrange\n", 30_000),)),
+    "open braces": ("sheet", (("{", 500_000),)),
+    "attributes of the body": ("page", (("<body a# b# c# d# e# f# g# h# i# j# k# l#>", 7900),)),
+    "a style for each paragraph": ("page", (("<p style=--v#:a;color:###;scale:#>w", 7900),)),
+    "links in links": (
+        "page",
+        (('<a href="//h#.org/' + "?u=http://a.b/" * 7 + "%41a" * 950 + '">x', 200),),
+    ),
+    "formatting copied": ("page", (("<p>", 1), ("<b a=#>", 30), ("<p>x", 2000))),
+}

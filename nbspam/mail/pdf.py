@@ -2,7 +2,9 @@
 
 import io
 import logging
+import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,8 +15,15 @@ from nbspam.mail.views import View
 MAX_PAGES = 3
 _MAX_STREAM_BYTES = 512 << 10
 _STEPS_TO_START = 30_000  # more than a server's patience, as pypdf is slow to import
-_EVENTS_AT_ONCE = 1000
-_STEPS_FOR_THOSE = 700
+_EVENTS_AT_ONCE = 500
+_BYTES_IN_AN_EVENT = 200
+_DEEPEST_CALLS = 100
+_MAX_INSTRUCTION_BYTES = 8000
+# What writes or places text. Most of a page's instructions draw, and pypdf is slow to parse them.
+_WRITING = re.compile(
+    rb"(?s)(?<!\w)(?:BT\b.*?(?:(?<=[\s>)jJ*])ET(?=\s)|\Z)|[qQ]\b|(?:[-\d.]{1,20}+\s++){6}cm)"
+    rb"|/[^\s/]++\s++(?:Do|[\d.]++\s++Tf)"
+)
 _STREAM_LIMITS = [
     f"{name}_maximum_output_length"
     for name in ("array_based_stream", "zlib", "lzw", "run_length", "brotli", "ascii85")
@@ -51,21 +60,55 @@ def read(data: bytes, budget: Budget, characters: int) -> View:
                     target = annotation.get_object()["/A"]["/URI"]
                     links.append(target.decode("latin-1") if isinstance(target, bytes) else target)
         for page in pages:
+            if (contents := page.get_contents()) is not None:
+                writing = pypdf.generic.DecodedStreamObject()
+                writing.set_data(_writing(contents.get_data(), budget))
+                page[pypdf.generic.NameObject("/Contents")] = writing
             page.extract_text(visitor_text=keep)
             texts.append(" ")
     return View("".join(texts), [link for link in links if isinstance(link, str)])
 
 
+def _writing(instructions: bytes, budget: Budget) -> bytes:
+    """Those that matter for the page's opening words."""
+    budget.spend(len(instructions) // 20)
+    found: list[bytes] = []
+    for each in _WRITING.findall(instructions):
+        while each == b"Q" and found and found[-1].endswith(b"cm"):  # it placed only a drawing
+            found.pop()
+        if each == b"Q" and found[-1:] == [b"q"]:
+            found.pop()
+        else:
+            found.append(each)
+    kept = b"\n".join(found)
+    if len(kept) <= _MAX_INSTRUCTION_BYTES:
+        return kept
+    last_text = max(kept.rfind(end, 0, _MAX_INSTRUCTION_BYTES) for end in (b"Tj", b"TJ", b" '"))
+    return kept[: last_text + 2] + b" ET"
+
+
 @contextmanager
 def _charged_to(budget: Budget) -> Iterator[None]:
-    """Count the lines of Python that this thread runs. pypdf has no limit on its total work."""
-    events = 0
+    """Count the lines that this thread runs, as pypdf has no limit on its total work.
 
-    def count(*_: object) -> Any:
-        nonlocal events
+    What is unpacked is kept, and so counts too. The clock matters only if single lines are slow,
+    as when a damaged file is searched again and again.
+    """
+    events, depth, paid_until = 0, 0, time.thread_time()
+
+    def count(_frame: object, event: str, returned: object) -> Any:
+        nonlocal events, depth, paid_until
         events += 1
-        if not events % _EVENTS_AT_ONCE:
-            budget.spend(_STEPS_FOR_THOSE)
+        if event != "line":
+            depth += (event == "call") - (event == "return")
+            if depth > _DEEPEST_CALLS:  # a RecursionError in here would end the counting
+                raise Spent
+        if type(returned) is bytes:
+            events += len(returned) // _BYTES_IN_AN_EVENT
+        if events >= _EVENTS_AT_ONCE:
+            now = time.thread_time()
+            budget.spend(max(events * 2 // 3, int((now - paid_until) * 1e6)))
+            events, paid_until = 0, now
         return count
 
     before = sys.gettrace()

@@ -112,8 +112,21 @@ def test_without_the_extra_a_pdf_says_nothing(monkeypatch):
 
 def test_a_pdf_is_read_no_further_than_the_budget():
     text = b"BT /F1 9 Tf (prize) Tj ET "
-    assert "prize" in words(attached("a.pdf", pdf(b"q Q " * 100 + text)))
-    assert words(attached("a.pdf", pdf(b"q Q " * 100_000 + text))) == COVER
+    assert "prize" in words(attached("a.pdf", pdf(b"0 0 m 9 9 l S " * 10_000 + text)))
+    costly_font = b"1 beginbfchar\n" + b"<01> <0041>\n" * 30_000
+    assert words(attached("a.pdf", pdf(text, costly_font))) == COVER
+
+
+def test_a_pdf_whose_font_has_codes_of_its_own():
+    font = b"3 beginbfchar\n<01> <0077>\n<02> <0069>\n<03> <006e>\nendbfchar"
+    assert words(attached("a.pdf", pdf(b"BT /F1 9 Tf <010203> Tj ET", font))) == {*COVER, "win"}
+
+
+def test_a_long_page_of_a_pdf_gives_its_opening():
+    lines = b"".join(b"0 -9 Td (w%d) Tj\n" % number for number in range(5000))
+    found = words(attached("a.pdf", pdf(b"BT /F1 9 Tf " + lines + b"ET")))
+    assert "w100" in found
+    assert "w4000" not in found
 
 
 @pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.svg"])

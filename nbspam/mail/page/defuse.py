@@ -8,17 +8,18 @@ from nbspam.mail.html import COSTLY_ELEMENTS, MARKUP
 RENAMED = "x-"
 
 _LONGEST_UNTOUCHED_TAG = 1000
+_MAX_UNTOUCHED_ATTRIBUTES = 8000  # the parser takes quadratic time over different names
 _MAX_COPIED_BYTES = 32 << 20
 _NODE_BYTES = 200
 _KEPT_ATTRIBUTES = frozenset(
     b"href src style class id hidden open color bgcolor background size text link media".split()
 )
 _ATTRIBUTE = re.compile(rb"""([^\s/=]+)(?:\s*=\s*("[^"]*"|'[^']*'|\S*))?""")
-# The usual tag has a few attributes and holds no `<`. Searching for any other is quick.
-# `_` is white space.
+# The usual tag holds no `<`, and has a few attributes, with values. `_` is white space.
 _UNUSUAL_TAG = re.compile(
     rb"""<(?=/?[a-zA-Z]) (?! /?[-:a-zA-Z0-9]++ (?:> | (?>
-        [_]*+ [-:a-zA-Z0-9]++ (?: = (?: "[^"<]*+" | '[^'<]*+' | [^_<>"']++(?=[_>]) ) | (?=[_/>]) )
+        [_]*+ (?: [-:a-zA-Z0-9]++ = (?: "[^"<]*+" | '[^'<]*+' | [^_<>"']++(?=[_>]) )
+                | (?:alt|class|style|title|hidden|nowrap|noshade)(?=[_/>]) )
     ){0,40} [_/]*+ >) )""".replace(b"_", rb"\t\n\f\r\x20"),
     re.VERBOSE,
 )
@@ -32,7 +33,7 @@ def defused(document: bytes, tags: int) -> bytes:
 
     `tags` is the number in all of the message's pages, which share one limit on copies.
     """
-    if _UNUSUAL_TAG.search(document):
+    if document.count(b"=") > _MAX_UNTOUCHED_ATTRIBUTES or _UNUSUAL_TAG.search(document):
         document = MARKUP.sub(_tidied, document)
     if _copied_bytes(document) * tags > _MAX_COPIED_BYTES:
         return _COSTLY_TAG.sub(rb"<\1" + RENAMED.encode(), document)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ from nbspam.mail.page.defuse import RENAMED
 MAX_SELECTORS = 2000
 _MAX_SELECTOR_CHARACTERS = 300
 _LONGEST_REMEMBERED_SHEET = 20_000
-_SHEET_CHARACTERS_IN_A_STEP = 2
+_SHEET_CHARACTERS_IN_A_STEP = 4
+_STEPS_A_RULE = 10
 _STEPS_A_SEARCH = 10
 _SEARCHED_IN_A_STEP = 20  # elements, by the parser
 _COMPARED_IN_A_STEP = 200  # characters of attributes, by the parser
@@ -59,7 +60,7 @@ class Cascade:
         self._rules = list(islice(self._sheets(), MAX_SELECTORS)) if b"{" in document else []
         if self._rules:
             self._tags = document.count(b"<")
-            self._characters = len(document)
+            self._class_characters = 0
             self._is_renamed = b"<" + RENAMED.encode() in document
             names = self._names()
             self._rules = [pair for pair in self._rules if pair[0].names <= names]
@@ -90,7 +91,8 @@ class Cascade:
             if "{" in (text := element.text()):
                 media = element.attributes.get("media") or ""
                 size = len(text) + len(media)
-                self._budget.spend(size // _SHEET_CHARACTERS_IN_A_STEP)
+                rules = text.count("{")
+                self._budget.spend(size // _SHEET_CHARACTERS_IN_A_STEP + rules * _STEPS_A_RULE)
                 read = _remembered_sheet if size <= _LONGEST_REMEMBERED_SHEET else _sheet
                 yield from read(text, media)
 
@@ -99,12 +101,19 @@ class Cascade:
         values: set[str] = set()
         for node in self._tree.css("[class],[id]"):
             attributes = node.attributes
-            both = attributes.get("class") or "", attributes.get("id") or ""
-            values.update(both)
-            # The parser copies an unclosed tag, attributes and all, into each later paragraph.
-            self._characters += len(both[0]) + len(both[1])
-        self._budget.spend(self._tags + self._characters // _COMPARED_IN_A_STEP)
+            classes = attributes.get("class") or ""
+            values.add(classes)
+            values.add(attributes.get("id") or "")
+            self._class_characters += len(classes)
+        self._budget.spend(self._tags)
         return set(" ".join(values).lower().split())
+
+    @cached_property
+    def _attribute_characters(self) -> int:
+        """Far more than the page has, if the parser copied an unclosed tag to each paragraph."""
+        nodes = self._tree.css("*")
+        self._budget.spend(len(nodes))
+        return sum([len(value) for node in nodes for value in node.attributes.values() if value])
 
     def _matching(self, selector: _Selector) -> list[int]:
         found: list[int] = []
@@ -131,9 +140,9 @@ class Cascade:
         # Counting an element's place looks at all of its siblings.
         places = compound.count(":nth") + compound.count("-of-type")
         searched = self._tags * (1 + len(compound) // 20 + places * self._tags // 20)
-        # Looking for a part of an attribute compares it at each character.
-        passes = compound.count(".") + compound.count("~=") + compound.count("*=") * len(compound)
-        compared = passes * self._characters
+        compared = compound.count(".") * self._class_characters
+        if "*=" in compound or "~=" in compound:  # these compare at each character
+            compared += len(compound) * self._attribute_characters
         return _STEPS_A_SEARCH + searched // _SEARCHED_IN_A_STEP + compared // _COMPARED_IN_A_STEP
 
     def _following(

@@ -69,6 +69,7 @@ class Walk:
         link = ""  # where it leads, until something in it is seen
         parents: list[tuple[LexborNode, Look, str, str]] = []
         known: dict[object, tuple[Look, str]] = {}  # a page repeats a few styles many times
+        targets: dict[str, str] = {}  # one copy of each, however often the parser repeats a link
         paid_for = 0
         while node is not None:
             if (text := node.text_content) is not None:
@@ -105,6 +106,7 @@ class Walk:
                 pieces.append(own_gap)
                 if tag == "a":
                     link = attributes.get("href") or ""
+                    link = targets.setdefault(link, link)
                 elif tag in _EMBEDDED:
                     link = self._embedded(attributes, look if tag == "iframe" else own, link)
                 if (child := node.first_child) is not None:

@@ -22,6 +22,7 @@ from nbspam.tokenizers.v2 import links, words
 PREVIEW_WORDS = 40  # honest newsletters hide about this many at most
 PATH_WORDS = 4  # of one link
 _COMPARED_CHARACTERS = 500
+_MAX_COMPARED = 10
 _COMPARED_MARKUP = 2000
 _MAX_READ_ALONE = 4
 _MAX_OTHER_CHARACTERS = 30_000
@@ -73,7 +74,7 @@ def _read(parts: tuple[Part, ...], with_others: bool) -> list[Body]:
     if with_others and any(each.sure is not each.shown for each in opened):
         sure = joined([each.sure for each in opened])
         if len(shown.text) - len(sure.text) > min(len(sure.text), _LEAST_DOUBTED_CHARACTERS):
-            bodies.append(_other_body(sure, SURELY_SEEN))
+            bodies.append(_other_body(sure, SURELY_SEEN)[0])
     wanted = bodies if with_others else bodies[:1]
     return [each._replace(tokens=each.tokens + traits) for each in wanted]
 
@@ -95,13 +96,13 @@ def _traits(
     """
     found = [first_version.label_tokens(part) for part in parts if part.is_shown or part.filename]
     found += [prefixed(b"page:", each.traits) for each in opened if each.traits]
-    count = len(plain_words.split(joined(hidden).text)) if hidden else 0
+    count = len(plain_words.split(words.within_limit(joined(hidden).text))) if hidden else 0
     if count:
         found.append(b" hidden:line" if count <= PREVIEW_WORDS else b" hidden:text")
     has_unseen = count > min(len(seen), PREVIEW_WORDS)
     if alternatives := [part for part in parts if not part.is_shown and part.text]:
         different = set(seen)
-        if any(_differs(part, different) for part in alternatives):
+        if any(_differs(part, different) for part in alternatives[:_MAX_COMPARED]):
             found.append(b" alternative:differs")
             has_unseen = True
         # A page's words may all come after the markup that is compared.
@@ -116,20 +117,21 @@ def _wider(
 
     Alone, spam that only seems to be hidden cannot be watered down with ham that really is.
     """
-    yield _other_body(joined([each.whole for each in opened + rest]), WITH_HIDDEN)
+    yield _other_body(joined([each.whole for each in opened + rest]), WITH_HIDDEN)[0]
     unseen = sorted(hidden + [each.whole for each in rest], key=lambda view: -len(view.text))
     for view in unseen[:_MAX_READ_ALONE]:
-        if len(plain_words.split(view.text[:_MAX_OTHER_CHARACTERS])) > least_words:
-            yield _other_body(view, HIDDEN_ALONE)
+        body, sequence = _other_body(view, HIDDEN_ALONE)
+        if len(sequence) > least_words:
+            yield body
 
 
-def _other_body(view: View, name: str) -> Body:
-    return _body(View(view.text[:_MAX_OTHER_CHARACTERS], view.links), name)[0]
+def _other_body(view: View, name: str) -> tuple[Body, list[bytes]]:
+    return _body(View(view.text[:_MAX_OTHER_CHARACTERS], view.links), name)
 
 
 def _body(view: View, name: str) -> tuple[Body, list[bytes]]:
     """The tokens of some text and links, and its words in order."""
-    text, found = view.text, []
+    text, found = words.within_limit(view.text), []
     is_garbled = False
     if not text.isascii() and (decoded := len(text.encode(errors="ignore").decode())) < len(text):
         text = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text)  # these stand for no byte
