@@ -5,9 +5,11 @@ VENV ?= .venv
 EXTRAS ?= dev
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+MAILBOX_TESTS := tests/mailboxes/test_interface.py tests/mailboxes/test_providers.py tests/sorting
+PROVIDERS := gmail exchange icloud yahoo netease proton
 
-.PHONY: setup demo test test-install lint mutate corpus hunt bench bench-accuracy bench-attacks \
-	bench-replay bench-speed bench-scale bench-load bench-users bench-sort
+.PHONY: setup demo test test-install test-providers test-cyrus lint mutate corpus hunt bench \
+	bench-accuracy bench-attacks bench-replay bench-speed bench-scale bench-load bench-users bench-sort
 
 setup: $(READY)
 
@@ -46,6 +48,14 @@ test: setup
 
 test-install: setup
 	tests/install.sh $(BIN)
+
+test-providers: setup
+	NBSPAM_TEST_MAILBOXES='$(PROVIDERS)' $(BIN)/pytest $(MAILBOX_TESTS) \
+	    -k "$$(echo $(PROVIDERS) | sed 's/ / or /g')" --fail-on-skip $(PYTEST_FLAGS)
+
+test-cyrus: setup
+	tests/mailboxes/unpack-cyrus.sh
+	NBSPAM_TEST_MAILBOXES=cyrus $(BIN)/pytest $(MAILBOX_TESTS) -k cyrus --fail-on-skip $(PYTEST_FLAGS)
 
 lint: setup
 	$(BIN)/ruff check .
