@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -99,6 +99,11 @@ class Database:
             with other._explained():
                 self._connection.backup(other._connection)
 
+    def take_tables(self, source: "Database", but: Collection[str]) -> None:
+        """Replace all the tables here with those of `source`, but for some."""
+        drops = [(f"DROP TABLE IF EXISTS {quoted(name)}", None) for _, name, _ in self._schema(but)]
+        self._fill([*drops, *source._tables(but)])
+
     def _contents(self) -> Iterator[Statement]:
         """The statements that make this database again, as this connection sees it.
 
@@ -106,16 +111,23 @@ class Database:
         """
         for pragma in ("application_id", "user_version"):
             yield f"PRAGMA {pragma} = {self.value(f'PRAGMA {pragma}')}", None
-        schema = self.execute("SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL")
-        own = [row for row in schema if not row[1].startswith("sqlite_")]
-        for kind, name, statement in own:
+        yield from self._tables(but=())
+
+    def _tables(self, but: Collection[str]) -> Iterator[Statement]:
+        schema = self._schema(but)
+        for kind, name, statement in schema:
             if kind == "table":
                 yield statement, None
                 yield from self._rows(name)
-        if any(name == "sqlite_sequence" for _, name, _ in schema):  # AUTOINCREMENT's counters
+        if any("AUTOINCREMENT" in statement.upper() for _, _, statement in schema):
             yield "DELETE FROM sqlite_sequence", None
             yield from self._rows("sqlite_sequence")
-        yield from ((statement, None) for kind, _, statement in own if kind != "table")
+        yield from ((statement, None) for kind, _, statement in schema if kind != "table")
+
+    def _schema(self, but: Collection[str]) -> list[Any]:
+        """Each table and index: its kind, its table's name, and the statement that made it."""
+        rows = self.execute("SELECT type, tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL")
+        return [row for row in rows if row[1] not in but and not row[1].startswith("sqlite_")]
 
     def _rows(self, table: str) -> Iterator[Statement]:
         if rows := self.execute(f"SELECT * FROM {quoted(table)}"):
