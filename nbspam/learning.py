@@ -11,9 +11,9 @@ from nbspam.bayes.vocabulary import Vocabulary, blob_of, reordered
 from nbspam.labels import HAM, SPAM
 from nbspam.tokenizers import Features
 from nbspam.verdict.calibration import logit
+from nbspam.verdict.likeness import Correction
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin
-from nbspam.verdict.personal import Correction
 
 
 def count(model: Model, tokens: Collection[bytes], label: str, copies: int) -> None:

@@ -12,9 +12,10 @@ from nbspam.errors import MissingInputError, UsageError
 from nbspam.mail.message import ParsedMessage
 from nbspam.store import reading
 from nbspam.tokenizers import Content, Features
+from nbspam.verdict.corrections import shift
+from nbspam.verdict.likeness import Traits
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin, origin_of
-from nbspam.verdict.personal import Traits
 from nbspam.verdict.scoring import Result, Scorer
 
 # Classifying one message must start fast, so what only the other jobs need is imported by them.
@@ -288,7 +289,7 @@ class Classifier:
         from nbspam.store import records
 
         if isinstance(message, records.Record):
-            return records.readings(message), Origin.decode(message.origin, message.heading.sender)
+            return records.readings(message), Origin.decode(message.origin)
         parsed = self.model.tokenizer.parse(message)
         return self.model.tokenizer.readings(parsed), self._origin(parsed)
 
@@ -300,13 +301,11 @@ class Classifier:
         if not (self.model.corrections or self.layer):
             return {}
         traits = Traits.of(features, origin)
-        shift = self.model.corrections.shift(traits, log_odds, self._cutoffs)
-        shifts = {"(like a corrected message)": shift}
+        sites = shift(self.model.corrections.pull(traits, log_odds), log_odds, self._cutoffs)
+        shifts = {"(like a corrected message)": sites}
         if self.layer:
-            log_odds_of = partial(self.layer.log_odds_of, self._scorer)
-            shifts["(your own corrections)"] = self.layer.corrections.shift(
-                traits, log_odds + shift, self._cutoffs, log_odds_of
-            )
+            pull = self.layer.pull(traits, log_odds, self._scorer)
+            shifts["(your own corrections)"] = shift(pull, log_odds + sites, self._cutoffs)
         return shifts
 
     @property

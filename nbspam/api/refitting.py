@@ -23,6 +23,7 @@ from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge
 if TYPE_CHECKING:
     from nbspam.api.corpus import Progress
     from nbspam.training.fitting import Fitted
+    from nbspam.training.forecast import Forecast
     from nbspam.training.metrics import Rate
 
 
@@ -40,6 +41,7 @@ class Refit(_Refit):
 
     set_aside: int = 0  # implied lessons that are disputed, and so are not counted
     held_back: Sequence[str] = ()  # folders that are mostly spam, as the lessons' sources
+    held_out: "Forecast | None" = None  # for what to expect of other cut-offs
 
 
 def refit(
@@ -79,6 +81,7 @@ def refit(
     classifier = Classifier(fitted.model, os.path.abspath(path))
     done = Refit(classifier, fitted.notes + notes, fitted.expected, dropped, backup, inputs)
     done.set_aside, done.held_back = len(kept) - taught.total(), held_back
+    done.held_out = fitted.held_out
     return done
 
 

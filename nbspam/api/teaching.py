@@ -82,8 +82,8 @@ def correct(model: Model, journal: Journal, lessons: Iterable[Lesson]) -> None:
         and corrections.is_needed(lesson.label, lesson.score, model.cutoffs)
     ]
     for lesson in needed[-corrections.MOST_CORRECTIONS :]:
-        origin = Origin.decode(lesson.origin, lesson.sender)
-        learning.correct(model, journal.features(lesson), origin, lesson.label, lesson.score or 0)
+        features, origin = journal.features(lesson), journal.origin(lesson)
+        learning.correct(model, features, origin, lesson.label, lesson.score or 0)
 
 
 def catch_up(model: Model, journal: Journal) -> None:

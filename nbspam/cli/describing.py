@@ -60,7 +60,7 @@ def show_expected(expected: "Mapping[str, Rate] | None") -> None:
         return
     rows = [
         (
-            name.replace("_", " "),
+            output.heading(name),
             output.number(rate.rate, ".2%"),
             f"{output.number(rate.low, '.2%')} to {output.number(rate.high, '.2%')}",
             f"{rate.hits:,} of {rate.total:,}",

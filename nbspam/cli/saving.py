@@ -18,7 +18,7 @@ _OPTIONS = [
         "--max-ham-loss",
         type=options.SHARE,
         metavar="RATE",
-        help="Choose the spam cut-off that loses at most this share of validation ham.",
+        help="Choose the spam cut-off that calls at most this share of validation ham spam.",
     ),
     click.option(
         "--no-journal", is_flag=True, help="Keep no journal, and so allow no refit or report."

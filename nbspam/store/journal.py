@@ -8,19 +8,19 @@ it lacks.
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from hashlib import blake2s
-from typing import Any
+from typing import Any, TypeVar
 
 from nbspam import labels
-from nbspam.errors import BadJournalError
+from nbspam.errors import BadJournalError, NbspamError
 from nbspam.store import records, schema
 from nbspam.store.database import Database
 from nbspam.store.lessons import NOT_ASKED, TRAIN, Outcome, Taught
 from nbspam.store.lessons import Lesson as Lesson
 from nbspam.store.lessons import Said as Said
 from nbspam.store.records import Record
-from nbspam.tokenizers import Features, Tokenizer
+from nbspam.tokenizers import VERSIONS, Features, Tokenizer
 from nbspam.verdict import doubt
 from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.origin import Origin
@@ -35,6 +35,7 @@ _CHANGED_SINCE = """entry IN (
     SELECT entry FROM lessons WHERE entry > ?1 UNION ALL SELECT entry FROM lessons WHERE ended > ?1
     UNION ALL SELECT entry FROM lessons WHERE turned > 0 AND turned > ?1
 )"""
+_Decoded = TypeVar("_Decoded")
 _COLUMNS = ", ".join(Lesson._fields)
 
 
@@ -61,6 +62,23 @@ class Journal(Database):
                 f"{schema.VERSION}; upgrade nbspam"
             )
 
+    def __exit__(self, *failure: object) -> None:
+        """Flipped bits can show as any error, so an unexpected one makes us look for them."""
+        try:
+            error = failure[1]
+            is_unexpected = isinstance(error, Exception) and not isinstance(error, NbspamError)
+            if is_unexpected and (damage := schema.damage(self)):
+                raise self.damaged(damage)
+        finally:
+            self.close()
+
+    def decoded(self, decode: Callable[[Any], _Decoded], stored: object) -> _Decoded:
+        """What a stored value or row stands for. That it stands for nothing is damage."""
+        try:
+            return decode(stored)
+        except (ValueError, TypeError, LookupError) as error:
+            raise self.damaged("a value in it is unreadable") from error
+
     @property
     def is_old(self) -> bool:
         """Whether it needs `upgrade` before its lessons can be read."""
@@ -78,6 +96,8 @@ class Journal(Database):
         rows = self.execute("SELECT value FROM settings WHERE name = ?", [name])
         if not rows:
             raise self.damaged(f"it has no {name}")
+        if not isinstance(rows[0][0], schema.SETTINGS[name]):
+            raise self.damaged(f"its {name} is unreadable")
         return rows[0][0]
 
     def set(self, **settings: object) -> None:
@@ -92,12 +112,14 @@ class Journal(Database):
     @property
     def tokenizer(self) -> Tokenizer:
         """The one that made the features."""
-        return Tokenizer(*json.loads(self.get("tokenizer")))
+        found = self.decoded(lambda text: Tokenizer(*json.loads(text)), self.get("tokenizer"))
+        self.decoded(VERSIONS.index, found.version)
+        return found
 
     @property
     def choices(self) -> Choices:
         """A copy of the model's, in case the model is lost."""
-        return Choices(**json.loads(self.get("choices")))
+        return self.decoded(lambda text: Choices(**json.loads(text)), self.get("choices"))
 
     @choices.setter
     def choices(self, choices: Choices) -> None:
@@ -112,7 +134,7 @@ class Journal(Database):
     @property
     def held_back(self) -> list[str]:
         """The sources that the last refit found to be mostly spam."""
-        return list(json.loads(self.get("held_back")))
+        return list(self.decoded(json.loads, self.get("held_back")))
 
     def salted(self, identity: bytes) -> bytes:
         """A hash that recognises a message, and tells nothing about it."""
@@ -146,7 +168,7 @@ class Journal(Database):
         """The counted lessons about one sender's mail."""
         address = address.lower()
         near = self.lessons(f"{COUNTED} AND instr(origin || lower(sender), ?)", [address])
-        return [it for it in near if address and Origin.decode(it.origin, it.sender)[0] == address]
+        return [each for each in near if address and self.origin(each).address == address]
 
     def set_aside(self) -> list[Lesson]:
         """The standing lessons that are not counted."""
@@ -183,19 +205,21 @@ class Journal(Database):
 
     def unpack(self, packed: Any) -> Features:
         """Touches no file, so a worker may call it."""
-        try:
-            return records.unpack(packed)
-        except (ValueError, TypeError) as error:
-            raise self.damaged("a message's features are unreadable") from error
+        return self.decoded(records.unpack, packed)
 
     def features(self, lesson: Lesson) -> Features:
         """What was counted for a lesson."""
         return self.unpack(next(self.packed([lesson])))
 
+    def origin(self, lesson: Lesson) -> Origin:
+        """A lesson's sender and list."""
+        return self.decoded(lambda text: Origin.decode(text, lesson.sender), lesson.origin)
+
     def record(self, lesson: Lesson) -> Record:
         """A lesson's message, as it was taught."""
-        packed = next(self.packed([lesson]))
-        return Record(lesson.identity, lesson.heading, lesson.source, packed, lesson.origin)
+        packed, origin = next(self.packed([lesson])), self.origin(lesson).encode()
+        self.unpack(packed)  # to name any damage here
+        return Record(lesson.identity, lesson.heading, lesson.source, packed, origin)
 
     def add_trained(self, labelled: Sequence[tuple[Record, str]]) -> None:
         """Record mail for training, in which every copy of a message counts."""

@@ -18,8 +18,8 @@ from nbspam.store.lessons import Outcome
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features
 from nbspam.verdict.corrections import Corrections
+from nbspam.verdict.likeness import LEAST_OWN_TOKENS, Correction, Traits
 from nbspam.verdict.origin import PASSED, UNCHECKED, Origin
-from nbspam.verdict.personal import LEAST_OWN_TOKENS, Correction, Traits
 from nbspam.verdict.scoring import Scorer
 
 FORMAT = 2
@@ -101,12 +101,16 @@ class Layer:
         self.__dict__.pop("corrections", None)
         return self._kept.pop(identity, None) is not None
 
-    def log_odds_of(self, site: Scorer, correction: Correction) -> float:
-        """The site's for a taught message: afresh if possible, as it may have changed its mind."""
-        kept = self._kept[correction.key]
-        if kept.tokenizer != _tokenizer_of(site):
-            return correction.log_odds
-        return site.spam_log_odds(_unpack(kept.features))
+    def pull(self, message: Traits, log_odds: float, site: Scorer) -> float:
+        """`Corrections.pull`, by what the site says now, since it may have changed its mind."""
+
+        def log_odds_of(correction: Correction) -> float:
+            kept = self._kept[correction.key]
+            if kept.tokenizer != _tokenizer_of(site):
+                return correction.log_odds
+            return site.spam_log_odds(_unpack(kept.features))
+
+        return self.corrections.pull(message, log_odds, log_odds_of)
 
     def encode(self) -> bytes:
         """The bytes of its file."""

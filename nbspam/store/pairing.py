@@ -4,7 +4,7 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from nbspam.errors import BadJournalError, MissingInputError, NbspamError, unwritable
 from nbspam.store import reading, writing
@@ -37,9 +37,9 @@ def open_to_teach(path: str) -> Journal:
             if not os.path.exists(path):
                 with for_writing(path, None, Tokenizer()) as journal:
                     journal.commit()
-    journal = open_file(path)
-    journal.upgrade()
-    return journal
+    with open_file(path) as journal:
+        journal.upgrade()
+    return open_file(path)
 
 
 def open_file(path: str, model: Model | None = None, wait: float | None = None) -> Journal:
@@ -70,7 +70,9 @@ def _private_copy(journal: Journal) -> Journal:
     with journal:
         journal.copy_to(copy)
     copy.path = journal.path  # for errors to name
-    copy.upgrade()
+    with ExitStack() as on_failure:
+        on_failure.enter_context(copy).upgrade()
+        on_failure.pop_all()
     return copy
 
 

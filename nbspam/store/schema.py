@@ -1,13 +1,21 @@
 """The journal's tables, and how to bring those of an earlier release up to date."""
 
 from collections.abc import Callable
+from types import UnionType
 
 from nbspam.labels import HAM, SPAM
-from nbspam.store.database import Database
+from nbspam.store.database import Database, quoted
 
 VERSION = 2
 APPLICATION_ID = int.from_bytes(b"nbsp")
 OWN_TABLES = ("settings", "features", "lessons", "to_erase")
+SETTINGS: dict[str, type | UnionType] = {
+    **dict.fromkeys(["id", "tokenizer", "choices", "held_back"], str),
+    **dict.fromkeys(["last_entry", "saved_entry", "erased_entry"], int),
+    **dict.fromkeys(["untrained", "needs_vacuum"], int),
+    "salt": bytes,
+    "replaces": str | None,
+}
 
 _SCHEMA_1 = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -63,6 +71,18 @@ def upgrade(database: Database, salted: Callable[[bytes], bytes]) -> None:
         or (label == SPAM and (salted(identity), _MOVED_BY_SORT) in copies)
     ]
     database.execute_many("UPDATE lessons SET implied = 1 WHERE entry = ?", implied)
+
+
+def damage(database: Database) -> str | None:
+    """The first fault in the file's structure, or value of the wrong type, in any table."""
+    if database.value("PRAGMA integrity_check(1)") != "ok":
+        return "SQLite's own check fails"
+    for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+        for _, column, kind, *_ in database.execute(f"PRAGMA table_info({quoted(table)})"):
+            odd = f"SELECT 1 FROM {quoted(table)} WHERE typeof({quoted(column)}) NOT IN (?, 'null')"
+            if kind and database.value(odd, [kind.lower()]):
+                return f"{table} holds an impossible {column}"
+    return None
 
 
 def _run(database: Database, script: str) -> None:

@@ -15,8 +15,8 @@ from operator import attrgetter
 
 from nbspam.labels import SPAM
 from nbspam.verdict.calibration import Cutoffs, logit
+from nbspam.verdict.likeness import LEAST_SHARED, Correction, Traits
 from nbspam.verdict.origin import PASSED
-from nbspam.verdict.personal import LEAST_SHARED, Correction, Traits
 
 MOST_CORRECTIONS = 500  # in a model
 
@@ -43,6 +43,13 @@ def is_needed(label: str, score: float | None, cutoffs: Cutoffs) -> bool:
     if label == SPAM:
         return logit(score) < logit(cutoffs.spam) + _PAST_CUTOFF
     return logit(score) > logit(cutoffs.ham) - _PAST_CUTOFF
+
+
+def shift(pull: float, log_odds: float, cutoffs: Cutoffs) -> float:
+    """What a pull adds to a message's log odds. It never works against its own side."""
+    if pull > 0:
+        return pull * max(0, max(_DECIDED, logit(cutoffs.spam) + _PAST_CUTOFF) - log_odds)
+    return -pull * min(0, min(-_DECIDED, logit(cutoffs.ham) - _PAST_CUTOFF) - log_odds)
 
 
 class Corrections:
@@ -73,21 +80,13 @@ class Corrections:
                     by_hash[token].append(at)
             self._by_hash = by_hash
 
-    def shift(
-        self,
-        message: Traits,
-        log_odds: float,
-        cutoffs: Cutoffs,
-        log_odds_of: LogOddsOf = attrgetter("log_odds"),
+    def pull(
+        self, message: Traits, log_odds: float, log_odds_of: LogOddsOf = attrgetter("log_odds")
     ) -> float:
-        """What to add to a message's log odds. `log_odds_of` gives those of a corrected one."""
-        pull = self._pull(message, log_odds, log_odds_of)
-        if pull > 0:
-            return pull * max(0, max(_DECIDED, logit(cutoffs.spam) + _PAST_CUTOFF) - log_odds)
-        return -pull * min(0, min(-_DECIDED, logit(cutoffs.ham) - _PAST_CUTOFF) - log_odds)
+        """What they say of a message, from -1 for ham through 0 for nothing to 1 for spam.
 
-    def _pull(self, message: Traits, log_odds: float, log_odds_of: LogOddsOf) -> float:
-        """What they say of a message, from -1 for ham through 0 for nothing to 1 for spam."""
+        `log_odds` are the model's for the message, and `log_odds_of` gives those for a correction.
+        """
         origin = message.origin
         near = [each for each in self._by_place.get(origin.place, []) if each.may_speak_for(origin)]
         for each in reversed(near):

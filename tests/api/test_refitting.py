@@ -142,3 +142,11 @@ def test_a_journal_can_be_stocked_before_there_is_a_model(tmp_path):
     assert in_journal(path) == {"ham": 20, "spam": 20}
     assert refit(path, refine=True).classifier.info().refined
     assert_counts_are_those_of(path, examples)
+
+
+def test_a_few_new_spam_make_a_refit_due_however_much_ham_there_is(tmp_path):
+    path = trained(tmp_path / "model.joblib", pairs(200, labels=["ham"]) + pairs(40, 1)[1::2], k=1)
+    spam = pairs(10, 2)[1::2]
+    for lessons, is_due in [(spam[:4], False), (spam[4:], True)]:
+        teach(path, lessons)
+        assert nbspam.load(path).info().refit_due == bool(refit(path, if_due=True)) == is_due

@@ -15,8 +15,10 @@ import joblib
 import pytest
 
 import nbspam
+from nbspam.api import teaching
 from nbspam.mail.identity import identity_of
-from nbspam.store import pairing, records
+from nbspam.store import judged, pairing, records
+from nbspam.tokenizers import Tokenizer
 from tests.api.support import (
     assert_counts_are_those_of,
     contents,
@@ -26,7 +28,7 @@ from tests.api.support import (
     teach,
     trained,
 )
-from tests.support import ROOT, SAMPLE, assert_refused, run, run_json
+from tests.support import HAM, ROOT, SAMPLE, assert_refused, counts_in, run, run_json
 
 SECRET = mail("xylophone quixotic", subject="confidential matters")
 
@@ -289,3 +291,52 @@ def test_training_spares_another_programs_pickle(dump, tmp_path):
     with pytest.raises(nbspam.NbspamError, match=r"not an nbspam model.*--force"):
         nbspam.Classifier().save(other)
     assert other.read_bytes() == before
+
+
+@pytest.fixture
+def mend_tokenizer(monkeypatch):
+    """Call it, and every message gives a token that it did not give before."""
+    read = Tokenizer._read
+
+    def mended(*arguments, **options):
+        features = read(*arguments, **options)
+        return features._replace(body=features.body + b" mended")
+
+    return lambda: monkeypatch.setattr(Tokenizer, "_read", mended)
+
+
+def test_forget_takes_out_what_was_put_in_after_the_tokenizer_is_mended(path, mend_tokenizer):
+    before, users = counts_in(path), path.with_name("users")
+    teach(path, [(HAM, "ham")])
+    alone = shutil.copy(path, path.with_name("alone.joblib"))
+    with nbspam.edit_user(users, "kim", path) as kim:
+        kim.learn(HAM, "spam")
+    mend_tokenizer()
+    assert nbspam.load_user(users, "kim", path).classify(HAM).verdict == "spam"
+    with nbspam.edit_user(users, "kim", path) as kim:
+        assert kim.forget(HAM)
+    with nbspam.edit(path) as classifier:
+        assert (classifier.learn(HAM, "spam"), classifier.forget(HAM)) == ("moved", True)
+    assert (counts_in(path), len(classifier.model.corrections)) == (before, 0)
+    # With no journal it cannot know what was put in, and so takes nothing out.
+    assert not nbspam.load(alone).forget(HAM)
+
+
+def test_what_sort_judged_can_be_learned_and_forgotten_by_its_id(path):
+    record = records.read(SECRET, Tokenizer())[1]
+    row = judged.Judged(record.identity, "box", 0, record.heading, 0.6, "unsure", "inbox", "", "")
+    with pairing.open_to_teach(str(path)) as journal:
+        judged.save(journal, row, judged.Content(record, None, b""))
+    judged_only = contents(path.parent)
+    for outcome in ("learned", "known"):
+        with nbspam.edit(path) as classifier:
+            judged.update(classifier.journal, record.identity, "box", wanted=None)
+            assert classifier.learn_id(teaching.id_of(record.identity), "Spam") == outcome
+        with pairing.open_journal(str(path)) as journal:
+            assert judged.asked_to_move(journal, "box") == [record.identity]
+    assert_counts_are_those_of(path, [*pairs(60), (SECRET, "spam")])
+    for name, data in judged_only.items():
+        path.with_name(name).write_bytes(data)
+    with nbspam.edit(path) as classifier:
+        assert classifier.forget_id(teaching.id_of(record.identity))
+    assert b"confidential" not in journal_of(path).read_bytes()

@@ -1,80 +1,184 @@
+"""The rules of docs/learning.md's "Corrections", with no model in the way."""
+
+from zlib import crc32
+
 import pytest
 
-import nbspam
+from nbspam import learning
 from nbspam.tokenizers import Features
-from nbspam.verdict.corrections import Corrections
+from nbspam.verdict import corrections
+from nbspam.verdict.calibration import Cutoffs, logit, probability
+from nbspam.verdict.corrections import Corrections, is_needed, shift
+from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.model import Model
-from nbspam.verdict.origin import Origin
-from nbspam.verdict.personal import Correction, Traits
-from tests.support import clear_cut, mail, synthetic
+from nbspam.verdict.origin import FAILED, PASSED, Origin
 
-OTHER = {"spam": "ham", "ham": "spam"}
-
-
-@pytest.fixture(params=[False, True], ids=["plain", "refined"])
-def refine(request):
-    return request.param
+CUTOFFS = Cutoffs(0.2, 0.99)
+KIM, STRANGER = Origin("kim@a.example", "kim"), Origin("x@x.example")
+REAL, FORGED = (KIM._replace(authentication=each) for each in (PASSED, FAILED))
 
 
-def campaign(passing_for, number):
-    """Mail that reads like the other label, with some text of its own and some that varies."""
-    disguise = " ".join(f"{passing_for}{n}" for n in range(60))
-    own = " ".join(f"offer{n}" for n in range(12))
-    return mail(f"{disguise} {own} code{number} ref{number}", sender=f"u{number}@example.net")
+def text(name, words=20, headers=b""):
+    return Features(b" ".join(b"%s%d" % (name.encode(), n) for n in range(words)), headers)
 
 
-def verdicts(classifier, rows):
-    return [classifier.classify(message).verdict for message, _ in rows]
+def mixed(shared, others):
+    return Features(text("w", shared).body + b" " + text("other", others).body)
 
 
-@pytest.mark.parametrize("label", OTHER)
-def test_a_correction_holds_for_its_campaign_and_is_forgotten_exactly(label, refine, tmp_path):
-    classifier = nbspam.train(clear_cut(600, 0), k=1, refine=refine).classifier
-    first, second = campaign(OTHER[label], 1), campaign(OTHER[label], 2)
-    others = clear_cut(100, 1)
-    before, others_before = classifier.classify(second), verdicts(classifier, others)
-    assert before.verdict == OTHER[label]
-
-    classifier.learn(first, label)
-    classifier.save(tmp_path / "model")
-    classifier = nbspam.load(tmp_path / "model")
-    assert [classifier.classify(each).verdict for each in (first, second)] == [label, label]
-    assert sum(a != b for a, b in zip(verdicts(classifier, others), others_before, strict=True)) < 3
-    explained = classifier.explain(second)
-    assert explained.shares[0].what == "(like a corrected message)"
-    assert sum(each.share for each in explained.shares) == pytest.approx(explained.score_log_odds)
-
-    classifier.forget(first)
-    assert classifier.classify(second) == before
-    assert not classifier.model.corrections.each
+def post(poster):
+    return Origin(f"{poster}@home.example", "", "club")
 
 
-def test_a_user_may_change_their_mind():
-    classifier = nbspam.train(clear_cut(600, 0), k=1).classifier
-    classifier.learn(campaign("ham", 1), "spam")
-    classifier.learn(campaign("ham", 2), "ham")
-    assert classifier.classify(campaign("ham", 3)).verdict == "ham"
+def taught(*cases, features=None):
+    """Each case is a label, its log odds and its origin. Without `features`, no two are alike."""
+    return Corrections(
+        Correction.of(bytes([at]), features or text(f"t{at}-"), origin, y, odds, Model().counts)
+        for at, (y, odds, origin) in enumerate(cases)
+    )
 
 
-@pytest.mark.parametrize("label", OTHER)
-def test_a_run_of_one_label_leaves_the_other_safe(label, refine):
-    start, test = clear_cut(400, 0), clear_cut(400, 1)
-    run = [row for row in clear_cut(600, 2) if row[1] == label]
-    taught = nbspam.train(start, refine=refine).classifier
-    for message, _ in run:
-        taught.learn(message, label)
-    fresh = nbspam.train(start + run, refine=refine).classifier
-    ours, theirs = verdicts(taught, test), verdicts(fresh, test)
-    assert ours[::2].count("spam") <= theirs[::2].count("spam") + 2
-    assert ours[1::2].count("spam") >= theirs[1::2].count("spam") - 20 > 100
+def pull(kept, log_odds, origin, features=None):
+    return pytest.approx(kept.pull(Traits.of(features or text("new"), origin), log_odds))
 
 
-def test_the_index_finds_what_a_plain_search_does():
-    texts = [Features(text.encode()) for _, text in synthetic(300)]
-    counts = Model().counts
-    kept = Corrections(Correction.of(b"", it, Origin(), "spam", 0, counts) for it in texts)
-    messages = [Traits.of(each, Origin()) for each in texts[::10]]
-    plainly = list(map(kept.alike, messages))
-    kept.prepare()
-    assert list(map(kept.alike, messages)) == plainly
-    assert sum(map(len, plainly)) > 60
+def spam(log_odds, origin=KIM):
+    return "spam", log_odds, origin
+
+
+def ham(log_odds, origin=KIM):
+    return "ham", log_odds, origin
+
+
+@pytest.mark.parametrize(
+    ("cases", "log_odds", "origin", "expected"),
+    [
+        # One junked goes half way, and two decide, for that sender alone.
+        ([spam(0)], 0, KIM, 0.5),
+        ([spam(0)] * 2, 0, KIM, 1),
+        ([spam(0)] * 2, 0, Origin("news-2@a.example", "kim"), 1),
+        ([spam(0)] * 2, 0, Origin("lee@a.example", "lee"), 0),
+        ([spam(0)] * 2, 0, KIM._replace(list="club"), 0),
+        ([spam(0, Origin())] * 2, 0, Origin(), 0),
+        # They reach 4 from their median, unless that is 3 on the wrong side.
+        ([spam(0), spam(2)], -3, KIM, 1),
+        ([spam(0), spam(2)], -3.1, KIM, 0),
+        ([spam(-3)] * 2, -20, KIM, 1),
+        ([spam(-2.9)] * 2, -20, KIM, 0),
+        ([spam(-9), spam(5), spam(-3)], -20, KIM, 1),
+        ([spam(-9)] * 9 + [spam(1)] * 3, -20, KIM, 0),
+        ([spam(-9)] * 3 + [spam(1)] * 2, -20, KIM, 1),
+        # One rescue decides within its reach, and beyond that only for authenticated mail.
+        ([ham(5)], 9, KIM, -1),
+        ([ham(5)], 9.1, KIM, -0.5),
+        ([ham(5)], 9.1, REAL, -1),
+        ([ham(5)] * 2, 20, KIM, -1),
+        ([ham(1)] * 2, 5.1, REAL, 0),
+        # A forgery borrows nothing, and harms nobody.
+        ([ham(5)] * 2, 5, FORGED, 0),
+        ([ham(5, REAL)] * 2, 5, KIM, 0),
+        ([ham(5, FORGED)] * 2, 5, FORGED, -1),
+        ([spam(-5, FORGED)] * 2, -5, KIM, 0),
+        ([spam(-5, REAL)] * 2, -5, REAL, 1),
+        # Ham cancels the spam before it, and two spam after it outvote it.
+        ([spam(0)] * 4 + [ham(0)], 0, KIM, -1),
+        ([spam(0), ham(0), spam(0)], 0, KIM, -1),
+        ([ham(0), spam(0), ham(0), spam(0)], 0, KIM, -1),
+        ([ham(0), ham(0), spam(0), spam(0)], 0, KIM, 1),
+        ([ham(9)] * 9 + [ham(0)] * 3, 6, KIM, 0),
+        # A list takes two posters, and spam that reached it condemns no one else.
+        ([spam(-5, post("a")), spam(-5, post("b"))], -5, post("c"), 1),
+        ([spam(-5, post("a"))] * 2, -5, post("c"), 0.5),
+        ([spam(1, post("a")), spam(1, post("b"))], 1, post("c"), 0),
+        ([ham(1, post("a")), ham(1, post("b"))], 1, post("c"), -1),
+        ([ham(1, post("a")), ham(1, post("b"))], 5.1, post("c"), 0),
+        ([ham(5, post("a")), spam(-5, post("b")), spam(-5, post("a"))], 0, post("c"), 1),
+        ([spam(-5, post("a")), ham(5, post("b")), spam(-5, post("a"))], 0, post("c"), -0.5),
+        ([spam(0, post("a"))] * 2 + [ham(0, post("b"))], 0, post("a"), 0.5),
+    ],
+)
+def test_senders_and_lists(cases, log_odds, origin, expected):
+    assert pull(taught(*cases), log_odds, origin) == expected
+
+
+@pytest.mark.parametrize(("log_odds", "replies", "expected"), [(2, 2, 1), (2, 1, 0), (3, 2, 0)])
+def test_two_junked_replies_show_another_taste(log_odds, replies, expected):
+    each = taught(spam(log_odds), spam(log_odds)).each
+    kept = Corrections(it._replace(is_reply=at < replies) for at, it in enumerate(each))
+    assert pull(kept, -9, KIM) == expected
+    assert taught(spam(0), features=text("w", headers=b" has:references")).each[0].is_reply
+
+
+@pytest.mark.parametrize(
+    ("words", "features", "expected"),
+    [
+        (20, mixed(11, 9), 1),
+        (20, mixed(8, 12), 0.5),
+        (20, mixed(5, 15), 0),
+        (20, mixed(8, 0), 0.5),
+        (20, mixed(16, 67), 0.5),  # four times as long, and so half as like
+        (7, mixed(7, 0), 1),
+        (7, mixed(5, 2), 0),  # too few words of its own to go by less than nearly all
+        (8, mixed(5, 3), 1),
+    ],
+)
+def test_like_text(words, features, expected):
+    assert pull(taught(spam(0), features=text("w", words)), 0, STRANGER, features) == expected
+
+
+def test_like_text_has_a_reach_and_the_closest_or_latest_speaks():
+    copy = text("w")
+    assert pull(taught(spam(0), features=copy), -4.1, STRANGER, copy) == 0
+    assert pull(taught(spam(-3), features=copy), -20, STRANGER, copy) == 1
+    assert pull(taught(spam(0), ham(0), features=copy), 0, STRANGER, copy) == -1
+    both = taught(spam(0), features=copy).each + taught(ham(0), features=mixed(8, 12)).each
+    assert pull(Corrections(both), 0, STRANGER, copy) == 1
+    assert pull(taught(ham(5, REAL), features=copy), 5, FORGED, copy) == 0
+    assert pull(taught(spam(0, FORGED), features=copy), 0, REAL, copy) == 0
+    assert pull(taught(spam(0, FORGED), features=copy), 0, Origin("a@b", "", "", PASSED), copy) == 1
+
+
+def test_a_message_is_decided_by_its_own_correction_whatever_came_later():
+    assert pull(taught(spam(9), ham(0), ham(0)), -20, KIM, text("t0-")) == 1
+
+
+def test_a_sample_is_of_the_words_that_the_other_side_lacks():
+    model = Model()
+    for number in range(500):
+        learning.count(model, [b"w0", *[b"w1"] * (number < 2), *[b"w2"] * (number < 1)], "ham", 1)
+    message = text("w", 12, b" subject:hi from:kim")
+    learning.count(model, message.token_set(), "spam", 3)
+    own = message.token_set() - {b"w0", b"w1", b"from:kim"}
+    made = Correction.of(b"", message, KIM, "spam", 0, model.counts)
+    assert set(made.sample) == set(map(crc32, own))
+    assert len(Correction.of(b"", text("w", 99), KIM, "spam", 0, model.counts).sample) == 64
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_shift_passes_any_cut_off_and_never_works_against_its_side(side):
+    strict = Cutoffs(1e-6, 1 - 1e-6)
+    assert shift(side, 0, strict) == pytest.approx(side * (logit(strict.spam) + 1.5))
+    assert shift(side / 2, -3 * side, CUTOFFS) == 5 * side
+    assert shift(side, side * 7.5, CUTOFFS) == shift(0, side, CUTOFFS) == 0
+
+
+def test_a_correction_is_needed_unless_the_score_was_well_past_its_cut_off():
+    needed = [is_needed(y, probability(x), CUTOFFS) for y, x in [("spam", 6), ("work", -2.8)]]
+    spare = [is_needed(y, probability(x), CUTOFFS) for y, x in [("spam", 6.2), ("ham", -3)]]
+    assert (needed, spare, is_needed("ham", None, CUTOFFS)) == ([True] * 2, [False] * 2, False)
+
+
+def test_a_model_keeps_the_latest_once_each_and_saves_them(monkeypatch):
+    monkeypatch.setattr(corrections, "MOST_CORRECTIONS", 3)
+    each, kept = taught(spam(1), ham(2, post("é")), spam(3, REAL), ham(4)).each, Corrections()
+    for at in (0, 1, 2, 1, 3):
+        kept = kept.plus(each[at])
+    assert Corrections.decode(kept.encode(), 3).each == [each[2], each[1], each[3]]
+
+
+@pytest.mark.parametrize(("is_spam", "side"), [(b"1", 1), (b"0", -1)])
+def test_a_correction_of_format_2_speaks_for_like_text_however_it_scores(is_spam, side):
+    kept = Corrections.decode(b"ab %s 20 1 %s" % (is_spam, text("w").body), 2)
+    assert pull(kept, -30 * side, STRANGER, mixed(8, 12)) == side / 2
+    assert pull(kept, 0, Origin(), Features(b"")) == 0
+    assert not kept.without(b"\xab")

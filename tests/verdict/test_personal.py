@@ -5,7 +5,6 @@ import pytest
 import nbspam
 from nbspam.mail.message import parse
 from nbspam.store import layers
-from nbspam.tokenizers import Tokenizer
 from nbspam.verdict.origin import Origin, origin_of
 from tests.hooks.mail import newsletter
 from tests.support import HAM, ROOT, SPAM, sample_mail
@@ -97,12 +96,6 @@ def test_a_layer_holds_when_the_site_changes_its_tokenizer(sample_model):
         assert kim.forget(post(0))
 
 
-def test_a_full_layer_drops_first_what_the_site_agreed_with(sample_model, monkeypatch):
-    monkeypatch.setattr(layers, "MOST_MESSAGES", 2)
-    kim = user(sample_model, [("spam", HAM), ("spam", SPAM), ("spam", newsletter(0))])
-    assert [kim.forget(each) for each in (HAM, SPAM, newsletter(0))] == [True, False, True]
-
-
 @pytest.mark.parametrize(
     ("head", "origin"),
     [
@@ -115,11 +108,3 @@ def test_a_full_layer_drops_first_what_the_site_agreed_with(sample_model, monkey
 )
 def test_origins(head, origin):
     assert origin_of(parse(head + b"\n\ntext").fields) == origin
-
-
-def test_a_layer_keeps_all_that_the_site_judges_by():
-    routed = b"Authentication-Results: mx.example; spf=pass\nSubject: a\n\nb"
-    for raw in [routed, *(raw for _, raw in sample_mail())]:
-        features = Tokenizer().features(raw)
-        kept = layers._unpack(layers._pack(features))
-        assert (kept.sections(), kept.grams) == (features.sections(), features.grams)
