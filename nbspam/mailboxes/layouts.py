@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from nbspam.mailboxes.interface import Folder, levels_of
-
-_BOXES = ("new", "cur")
+from nbspam.sources.listing import BOXES
 
 
 def folders_in(root: str) -> dict[Folder, str]:
@@ -22,9 +21,9 @@ def _folders_under(
     visited.add(os.path.realpath(path))
     try:
         with os.scandir(path) as entries:
-            names = sorted(each.name for each in entries if each.is_dir())
-    except PermissionError:
-        if not above:
+            names = sorted(each.name for each in entries if os.path.isdir(each))
+    except OSError as error:
+        if not above or isinstance(error, FileNotFoundError):
             raise
         names = ["cur"]  # it may hold mail, so it is a bad folder and not a missing one
     is_maildir = "cur" in names or {"new", "tmp"} <= set(names)
@@ -37,11 +36,11 @@ def _folders_under(
         # Some programs make an empty cur and new at the top of a tree that has its inbox below.
         if "inbox" not in map(str.lower, names):
             yield Folder("INBOX", ("INBOX",), frozenset(["inbox"])), path
-        elif any(os.listdir(os.path.join(path, box)) for box in _BOXES if box in names):
+        elif any(os.listdir(os.path.join(path, box)) for box in BOXES if box in names):
             yield Folder(".", ("INBOX",)), path
     for name in names:
         below = os.path.join(path, name)
-        if (is_maildir and name in (*_BOXES, "tmp")) or os.path.realpath(below) in visited:
+        if (is_maildir and name in (*BOXES, "tmp")) or os.path.realpath(below) in visited:
             continue
         # A hidden folder that is no Maildir is some program's index.
         if name != "lost+found" and (name[0] != "." or _may_hold_boxes(below)):
@@ -51,7 +50,7 @@ def _folders_under(
 
 def _may_hold_boxes(path: str) -> bool:
     is_closed = not os.access(path, os.X_OK)
-    return is_closed or any(os.path.isdir(os.path.join(path, box)) for box in _BOXES)
+    return is_closed or any(os.path.isdir(os.path.join(path, box)) for box in BOXES)
 
 
 def _decoded(name: str) -> str:

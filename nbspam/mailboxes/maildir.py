@@ -22,8 +22,8 @@ from nbspam.mailboxes.interface import (
 )
 from nbspam.mailboxes.urls import address_of
 from nbspam.sources.files import message_in
+from nbspam.sources.listing import BOXES
 
-_BOXES = ("new", "cur")  # in the order in which a message passes through them
 # Where a file system forbids the colon, another character stands before the flags.
 _NAME = re.compile("(.*?)(?:(:2,|[;!_\uf022\uf03a]2,(?=[A-Za-z]*$))(.*))?", re.DOTALL)
 _SIZE_FIELD = re.compile(r",[SW]=[0-9]+")
@@ -72,7 +72,7 @@ class Maildir:
     def _change_times(self, folder: Folder) -> list[int]:
         times = [0]
         with self._reading(folder):
-            for box in _BOXES:
+            for box in BOXES:
                 with suppress(FileNotFoundError):
                     times.append(os.stat(os.path.join(self._paths[folder], box)).st_ctime_ns)
             os.stat(self._paths[folder])  # a folder that was just renamed is not an empty one
@@ -131,7 +131,7 @@ class Maildir:
 
     def _list(self, folder: Folder) -> dict[str, str]:
         files = {}
-        for box in _BOXES:
+        for box in BOXES:
             path = os.path.join(self._paths[folder], box)
             try:
                 with os.scandir(path) as entries:
@@ -190,7 +190,7 @@ class Maildir:
                 with suppress(FileNotFoundError):
                     os.rename(path, os.path.join(destination, box, _new_name(name, letters)))
             for path in (destination, source):
-                for box in _BOXES:
+                for box in BOXES:
                     _sync(os.path.join(path, box))
         except OSError as error:
             raise unwritable(destination, error) from error

@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from nbspam.mailboxes import open_mailbox
+from nbspam.mailboxes import BadFolderError, open_mailbox
 from tests.hooks.programs import call, require
 from tests.mailboxes import dovecot
 from tests.mailboxes.dovecot import PASSWORD
-from tests.mailboxes.users import ImapUser
+from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting.support import mail
 
 
@@ -81,3 +81,14 @@ def test_a_server_that_keeps_every_folder_inside_the_inbox():
     ):
         assert mailbox.create("Suspects") == mailbox.create("INBOX.Suspects")
         assert user.subscribed() == ["INBOX.Suspects"]
+
+
+def test_a_damaged_folder_is_bad_and_hides_no_other(tmp_path):
+    user = MaildirUser(tmp_path, ["Junk", "Damaged"])
+    (user.path("Damaged") / "cur").rmdir()
+    (user.path("Damaged") / "cur").symlink_to("cur")
+    mailbox = open_mailbox(user.location, str)
+    inbox, damaged, junk = mailbox.folders()
+    assert not (mailbox.listing(inbox).keys or mailbox.listing(junk).keys)
+    with pytest.raises(BadFolderError):
+        mailbox.listing(damaged)
