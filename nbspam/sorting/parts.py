@@ -36,9 +36,9 @@ def take_note(run: Context, folders: Roles) -> None:
                     run.tell(f"New folder: {folder.name} {part}.")
             elif withdrawn := _drop(run, folder.name, seen):
                 run.tell(f"{folder.name} {part} now. Lessons withdrawn: {withdrawn:,}.")
-            elif part != _PARTS.get(Role(seen.role), "is left out"):
+            elif part != _PARTS.get(seen.role, "is left out"):
                 run.tell(f"{folder.name} {part} now.")
-            run.state.save_folder(folder.name, Seen(0, role.value, is_listed=False))
+            run.state.save_folder(folder.name, Seen(0, role, is_listed=False))
     run.tally.had_work = True
     if not known:
         run.listener.found(folders)

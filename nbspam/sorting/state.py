@@ -13,7 +13,7 @@ from nbspam.mailboxes.roles import Role
 from nbspam.sorting import rules, tracing
 from nbspam.sorting.copies import LISTED, Copy, Was
 from nbspam.sorting.tracing import DAY
-from nbspam.store.database import Database
+from nbspam.store.journal import Journal
 
 VERSION = 2
 SCHEMA = """
@@ -56,7 +56,7 @@ class Seen(NamedTuple):
     """A folder, as of its last listing."""
 
     id: int
-    role: str
+    role: Role
     validity: str = ""
     stamp: str | None = None
     is_listed: bool = True  # False while its first listing is unfinished
@@ -86,23 +86,23 @@ def _copy(row: Sequence[Any]) -> Copy:
     )
 
 
-def has_tables(database: Database) -> bool:
+def has_tables(journal: Journal) -> bool:
     """Whether any release has sorted with this journal."""
-    return bool(database.value("SELECT 1 FROM sqlite_master WHERE name = 'sort_moves'"))
+    return bool(journal.value("SELECT 1 FROM sqlite_master WHERE name = 'sort_moves'"))
 
 
-def has_stamp(database: Database, stamp: str) -> bool:
+def has_stamp(journal: Journal, stamp: str) -> bool:
     """Whether some run left the model and its journal as they are now. Writes nothing."""
     find = "SELECT 1 FROM sort_mailboxes WHERE model_stamp = ?"
-    return has_tables(database) and bool(database.value(find, [stamp]))
+    return has_tables(journal) and bool(journal.value(find, [stamp]))
 
 
-def follow_port(database: Database, address: str, inbox_validity: Callable[[], str]) -> None:
+def follow_port(journal: Journal, address: str, inbox_validity: Callable[[], str]) -> None:
     """Recognise an account that was last reached on another port of its host."""
     account = re.match(rb"imap://.*:", _blob(address))
-    if not account or not has_tables(database):
+    if not account or not has_tables(journal):
         return
-    rows = database.execute(
+    rows = journal.execute(
         "SELECT address, validity FROM sort_mailboxes AS m JOIN sort_folders ON mailbox = m.id "
         "WHERE role = 'inbox' AND NOT EXISTS (SELECT 1 FROM sort_mailboxes WHERE address = ?)",
         [_blob(address)],
@@ -110,13 +110,13 @@ def follow_port(database: Database, address: str, inbox_validity: Callable[[], s
     for known, validity in rows:
         if known.startswith(account[0]) and validity == inbox_validity():
             rename = "UPDATE sort_mailboxes SET address = ? WHERE address = ?"
-            database.execute(rename, [_blob(address), known])
+            journal.execute(rename, [_blob(address), known])
             return
 
 
-def insert(database: Database, mailbox: int, copies: Iterable[Copy]) -> None:
+def insert(journal: Journal, mailbox: int, copies: Iterable[Copy]) -> None:
     """Store copies as they are."""
-    database.execute_many(
+    journal.execute_many(
         f"INSERT INTO sort_copies ({_COLUMNS}, mailbox) VALUES ({_PLACES}, ?)",
         ([*_row(copy), mailbox] for copy in copies),
     )
@@ -125,19 +125,19 @@ def insert(database: Database, mailbox: int, copies: Iterable[Copy]) -> None:
 class State:
     """One mailbox's part of the tables, for a run that started at `now`."""
 
-    def __init__(self, database: Database, address: str, now: float) -> None:
-        self._database = database
+    def __init__(self, journal: Journal, address: str, now: float) -> None:
+        self._journal = journal
         self._now = now
         find = "SELECT id, version FROM sort_mailboxes WHERE address = ?", [_blob(address)]
-        if not has_tables(database) or not database.execute(*find):
-            with database.transaction():
+        if not has_tables(journal) or not journal.execute(*find):
+            with journal.transaction():
                 for statement in SCHEMA.split(";"):
-                    database.execute(statement)
-                database.execute(
+                    journal.execute(statement)
+                journal.execute(
                     "INSERT OR IGNORE INTO sort_mailboxes (address, version) VALUES (?, ?)",
                     [_blob(address), VERSION],
                 )
-        [(self._mailbox, version)] = database.execute(*find)
+        [(self._mailbox, version)] = journal.execute(*find)
         if version > VERSION:
             raise BadJournalError(f"a newer nbspam has sorted {address}; upgrade nbspam")
         self.tick: float = max(now, self.get("tick") + _LEAST_TICK)
@@ -145,50 +145,53 @@ class State:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All of the block's writes or none."""
-        with self._database.transaction():
+        with self._journal.transaction():
             self.set("tick", self.tick)
             yield
 
     def get(self, name: str) -> Any:
         """A column of the mailbox's own row."""
-        return self._database.value(
+        return self._journal.value(
             f"SELECT {name} FROM sort_mailboxes WHERE id = ?", [self._mailbox]
         )
 
     def set(self, name: str, value: object) -> None:
         """Change such a column. Writes nothing if it has that value."""
         if self.get(name) != value:
-            self._database.execute(
+            self._journal.execute(
                 f"UPDATE sort_mailboxes SET {name} = ? WHERE id = ?", [value, self._mailbox]
             )
 
     def folders(self) -> dict[str, Seen]:
         """By name."""
-        rows = self._database.execute(
+        rows = self._journal.execute(
             f"SELECT name, {', '.join(Seen._fields)} FROM sort_folders WHERE mailbox = ?",
             [self._mailbox],
         )
-        return {_text(name): Seen(*rest) for name, *rest in rows}
+        return {
+            _text(name): Seen(number, self._journal.decoded(Role, role), *rest)
+            for name, number, role, *rest in rows
+        }
 
     def save_folder(self, name: str, seen: Seen) -> int:
         """Gives the folder's id, which is new if `seen` has 0."""
-        self._database.execute(
+        self._journal.execute(
             "REPLACE INTO sort_folders VALUES (?, ?, ?, ?, ?, ?, ?)",
             [seen.id or None, self._mailbox, _blob(name), *seen[1:]],
         )
-        return int(self._database.value("SELECT last_insert_rowid()"))
+        return int(self._journal.value("SELECT last_insert_rowid()"))
 
     def list_again(self, folder: int) -> None:
         """Have a folder listed by the next survey, even if it does not change."""
-        self._database.execute("UPDATE sort_folders SET stamp = NULL WHERE id = ?", [folder])
+        self._journal.execute("UPDATE sort_folders SET stamp = NULL WHERE id = ?", [folder])
 
     def drop_folder(self, folder: int) -> None:
         """Forget a folder, but not its copies."""
-        self._database.execute("DELETE FROM sort_folders WHERE id = ?", [folder])
+        self._journal.execute("DELETE FROM sort_folders WHERE id = ?", [folder])
 
     def keys(self, folder: int) -> dict[str, tuple[int, int]]:
         """The id of each copy in a folder, and what the folder last said of it."""
-        rows = self._database.execute(
+        rows = self._journal.execute(
             "SELECT key, id, was & ? FROM sort_copies WHERE folder = ? AND gone = 0",
             [LISTED, folder],
         )
@@ -196,15 +199,12 @@ class State:
 
     def find(self, where: str, *values: object) -> list[Copy]:
         """Copies, the newest first."""
-        rows = self._database.execute(
+        rows = self._journal.execute(
             f"SELECT {_COLUMNS} FROM sort_copies WHERE mailbox = ? AND {where} "
             "ORDER BY arrived DESC, id DESC",
             [self._mailbox, *values],
         )
-        try:
-            return list(map(_copy, rows))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise self._database.damaged("what sort has seen is unreadable") from error
+        return [self._journal.decoded(_copy, row) for row in rows]
 
     def ready(self, where: str, *values: object) -> list[Copy]:
         """`find`, without the copies that are known to be unreadable."""
@@ -230,7 +230,7 @@ class State:
 
     def add(self, copies: Iterable[Copy]) -> None:
         """Store copies that have just been listed."""
-        insert(self._database, self._mailbox, (self._staged(copy, []) for copy in copies))
+        insert(self._journal, self._mailbox, (self._staged(copy, []) for copy in copies))
 
     def save(self, copies: Iterable[Copy], changed: bool = False) -> list[Copy]:
         """Store what is now known of some copies, each at the stage that follows from it.
@@ -238,7 +238,7 @@ class State:
         With `changed`, the stage of one that may have twins waits until `review`.
         """
         saved = [c if changed and c.identity else self._staged(c, self.twins(c)) for c in copies]
-        self._database.execute_many(
+        self._journal.execute_many(
             f"UPDATE sort_copies SET ({_AFTER_ID}) = ({_PLACES[3:]}), changed = changed OR ? "
             "WHERE id = ?",
             ([*_row(copy)[1:], changed, copy.id] for copy in saved),
@@ -251,24 +251,24 @@ class State:
     def review(self) -> None:
         """Stage the copies that have changed and their twins, and forget those long gone."""
         self.save(self.find("identity IN (SELECT identity FROM sort_copies WHERE changed)"))
-        self._database.execute(
+        self._journal.execute(
             "UPDATE sort_copies SET changed = 0 WHERE changed AND mailbox = ?", [self._mailbox]
         )
-        self._database.execute(
+        self._journal.execute(
             "DELETE FROM sort_copies WHERE gone > 0 AND gone < ?", [self._now - _MEMORY]
         )
 
     def postpone(self, copy: Copy) -> None:
         """Leave an unreadable copy alone for some hours, and longer each time."""
         retry = self._now + max(_RETRY, self._now - copy.found)
-        self._database.execute("UPDATE sort_copies SET retry = ? WHERE id = ?", [retry, copy.id])
+        self._journal.execute("UPDATE sort_copies SET retry = ? WHERE id = ?", [retry, copy.id])
 
     def remove(self, copies: Iterable[Copy]) -> None:
         """Forget copies."""
-        self._database.execute_many(
+        self._journal.execute_many(
             "DELETE FROM sort_copies WHERE id = ?", ([copy.id] for copy in copies)
         )
 
     def log(self, action: str) -> None:
         """Count a move, for `nbspam report`."""
-        self._database.execute("INSERT INTO sort_moves VALUES (?, ?)", [self._now, action])
+        self._journal.execute("INSERT INTO sort_moves VALUES (?, ?)", [self._now, action])

@@ -85,7 +85,7 @@ class Survey:
             self.is_whole = False
         if changed and _has_slid(before.keys(), listed.keys()) and listing.validity:
             listing = listing._replace(oldest_shown=min(map(int, listed)))
-        latest = Seen(seen.id, role.value, listing.validity, stamp)
+        latest = Seen(seen.id, role, listing.validity, stamp)
         if latest == seen and not (new or changed):
             return
         with state.transaction():

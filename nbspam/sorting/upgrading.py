@@ -6,7 +6,7 @@ from typing import Any
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import rules, state
 from nbspam.sorting.copies import Copy, Was
-from nbspam.store.database import Database
+from nbspam.store.journal import Journal
 
 _Old = namedtuple(
     "_Old",
@@ -40,18 +40,19 @@ DROP TABLE sort_addresses
 """
 
 
-def upgrade(database: Database) -> None:
+def upgrade(journal: Journal) -> None:
     """Does nothing to tables that are up to date, or are not there."""
     is_old = "SELECT 1 FROM sqlite_master WHERE name = 'sort_addresses'"
-    if not database.value(is_old):
+    if not journal.value(is_old):
         return
-    with database.transaction():
-        rows = list(map(_Old._make, database.execute("SELECT * FROM sort_copies")))
+    with journal.transaction():
+        rows = list(map(_Old._make, journal.execute("SELECT * FROM sort_copies")))
         for statement in f"{_BEFORE};{state.SCHEMA};{_AFTER}".split(";"):
-            database.execute(statement)
+            journal.execute(statement)
         for mailbox in {old.mailbox for old in rows}:
-            state.insert(database, mailbox, (_copy(old) for old in rows if old.mailbox == mailbox))
-        database.execute_many(
+            copies = [journal.decoded(_copy, old) for old in rows if old.mailbox == mailbox]
+            state.insert(journal, mailbox, copies)
+        journal.execute_many(
             "UPDATE sort_copies SET changed = ?, retry = ? WHERE id = ?",
             ((old.changed, old.retry, old.id) for old in rows if old.changed or old.retry),
         )

@@ -114,7 +114,7 @@ def test_authenticated_mail_in_a_language_met_only_in_spam_is_at_worst_a_suspect
         maildir.add(mail("spam", headers=headers, words=" ".join(words)))
         for headers in (authenticated("pass"), "")
     )
-    english = maildir.add(mail("spam", headers=authenticated("pass"), words=None))
+    english = maildir.add(mail("spam", headers=authenticated("pass")))
     sort(maildir, model, suspects="Suspects")
     assert [maildir.where(raw) for raw in (code, unsigned, english)] == [
         ["Suspects"],
@@ -178,8 +178,8 @@ def test_the_next_run_moves_what_was_learned_by_its_id(user, model):
 
 def test_what_was_judged_follows_the_message_and_expires(maildir, model):
     write_to(maildir, FRIEND)
-    sent = [maildir.add(mail(kind, words=None)) for kind in ("spam", "spam", "ham", "ham")]
-    sent.append(maildir.add(mail("spam", FRIEND, words="prize cash pills loan zebrafinch")))
+    sent = [maildir.add(mail(kind)) for kind in ("spam", "spam", "ham", "ham")]
+    sent.append(maildir.add(mail("spam", FRIEND)))
     sort(maildir, model)
     maildir.move(sent[1], "Junk", "Archive")
     maildir.move(sent[2], "INBOX", "Junk")
