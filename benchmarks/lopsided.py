@@ -24,7 +24,7 @@ def _called_spam(classifier: nbspam.Classifier, entries: list[Entry], label: str
 
 
 def cells(entries: list[Entry], refine: bool) -> list[str]:
-    """For a run of each label: ham lost and spam caught, after learning and after training."""
+    """For a run of each label: ham and spam called spam, after learning and after training."""
     start, later = entries[:TRAINED], entries[TRAINED:]
     model = nbspam.train(_pairs(start), refine=refine, journal=False).classifier.model
     found = []
@@ -48,9 +48,12 @@ def main() -> None:
     rows = [
         [index.parent.name, name, *cells(common.read_index(index)[:8000], name == "refined")]
         for index in sorted(parser.parse_args().folder.glob("*/index"))
+        if len(common.read_index(index)) >= TRAINED + TAUGHT + 2 * JUDGED
         for name in ("plain", "refined")
     ]
-    header = [f"{TAUGHT} {y}: {what}" for y in ("spam", "ham") for what in ("lost", "caught")]
+    header = [
+        f"{TAUGHT} {y}: {what}" for y in ("spam", "ham") for what in ("ham called spam", "caught")
+    ]
     common.print_table("In percent, learned / trained afresh", ["Corpus", "Model", *header], rows)
 
 

@@ -28,6 +28,8 @@ WRONG = f"Everything, {WRONG_SHARE:.0%} of it wrong"
 FEEDBACK = [EVERYTHING, MISTAKES, SPAM, WRONG]
 FILTERS = ["bogofilter", "nbspam", "nbspam --refine"]
 
+VERDICTS = ["Ham called spam", "Spam caught", "Unsure"]
+
 Judged = tuple[float, str]  # a score and a verdict
 
 
@@ -141,7 +143,7 @@ def main() -> None:
     with ProcessPoolExecutor(given.jobs) as pool:
         common.print_table(
             f"{len(entries) - plan.start:,} messages, {plan.batch} at a time, after {plan.start:,}",
-            ["Feedback", "Filter", "Taught", "Ranking error", "Ham lost", "Spam caught", "Unsure"],
+            ["Feedback", "Filter", "Taught", "Ranking error", *VERDICTS],
             pool.map(partial(replay, plan), *zip(*runs, strict=True)),
         )
 

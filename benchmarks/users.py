@@ -167,13 +167,13 @@ def main() -> None:
         memory = crowd(site, past, Path(scratch))
     common.print_table(
         f"A user who disagrees with the site about one of {len(lists)} lists or senders",
-        ["User", "List: ham", "unsure", "spam", "Other ham lost", "Other spam caught"],
+        ["User", "List: ham", "unsure", "spam", "Other ham called spam", "Other spam caught"],
         rows,
     )
     labels = Counter(each.label for each in new)
     common.print_table(
         f"A user who agrees with the site, judged on {labels[HAM]:,} ham and {labels[SPAM]:,} spam",
-        ["User teaches", "Messages", "Ham lost", "Ham unsure", "Spam caught", "Layer, KB"],
+        ["User teaches", "Messages", "Ham called spam", "Ham unsure", "Spam caught", "Layer, KB"],
         agree(site, past, new),
     )
     common.print_table(

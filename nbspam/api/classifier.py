@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Self
+from itertools import repeat
+from typing import TYPE_CHECKING, Self
 
 from nbspam import labels
 from nbspam.api.tokens import for_each
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from nbspam.api.summary import Summary
     from nbspam.sources import Data, Item
     from nbspam.store.journal import Journal
-    from nbspam.store.layers import Layer
+    from nbspam.store.layers import Layer, LayerSummary
     from nbspam.store.lessons import Outcome, Said
     from nbspam.store.records import Record
     from nbspam.store.replacing import Replacement
@@ -32,15 +33,6 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 _BATCH_MESSAGES = 100
-_NO_ORIGIN = Origin()
-
-
-class LayerSummary(NamedTuple):
-    """What one user has taught."""
-
-    user: str
-    layer: str  # its file, which is there only if they have taught something
-    user_messages: dict[str, int]
 
 
 class Classifier:
@@ -98,11 +90,8 @@ class Classifier:
         tokenizer, with_grams = self.model.tokenizer, self.model.reads_grams
         parsed = list(map(tokenizer.parse, messages))
         features = [tokenizer.readings(each, with_grams) for each in parsed]
-        return list(map(self.classify_features, features, map(self._origin, parsed)))
-
-    def classify_features(self, features: Features, origin: Origin = _NO_ORIGIN) -> Result:
-        """The verdict on what the model's tokenizer made of a message."""
-        return self._scorer.classify(features, self._cutoffs, partial(self._correct, origin))
+        correct = [partial(self._correct, self._origin(each)) for each in parsed]
+        return list(map(self._scorer.classify, features, repeat(self._cutoffs), correct))
 
     def judge(self, record: "Record") -> tuple[Result, bool]:
         """The verdict on a stored message, and whether a correction had a part in it."""
@@ -149,11 +138,11 @@ class Classifier:
 
         return summarise(self.model)
 
-    def layer_info(self) -> LayerSummary:
+    def layer_info(self) -> "LayerSummary":
         """What the user has taught."""
         if not self.layer:
             raise UsageError("this classifier is no user's; get one from load_user")
-        return LayerSummary(self.layer.user, self.layer.path, self.layer.messages())
+        return self.layer.summary()
 
     def learn(self, message: Content, label: str, by: str = "api", source: str = "") -> "Outcome":
         """Count a message under `label`. Says whether it was "learned", "moved" or "known".
@@ -294,7 +283,7 @@ class Classifier:
         return self.model.tokenizer.readings(parsed), self._origin(parsed)
 
     def _origin(self, message: ParsedMessage) -> Origin:
-        return origin_of(message.fields) if self.model.corrections or self.layer else _NO_ORIGIN
+        return origin_of(message.fields) if self.model.corrections or self.layer else Origin()
 
     def _correct(self, origin: Origin, features: Features, log_odds: float) -> dict[str, float]:
         """What the model's corrections add to a message's log odds, and then the user's."""

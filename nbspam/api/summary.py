@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbspam.labels import SPAM
 from nbspam.store.format import FORMAT
 from nbspam.verdict.model import Model
-from nbspam.verdict.readiness import ENOUGH_MESSAGES as ENOUGH_MESSAGES
-from nbspam.verdict.readiness import LEAST_MESSAGES, can_judge, is_refit_due
+from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge, is_refit_due
 
 if TYPE_CHECKING:
     from nbspam.store.journal import Journal

@@ -6,23 +6,18 @@ it lacks.
 """
 
 import json
-import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from hashlib import blake2s
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 from nbspam import labels
-from nbspam.errors import BadJournalError, NbspamError
-from nbspam.store import records, schema
-from nbspam.store.database import Database
-from nbspam.store.lessons import NOT_ASKED, TRAIN, Outcome, Taught
+from nbspam.store import records
+from nbspam.store.lessons import NOT_ASKED, TRAIN, Outcome, Said, Taught
 from nbspam.store.lessons import Lesson as Lesson
-from nbspam.store.lessons import Said as Said
 from nbspam.store.records import Record
-from nbspam.tokenizers import VERSIONS, Features, Tokenizer
+from nbspam.store.schema import JournalFile
+from nbspam.tokenizers import Features
 from nbspam.verdict import doubt
-from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.origin import Origin
 
 SECONDS_PER_DAY = 86400
@@ -35,110 +30,11 @@ _CHANGED_SINCE = """entry IN (
     SELECT entry FROM lessons WHERE entry > ?1 UNION ALL SELECT entry FROM lessons WHERE ended > ?1
     UNION ALL SELECT entry FROM lessons WHERE turned > 0 AND turned > ?1
 )"""
-_Decoded = TypeVar("_Decoded")
 _COLUMNS = ", ".join(Lesson._fields)
 
 
-class Journal(Database):
+class Journal(JournalFile):
     """Get one that has a file from `store.pairing`. Other code may keep its own tables in it."""
-
-    def start(self, tokenizer: Tokenizer) -> "Journal":
-        """Make the tables in a blank database."""
-        with self.transaction():
-            schema.create(self)
-            self.set(id=new_id(), salt=os.urandom(16), tokenizer=json.dumps(tokenizer))
-            self.set(choices="{}", last_entry=0, saved_entry=0, erased_entry=0)
-            self.set(replaces=None, untrained=0, needs_vacuum=0)
-        return self
-
-    def check(self) -> None:
-        """Refuse a database that is not a journal, or is a newer one."""
-        version = self.value("PRAGMA user_version")
-        if self.value("PRAGMA application_id") != schema.APPLICATION_ID or version < 1:
-            raise self.damaged("it is another program's database")
-        if version > schema.VERSION:
-            raise BadJournalError(
-                f"{self.path} has journal schema {version}, newer than this nbspam's "
-                f"{schema.VERSION}; upgrade nbspam"
-            )
-
-    def __exit__(self, *failure: object) -> None:
-        """Flipped bits can show as any error, so an unexpected one makes us look for them."""
-        try:
-            error = failure[1]
-            is_unexpected = isinstance(error, Exception) and not isinstance(error, NbspamError)
-            if is_unexpected and (damage := schema.damage(self)):
-                raise self.damaged(damage)
-        finally:
-            self.close()
-
-    def decoded(self, decode: Callable[[Any], _Decoded], stored: object) -> _Decoded:
-        """What a stored value or row stands for. That it stands for nothing is damage."""
-        try:
-            return decode(stored)
-        except (ValueError, TypeError, LookupError) as error:
-            raise self.damaged("a value in it is unreadable") from error
-
-    @property
-    def is_old(self) -> bool:
-        """Whether it needs `upgrade` before its lessons can be read."""
-        return bool(self.value("PRAGMA user_version") < schema.VERSION)
-
-    def upgrade(self) -> None:
-        """Bring the tables of an earlier release up to date."""
-        if self.is_old:
-            with self.transaction():
-                if self.is_old:  # another writer may have got the lock first
-                    schema.upgrade(self, self.salted)
-
-    def get(self, name: str) -> Any:
-        """A setting."""
-        rows = self.execute("SELECT value FROM settings WHERE name = ?", [name])
-        if not rows:
-            raise self.damaged(f"it has no {name}")
-        if not isinstance(rows[0][0], schema.SETTINGS[name]):
-            raise self.damaged(f"its {name} is unreadable")
-        return rows[0][0]
-
-    def set(self, **settings: object) -> None:
-        """Change settings."""
-        self.execute_many("REPLACE INTO settings VALUES (?, ?)", settings.items())
-
-    @property
-    def last_entry(self) -> int:
-        """The number of the latest change."""
-        return int(self.get("last_entry"))
-
-    @property
-    def tokenizer(self) -> Tokenizer:
-        """The one that made the features."""
-        found = self.decoded(lambda text: Tokenizer(*json.loads(text)), self.get("tokenizer"))
-        self.decoded(VERSIONS.index, found.version)
-        return found
-
-    @property
-    def choices(self) -> Choices:
-        """A copy of the model's, in case the model is lost."""
-        return self.decoded(lambda text: Choices(**json.loads(text)), self.get("choices"))
-
-    @choices.setter
-    def choices(self, choices: Choices) -> None:
-        if choices != self.choices:
-            self.set(choices=json.dumps(choices._asdict()))
-
-    def note_saved(self, model: Model) -> None:
-        """Record that this model is about to be saved."""
-        self.choices = model.choices
-        self.set(saved_entry=max(self.get("saved_entry"), model.journal.last_entry))
-
-    @property
-    def held_back(self) -> list[str]:
-        """The sources that the last refit found to be mostly spam."""
-        return list(self.decoded(json.loads, self.get("held_back")))
-
-    def salted(self, identity: bytes) -> bytes:
-        """A hash that recognises a message, and tells nothing about it."""
-        return blake2s(identity, key=self.get("salt"), digest_size=16).digest()
 
     def find(self, identity: bytes) -> Taught | None:
         """Who last taught or forgot a message, when, and as what."""
@@ -370,8 +266,3 @@ def _lesson(record: Record, label: str, by: str, said: Said = NOT_ASKED) -> Less
     """One that is taught now, and has no entry yet."""
     shown = record.source, *record.heading, record.origin
     return Lesson(0, record.identity, 0, label, by, time.time(), *shown, *said)
-
-
-def new_id() -> str:
-    """A name for a journal that no other has."""
-    return os.urandom(16).hex()

@@ -52,6 +52,14 @@ def checked_folder(folder: str | os.PathLike[str]) -> str:
     return path
 
 
+class LayerSummary(NamedTuple):
+    """What one user has taught."""
+
+    user: str
+    layer: str  # its file, which is there only if they have taught something
+    user_messages: dict[str, int]
+
+
 class _Kept(NamedTuple):
     """A correction, with what it takes to ask the site's model about its message again."""
 
@@ -72,10 +80,10 @@ class Layer:
         """One for each message."""
         return Corrections(each.correction for each in self._kept.values())
 
-    def messages(self) -> dict[str, int]:
+    def summary(self) -> LayerSummary:
         """How many were taught under each label."""
         spam = sum(each.is_spam for each in self.corrections.each)
-        return {HAM: len(self._kept) - spam, SPAM: spam}
+        return LayerSummary(self.user, self.path, {HAM: len(self._kept) - spam, SPAM: spam})
 
     def teach(self, record: Record, label: str, site: Scorer) -> Outcome:
         """Hold a message under `label`."""

@@ -14,9 +14,9 @@ from nbspam.errors import (
 )
 from nbspam.store import format as model_format
 from nbspam.store import pairing, reading, writing
-from nbspam.store.database import Database, quoted
-from nbspam.store.journal import Journal, new_id
-from nbspam.store.schema import OWN_TABLES
+from nbspam.store.database import quoted
+from nbspam.store.journal import Journal
+from nbspam.store.schema import OWN_TABLES, new_id
 from nbspam.verdict.model import JournalPlace, Model
 
 # Every format has begun with this field, so even a model that is cut short shows what it was.
@@ -174,7 +174,7 @@ def _is_twins_journal(path: str) -> bool:
 
 
 def _sort_is_lost(old: Journal | None) -> list[str]:
-    if old and any(name.startswith("sort_") for _, name, _ in _others(old)):
+    if old and old.value("SELECT 1 FROM sqlite_master WHERE name GLOB 'sort_*'"):
         return ["What sort remembered, with any allow and block entries, went with the journal."]
     return []
 
@@ -196,23 +196,7 @@ def _is_whole(journal: Journal) -> bool:
 def _carry_over(old: Journal, new: Journal) -> None:
     """Keep what is not about the old training: what was forgotten, and other code's tables."""
     new.set(salt=old.get("salt"))
-    for name in {name for _, name, _ in _others(new)}:
-        new.execute(f"DROP TABLE IF EXISTS {quoted(name)}")
-    others = _others(old)
-    for kind, name, statement in others:
-        if kind == "table":
-            new.execute(statement)
-            if rows := old.execute(f"SELECT * FROM {quoted(name)}"):
-                places = ", ".join("?" * len(rows[0]))
-                new.execute_many(f"INSERT INTO {quoted(name)} VALUES ({places})", rows)
-    for kind, _, statement in others:
-        if kind != "table":
-            new.execute(statement)
-
-
-def _others(database: Database) -> list[tuple[str, str, str]]:
-    rows = database.execute("SELECT type, tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL")
-    return [row for row in rows if row[1] not in OWN_TABLES and not row[1].startswith("sqlite_")]
+    new.take_tables(old, but=OWN_TABLES)
 
 
 def _version_of(path: str) -> tuple[int, ...]:

@@ -38,7 +38,7 @@ def test_train_says_what_it_read_and_what_to_expect():
     assert found["words_only"]
     shown = run("train", *mail, "--words-only").stdout.decode()
     assert f"{caught['hits']} of 48" in shown
-    assert all(words in shown for words in ("ham lost", "unsure", str(LABELLED / "spam")))
+    assert all(words in shown for words in ("ham called spam", "unsure", str(LABELLED / "spam")))
 
 
 def test_misfiled_mail_is_found_and_corrected_by_id_after_it_is_gone(tmp_path):

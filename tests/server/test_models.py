@@ -63,4 +63,4 @@ def test_the_cache_keeps_the_layers_last_used_within_its_size(model, tmp_path):
     assert kept == [True] * 4 + [False] * 6
     with nbspam.edit_user(tmp_path, "user0", model) as user:
         user.learn(HAM, "spam")
-    assert cache.get(tmp_path, "user0").messages() == {"ham": 1, "spam": 1}
+    assert cache.get(tmp_path, "user0").summary().user_messages == {"ham": 1, "spam": 1}
