@@ -16,6 +16,7 @@ from nbspam.sorting.outcome import Event, Settings, Tally
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
+    from nbspam.training.metrics import Rate
 
 _COLUMNS = "action folder to from subject date score label id why account".split()
 _FOLDERS_NAMED = 8
@@ -60,7 +61,7 @@ class Display:
         self._settings, self._screen, self._account = settings, screen, account
         self._is_first = False
         self._held: list[Event] | None = None  # while a progress bar has the terminal
-        self._refit: Refit | None = None  # the first one, until the run is summed up
+        self._expected: Mapping[str, Rate] | None = None  # from a first fit to its run's summary
 
     def prefix(self) -> str:
         """What each line starts with."""
@@ -131,11 +132,24 @@ class Display:
         return advance
 
     def trained(self, refit: "Refit") -> None:
-        self._refit = refit
         say = self._line if self._screen.is_text else self.note
-        say(f"Trained on {output.counted(refit.classifier.model.counts.messages)}.")
-        for name, rate in (refit.expected or {}).items():
-            say(f"Expect {output.heading(name)}: {output.number(rate.rate, '.2%')}")
+        model, settings = refit.classifier.model, self._settings
+        say(f"Trained on {output.counted(model.counts.messages)}.")
+        if not refit.held_out:
+            return
+        cutoffs = model.cutoffs.overridden(None, settings.spam_cutoff)
+        self._expected = rates = refit.held_out.rates(cutoffs)
+        caught, lost = rates["spam_caught"].rate, rates["ham_lost"]
+        say(
+            f"Expect {caught:.0%} of spam caught for Junk, and {lost.rate:.1%} of ham called spam "
+            f"({lost.hits:,} of the {lost.total:,} held out to check it)."
+        )
+        spam, ham = refit.held_out.between(settings.suspect_cutoff, cutoffs.spam)
+        more = f"another {spam.rate:.0%} of spam, and {ham.rate:.1%} of ham"
+        if settings.suspects:
+            say(f"Expect {more}, among the suspects.")
+        elif not settings.learn_only:
+            self.note(f"With --suspects Suspects, {more}, would leave the inbox for that folder.")
 
     def event(self, event: Event) -> None:
         if not self._screen.is_text:
@@ -149,18 +163,18 @@ class Display:
     def finish(self, tally: Tally) -> None:
         """Sum up a run."""
         is_first, self._is_first = self._is_first, False
-        refit, self._refit = self._refit, None
+        expected, self._expected = self._expected, None
         if not tally.had_work and not self.is_watched:
             return
         self._screen.has_news = True
         if self._screen.as_json:
-            self._record(summary_fields(tally, refit, self._settings.dry_run))
+            self._record(summary_fields(tally, expected, self._settings.dry_run))
         # Cron mails whatever is printed, and that mail would be judged in its turn.
         elif self._screen.is_text and (_has_changes(tally) or is_first or self.is_watched):
             self._line(_summary_sentence(tally, self._settings))
         if tally.lacks:
             self.note(not_ready(tally.lacks))
-        elif (is_first or refit) and tally.would_suspect:
+        elif is_first and not expected and tally.would_suspect:
             self.note(
                 f"With --suspects Suspects, {tally.would_suspect:,} more of these would have "
                 "left the inbox, for a folder of their own."
@@ -233,13 +247,10 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     return f"{text} (Dry run: nothing was changed.)" if settings.dry_run else text
 
 
-def summary_fields(tally: Tally, first_fit: "Refit | None", is_dry: bool) -> dict[str, object]:
+def summary_fields(
+    tally: Tally, expected: "Mapping[str, Rate] | None", is_dry: bool
+) -> dict[str, object]:
     """A run's JSON."""
-    expected = None
-    if first_fit:
-        from nbspam.cli import describing
-
-        expected = describing.expected_fields(first_fit.expected)
     counts = (
         "moved suspected blocked returned would_suspect trusted rescued restored unreadable "
         "set_aside withdrawn"
@@ -255,7 +266,7 @@ def summary_fields(tally: Tally, first_fit: "Refit | None", is_dry: bool) -> dic
         "refitted": tally.refitted,
         "ready": not tally.lacks,
         "lacks": tally.lacks,
-        "expected": expected,
+        "expected": expected and {name: rate._asdict() for name, rate in expected.items()},
         "dry_run": is_dry,
     }
 

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import re
 import socket
 import subprocess
 import threading
@@ -64,8 +65,18 @@ def test_the_first_run_says_what_it_lacks_and_later_what_to_expect(maildir):
     fill(maildir, 3)
     assert b"7 more ham and 7 more spam" in run("sort", maildir.location).stderr
     fill(maildir, 27)
-    said = run("sort", maildir.location).stdout
-    assert b"Trained on 30 ham, 30 spam" in said and b"spam caught" in said
+    done = run("sort", maildir.location)
+    assert b"Trained on 30 ham, 30 spam" in done.stdout and b"spam caught" in done.stdout
+    assert re.search(rb"With --suspects Suspects, another \d+% of spam", done.stderr)
+
+
+def test_a_lower_cutoff_changes_what_to_expect(maildir):
+    fill(maildir)
+    options = ["sort", maildir.location, "--dry-run", "--spam-cutoff"]
+    strict, lax = (run_json(*options, cutoff)[-1]["expected"] for cutoff in (1, 0.5))
+    assert strict["spam_caught"]["hits"] < lax["spam_caught"]["hits"]
+    assert_refused(run(*options, 0.5, "--suspect-cutoff", 0.6), 64, "the lower")
+    assert_refused(run(*options, "nan"), 64, "--spam-cutoff")
 
 
 def test_nothing_new_loads_no_model(maildir, model):
