@@ -1,6 +1,7 @@
 """What `nbspam sort` prints."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from nbspam.training.metrics import Rate
 
 _COLUMNS = "action folder to from subject date score label id why account".split()
+_ADDRESS = re.compile(r"(?<!\S)[^\s@]+@\S*\w")
 _FOLDERS_NAMED = 8
 _LINE_EVERY = 2000  # messages or more, where no bar can be drawn
 _PARTS = {
@@ -71,8 +73,11 @@ class Display:
         return f"{datetime.now():%Y-%m-%d %H:%M:%S} " * self._screen.is_timed + f"{name}: "
 
     def note(self, text: str) -> None:
+        text = self.prefix() + text
+        if self._account.options.get("debug"):  # stderr is then a log to send to others
+            text = _ADDRESS.sub("(address)", text)
         with self._screen.turn:
-            output.notes([self.prefix() + text])
+            output.notes([text])
 
     def _line(self, text: str) -> None:
         with self._screen.turn:
@@ -182,7 +187,7 @@ class Display:
 
 
 def _short_name(address: str) -> str:
-    """A host, or a Maildir's own folder: lines get pasted into reports, so no user's name."""
+    """A host, or a Maildir's own folder."""
     if mailboxes.is_url(address):
         return address.rpartition("@")[2].rstrip("/")
     return os.path.basename(os.path.abspath(address))

@@ -69,10 +69,8 @@ class Job:
 
         account, display = self._account, self._display
         self._stays_on, self._has_worked = True, self._runs.latest().success is not None
-        # A debug log is for sending to others.
-        what = "the mailbox" if account.options.get("debug") else account.address
-        display.note(f"Watching {what} for new mail.")
         with self._runs.watching():
+            display.note(f"Watching {account.address} for new mail.")
             while True:
                 try:
                     for tally in watch(
@@ -94,7 +92,7 @@ class Job:
             raise
         except Exception as error:
             self._record(error)
-            if not self._display.prefix():
+            if not (self._display.prefix() or self._account.options.get("debug")):
                 raise
             return self._display.failed(error)
         return 0

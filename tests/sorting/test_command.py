@@ -151,6 +151,12 @@ def test_each_failure_is_one_line(server, deaf_port, maildir, tmp_path, monkeypa
     assert not (tmp_path / "xdg").exists()
 
 
+def test_no_address_is_in_a_debug_log_even_after_a_failure(account, model):
+    done = run("sort", account.location, "-m", model, "--debug", "--password-command", "echo no")
+    assert done.returncode == 77 and b"LOGIN" in done.stderr
+    assert account.name.encode() not in done.stderr
+
+
 def test_a_password_goes_in_the_clear_only_to_loopback(old_server, model, monkeypatch):
     from nbspam.mailboxes import InsecureError, connection
 
