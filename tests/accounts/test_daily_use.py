@@ -138,6 +138,24 @@ def test_review_then_explain_then_learn_by_id(laptop, model):
     assert run_json("review", "prize <a@") == []
 
 
+def test_review_and_status_tell_of_suspects_and_of_what_the_user_did(laptop, home):
+    laptop.add(mail("ham"))
+    unsure = laptop.add(mail("spam"))
+    run_json("sort", "--suspects", "", "--spam-cutoff", 1)
+    assert [each["verdict"] for each in run_json("review", "--all")] == ["unsure", "ham"]
+    assert run("review").stdout == b""
+    laptop.move(unsure, "INBOX", "Junk")
+    suspects = [laptop.add(mail("spam")) for _ in range(7)]
+    assert run_json("sort", "--spam-cutoff", 1)[-1]["suspected"] == 7
+    laptop.move(suspects[0], "Suspects", "INBOX")
+    run_json("sort", "--learn-only")
+    now = status()
+    week = {"judged": 9, "moved": 0, "suspected": 7, "unsure": 1}
+    assert now["laptop"]["week"] == week | {"rescued": 1, "missed": 1, "waiting": 6}
+    assert "6 suspects are waiting" in now["models"][0]["advice"]
+    assert_refused(run("review", "-m", home / "mistyped"), 66, "mistyped")
+
+
 def test_undo_since_covers_several_runs(laptop):
     for _ in range(2):
         laptop.add(mail("spam"))

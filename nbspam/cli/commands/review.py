@@ -11,6 +11,7 @@ from nbspam.accounts import history
 from nbspam.api.teaching import id_of
 from nbspam.cli import options, output
 from nbspam.labels import UNSURE
+from nbspam.store import pairing, reading
 from nbspam.store.judged import KEPT_DAYS, Judged
 
 _COLUMNS = "id time account from subject date score verdict place folder why".split()
@@ -51,6 +52,8 @@ def command(
       nbspam learn --ham id:3f9a61c07b2e
     """
     settings = history.settings(config, model)
+    if model and not pairing.is_there(path := reading.model_path(model)):
+        raise pairing.no_journal(path)
     names = {account.mailbox: name for name, account in settings.accounts.items()}
     found = [
         message._replace(account=names.get(message.account, message.account))
