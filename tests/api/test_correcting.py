@@ -3,13 +3,8 @@ import pytest
 import nbspam
 from nbspam.sources import Item
 from nbspam.store import records
-from nbspam.tokenizers import Features
-from nbspam.verdict.corrections import Corrections
-from nbspam.verdict.likeness import Correction, Traits
-from nbspam.verdict.model import Model
-from nbspam.verdict.origin import Origin
 from tests.api.support import teach, trained
-from tests.support import clear_cut, mail, synthetic
+from tests.support import clear_cut, mail
 
 OTHER = {"spam": "ham", "ham": "spam"}
 
@@ -69,17 +64,6 @@ def test_a_run_of_one_label_does_no_more_harm_than_training_on_it(label, refine)
     ours, theirs = verdicts(taught, test), verdicts(fresh, test)
     assert ours[::2].count("spam") <= theirs[::2].count("spam") + 2
     assert ours[1::2].count("spam") >= theirs[1::2].count("spam") - 20 > 100
-
-
-def test_the_index_finds_what_a_plain_search_does():
-    texts = [Features(text.encode()) for _, text in synthetic(300)]
-    counts = Model().counts
-    kept = Corrections(Correction.of(b"", it, Origin(), "spam", 0, counts) for it in texts)
-    messages = [Traits.of(each, Origin()) for each in texts[::10]]
-    plainly = list(map(kept.alike, messages))
-    kept.prepare()
-    assert list(map(kept.alike, messages)) == plainly
-    assert sum(map(len, plainly)) > 60
 
 
 @pytest.fixture

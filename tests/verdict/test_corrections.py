@@ -12,6 +12,7 @@ from nbspam.verdict.corrections import Corrections, is_needed, shift
 from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import FAILED, PASSED, Origin
+from tests.support import synthetic
 
 CUTOFFS = Cutoffs(0.2, 0.99)
 KIM, STRANGER = Origin("kim@a.example", "kim"), Origin("x@x.example")
@@ -132,7 +133,7 @@ def test_like_text_has_a_reach_and_the_closest_or_latest_speaks():
     assert pull(taught(spam(-3), features=copy), -20, STRANGER, copy) == 1
     assert pull(taught(spam(0), ham(0), features=copy), 0, STRANGER, copy) == -1
     both = taught(spam(0), features=copy).each + taught(ham(0), features=mixed(8, 12)).each
-    assert pull(Corrections(both), 0, STRANGER, copy) == 1
+    assert pull(Corrections([both[0], both[1]._replace(key=b"z")]), 0, STRANGER, copy) == 1
     assert pull(taught(ham(5, REAL), features=copy), 5, FORGED, copy) == 0
     assert pull(taught(spam(0, FORGED), features=copy), 0, REAL, copy) == 0
     assert pull(taught(spam(0, FORGED), features=copy), 0, Origin("a@b", "", "", PASSED), copy) == 1
@@ -182,3 +183,14 @@ def test_a_correction_of_format_2_speaks_for_like_text_however_it_scores(is_spam
     assert pull(kept, -30 * side, STRANGER, mixed(8, 12)) == side / 2
     assert pull(kept, 0, Origin(), Features(b"")) == 0
     assert not kept.without(b"\xab")
+
+
+def test_the_index_finds_what_a_plain_search_does():
+    texts = [Features(text.encode()) for _, text in synthetic(300)]
+    counts = Model().counts
+    kept = Corrections(Correction.of(b"", it, Origin(), "spam", 0, counts) for it in texts)
+    messages = [Traits.of(each, Origin()) for each in texts[::10]]
+    plainly = list(map(kept.alike, messages))
+    kept.prepare()
+    assert list(map(kept.alike, messages)) == plainly
+    assert sum(map(len, plainly)) > 60
