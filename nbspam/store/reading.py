@@ -1,6 +1,7 @@
 """Find and open a model file. A reader takes no lock: a save swaps in a whole new file."""
 
 import os
+from contextlib import suppress
 
 from nbspam.errors import MissingInputError, unreadable
 from nbspam.store import format as model_format
@@ -24,15 +25,11 @@ def journal_path(path: str) -> str:
 
     So has `model`. Whichever of the two comes second gets `own_journal_path`.
     """
-    usual, own = _real(path).removesuffix(_SUFFIX) + ".journal", own_journal_path(path)
-    if os.path.exists(own) or (
-        not os.path.exists(path)
-        and os.path.exists(usual)
-        and (twin := twin_of(path))
-        and not os.path.exists(own_journal_path(twin))
-    ):
-        return own
-    return usual
+    twin = None if os.path.exists(path) else twin_of(path)
+    is_taken = twin and not os.path.exists(own_journal_path(twin))
+    if is_taken or os.path.exists(own_journal_path(path)):
+        return own_journal_path(path)
+    return _real(path).removesuffix(_SUFFIX) + ".journal"
 
 
 def own_journal_path(path: str) -> str:
@@ -41,10 +38,13 @@ def own_journal_path(path: str) -> str:
 
 
 def twin_of(path: str) -> str | None:
-    """The file named the same but for `.joblib`, if there is one."""
+    """The model named the same but for `.joblib`, if there is one."""
     real = _real(path)
     twin = real.removesuffix(_SUFFIX) if real.endswith(_SUFFIX) else real + _SUFFIX
-    return twin if os.path.isfile(twin) and not os.path.islink(twin) else None
+    if os.path.isfile(twin) and not os.path.islink(twin):
+        with suppress(OSError), open(twin, "rb") as file:
+            return twin if file.read(1) == model_format.PICKLE_MAGIC else None
+    return None
 
 
 def _real(path: str) -> str:

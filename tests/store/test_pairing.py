@@ -109,6 +109,16 @@ def test_a_model_named_like_another_leaves_it_its_journal(first, how, path):
     assert nbspam.refit(path, jobs=1).classifier.info().messages == {"ham": 11, "spam": 14}
 
 
+@pytest.mark.parametrize("twin", ["a mailbox", "a model without a journal"])
+def test_a_journal_that_is_started_before_its_model_is_found_again(twin, path):
+    other = path.with_name("new")
+    other.write_bytes(mail("hello") if twin == "a mailbox" else path.read_bytes())
+    teach_journal(other.with_suffix(".joblib"), "first", "ham")
+    teach(other.with_suffix(".joblib"), [])
+    assert nbspam.load(other.with_suffix(".joblib")).info().messages == {"ham": 1, "spam": 0}
+    assert other.with_suffix(".journal").exists() == (twin == "a mailbox")
+
+
 def test_a_missing_blank_or_foreign_journal_is_named(path, tmp_path):
     other = reading.load(str(trained(tmp_path / "other.joblib", pairs(20), k=1)))
     for opener in (pairing.open_journal, pairing.snapshot):
