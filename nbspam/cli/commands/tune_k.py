@@ -139,7 +139,8 @@ def _print_table(tuning: nbspam.Tuning, metric: str) -> None:
     rows = [cells(row, "best" if row == tuning.best else "") for row in tuning.rows]
     if tuning.test:
         rows.append(cells(tuning.test, "test"))
-    output.table([[*(name.replace("_", " ") for name in Row._fields), ""], *rows], ">")
+    output.table([[*map(output.heading, Row._fields), ""], *rows], ">")
     output.line()
-    output.line(f"Best by {metric.replace('-', ' ')}. Log loss and ranking error judge the score;")
+    measure = output.heading(metric.replace("-", "_"))
+    output.line(f"Best by {measure}. Log loss and ranking error judge the score;")
     output.line("the other columns judge the plain naive Bayes label.")
