@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nbspam.bayes import naive
 from nbspam.labels import SPAM, UNSURE
-from nbspam.tokenizers import Features
+from nbspam.tokenizers import HIDDEN_ALONE, Features
 from nbspam.verdict import calibration, readiness
 from nbspam.verdict.calibration import Cutoffs
 from nbspam.verdict.calibration import finite as finite
@@ -14,6 +14,10 @@ from nbspam.verdict.model import Model
 
 # Given a message and its log odds, what corrections add to them, by the name to show for each.
 Correct = Callable[[Features, float], dict[str, float]]
+
+# Wanted mail hides previews and footers, which look like spam out of context. So hidden text alone
+# loses this much in log odds, and counts only if it is then still more likely spam than not.
+_HIDDEN_ALONE_DOUBT = 2.0
 
 
 class Result(NamedTuple):
@@ -86,6 +90,10 @@ class Scorer:
         best = self._score(features, evidence, floor)
         for reading in features.others:
             other = self._score(reading, self.weigher.evidence(reading), floor)
+            if reading.name == HIDDEN_ALONE:
+                other = other._replace(caution=other.caution - _HIDDEN_ALONE_DOUBT)
+                if other.log_odds <= 0:
+                    continue
             if other.log_odds > best.log_odds:
                 best = other
         return best

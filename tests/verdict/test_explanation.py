@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 import nbspam
-from nbspam.tokenizers import Features
+from nbspam.tokenizers import HIDDEN_ALONE, Features
 from nbspam.verdict.calibration import probability
 from nbspam.verdict.explanation import explain
 from nbspam.verdict.scoring import Scorer
@@ -39,6 +39,20 @@ def test_hidden_text_that_looks_wanted_is_left_out(scorer):
     found = explained(scorer, SPAMMY, SPAMMY + b" " + HAMMY)
     assert (found.reading, found.hidden_tokens) == ("shown", ())
     assert found == explained(scorer, SPAMMY)
+
+
+def test_hidden_text_alone_must_be_clearly_spam(scorer):
+    def beside_ham(hidden):
+        features = Features(HAMMY, others=(Features(hidden, name=HIDDEN_ALONE),))
+        return explain(scorer, features, scorer.model.cutoffs)
+
+    mild, strong = b"w110 w120", b" ".join(b"w%d" % n for n in range(150, 230))
+    assert explained(scorer, HAMMY).score_log_odds < explained(scorer, mild).score_log_odds - 2 < 0
+    assert beside_ham(mild) == explained(scorer, HAMMY)
+    found = beside_ham(strong)
+    assert found.reading == HIDDEN_ALONE
+    assert found.score_log_odds == pytest.approx(explained(scorer, strong).score_log_odds - 2)
+    assert sum(each.share for each in found.shares) == pytest.approx(found.score_log_odds)
 
 
 def test_the_reading_is_no_part_of_the_tuple_and_survives_pickling(scorer):
