@@ -16,7 +16,7 @@ from nbspam.verdict import calibration
 from nbspam.verdict.model import Refinement
 
 # Of the Gaussian prior, for a feature whose count-based weight is 1. The fit hardly depends on it.
-VARIANCE = 3.0
+VARIANCE = 1.0
 # A feature seen once would only memorise its message, and most tokens are seen once.
 _LEAST_COUNT = 2
 # Newton's method stops when the whole vector is this close to the optimum, beside its own length.
