@@ -133,8 +133,8 @@ def report(outcomes: dict[str, dict[str, Outcome]], padding: dict[str, dict[str,
         rows.append([name, *cells, *totals])
         caught = [each[name].caught() for each in padding.values()]
         padded_rows.append([name, *(f"{share:.1%}" for share in [*caught, mean(caught)])])
-    totals_header = ["Ham lost, pooled", "Spam caught, mean", "Unsure, mean"]
-    print_table("Verdicts: ham lost, spam caught", ["", *outcomes, *totals_header], rows)
+    totals_header = ["Ham called spam, pooled", "Spam caught, mean", "Unsure, mean"]
+    print_table("Verdicts: ham called spam, spam caught", ["", *outcomes, *totals_header], rows)
     print_table("Spam caught after padding", ["", *outcomes, "Mean"], padded_rows)
 
 

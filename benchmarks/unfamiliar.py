@@ -34,7 +34,7 @@ def main() -> None:
             outcomes = Filters(old + spam[::2] + seen, Path(scratch)).run(ham + spam[1::2])
         cells = [f"{outcomes[name].lost()}, {outcomes[name].caught():.0%}" for name in JUDGES]
         rows.append([f"{len(ham)} {unseen}", *cells])
-    common.print_table("Unfamiliar ham lost, recent spam caught", ["Never seen", *JUDGES], rows)
+    common.print_table("Ham called spam, spam caught", ["Never seen", *JUDGES], rows)
 
 
 if __name__ == "__main__":

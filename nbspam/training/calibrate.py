@@ -25,7 +25,7 @@ _CAUTIOUS_ODDS = 1 / 3
 # A model that has gone on growing by spam alone takes whatever is new for spam, and has no new ham
 # to show that up. Once this share of its mail is such spam, caution grows at this rate.
 HARMLESS_LATE_SHARE = 0.3
-_LOG_ODDS_PER_LATE_SHARE = 12
+_LOG_ODDS_PER_LATE_SHARE = 6
 # Up to this share of mistakes on held-out mail is put down to hard cases, and not to wrong labels.
 _HARD_SHARE = 0.005
 # Nor is any beyond this: the two kinds of mail then simply overlap.

@@ -2,11 +2,15 @@
 
 import json
 import shutil
+import struct
 from pathlib import Path
 
+import joblib
 import pytest
 
 import nbspam
+from nbspam.store import old_formats
+from nbspam.verdict.calibration import Calibration
 from tests.support import SAMPLE, run_json
 
 RELEASED = Path(__file__).with_name("released")
@@ -61,3 +65,28 @@ def test_a_released_layer_still_speaks_for_its_user(tmp_path):
     model, message = RELEASED / "format-2-plain.joblib", (SAMPLE / "new" / "prize.eml").read_bytes()
     assert nbspam.load(model).classify(message).verdict == "spam"
     assert nbspam.load_user(tmp_path, "kim", model).classify(message).verdict == "ham"
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("scores/*.joblib")), ids=lambda it: it.stem)
+def test_a_released_formula_is_converted_and_saved(path, tmp_path):
+    """Built-in maps, and one whose prior had risen since a fit on spam newer than its ham."""
+    nbspam.load(path).save(tmp_path / "model")
+    for classifier in map(nbspam.load, (path, tmp_path / "model")):
+        assert classifier.info().calibrated == ("uncalibrated" not in path.stem)
+        for released in map(json.loads, path.with_suffix(".jsonl").read_text().splitlines()):
+            assert_includes(
+                classifier.classify(released.pop("message").encode())._asdict(), released
+            )
+
+
+@pytest.mark.parametrize(("tokens", "error"), [(50, 0), (100, 0.1), (200, 0), (1000, 0.1)])
+def test_format_2s_limit_on_caution_becomes_coefficients(tokens, error):
+    """It held the intercept and the term for shortness to a sum of 3. It had 0.2 for `unknown`."""
+    fields = joblib.load(RELEASED / "format-2-plain.joblib")
+    fields["calibration"] = list(Calibration(1, unknown=5))
+    fields["caution"] = struct.pack("<13d", *Calibration(10, -53), 1.5)
+    upgraded = old_formats.upgraded(fields)
+    shortness = (tokens + 5) ** -0.5
+    start = upgraded["caution"].log_odds([1, shortness])
+    assert start == pytest.approx(min(10 - 53 * shortness, 3) - 1.5, abs=error + 1e-9)
+    assert upgraded["calibration"] == Calibration(0, unknown=5)

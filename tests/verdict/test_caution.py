@@ -78,7 +78,7 @@ def test_a_few_telling_tokens_count_for_the_estimate_and_not_for_caution():
     assert (estimate.cubes_per_token > 2, caution.cubes_per_token) == (True, 0)
 
 
-@pytest.mark.parametrize(("late_spam", "discount"), [(80, 0), (200, 2.4), (800, 6)])
+@pytest.mark.parametrize(("late_spam", "discount"), [(80, 0), (200, 1.2), (800, 3)])
 def test_years_of_spam_alone_make_a_model_cautious(late_spam, discount, tmp_path):
     def dated(rows, year):
         return [(f"Date: 1 Jan {year} 12:00 +0000\n".encode() + mail(x), y) for y, x in rows]
