@@ -6,7 +6,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import geometric_mean, mean
+from statistics import geometric_mean, mean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ CURVE_SIZES = (50, 100, 200, 500, 1000, 2000)
 CURVE_DRAWS = 3
 CURVE_TEST_MESSAGES = 2000
 PADDING_WORDS = 200
+# A corpus with less than this share of the middle one's ham or spam would only add noise.
+LEAST_SHARE = 0.2
 # A perfect ranking would make a ratio 0 or infinite.
 LEAST_ERROR = 0.001
 
@@ -155,6 +157,15 @@ def learning_curve(corpora: dict[str, tuple[list[Entry], list[Entry]]], scratch:
     print_table("Ranking error in percent (ratio), by training size", ["Messages", *JUDGES], rows)
 
 
+def comparable(corpora: dict[str, tuple[list[Entry], list[Entry]]]) -> list[str]:
+    """The names of those that have enough of both labels to be averaged."""
+    rarer = {
+        name: min(sum(entry.label == label for entry in train) for label in ("ham", "spam"))
+        for name, (train, _) in corpora.items()
+    }
+    return [name for name, size in rarer.items() if size > LEAST_SHARE * median(rarer.values())]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds corpora with train.index and test.index")
@@ -168,8 +179,11 @@ def main() -> None:
         )
         for index in sorted(arguments.folder.glob("*/train.index"))
     }
-    if not corpora:
-        parser.error(f"{arguments.folder} has no */train.index; run make corpus")
+    if not (names := comparable(corpora)):
+        parser.error(f"{arguments.folder} has no */train.index with ham and spam; run make corpus")
+    if left_out := sorted(corpora.keys() - names):
+        print(f"Left out, for having too little ham or spam: {', '.join(left_out)}.")
+    corpora = {name: corpora[name] for name in names}
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         outcomes, padding, disguised = {}, {}, {}
