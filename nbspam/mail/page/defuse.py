@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
+from functools import partial
 
 from nbspam.mail.html import COSTLY_ELEMENTS, MARKUP
 
 RENAMED = "x-"
 
-_LONGEST_UNTOUCHED_TAG = 1000
 _MAX_UNTOUCHED_ATTRIBUTES = 8000  # the parser takes quadratic time over different names
 _MAX_COPIED_BYTES = 32 << 20
 _NODE_BYTES = 200
@@ -33,17 +33,18 @@ def defused(document: bytes, tags: int) -> bytes:
 
     `tags` is the number in all of the message's pages, which share one limit on copies.
     """
-    if document.count(b"=") > _MAX_UNTOUCHED_ATTRIBUTES or _UNUSUAL_TAG.search(document):
-        document = MARKUP.sub(_tidied, document)
+    is_crowded = document.count(b"=") > _MAX_UNTOUCHED_ATTRIBUTES
+    if is_crowded or _UNUSUAL_TAG.search(document):
+        document = MARKUP.sub(partial(_tidied, is_crowded), document)
     if _copied_bytes(document) * tags > _MAX_COPIED_BYTES:
         return _COSTLY_TAG.sub(rb"<\1" + RENAMED.encode(), document)
     return document
 
 
-def _tidied(markup: re.Match[bytes]) -> bytes:
+def _tidied(is_crowded: bool, markup: re.Match[bytes]) -> bytes:
     """Leaves no `<` inside a tag, so that the parser cannot find tags where none were counted."""
     whole = markup[0]
-    if markup[3] and len(whole) <= _LONGEST_UNTOUCHED_TAG and whole.rfind(b"<") == 0:
+    if markup[3] and not is_crowded and not _UNUSUAL_TAG.match(whole):
         return whole
     raw_text, slash, name, attributes = markup.groups()
     if name:
