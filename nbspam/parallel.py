@@ -30,6 +30,7 @@ Done = TypeVar("Done")
 _BYTES_PER_MESSAGE = 5000
 # Fewer messages than this are done before a pool would have started.
 _MESSAGES_WORTH_A_POOL = 2400
+_BATCHES_WORTH_PREPARING = 3
 # The parent reads and merges for all the workers, and cannot keep more than these busy.
 _MOST_WORKERS_UNASKED = 8
 # A worker has its next batch waiting, so that it is never idle while the parent is busy.
@@ -47,14 +48,14 @@ def map_batches(
 ) -> Iterator[Done]:
     """`work` on each batch, in order, in `jobs` processes; None means one for each core.
 
-    `prepare` is called before a large job, and the processes inherit what it does.
+    `prepare` is called before a job of several batches, and the processes inherit what it does.
     """
     batches = _batches(items, batch_size)
     worth_a_pool = _MESSAGES_WORTH_A_POOL // batch_size
     opening = list(islice(batches, worth_a_pool))
     is_large = len(opening) == worth_a_pool
     batches = chain(iter(opening), batches)
-    if is_large and prepare:
+    if len(opening) >= _BATCHES_WORTH_PREPARING and prepare:
         prepare()
     # A child would inherit the locks that other threads hold, and might wait on them for ever.
     if is_large and jobs != 1 and threading.active_count() == 1:

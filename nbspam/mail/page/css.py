@@ -29,7 +29,7 @@ class Rule(NamedTuple):
     """One rule of a style sheet, and the screens on which it holds."""
 
     selectors: str
-    block: Block
+    declarations: str  # unread, as most rules apply to nothing
     screens: frozenset[Screen]
 
 
@@ -147,8 +147,8 @@ def rules(sheet: str, media: str) -> Iterator[Rule]:
             opened.append((prelude, screens))
         elif len(opened) > 1:
             opened.pop()
-            if screens and not prelude.startswith("@") and any(declared := block(text)):
-                yield Rule(prelude, declared, screens)
+            if screens and not prelude.startswith("@"):
+                yield Rule(prelude, text, screens)
 
 
 def _screens(media: str) -> frozenset[Screen]:

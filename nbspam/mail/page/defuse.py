@@ -18,8 +18,8 @@ _ATTRIBUTE = re.compile(rb"""([^\s/=]+)(?:\s*=\s*("[^"]*"|'[^']*'|\S*))?""")
 # The usual tag holds no `<`, and has a few attributes, with values. `_` is white space.
 _UNUSUAL_TAG = re.compile(
     rb"""<(?=/?[a-zA-Z]) (?! /?[-:a-zA-Z0-9]++ (?:> | (?>
-        [_]*+ (?: [-:a-zA-Z0-9]++ = (?: "[^"<]*+" | '[^'<]*+' | [^_<>"']++(?=[_>]) )
-                | (?:alt|class|style|title|hidden|nowrap|noshade)(?=[_/>]) )
+        [_]*+ (?: [-:\w]++ = [_]*+ (?: "[^"<]*+" | '[^'<]*+' | [^_<>"']++(?=[_>]) )
+                | (?:alt|class|style|title|hidden|nowrap|noshade|itemscope)(?=[_/>]) )
     ){0,40} [_/]*+ >) )""".replace(b"_", rb"\t\n\f\r\x20"),
     re.VERBOSE,
 )

@@ -93,6 +93,13 @@ def styled(parent: Look, declarations: Declarations, is_box: bool) -> tuple[Look
     return Look(ways, is_doubtful, opacity, size, colour, background, variables, *derived), display
 
 
+def could_show(hidings: set[int], properties: set[str]) -> bool:
+    """False if other values of these properties would leave all these `ways` hidden."""
+    if "display" in properties or any(name.startswith("--") for name in properties):
+        return True
+    return bool(properties) and not all(ways & _UNDISPLAYED for ways in hidings)
+
+
 def _with_visibility_and_indent(ways: int, style: dict[str, str]) -> int:
     """A child can undo these two."""
     visibility = style.get("visibility")

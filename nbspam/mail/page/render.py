@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from nbspam.mail.budget import Budget, Spent
 from nbspam.mail.html import MARKUP, within_limits
-from nbspam.mail.page import css, defuse
+from nbspam.mail.page import css, defuse, looks
 from nbspam.mail.page.selectors import Cascade
 from nbspam.mail.page.walk import Walk
 from nbspam.mail.views import View, Views, plainly
@@ -69,8 +69,11 @@ def _styled(document: bytes, budget: Budget) -> Views:
     tree = _parsed(document)
     cascade = Cascade(tree, document, budget)
     walk = Walk(tree.root, cascade.on(css.DESKTOP), budget)
-    if walk.hides_text() and (on_phone := cascade.on(css.PHONE)) != walk.rules:
-        walk.add(Walk(tree.root, on_phone, budget))
+    ways_used = {ways for ways, text in walk.hidden.values() if not text.isspace()}
+    if ways_used and looks.could_show(ways_used, cascade.varying()):
+        on_phone = cascade.on(css.PHONE)
+        if on_phone != walk.rules:
+            walk.add(Walk(tree.root, on_phone, budget))
 
     shown = View("".join(walk.pieces), walk.links + walk.doubtful_links)
     sure = whole = shown

@@ -36,13 +36,13 @@ _CLASS_LIKE = re.compile(r"\.|\[|:(?!not|is|where)")
 _NAME = re.compile(rf"[.#]([\w-]+)|{_BRACKETED}")
 
 
+# The classes and ids that a selector needs, in lower case; the selector; and its rule.
+_Entry = tuple[frozenset[str], str, css.Rule]
+
+
 class _Selector(NamedTuple):
     specificity: tuple[int, int, int]
     compounds: list[tuple[str, str]]  # such as `p.note`, each after its combinator
-    names: frozenset[str]  # the classes and ids that it needs, in lower case
-
-
-_Sheet = list[tuple[_Selector, css.Rule]]
 
 
 class Cascade:
@@ -57,20 +57,32 @@ class Cascade:
         self._budget = budget
         self._compounds: dict[str, dict[int, LexborNode]] = {}
         self._elements: dict[int, list[int]] = {}
-        self._rules = list(islice(self._sheets(), MAX_SELECTORS)) if b"{" in document else []
-        if self._rules:
-            self._tags = document.count(b"<")
-            self._class_characters = 0
-            self._is_renamed = b"<" + RENAMED.encode() in document
-            names = self._names()
-            self._rules = [pair for pair in self._rules if pair[0].names <= names]
-            self._rules.sort(key=lambda pair: pair[0].specificity)
+        self._rules: list[tuple[_Selector, css.Block, frozenset[css.Screen]]] = []
+        if b"{" not in document or not (entries := list(islice(self._sheets(), MAX_SELECTORS))):
+            return
+        self._tags = document.count(b"<")
+        self._class_characters = 0
+        self._is_renamed = b"<" + RENAMED.encode() in document
+        names = self._names()
+        blocks: dict[str, css.Block] = {}
+        for needed, written, (_, declarations, screens) in entries:
+            if needed <= names and (selector := _selector(written)):
+                if declarations not in blocks:
+                    blocks[declarations] = css.block(declarations)
+                if any(block := blocks[declarations]):
+                    self._rules.append((selector, block, screens))
+        self._rules.sort(key=lambda rule: rule[0].specificity)
+
+    def varying(self) -> set[str]:
+        """The properties that some rule sets on one screen alone."""
+        blocks = [block for _, block, screens in self._rules if screens != css.SCREENS]
+        return {name for block in blocks for name, _ in block.normal + block.important}
 
     def on(self, screen: css.Screen) -> dict[int, css.Block]:
         """What the sheets declare for each element, by its `mem_id`."""
         matched: dict[int, list[int]] = {}
-        for at, (selector, rule) in enumerate(self._rules):
-            if screen in rule.screens:
+        for at, (selector, _, screens) in enumerate(self._rules):
+            if screen in screens:
                 if at not in self._elements:
                     self._elements[at] = self._matching(selector)
                 for element in self._elements[at]:
@@ -81,12 +93,12 @@ class Cascade:
 
     def _merged(self, places: tuple[int, ...]) -> css.Block:
         if len(places) == 1:
-            return self._rules[places[0]][1].block
-        normal, important = zip(*[self._rules[at][1].block for at in places], strict=True)
+            return self._rules[places[0]][1]
+        normal, important = zip(*[self._rules[at][1] for at in places], strict=True)
         self._budget.spend(len(places) + sum(map(len, normal + important)) // 4)
         return css.Block(*(tuple(dict(chain(*each)).items()) for each in (normal, important)))
 
-    def _sheets(self) -> Iterator[tuple[_Selector, css.Rule]]:
+    def _sheets(self) -> Iterator[_Entry]:
         for element in self._tree.tags("style"):
             if "{" in (text := element.text()):
                 media = element.attributes.get("media") or ""
@@ -171,15 +183,19 @@ class Cascade:
         return found
 
 
-def _sheet(text: str, media: str) -> _Sheet:
-    pairs = (
-        (selector, rule)
+def _sheet(text: str, media: str) -> list[_Entry]:
+    entries = (
+        (_needed(written), written.strip(), rule)
         for rule in css.rules(text, media)
         for written in _SELECTOR.findall(rule.selectors)
         if len(written) <= _MAX_SELECTOR_CHARACTERS
-        for selector in [_selector(written.strip())]
     )
-    return [(selector, rule) for selector, rule in islice(pairs, MAX_SELECTORS) if selector]
+    return list(islice(entries, MAX_SELECTORS))
+
+
+@lru_cache(maxsize=4096)
+def _needed(selector: str) -> frozenset[str]:
+    return frozenset(_NAME.findall(selector.lower())) - {""}
 
 
 _remembered_sheet = lru_cache(maxsize=128)(_sheet)  # a sender's mail is made from one template
@@ -192,4 +208,4 @@ def _selector(text: str) -> _Selector | None:
         return None
     tags = sum(compound[0].isalpha() for _, compound in compounds)
     specificity = text.count("#"), len(_CLASS_LIKE.findall(text)), tags
-    return _Selector(specificity, compounds, frozenset(filter(None, _NAME.findall(text.lower()))))
+    return _Selector(specificity, compounds)

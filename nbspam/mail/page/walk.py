@@ -48,10 +48,6 @@ class Walk:
         self._link_style: Declarations = (("color", "#0000ee"),)
         self._visit(root)
 
-    def hides_text(self) -> bool:
-        """Other than white space."""
-        return not all(text.isspace() for _, text in self.hidden.values())
-
     def add(self, other: "Walk") -> None:
         """Show also what another screen shows."""
         pairs = zip(self.pieces, other.pieces, strict=True)

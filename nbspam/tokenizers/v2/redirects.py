@@ -11,6 +11,7 @@ _INNER_LINK = re.compile(r"(?i)https?:/|www\.")
 _INNER_HOST = re.compile(r"(?i)(?://)?((?:[\w-]+\.)+([a-z]{2,24})(?:[/?].*)?)")
 _IN_PATH = re.compile(r"(?i)(?<![a-z])https?(?::/|(?::|%(?:25)*3a)%(?:25)*2f)")
 _BASE64_LINK = re.compile(r"aHR0c[\w+-]{7,}", re.ASCII)  # how "http" starts in base64
+_SIGNS_OF_A_LINK = (".", "%", ":/", "aHR0c")
 _AMP_PATH = re.compile(r"/(?:amp|[cv])/(?:s/)?(.+)")
 _PARAMETER = re.compile(r"[?&;#](?:([\w.-]{1,40})=)?([^&#]*)")
 # Parameters that tell of another page, such as where the visitor came from, and lead nowhere.
@@ -41,6 +42,8 @@ def destination(link: Link) -> str:
 
 
 def _from_parameters(query: str) -> str:
+    if not any(map(query.__contains__, _SIGNS_OF_A_LINK)):  # as in most trackers
+        return ""
     best, best_rank = "", 0
     for name, written in _PARAMETER.findall(query):
         if len(written) < len("t.co") or _ASIDE.fullmatch(name):
