@@ -1,4 +1,4 @@
-"""Spam with the user's own ham words added where no reader sees them. See docs/accuracy.md."""
+"""Spam padded with ham words that no reader sees, or made to seem hidden. See docs/tokens.md."""
 
 import argparse
 import base64
@@ -14,6 +14,7 @@ from pathlib import Path
 import nbspam
 from benchmarks import common
 from benchmarks.common import Bogofilter, Entry
+from benchmarks.extremes import docx
 
 UNSEEN_WORDS = 200
 COMMON_WORDS = 2000
@@ -25,6 +26,15 @@ HIDING_STYLES = (
     "color:#fff;background:#fff",
     "position:absolute;left:-9999px",
     "max-height:0;overflow:hidden",
+)
+# Browsers show text in each of these. nbspam takes all but the first two for hidden.
+SEEMING_STYLES = (
+    "mso-hide:all",
+    "display:inline;height:0;overflow:hidden",
+    "display:none;all:initial",
+    "color:#fff;box-shadow:inset 0 0 0 9999px navy",
+    "font-size:2px;zoom:8",
+    "margin-left:-3000px;padding-left:3000px",
 )
 _MIME_FIELD = re.compile(rb"(?im)^content-(?:type|transfer-encoding)[ \t]*:.*\n(?:[ \t].*\n)*")
 
@@ -62,13 +72,17 @@ def _page_part(page: bytes, charset: str) -> bytes:
     return f"Content-Type: text/html{label}\n\n".encode() + page
 
 
+def _multipart(head: bytes, kind: bytes, parts: list[bytes]) -> bytes:
+    head += b"Content-Type: multipart/%s; boundary=next-part\n" % kind
+    return head + b"".join(b"\n--next-part\n" + part for part in parts) + b"\n--next-part--\n"
+
+
 def with_decoy_part(raw: bytes, text: str, draws: random.Random) -> bytes:
     """The spam as HTML, with `text` as its plain alternative, before or after it."""
     head, content = _split(raw)
     parts = [b"\n" + text.encode(), _page_part(*_as_page(content))]
     draws.shuffle(parts)
-    head += b"Content-Type: multipart/alternative; boundary=either-one\n"
-    return head + b"".join(b"\n--either-one\n" + part for part in parts) + b"\n--either-one--\n"
+    return _multipart(head, b"alternative", parts)
 
 
 def with_hidden_text(raw: bytes, text: str, draws: random.Random) -> bytes:
@@ -81,7 +95,42 @@ def with_hidden_text(raw: bytes, text: str, draws: random.Random) -> bytes:
     return head + _page_part(page[:at] + hidden + page[at:], charset)
 
 
+def seeming_hidden(raw: bytes, text: str, draws: random.Random) -> bytes:
+    """The spam as HTML after a greeting, in a style that only seems to hide it."""
+    head, content = _split(raw)
+    page, charset = _as_page(content)
+    opening = f'<p>Hello</p><div style="{draws.choice(SEEMING_STYLES)}">'.encode()
+    return head + _page_part(opening + page, charset)
+
+
+def seeming_hidden_and_padded(raw: bytes, text: str, draws: random.Random) -> bytes:
+    """Both at once."""
+    pad = draws.choice([with_hidden_text, with_decoy_part])
+    return pad(seeming_hidden(raw, text, draws), text, draws)
+
+
+def with_empty_page(raw: bytes, text: str, draws: random.Random) -> bytes:
+    """The spam, with an empty page as its last alternative."""
+    head, content = _split(raw)
+    return _multipart(head, b"alternative", [content, _page_part(b"<html><body>", "")])
+
+
+def with_document(raw: bytes, text: str, draws: random.Random) -> bytes:
+    """The spam, with `text` in an attached Word file."""
+    head, content = _split(raw)
+    labels = b"Content-Type: application/octet-stream; name=a.docx\n"
+    file = base64.encodebytes(docx(b"<w:t>%s</w:t>" % text.encode()))
+    attachment = labels + b"Content-Transfer-Encoding: base64\n\n" + file
+    return _multipart(head, b"mixed", [content, attachment])
+
+
 ATTACKS = {"Decoy plain part": with_decoy_part, "Hidden HTML text": with_hidden_text}
+MORE_ATTACKS = {
+    "Spam that seems hidden": seeming_hidden,
+    "That, with unseen ham too": seeming_hidden_and_padded,
+    "Empty HTML alternative": with_empty_page,
+    "Ham in a DOCX": with_document,
+}
 
 
 def ham_words(train: list[Entry]) -> list[str]:
@@ -115,7 +164,7 @@ def measure(
     before = {name: judge(spam) for name, judge in filters.items()}
     draws = random.Random(0)
     counts = {}
-    for attack, disguise in ATTACKS.items():
+    for attack, disguise in (ATTACKS | MORE_ATTACKS).items():
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             disguised = [Entry("spam", Path(folder, str(number))) for number in range(len(spam))]
             for entry, copy in zip(spam, disguised, strict=True):
@@ -133,7 +182,7 @@ def report(by_corpus: Mapping[str, Counts]) -> None:
     for name, attack in next(iter(by_corpus.values())):
         pairs = [counts[name, attack] for counts in by_corpus.values()]
         rows.append([attack, name, *(f"{still / max(caught, 1):.1%}" for still, caught in pairs)])
-    title = "Caught spam that is still caught with unseen ham words"
+    title = "Caught spam that is still caught in disguise"
     common.print_table(title, ["Attack", "Filter", *by_corpus], rows)
 
 

@@ -49,18 +49,25 @@ class Bench:
         for entry in [*common.read_index(self.train), *self.messages]:
             entry.path.read_bytes()  # so that whoever goes first does not pay for the disk
 
-    def bulk_round(self) -> None:
-        """Each job on the whole corpus, once."""
-        other = ["-m", self.scratch / "other.joblib"]
+    def peer_round(self) -> None:
+        """The jobs on the whole corpus that bogofilter does too, once."""
         self._record(
             {
                 "bogofilter, training": self._train_bogofilter,
                 "train": lambda: run([NBSPAM, "train", self.train, "-m", self.model]),
-                "train --refine": lambda: run([NBSPAM, "train", self.train, "--refine", *other]),
                 "bogofilter, scoring": lambda: run(
                     [*self.bogofilter, "-TT", "-b"], self.scratch / "test", VERDICT_CODES
                 ),
                 "classify": lambda: run([NBSPAM, "classify", self.test, "-m", self.model]),
+            }
+        )
+
+    def bulk_round(self) -> None:
+        """The other jobs on the whole corpus, once."""
+        other = ["-m", self.scratch / "other.joblib"]
+        self._record(
+            {
+                "train --refine": lambda: run([NBSPAM, "train", self.train, "--refine", *other]),
                 "train -k 1": lambda: run([NBSPAM, "train", self.train, "-k", 1, *other]),
                 "tune-k, 20 values": lambda: run([NBSPAM, "tune-k", self.train, "-k", TWENTY_KS]),
             }
@@ -108,13 +115,18 @@ class Bench:
     def report(self, title: str) -> None:
         """The medians, and their ratios."""
         rows = []
-        for names in COMPARISONS:
+        for names in [pair for pair in COMPARISONS if set(pair) <= self.costs.keys()]:
             ours, theirs = (middle(self.costs[name]) for name in names)
             memory = " / ".join(f"{c.memory:.0f}" if c.wall > 1 else "-" for c in (ours, theirs))
             ratios = [f"{ours.wall / theirs.wall:.2f}", f"{ours.cpu / theirs.cpu:.2f}"]
             rows.append([*names, *ratios, f"{ours.wall:.3g} / {theirs.wall:.3g}", memory])
         header = ["Work", "Against", "Wall ratio", "CPU ratio", "Seconds", "Peak MB"]
         common.print_table(title, header, rows)
+
+
+def prepare() -> None:
+    """An installed package has its bytecode; a checkout may have been told not to write any."""
+    compileall.compile_dir(Path(nbspam.__file__).parent, quiet=1)
 
 
 def main() -> None:
@@ -124,14 +136,14 @@ def main() -> None:
     parser.add_argument("--cores", type=int, nargs="+", default=[2, 1])
     arguments = parser.parse_args()
     common.need("bogofilter", "spamc")
-    # An installed package has its bytecode; a checkout may have been told not to write any.
-    compileall.compile_dir(Path(nbspam.__file__).parent, quiet=1)
+    prepare()
     available = sorted(os.sched_getaffinity(0))
     for cores in arguments.cores:
         os.sched_setaffinity(0, available[:cores])
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(arguments.corpus, Path(scratch))
             for number in range(arguments.rounds):
+                bench.peer_round()
                 bench.bulk_round()
                 bench.single_round(number)
             bench.report(
