@@ -17,6 +17,7 @@ from nbspam.mailboxes.interface import (
     Listed,
     Listing,
     RefusedError,
+    SlowDownError,
     Unreadable,
     levels_of,
 )
@@ -238,9 +239,13 @@ class Imap:
         """If they will not go, they are left as they were."""
         client = self._session.client
         unmarked = self._session.among(uids, "UNDELETED")
-        with self._unless_forbidden():
-            client.add_flags(uids, [_DELETED], silent=True)
-            client.uid_expunge(uids)
+        try:
+            with self._unless_forbidden():
+                client.add_flags(uids, [_DELETED], silent=True)
+                client.uid_expunge(uids)
+        except Refusal as refusal:
+            text = f"{self._host} will not delete the original of a move ({refusal}); try again"
+            raise SlowDownError(text, refusal.seconds) from None
         with self._unless_forbidden():
             client.remove_flags(self._session.among(unmarked, "DELETED"), [_DELETED], silent=True)
 

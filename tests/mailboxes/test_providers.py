@@ -143,7 +143,8 @@ def test_spam_that_cannot_be_deleted_is_copied_once_and_not_learned(hosted, mode
         spam = []
         for _ in range(3):
             spam.append(user.add(mail("spam")))
-            with pytest.raises(TryAgainError if reply == "NO Failed" else CannotMoveError):
+            kind = TryAgainError if reply == "NO Failed" else CannotMoveError
+            with pytest.raises(kind, match="delete"):
                 sort(user, model)
         assert list(map(user.where, spam)) == [["INBOX", "Junk"], ["INBOX"], ["INBOX"]]
         assert label_of(model, spam[0]) is None
