@@ -340,3 +340,11 @@ def test_what_sort_judged_can_be_learned_and_forgotten_by_its_id(path):
     with nbspam.edit(path) as classifier:
         assert classifier.forget_id(teaching.id_of(record.identity))
     assert b"confidential" not in journal_of(path).read_bytes()
+
+
+def test_a_lost_model_is_counted_again_by_the_next_writer(path):
+    path.unlink()
+    with nbspam.edit(path, create=True) as classifier:
+        assert "rebuilt from its journal" in classifier.notes[0]
+        assert [classifier.holds(each) for each in (pairs(1)[0][0], SECRET)] == [True, False]
+    assert_counts_are_those_of(path, pairs(60))

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import zlib
 
 import pytest
 
 import nbspam
 from nbspam.store import layers
 from nbspam.tokenizers import Tokenizer
+from nbspam.verdict.origin import FAILED, PASSED, UNCHECKED
 from tests.support import HAM, ROOT, SPAM, sample_mail
 
 
@@ -121,3 +123,20 @@ def test_a_layer_keeps_all_that_the_site_judges_by():
         features = Tokenizer().features(raw)
         kept = layers._unpack(layers._pack(features))
         assert (kept.sections(), kept.grams) == (features.sections(), features.grams)
+
+
+def test_a_relabelled_message_becomes_the_latest(kim):
+    with kim() as user:
+        for message, label in [(HAM, "ham"), (SPAM, "ham"), (HAM, "spam")]:
+            user.learn(message, label)
+    assert [each.is_spam for each in user.layer.corrections.each] == [False, True]
+
+
+@pytest.mark.parametrize(("label", "speaks"), [("ham", [0, 1, 1]), ("spam", [1, 1, 1])])
+def test_a_released_layer_speaks_for_authenticated_mail_too(label, speaks, tmp_path):
+    body = (ROOT / "tests/store/released/kim.layer").read_bytes().partition(b"\n")[2]
+    body = body.replace(b'"label":"ham"', b'"label":"%s"' % label.encode())
+    (tmp_path / "kim.layer").write_bytes(b"nbspam-layer 1 %08x\n%s" % (zlib.crc32(body), body))
+    kept = layers.load(tmp_path, "kim").corrections.each[0]
+    origins = [kept.origin._replace(authentication=it) for it in (FAILED, UNCHECKED, PASSED)]
+    assert list(map(kept.may_speak_for, origins)) == speaks
