@@ -146,7 +146,7 @@ def _check_ks(ks: Iterable[float]) -> None:
 
 def _fit_score(model: Model, validation: Validation, late_share: float) -> Forecast:
     """Fit what the verdict needs on top of the counts."""
-    sections, grams = validation.sections(model.k).copy(), None
+    sections, grams = validation.sections(model.k), None
     if model.choices.refine:
         from nbspam.training.refine import refine  # brings in SciPy
 

@@ -55,7 +55,6 @@ class Validation:
         choices: Choices | None = None,
     ) -> None:
         self._choices = choices or Choices()
-        self._sections: dict[float, Floats] = {}
         self._threads = min(jobs or _MOST_THREADS, _MOST_THREADS)
         self.matrix = matrix
         self.parts = parts
@@ -96,9 +95,7 @@ class Validation:
 
     def sections(self, k: float) -> Floats:
         """`HeldOut.sections`, for every validation message."""
-        if k not in self._sections:
-            self._sections[k] = np.concatenate([fold.sections(k) for fold in self.folds], axis=-1)
-        return self._sections[k]
+        return np.concatenate([fold.sections(k) for fold in self.folds], axis=-1)
 
     def predictors(self, k: float) -> Floats:
         """The calibration's inputs for every validation message."""
@@ -148,8 +145,9 @@ class Validation:
             loss, ranking = _posterior_measures(joints, y)
         else:
             is_spam = y == self.spam
-            inputs = predictors(held_back.sections(k)) if held_back else self.predictors(k)
-            log_odds = inputs @ np.array(calibrate.fit(self.predictors(k), self.is_spam))
+            inputs = self.predictors(k)
+            fitted = np.array(calibrate.fit(inputs, self.is_spam))
+            log_odds = (predictors(held_back.sections(k)) if held_back else inputs) @ fitted
             log_odds[guess < 0] = 0
             loss = float(calibrate.losses(log_odds, is_spam).mean())
             ranking = metrics.ranking_error(log_odds, is_spam)

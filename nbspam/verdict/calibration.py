@@ -14,7 +14,7 @@ Value = TypeVar("Value", bound=Any)
 LEAST_K = 1e-6
 # Keeps a very short message from speaking as loudly as a long one.
 _LENGTH_OFFSET = 5
-# Caution is only there to prevent a spam verdict, so it leaves log odds below this alone.
+# Caution is only there to prevent a spam verdict, so log odds below this are left alone.
 _CAUTION_FROM = 4.0
 # Lowered log odds are spread over a range of this width, so that messages keep their order.
 _LOWERED_RANGE = 0.5
@@ -60,7 +60,7 @@ class Formula(NamedTuple):
 
     estimate: Calibration
     caution: Calibration  # is given no route, and can only lower the estimate
-    textbook_weights: bool = False  # whether tokens weigh what they do in naive Bayes
+    textbook_weights: bool = False  # weigh tokens as naive Bayes does: only format 1 was fitted so
 
 
 # For a model that was never calibrated: a fit across several corpora and training sizes at the

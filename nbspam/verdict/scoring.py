@@ -7,8 +7,7 @@ from nbspam.bayes import naive
 from nbspam.labels import SPAM, UNSURE
 from nbspam.tokenizers import HIDDEN_ALONE, Features
 from nbspam.verdict import calibration, readiness
-from nbspam.verdict.calibration import Cutoffs
-from nbspam.verdict.calibration import finite as finite
+from nbspam.verdict.calibration import Cutoffs, finite
 from nbspam.verdict.evidence import Evidence, Weigher
 from nbspam.verdict.model import Model
 
