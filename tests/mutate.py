@@ -23,9 +23,15 @@ ROOT = Path(__file__).resolve().parent.parent
 MODULES = {
     "nbspam/sorting/rules.py": ["tests/sorting/test_rules.py"],
     "nbspam/sorting/tracing.py": ["tests/sorting/test_rules.py"],
-    "nbspam/api/teaching.py": ["tests/api/test_teaching.py"],
-    "nbspam/store/pairing.py": ["tests/api/test_teaching.py"],
-    "nbspam/store/layers.py": ["tests/server/test_users.py"],
+    "nbspam/api/teaching.py": [
+        "tests/api/test_teaching.py",
+        "tests/api/test_strengths.py",
+        "tests/api/test_correcting.py",
+    ],
+    "nbspam/store/pairing.py": ["tests/store/test_pairing.py", "tests/api/test_teaching.py"],
+    "nbspam/store/layers.py": ["tests/store/test_layers.py"],
+    "nbspam/verdict/corrections.py": ["tests/verdict/test_corrections.py"],
+    "nbspam/verdict/likeness.py": ["tests/verdict/test_corrections.py"],
 }
 # The wording of a message and the letter case of SQL are not worth a test.
 SETTINGS = """[mutmut]
