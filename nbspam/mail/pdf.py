@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import FrameType
 from typing import Any
 
 from nbspam.mail.budget import Budget, Spent
@@ -15,8 +16,10 @@ from nbspam.mail.views import View
 MAX_PAGES = 3
 _MAX_STREAM_BYTES = 512 << 10
 _STEPS_TO_START = 30_000  # more than a server's patience, as pypdf is slow to import
-_EVENTS_AT_ONCE = 500
-_BYTES_IN_AN_EVENT = 200
+_STEPS_A_CALL = 4
+_BYTES_IN_A_STEP = 200
+_STEPS_AT_ONCE = 2000
+_SECONDS_UNCHECKED = 0.01
 _DEEPEST_CALLS = 100
 _MAX_INSTRUCTION_BYTES = 8000
 # What writes or places text. Most of a page's instructions draw, and pypdf is slow to parse them.
@@ -89,26 +92,30 @@ def _writing(instructions: bytes, budget: Budget) -> bytes:
 
 @contextmanager
 def _charged_to(budget: Budget) -> Iterator[None]:
-    """Count the lines that this thread runs, as pypdf has no limit on its total work.
+    """Count the calls that this thread makes, as pypdf has no limit on its total work.
 
-    What is unpacked is kept, and so counts too. The clock matters only if single lines are slow,
-    as when a damaged file is searched again and again.
+    What is unpacked is kept, and so counts too. The clock counts only where calls are slow, as
+    when a damaged file is searched again and again.
     """
-    events, depth, paid_until = 0, 0, time.thread_time()
+    steps = depth = 0
+    paid_until, due = time.thread_time(), time.monotonic()
 
-    def count(_frame: object, event: str, returned: object) -> Any:
-        nonlocal events, depth, paid_until
-        events += 1
-        if event != "line":
-            depth += (event == "call") - (event == "return")
+    def count(frame: FrameType, event: str, returned: object) -> Any:
+        nonlocal steps, depth, paid_until, due
+        if event == "call":
+            frame.f_trace_lines = False
+            steps += _STEPS_A_CALL
+            depth += 1
             if depth > _DEEPEST_CALLS:  # a RecursionError in here would end the counting
                 raise Spent
-        if type(returned) is bytes:
-            events += len(returned) // _BYTES_IN_AN_EVENT
-        if events >= _EVENTS_AT_ONCE:
-            now = time.thread_time()
-            budget.spend(max(events * 2 // 3, int((now - paid_until) * 1e6)))
-            events, paid_until = 0, now
+        elif event == "return":
+            depth -= 1
+            if type(returned) is bytes:
+                steps += len(returned) // _BYTES_IN_A_STEP
+            if steps > _STEPS_AT_ONCE or time.monotonic() > due:
+                now = time.thread_time()
+                budget.spend(max(steps, int((now - paid_until) * 1e6)))
+                steps, paid_until, due = 0, now, time.monotonic() + _SECONDS_UNCHECKED
         return count
 
     before = sys.gettrace()

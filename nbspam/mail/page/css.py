@@ -128,7 +128,7 @@ def _longhands(name: str, value: str) -> dict[str, str]:
         given = value.split()
         top, right, bottom, left = [*given, given[1]] if len(given) == 3 else (given * 4)[:4]
         sides = {"top": top, "right": right, "bottom": bottom, "left": left}
-        return {f"{name}-{side}": length for side, length in sides.items()}
+        return {f"{name}-{s}": size for s, size in sides.items() if f"{name}-{s}" in _PROPERTIES}
     return {name: value}
 
 

@@ -118,7 +118,7 @@ def _resolved(
 ) -> tuple[dict[str, str], Declarations]:
     """The style with each `var()` that is a whole value filled in, and the variables in force."""
     style = dict(declarations)
-    if not any(name[0] == "-" or value[:4] == "var(" for name, value in declarations):
+    if "--" not in "".join(style) and "var(" not in "".join(style.values()):
         return style, inherited
     variables = inherited + tuple([pair for pair in declarations if pair[0].startswith("--")])
     known = dict(variables)

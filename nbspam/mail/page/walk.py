@@ -10,7 +10,7 @@ from nbspam.mail.page.looks import Look
 
 _STEPS_AN_ELEMENT = 3
 _ELEMENTS_AT_ONCE = 200
-_STEPS_A_LOOK = 15
+_STEPS_A_LOOK = 35
 _STYLE_CHARACTERS_IN_A_STEP = 4
 
 # Pages have these as a matter of course, so their text is neither seen nor counted as hidden.
@@ -27,6 +27,7 @@ _DEFAULT_STYLES: dict[str, Declarations] = {
     **dict.fromkeys(["desc", "metadata", "defs"], (("display", "var(--svg-notes)"),)),
     "svg": (("--svg-notes", "none"),),
 }
+_STYLED_TAGS = frozenset(["a", *_DEFAULT_STYLES])
 _NO_STYLE = Block()
 _PAGE = Look()
 
@@ -86,16 +87,19 @@ class Walk:
                 if "-" in tag:
                     tag = tag.removeprefix(defuse.RENAMED)
                 attributes = node.attributes
-                if tag == "a" or not _STYLING_ATTRIBUTES.isdisjoint(attributes):
-                    implied = self._implied(tag, attributes)
-                else:
-                    implied = None
                 ruled = rules.get(node.mem_id, _NO_STYLE) if rules else _NO_STYLE
                 style = attributes.get("style")
-                key = (id(look), tag, implied, id(ruled), style)
-                if (found := known.get(key)) is None:
-                    found = known[key] = self._look(look, tag, implied, ruled, style)
-                own, own_gap = found
+                if tag in _STYLED_TAGS or not _STYLING_ATTRIBUTES.isdisjoint(attributes):
+                    implied = self._implied(tag, attributes)
+                else:
+                    implied = ()
+                if style or implied or ruled is not _NO_STYLE:
+                    key = (id(look), tag, implied, id(ruled), style)
+                    if (found := known.get(key)) is None:
+                        found = known[key] = self._look(look, tag, implied, ruled, style)
+                    own, own_gap = found
+                else:
+                    own, own_gap = look, " " if tag in BLOCKS else ""
                 if own_gap and own.is_removed:
                     self.hidden[len(pieces)] = (own.ways, own_gap)
                     own_gap = ""
@@ -148,19 +152,14 @@ class Walk:
         return ""
 
     def _look(
-        self, parent: Look, tag: str, implied: Declarations | None, ruled: Block, style: str | None
+        self, parent: Look, tag: str, implied: Declarations, ruled: Block, style: str | None
     ) -> tuple[Look, str]:
         """An element's look, and a space if it is a block."""
-        if implied is None:
-            implied = _DEFAULT_STYLES.get(tag, ())
-        if style:
-            self._budget.spend(len(style) // _STYLE_CHARACTERS_IN_A_STEP)
         inline = css.block(style) if style else _NO_STYLE
         declared = implied + ruled.normal + inline.normal + ruled.important + inline.important
+        steps = len(style or "") // _STYLE_CHARACTERS_IN_A_STEP + len(parent.variables)
+        self._budget.spend(_STEPS_A_LOOK + 2 * len(declared) + steps)
         is_block = tag in BLOCKS
-        if not declared:
-            return parent, " " * is_block
-        self._budget.spend(_STEPS_A_LOOK + 2 * len(declared) + len(parent.variables))
         look, display = looks.styled(parent, declared, is_block and tag not in _WITH_BACKGROUND)
         if display and tag != "br":
             is_block = display not in ("inline", "contents") and (is_block or display != "none")
