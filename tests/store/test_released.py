@@ -21,7 +21,7 @@ def assert_includes(found, released):
     """Later releases may add fields."""
     if isinstance(released, dict):
         for name, value in released.items():
-            if name == "standard_error" and value > 3:
+            if name == "standard_error" and value and value > 3:
                 value = None  # of a count of 0, where releases gave a number that depended on k
             assert_includes(found[name], value)
     elif isinstance(released, list):
