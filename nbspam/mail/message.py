@@ -91,7 +91,7 @@ def _normalized(raw: splice.Bytes) -> bytes:
 def _with_lf(data: bytes) -> bytes:
     if data.find(b"\r") < 0:
         return data
-    return data.translate(None, b"\r") if b"\n" in data else data.replace(b"\r", b"\n")
+    return data.replace(b"\r", b"" if b"\n" in data else b"\n")
 
 
 class PartReader:

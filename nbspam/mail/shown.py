@@ -159,7 +159,7 @@ def _rank(part: Part) -> int:
     if not part.is_shown or not part.text or part.text.isspace():
         return 0
     if part.media_type == "text/html":
-        return 1 if _BLANK_PAGE.fullmatch(part.text) else 4
+        return 1 if "</a>" not in part.text and _BLANK_PAGE.fullmatch(part.text) else 4
     return 3 if part.media_type == "text/plain" else 2
 
 
@@ -178,7 +178,7 @@ def _way_to_open(part: Part, data: bytes, span: Span) -> str:
         return ""  # a program under a harmless name
     if opening.startswith(b"BEGIN:VCALENDAR"):
         return "calendar"
-    if opening.startswith(b"%PDF-"):
+    if not way and opening.startswith(b"%PDF-"):
         return "pdf"
     if not way and _SVG_START.match(opening):
         return "svg"

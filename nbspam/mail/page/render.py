@@ -24,11 +24,14 @@ def render(sources: list[str], budget: Budget) -> Iterator[Views]:
     """A message's pages. What lies past the limit on tags, or the budget, is read as plain text."""
     encoded = [_encoded(source) for source in sources]
     limited = list(within_limits([document for document, _ in encoded]))
-    tags = sum(opening.count(b"<") for opening, _ in limited)
-    for (opening, harmless), (document, has_stand_ins) in zip(limited, encoded, strict=True):
+    counts = [opening.count(b"<") for opening, _ in limited]
+    for (opening, harmless), (document, has_stand_ins), tags in zip(
+        limited, encoded, counts, strict=True
+    ):
         try:
             budget.spend(_STEPS_A_PAGE + len(opening) // _BYTES_IN_A_STEP)
-            views = _styled(opening if harmless else defuse.defused(opening, tags), budget)
+            safe = opening if harmless else defuse.defused(opening, sum(counts))
+            views = _styled(safe, tags, budget)
         except Spent:
             views = plainly(_unstyled(document))
         else:
@@ -64,10 +67,10 @@ def _unstyled(document: bytes) -> View:
     return View(text, [link.decode(errors="replace") for link in _LINK.findall(document)])
 
 
-def _styled(document: bytes, budget: Budget) -> Views:
+def _styled(document: bytes, tags: int, budget: Budget) -> Views:
     """Text counts as hidden only if it is so both on a desktop and on a phone."""
     tree = _parsed(document)
-    cascade = Cascade(tree, document, budget)
+    cascade = Cascade(tree, document, tags, budget)
     walk = Walk(tree.root, cascade.on(css.DESKTOP), budget)
     ways_used = {ways for ways, text in walk.hidden.values() if not text.isspace()}
     if ways_used and looks.could_show(ways_used, cascade.varying()):

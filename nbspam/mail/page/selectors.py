@@ -52,7 +52,7 @@ class Cascade:
     is left to backtrack takes exponential time.
     """
 
-    def __init__(self, tree: LexborHTMLParser, document: bytes, budget: Budget) -> None:
+    def __init__(self, tree: LexborHTMLParser, document: bytes, tags: int, budget: Budget) -> None:
         self._tree = tree
         self._budget = budget
         self._compounds: dict[str, dict[int, LexborNode]] = {}
@@ -60,7 +60,7 @@ class Cascade:
         self._rules: list[tuple[_Selector, css.Block, frozenset[css.Screen]]] = []
         if b"{" not in document or not (entries := list(islice(self._sheets(), MAX_SELECTORS))):
             return
-        self._tags = document.count(b"<")
+        self._tags = tags
         self._class_characters = 0
         self._is_renamed = b"<" + RENAMED.encode() in document
         names = self._names()

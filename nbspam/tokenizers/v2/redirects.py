@@ -33,7 +33,7 @@ def destination(link: Link) -> str:
     if ("google." in host or host.endswith(".ampproject.org")) and (amp := _AMP_PATH.match(path)):
         return _without_scheme(amp[1])
     folders = path.partition("?")[0]
-    if inner := _IN_PATH.search(folders):
+    if "http" in folders.casefold() and (inner := _IN_PATH.search(folders)):
         rest = path[inner.start() :]
         return rest if inner[0].endswith("/") else _unescaped(rest.partition("/")[0])
     if encoded := _BASE64_LINK.search(folders):
