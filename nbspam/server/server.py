@@ -15,9 +15,9 @@ from nbspam.server.service import Answer
 
 # A TELL may wait long for a lock, and a large or intricate message takes long to read.
 THREADS = {"teaching": 4, "slow": 2}
-# The main thread gives a message this much, which is enough for nearly all real mail.
+# The main thread gives a message this much, which is enough for most real mail.
 _QUICK_BYTES = 128 << 10
-_QUICK_STEPS = 25_000
+_QUICK_STEPS = 15_000
 
 _CHUNK_BYTES = 1 << 16
 # A request may trickle in, and its reply out, for this many idle timeouts each.

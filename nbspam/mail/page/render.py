@@ -15,6 +15,7 @@ from nbspam.mail.views import View, Views, plainly
 
 _STEPS_A_PAGE = 200
 _BYTES_IN_A_STEP = 20
+_TAG_PAIRS_IN_A_STEP = 300  # at worst, the parser looks through all open tags for each new one
 _LINK = re.compile(rb"""(?i)(?:href|src)\s*+=\s*+["']?\s*+([^\s"'<>]+)""")
 # Bytes that did not decode pass through the parser as private-use characters.
 _STAND_INS = ((b"\xed\xb2", b"\xee\xb2"), (b"\xed\xb3", b"\xee\xb3"))
@@ -30,6 +31,7 @@ def render(sources: list[str], budget: Budget) -> Iterator[Views]:
     ):
         try:
             budget.spend(_STEPS_A_PAGE + len(opening) // _BYTES_IN_A_STEP)
+            budget.note(tags * tags // _TAG_PAIRS_IN_A_STEP)
             safe = opening if harmless else defuse.defused(opening, sum(counts))
             views = _styled(safe, tags, budget)
         except Spent:
