@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 
 from nbspam.training.arrays import Flags, Floats
-from nbspam.verdict.calibration import Calibration, Formula
+from nbspam.verdict.calibration import Calibration, Cutoffs, Formula, logit
 
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
 # a few dozen messages, which any steep enough map would separate.
@@ -22,6 +22,10 @@ _LEAST_SCALE = 1e-12  # a huge k makes predictors so small that scoring would ro
 _IMAGINED_MESSAGES = 100
 # Caution assumes these odds of spam, whatever was taught: people teach far more spam than ham.
 _CAUTIOUS_ODDS = 1 / 3
+# A model that would catch nearly all held-out spam can afford more care, and is the surest of
+# mail that has drifted. One that would catch less may take a little more risk, in log odds.
+_AIMED_CATCH = 0.9
+_MOST_RISK = 0.4
 # A model that has gone on growing by spam alone takes whatever is new for spam, and has no new ham
 # to show that up. Once this share of its mail is such spam, caution grows at this rate.
 HARMLESS_LATE_SHARE = 0.3
@@ -33,7 +37,9 @@ _MOST_WRONG_SHARE = 0.1
 _RELABELLING_ROUNDS = 10
 
 
-def fit_formula(whole: Floats, written: Floats, is_spam: Flags, late_share: float) -> Formula:
+def fit_formula(
+    whole: Floats, written: Floats, is_spam: Flags, late_share: float, is_refined: bool
+) -> Formula:
     """Both maps, from the predictors with the route and without it.
 
     `late_share` is the share of the mail that is spam newer than any ham.
@@ -45,8 +51,16 @@ def fit_formula(whole: Floats, written: Floats, is_spam: Flags, late_share: floa
     estimate = fit(whole, truth).raised(log(odds / taught_odds))
     # Without the cubes, a few tokens that only spam has had are not enough for a spam verdict.
     caution = fit(written * ~_CUBES, truth).raised(log(_CAUTIOUS_ODDS / taught_odds))
+    if not is_refined and is_spam.any():  # a refined model is careful enough as it is
+        caution = caution.raised(_toward_aim(written[is_spam] @ caution))
     discount = _LOG_ODDS_PER_LATE_SHARE * max(late_share - HARMLESS_LATE_SHARE, 0)
     return Formula(estimate, caution.raised(-discount))
+
+
+def _toward_aim(spam_log_odds: Floats) -> float:
+    """What to add, so that the default cut-off catches the aimed share of this spam."""
+    last_caught = float(np.quantile(spam_log_odds, 1 - _AIMED_CATCH))
+    return min(logit(Cutoffs().spam) - last_caught, _MOST_RISK)
 
 
 def fit(predictors: Floats, is_spam: Flags | Floats) -> Calibration:

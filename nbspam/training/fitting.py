@@ -156,7 +156,9 @@ def _fit_score(model: Model, validation: Validation, late_share: float) -> Forec
     if model.choices.prunes:  # see `Model.note_pruned`
         unknown = Calibration._fields.index("unknown")
         whole[:, unknown] = written[:, unknown] = 0
-    model.formula = calibrate.fit_formula(whole, written, validation.is_spam, late_share)
+    model.formula = calibrate.fit_formula(
+        whole, written, validation.is_spam, late_share, model.choices.refine
+    )
     model.calibrated = True
     estimate, caution, _ = model.formula
     return Forecast(whole @ estimate, written @ caution, validation.is_spam)

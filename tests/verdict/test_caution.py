@@ -6,7 +6,7 @@ import pytest
 
 import nbspam
 from nbspam.training import calibrate
-from nbspam.verdict.calibration import Calibration, capped, caution_floor, probability
+from nbspam.verdict.calibration import Calibration, capped, caution_floor, logit, probability
 from tests.support import mail, synthetic
 
 NEW_WAY = " ".join(f"hop{n}.provider{n}.example" for n in range(12))
@@ -63,9 +63,26 @@ def test_the_odds_of_spam_where_there_is_no_evidence(spam, ham, monkeypatch):
     monkeypatch.setattr(calibrate, "likely_truth", lambda _, labels: labels)
     nothing = np.zeros((spam + ham, len(Calibration._fields)))
     nothing[:, 0] = 1
-    formula = calibrate.fit_formula(nothing, nothing, np.arange(spam + ham) < spam, 0)
+    formula = calibrate.fit_formula(nothing, nothing, np.arange(spam + ham) < spam, 0, True)
     assert formula.estimate.intercept == pytest.approx(log((spam + 100) / (ham + 100)), abs=0.05)
     assert formula.caution.intercept == pytest.approx(log(1 / 3), abs=0.05)
+
+
+@pytest.mark.parametrize("gap", [1, 8])
+def test_a_plain_model_spends_spare_catch_on_care_and_takes_little_risk(gap):
+    is_spam = np.arange(2000) % 2 == 0
+    inputs = np.zeros((2000, len(Calibration._fields)))
+    inputs[:, 0] = 1
+    inputs[:, 3] = np.random.default_rng(0).normal(gap * (is_spam - 0.5))
+    plain, refined = (
+        inputs[is_spam] @ calibrate.fit_formula(inputs, inputs, is_spam, 0, is_refined).caution
+        for is_refined in (False, True)
+    )
+    if gap == 1:
+        assert plain == pytest.approx(refined + 0.4)
+    else:
+        assert np.mean(refined >= logit(0.995)) > 0.95
+        assert np.mean(plain >= logit(0.995)) == pytest.approx(0.9, abs=0.002)
 
 
 def test_a_few_telling_tokens_count_for_the_estimate_and_not_for_caution():
@@ -74,7 +91,7 @@ def test_a_few_telling_tokens_count_for_the_estimate_and_not_for_caution():
     inputs = np.zeros((400, len(Calibration._fields)))
     inputs[:, 0] = 1
     inputs[:, Calibration._fields.index("cubes_per_token")] = draws.normal(4 * is_spam - 2)
-    estimate, caution, _ = calibrate.fit_formula(inputs, inputs, is_spam, 0)
+    estimate, caution, _ = calibrate.fit_formula(inputs, inputs, is_spam, 0, True)
     assert (estimate.cubes_per_token > 2, caution.cubes_per_token) == (True, 0)
 
 
