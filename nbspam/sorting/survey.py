@@ -80,9 +80,12 @@ class Survey:
                 self._add(folder, seen, seen._replace(validity=listing.validity, stamp=None), new)
             raise
         changed = [key for key, (_, was) in before.items() if listed.get(key) != was]
-        if len(new) < len(listed.keys() - before.keys()):
-            stamp = None  # some were renamed under our hands, or the server would not date them
-            self.is_whole = False
+        if missing := len(listed.keys() - before.keys()) - len(new):
+            stamp, self.is_whole = None, False
+            if listing.validity:  # in a Maildir they were only renamed under our hands
+                self._listener.note(
+                    f"Passed over {missing:,} in {folder.name}: the server gives no arrival date."
+                )
         if changed and _has_slid(before.keys(), listed.keys()) and listing.validity:
             listing = listing._replace(oldest_shown=min(map(int, listed)))
         latest = Seen(seen.id, role, listing.validity, stamp)
