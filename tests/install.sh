@@ -20,7 +20,7 @@ export XDG_CONFIG_HOME="$scratch/config" XDG_STATE_HOME="$scratch/state" XDG_DAT
 unset NBSPAM_MODEL
 # Wheels only, so that a dependency that would need a compiler fails here.
 PIP_ONLY_BINARY=:all: "$tools/pipx" install --quiet --python "$tools/python" \
-    "nbspam[plot] @ git+file://$scratch/repository"
+    "nbspam[pdf,plot] @ git+file://$scratch/repository"
 
 for folder in Maildir Maildir/.Archive Maildir/.Junk; do mkdir -p $folder/cur $folder/new $folder/tmp; done
 sample=$checkout/data/sample
