@@ -24,6 +24,7 @@ _K = 0.3
 _ROUNDS = 4  # of counting again without what is set aside
 _STEPS = 12  # of estimating, in each round
 _FEW = 5  # lessons, which say little of their place
+_FEW_TOKENS = 5  # added to a message's length, so that a very short one says less
 # A place that would lose more than this share of its ham is checked for mail of a new kind.
 _LARGE_SHARE = 0.25
 # Spam outscores other spam half of the time, which would make this 2. But spam from another
@@ -134,7 +135,7 @@ def _held_out_evidence(
             tokens, lengths = matrix.tokens_of(some), matrix.lengths[some]
             each, known = weights[tokens], sums(is_known[tokens], lengths)
             for column, values in enumerate([each, each * each * each]):
-                evidence[some, column] = sums(values, lengths) / (known + _FEW)
+                evidence[some, column] = sums(values, lengths) / (known + _FEW_TOKENS)
     return evidence
 
 
