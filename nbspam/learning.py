@@ -15,6 +15,10 @@ from nbspam.verdict.likeness import Correction
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin
 
+# Two stray spam on a list whose mail the user has kept must not junk it. It takes four posters.
+_VOTE_AGAINST_OWN_HAM = 1 / 4
+_LIST_PREFIXES = (b"list:", b"sender:")
+
 
 def count(model: Model, tokens: Collection[bytes], label: str, copies: int) -> None:
     """Add copies of a message to a label, or take out as many of them as the label holds."""
@@ -56,7 +60,16 @@ def correct(model: Model, features: Features, origin: Origin, label: str, score:
     """Let a message that is counted, and that had this score, speak for mail like it."""
     key = ledger.digest(features.token_set())
     new = Correction.of(key, features, origin, label, logit(score), model.counts)
+    if new.is_spam and origin.list and _holds_list_as_ham(model, features):
+        new = new._replace(list_vote=_VOTE_AGAINST_OWN_HAM)
     model.corrections = model.corrections.plus(new)
+
+
+def _holds_list_as_ham(model: Model, features: Features) -> bool:
+    named = [token for token in features.headers.split() if token.startswith(_LIST_PREFIXES)]
+    rows = model.counts.vocabulary.find(named)
+    ham = [column for label, column in model.counts.columns.items() if label != SPAM]
+    return all(row is not None and any(each.holding[row] for each in ham) for row in rows)
 
 
 def prune(model: Model, min_count: int, max_tokens: int | None) -> int:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from nbspam import labels, learning
 from nbspam.bayes import ledger
 from nbspam.errors import BadJournalError, MissingInputError, NbspamError, UsageError
+from nbspam.labels import SPAM
 from nbspam.mail.identity import identity_of
 from nbspam.store import judged, pairing, reading, records
 from nbspam.store.journal import COUNTED, Journal
@@ -39,9 +40,12 @@ def _teach_model_alone(model: Model, record: Record, label: str, said: Said) -> 
     features = records.unpack(record.packed)
     was = learning.relabel(model, features.token_set(), label)
     is_known = was == {label}
-    is_news = not is_known or said.verdict != label
-    if is_news and corrections.is_needed(label, said.score, model.cutoffs):
-        learning.correct(model, features, Origin.decode(record.origin), label, said.score or 0)
+    if not is_known or said.verdict != label:
+        origin = Origin.decode(record.origin)
+        if corrections.is_needed(label, said.score, model.cutoffs):
+            learning.correct(model, features, origin, label, said.score or 0)
+        elif label != SPAM:
+            model.corrections = model.corrections.after_ham(origin)
     return "known" if is_known else "moved" if was else "learned"
 
 
@@ -74,16 +78,19 @@ def count(model: Model, journal: Journal, lessons: Iterable[Lesson], copies: int
 
 def correct(model: Model, journal: Journal, lessons: Iterable[Lesson]) -> None:
     """Make a correction of each lesson that the user meant, and that the model had needed."""
+    taught = [lesson for lesson in lessons if lesson.teacher != TRAIN]
     needed = [
-        lesson
-        for lesson in lessons
-        if not lesson.implied
-        and lesson.teacher != TRAIN
-        and corrections.is_needed(lesson.label, lesson.score, model.cutoffs)
+        lesson.entry
+        for lesson in taught
+        if not lesson.implied and corrections.is_needed(lesson.label, lesson.score, model.cutoffs)
     ]
-    for lesson in needed[-corrections.MOST_CORRECTIONS :]:
-        features, origin = journal.features(lesson), journal.origin(lesson)
-        learning.correct(model, features, origin, lesson.label, lesson.score or 0)
+    latest = set(needed[-corrections.MOST_CORRECTIONS :])
+    for lesson in taught:
+        if lesson.entry in latest:
+            features, origin = journal.features(lesson), journal.origin(lesson)
+            learning.correct(model, features, origin, lesson.label, lesson.score or 0)
+        elif lesson.label != SPAM and model.corrections:
+            model.corrections = model.corrections.after_ham(journal.origin(lesson))
 
 
 def catch_up(model: Model, journal: Journal) -> None:

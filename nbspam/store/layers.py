@@ -205,7 +205,8 @@ def _from_format_1(row: dict[str, Any]) -> _Kept:
     origin = Origin(**row["origin"], authentication=PASSED if is_spam else UNCHECKED)
     fingerprint = Traits.of(_unpack(row["features"]), origin).fingerprint
     taught = row["identity"], is_spam, row["site_log_odds"], row["is_reply"], fingerprint
-    found = Correction.from_row([*taught, row["words"], True, origin, row["sample"]])
+    votes = Correction._field_defaults.values()
+    found = Correction.from_row([*taught, row["words"], True, origin, row["sample"], *votes])
     if len(found.sample) < LEAST_OWN_TOKENS:
         found = found._replace(sample=())
     return _Kept(found, row["tokenizer"], row["features"])

@@ -16,7 +16,7 @@ from operator import attrgetter
 from nbspam.labels import SPAM
 from nbspam.verdict.calibration import Cutoffs, logit
 from nbspam.verdict.likeness import LEAST_SHARED, Correction, Traits
-from nbspam.verdict.origin import PASSED
+from nbspam.verdict.origin import PASSED, Origin
 
 MOST_CORRECTIONS = 500  # in a model
 
@@ -71,6 +71,16 @@ class Corrections:
         kept = [each for each in self.each if each.key != key]
         return self if len(kept) == len(self.each) else Corrections(kept)
 
+    def after_ham(self, origin: Origin) -> "Corrections":
+        """Once the user has kept more mail from a sender or list, what they junked has no vote."""
+        changed = {}
+        for each in self._by_place.get(origin.place, []):
+            if each.is_spam and each.sender_vote and origin.same_sender(each.origin):
+                changed[each.key] = each._replace(sender_vote=0, list_vote=0)
+            elif each.is_spam and each.list_vote and origin.list:
+                changed[each.key] = each._replace(list_vote=0)
+        return Corrections(changed.get(it.key, it) for it in self.each) if changed else self
+
     def prepare(self) -> None:
         """Spend time now, to match many messages faster."""
         if self._by_hash is None:
@@ -101,16 +111,19 @@ class Corrections:
             closest, strength = max(reversed(alike), key=lambda match: match[1])
             side, is_in_reach, is_other_taste = weigh([closest])
             pulls.append(side * strength * (is_in_reach or is_other_taste))
-        if by_sender := _standing([each for each in near if origin.same_sender(each.origin)]):
+        senders = [each for each in near if each.sender_vote and origin.same_sender(each.origin)]
+        if by_sender := _standing(senders):
             side, is_in_reach, is_other_taste = weigh(by_sender)
             # Anyone can write an address, so one rescue is enough only with more to go on.
             is_enough = side < 0 and (is_in_reach or origin.authentication == PASSED)
-            strength = 1 if is_enough or len(by_sender) > 1 else 0.5
+            strength = 1 if is_enough else min(sum(each.sender_vote for each in by_sender), 1)
             pulls.append(side * strength * (is_in_reach or is_other_taste))
         if origin.list and (by_list := _standing(_one_for_each_poster(near))):
             side, is_in_reach, is_other_taste = weigh(by_list)
             # Spam that was posted to a list says nothing against its other posters.
-            strength = 1 if len(by_list) > 1 else 0.5
+            votes = [each.list_vote for each in by_list]
+            # Smaller votes count only once they decide, or they would make a good list unsure.
+            strength = 1 if sum(votes) >= 1 else 0.5 * (max(votes) >= 0.5)
             pulls.append(side * strength * ((is_in_reach and side < 0) or is_other_taste))
         return max(pulls) + min(pulls)
 
@@ -153,7 +166,7 @@ class Corrections:
 def _one_for_each_poster(on_list: list[Correction]) -> list[Correction]:
     """The latest of each, so that junking one bore does not junk their whole list."""
     latest = {(each.origin.address, each.is_spam): at for at, each in enumerate(on_list)}
-    return [on_list[at] for at in sorted(latest.values())]
+    return [on_list[at] for at in sorted(latest.values()) if on_list[at].list_vote]
 
 
 def _standing(related: list[Correction]) -> list[Correction]:

@@ -55,6 +55,9 @@ class Correction(NamedTuple):
     is_own: bool  # whether the sample is of its own tokens, or for lack of those of any
     origin: Origin
     sample: Sequence[int]  # hashes of tokens from its subject and body
+    # How far it goes towards deciding other mail from its sender, and on its list.
+    sender_vote: float = 1 / 2
+    list_vote: float = 1 / 2
 
     @classmethod
     def of(
@@ -105,15 +108,17 @@ class Correction(NamedTuple):
     def as_row(self) -> list[Any]:
         """In values that JSON can hold."""
         sample = struct.pack(f"<{len(self.sample)}I", *self.sample)
-        return [self.key.hex(), *self[1:-1], b2a_base64(sample, newline=False).decode()]
+        in_text = {"key": self.key.hex(), "sample": b2a_base64(sample, newline=False).decode()}
+        return list((self._asdict() | in_text).values())
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> "Correction":
         """The other way."""
-        key, *plain, origin, sample = row
+        key, *plain, origin, sample, sender_vote, list_vote = row
         data = a2b_base64(sample)
         hashes = array("I", struct.unpack(f"<{len(data) // 4}I", data))
-        return cls._make([bytes.fromhex(key), *plain, Origin(*origin), hashes])
+        votes = sender_vote, list_vote
+        return cls._make([bytes.fromhex(key), *plain, Origin(*origin), hashes, *votes])
 
     @classmethod
     def from_format_2(cls, line: bytes) -> "Correction":

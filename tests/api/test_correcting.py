@@ -2,7 +2,7 @@ import pytest
 
 import nbspam
 from nbspam.sources import Item
-from nbspam.store import records
+from nbspam.store import pairing, records
 from tests.api.support import teach, trained
 from tests.support import clear_cut, mail
 
@@ -110,3 +110,26 @@ def test_a_rescue_speaks_for_its_sender_and_not_for_a_forger(journal, tmp_path):
     for dmarc, is_corrected in [("pass", True), ("fail", False), ("none", False)]:
         record = records.read(from_shop(3, dmarc), classifier.model.tokenizer, to_judge=True)[1]
         assert classifier.judge(record) == (classifier.classify(from_shop(3, dmarc)), is_corrected)
+
+
+def list_post(number):
+    text = clear_cut(2, 100 + number, purity=99)[0][0].partition(b"\n\n")[2].decode()
+    return b"List-Id: <club.example>\n" + mail(text, sender=f"poster{number}@home{number}.example")
+
+
+@pytest.mark.parametrize(("is_kept", "needed"), [(True, 4), (False, 2)])
+def test_stray_spam_does_not_junk_a_list_that_the_user_keeps(is_kept, needed, tmp_path):
+    kept = [(list_post(number), "ham") for number in range(20 * is_kept)]
+    path = trained(tmp_path / "model.joblib", clear_cut(300, 0) + kept, k=1)
+    posts = [(list_post(number), "spam") for number in range(20, 20 + needed)]
+    teach(path, posts[:-1])
+    verdict = nbspam.load(path).classify(list_post(30)).verdict
+    assert verdict == "ham" if is_kept else verdict != "spam"
+    teach(path, posts[-1:])
+    assert nbspam.load(path).classify(list_post(30)).verdict == "spam"
+    with pairing.open_to_teach(str(path)) as journal:
+        read = records.read(list_post(31), journal.tokenizer)[1]
+        journal.teach(read, "ham", "sort", implied=True)
+    teach(path, [])
+    assert nbspam.load(path).classify(list_post(30)).verdict != "spam"
+    assert nbspam.load(path).classify(posts[0][0]).verdict == "spam"

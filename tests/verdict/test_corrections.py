@@ -194,3 +194,9 @@ def test_the_index_finds_what_a_plain_search_does():
     kept.prepare()
     assert list(map(kept.alike, messages)) == plainly
     assert sum(map(len, plainly)) > 60
+
+
+def test_later_ham_ends_the_vote_of_its_own_sender_alone():
+    kept = taught(spam(0), spam(0))
+    assert kept.after_ham(Origin("lee@a.example", "lee")) is kept
+    assert pull(kept.after_ham(KIM), 0, KIM) == 0
