@@ -65,17 +65,19 @@ def serving():
 
 class CyrusUser(ImapUser):
     def renumber(self, folder):
-        """Make the whole account again, as restoring it from a backup does."""
+        """Make it again, as a restore does. The inbox can go only with the whole account."""
         saved = {}
-        for name in self.folders:
+        for name in self.folders if folder == "INBOX" else [folder]:
             self.client.select_folder(name)
             items = ["BODY.PEEK[]", "FLAGS", "INTERNALDATE"]
             saved[name] = self.client.fetch(self.client.search(), items).values()
         self.client.logout()
         with IMAPClient("127.0.0.1", self.server.port, ssl=False) as admin:
             admin.login("admin", PASSWORD)
-            admin.setacl(f"user.{self.name}", "admin", "lrswipkxtea")
-            admin.delete_folder(f"user.{self.name}")
+            name = f"user.{self.name}"
+            name = name if folder == "INBOX" else name.replace("@", f".{folder}@")
+            admin.setacl(name, "admin", "lrswipkxtea")
+            admin.delete_folder(name)
         self._log_in()
         for name, messages in saved.items():
             if name != "INBOX":
