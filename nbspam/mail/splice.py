@@ -65,14 +65,12 @@ def _field_end(raw: Bytes, position: int) -> int:
 
 
 def with_headers(raw: Bytes, headers: Sequence[str]) -> list[bytes | memoryview]:
-    """The pieces of `raw` with `headers` on top, after any byte order mark and envelope line."""
+    """The pieces of `raw` with `headers` on top, after any envelope line."""
     top = _past_byte_order_mark(raw)
-    at = envelope_end = max(raw.find(b"\n") + 1, top) if raw.startswith(b"From ", top) else top
-    # An indented first line would become the continuation of our last header. And straight after
-    # a byte order mark, our first header would not be found by a rule for the start of a line.
-    stays_first = raw.startswith((b" ", b"\t"), at) or (
-        0 < top == at and _FIELD_START.match(raw, at)
-    )
+    at = envelope_end = raw.find(b"\n") + 1 if raw.startswith(b"From ", top) else 0
+    # An indented first line would become the continuation of our last header. A byte order mark
+    # would spoil the field behind it if it did not open the file, so that field stays first too.
+    stays_first = raw.startswith((b" ", b"\t"), at) or (top > at and _FIELD_START.match(raw, top))
     if stays_first and raw.find(b"\n", at) >= 0:
         at = _field_end(raw, at)
     # The envelope line is the delivery agent's, and may end differently from the message.

@@ -25,7 +25,7 @@ def stamped(raw):
         (BOM + b"To: a\r\n b\r\nCc: c\r\n\r\n", BOM + b"To: a\r\n b\r\n@\r\nCc: c\r\n\r\n"),
         (BOM + b"X-Nbspam-Verdict: ham\nTo: a\n\n", BOM + b"To: a\n@\n\n"),
         (BOM + b"From a\nTo: a\n", BOM + b"From a\n@\nTo: a\n"),
-        (BOM + b"only words\n", BOM + b"@\nonly words\n"),
+        (BOM + b"only words\n", b"@\n" + BOM + b"only words\n"),
         (b"  indented\nmore", b"  indented\n@\nmore"),
         (b"x-nbspam-verdict :\n\tham\nTo: a\nX-NBSPAM-X: 1", b"@\nTo: a\n"),
         (b"To: a\n\nX-Nbspam-Verdict: ham\n", b"@\nTo: a\n\nX-Nbspam-Verdict: ham\n"),
