@@ -22,10 +22,6 @@ _QUICK_STEPS = 15_000
 _CHUNK_BYTES = 1 << 16
 # A request may trickle in, and its reply out, for this many idle timeouts each.
 _TIMEOUTS_PER_REQUEST = 4
-# A client that leaves its side open may yet send more than it stated. Where acting on a part of
-# the message would do harm, it gets this long to do so.
-_SURPLUS_SECONDS = 0.05
-_VERBS_THAT_WAIT = ("PROCESS", "HEADERS", "TELL")
 _LINGER_SECONDS = 1.0
 
 # Is given the request as far as it was read, its answer, and the seconds since the client came.
@@ -85,8 +81,6 @@ class Server:
             reader.feed(connection.recv(_CHUNK_BYTES))
         if reader.ended or not reader.head or reader.head.verb in ("PING", "SKIP"):
             return
-        if reader.head.verb in _VERBS_THAT_WAIT:
-            yield Wait(READ, _SURPLUS_SECONDS)
         with suppress(BlockingIOError):
             reader.feed(connection.recv(_CHUNK_BYTES))
 

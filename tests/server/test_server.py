@@ -7,7 +7,6 @@ import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import product
 
 import pytest
 
@@ -109,14 +108,17 @@ def test_the_socket_has_its_mode_and_replaces_only_a_dead_one(serve, model, tmp_
     assert stat.S_IMODE((tmp_path / "socket").stat().st_mode) == 0o660
 
 
-def test_a_message_longer_than_it_says_is_refused(serve, model):
-    server, before = serve("--allow-tell"), model.read_bytes()
-    for verb, stated in product([b"CHECK", b"PROCESS", b"TELL"], [0, 100, 200_000]):
-        head = b"%s SPAMC/1.5\r\nMessage-class: spam\r\nSet: local\r\n" % verb
-        with server.connect() as client:
-            client.sendall(head + b"Content-length: %d\r\n\r\n" % stated + b"x" * (stated + 1))
-            assert client.recv(100).startswith(b"SPAMD/1.0 76 Message longer")
-    assert model.read_bytes() == before
+def test_what_follows_the_stated_length_is_ignored(serve):
+    server, replies = serve(), set()
+    for surplus in (b"", b"\r\n", b"x" * 200_000):
+        with server.connect() as client, client.makefile("rb") as reply:
+            client.sendall(
+                b"PROCESS SPAMC/1.5\r\nContent-length: %d\r\n\r\n" % len(HAM) + HAM + surplus
+            )
+            replies.add(reply.read())
+    (only,) = replies
+    assert b"EX_OK" in only
+    assert only.endswith(HAM)
 
 
 def test_a_report_gives_the_shares_that_explain_gives(serve, model):
