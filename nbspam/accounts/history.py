@@ -63,7 +63,7 @@ def numbers(messages: list[Judged]) -> dict[str, int]:
         "moved": verdicts["spam"] + verdicts["blocked"],
         "suspected": verdicts["suspected"],
         "unsure": verdicts["unsure"],
-        "rescued": sum(each.why == "you rescued it" for each in messages),
+        "rescued": sum(each.why == judged.RESCUED for each in messages),
         "missed": sum(m.verdict not in _LEFT_THE_INBOX and m.place == "junk" for m in messages),
         "waiting": sum(each.place == "suspects" for each in messages),
     }

@@ -86,7 +86,7 @@ def _note_rescue(run: Context, copy: Copy, fields: Fields) -> None:
     sender = people.sender_of(fields)
     run.state.log("rescued")
     run.tally.rescued += 1
-    run.amend(copy.identity, why="you rescued it")
+    run.amend(copy.identity, why=judged.RESCUED)
     run.people.note_rescued(sender)
     while (entry := run.lists.find(sender, fields)) and entry.kind == lists.BLOCK:
         run.lists.switch_off(entry.text)

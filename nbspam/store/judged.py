@@ -12,6 +12,7 @@ from nbspam.store.journal import SECONDS_PER_DAY, Journal
 from nbspam.store.records import Record
 
 KEPT_DAYS = 30
+RESCUED = "you rescued it"  # as a message's `why`
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS sort_judged (
