@@ -141,7 +141,11 @@ class _Worker(Generic[Done]):
         # Ctrl-C reaches every process, but is the parent's job: workers inherit it blocked.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            process.start()
+            with warnings.catch_warnings():
+                # No Python thread is running, but Python also counts the idle ones of a library
+                # such as OpenMP, which no worker uses.
+                warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
+                process.start()
             stack.callback(process.join)
             stack.callback(process.kill)
         finally:

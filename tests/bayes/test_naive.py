@@ -21,7 +21,7 @@ TINY = [("spam", b"win cash"), ("spam", b"win"), ("ham", b"cash lunch")]
 def tiny(k):
     model = Model(k=k)
     for label, tokens in TINY:
-        learning.learn(model, Features(tokens), label)
+        learning.count(model, tokens.split(), label, 1)
     return Scorer(model)
 
 

@@ -35,7 +35,9 @@ def test_three_places_and_a_folder_that_is_made_and_subscribed(user, model):
 
 
 def test_without_the_folder_doubt_stays_until_there_is_one(maildir, model):
-    raw = maildir.add(doubtful(model))
+    bold = nbspam.load(model, spam_cutoff=0.55)  # which caution may still hold back
+    drawn = (doubtful(model) for _ in range(100))
+    raw = maildir.add(next(raw for raw in drawn if bold.classify(raw).verdict == "spam"))
     record = support.sort(maildir, model)
     assert (record.done, record.tally.would_suspect) == ([], 1)
     assert sort(maildir, model, suspect_cutoff=0.96).done == []
