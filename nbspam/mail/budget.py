@@ -4,10 +4,12 @@ Work is counted in steps, and not timed, so that a message reads the same on any
 is about a microsecond.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from itertools import chain
 
 STEPS = 300_000
+_TURNS_AT_ONCE = 250
 
 _patience = ContextVar("patience", default=STEPS)
 
@@ -44,6 +46,16 @@ class Budget:
         """Count work that is always done, such as splitting words. Only `within` stops for it."""
         if self._limit < STEPS:
             self.spend(steps)
+
+    def turns(self, steps: int) -> Iterator[int]:
+        """For a loop with no set end, each turn of which takes so many steps."""
+
+        def paid() -> Iterator[range]:
+            while True:
+                self.spend(steps * _TURNS_AT_ONCE)
+                yield range(_TURNS_AT_ONCE)
+
+        return chain.from_iterable(paid())
 
     def spend(self, steps: int) -> None:
         """Call this before the work, or after a small piece of it."""

@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 from nbspam.mail.page import values
 
-Declarations = tuple[tuple[str, str], ...]  # property and value, in order
+Style = dict[str, str]  # each property's value
 
 
-class Block(NamedTuple):
-    """A `style` attribute, or what stands between a rule's braces."""
+class Block:
+    """A `style` attribute, or what stands between a rule's braces. It is never changed."""
 
-    normal: Declarations = ()
-    important: Declarations = ()
+    __slots__ = ("important", "normal")
+
+    def __init__(self, normal: Style, important: Style) -> None:
+        self.normal = normal
+        self.important = important
 
 
 class Screen(NamedTuple):
@@ -25,19 +28,16 @@ class Screen(NamedTuple):
     features: tuple[str, ...]
 
 
-class Rule(NamedTuple):
-    """One rule of a style sheet, and the screens on which it holds."""
-
-    selectors: str
-    declarations: str  # unread, as most rules apply to nothing
-    screens: frozenset[Screen]
-
+# A rule's selectors; its declarations, unread, as most apply to nothing; and where it holds.
+Rule = tuple[str, str, frozenset[Screen]]
 
 DESKTOP = Screen(1000, 800, ("orientation:landscape", "prefers-color-scheme:light", "hover:hover"))
 PHONE = Screen(375, 700, ("orientation:portrait", "prefers-color-scheme:dark", "hover:none"))
 SCREENS = frozenset([DESKTOP, PHONE])
 
+LONGEST_REMEMBERED = 1000
 MAX_VARIABLES = 60
+HAS_VARIABLES = "-"  # a property of each style that sets or uses one
 
 _PROPERTIES = frozenset(
     "display visibility content-visibility mso-hide opacity filter font-size color text-fill-color "
@@ -55,61 +55,71 @@ _PLACING = re.compile(
     r"|-?[\d.]{1,2}|-?[\d.]+(?:%|px|em|pt)|/"
 )
 _STRING = r""""[^"\n]*"?|'[^'\n]*'?"""
-_COMMENT = re.compile(rf"({_STRING}|url\([^)]*\)?)|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_UP_TO_COMMENT = re.compile(
+    rf"(?s)((?:[^\"'(/]++|{_STRING}|(?<=url)\([^)]*\)?|\(|/(?!\*))*+)(?:/\*.*?(?:\*/|\Z))?"
+)
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))")
 _DECLARATION = re.compile(rf"(?:[^;(\"']++|\([^)]*+\)?|{_STRING})+")
 _WORD = re.compile(r"(?:[^\s(]+|\([^)]*\)?)+")
 _UP_TO_DELIMITER = re.compile(rf"((?:[^{{}}\"']++|{_STRING})*)([{{}}]|\Z)")
 _FEATURE = re.compile(r"\(([^()]*)\)")
 _SIZE_FEATURE = re.compile(r"(min-|max-)?(?:device-)?(width|height)(:|[<>]=?)(.+)")
-_LONGEST_REMEMBERED = 1000
 _LONGEST_VALUE = 200
 
 
 def block(text: str) -> Block:
     """Parse declarations. Shorthands are given as the properties that they set."""
-    return (_remembered_block if len(text) <= _LONGEST_REMEMBERED else _block)(text)
+    return (_remembered_block if len(text) <= LONGEST_REMEMBERED else _block)(text)
 
 
 def _block(text: str) -> Block:
-    normal: dict[str, str] = {}
-    important: dict[str, str] = {}
-    for declaration in _DECLARATION.findall(_without_comments(text.lower())):
-        read = _remembered_declaration if len(declaration) <= _LONGEST_VALUE else _declaration
-        longhands, is_important = read(declaration)
-        if longhands and (
-            longhands[0][0][0] != "-" or len(normal) + len(important) < MAX_VARIABLES
-        ):
-            (important if is_important else normal).update(longhands)
-    return Block(tuple(normal.items()), tuple(important.items()))
+    normal: Style = {}
+    important: Style = {}
+    text = _without_comments(text.lower())
+    for each in _DECLARATION.findall(text) if _may_quote_semicolon(text) else text.split(";"):
+        read = _remembered_declaration if len(each) <= _LONGEST_VALUE else _declaration
+        if found := read(each):
+            longhands, is_important, is_variable = found
+            if not is_variable or len(normal) + len(important) <= MAX_VARIABLES:
+                (important if is_important else normal).update(longhands)
+    return Block(normal, important)
 
 
-def _declaration(text: str) -> tuple[Declarations, bool]:
-    """The properties that it sets, and whether it is `!important`."""
+def _may_quote_semicolon(text: str) -> bool:
+    return "'" in text or '"' in text or "(" in text
+
+
+def _declaration(text: str) -> tuple[Style, bool, bool] | None:
+    """The properties that it sets, whether it is `!important`, and whether it sets a variable."""
     if "\\" in text:
         text = _ESCAPE.sub(_unescaped, text)
     name, _, value = text.partition(":")
-    name = name.strip().removeprefix("-webkit-")
+    name = name.strip().removeprefix("-webkit-")[:_LONGEST_VALUE]
+    is_variable = name.startswith("--")
+    if not is_variable and name not in _PROPERTIES:
+        return None
     value, _, priority = value.partition("!")
-    value = value.strip()[:_LONGEST_VALUE]
-    if not value or not (name in _PROPERTIES or name.startswith("--")):
-        return (), False
-    return tuple(_longhands(name[:_LONGEST_VALUE], value).items()), priority.strip() == "important"
+    if not (value := value.strip()[:_LONGEST_VALUE]):
+        return None
+    longhands = _longhands(name, value)
+    if is_variable or "var(" in value:
+        longhands[HAS_VARIABLES] = ""
+    return longhands, priority.strip() == "important", is_variable
 
 
 _remembered_block = lru_cache(maxsize=4096)(_block)
-_remembered_declaration = lru_cache(maxsize=4096)(_declaration)
+_remembered_declaration = lru_cache(maxsize=8192)(_declaration)
 
 
 def _without_comments(text: str) -> str:
-    return _COMMENT.sub(r"\1", text) if "/*" in text else text
+    return "".join(_UP_TO_COMMENT.findall(text)) if "/*" in text else text
 
 
 def _unescaped(escape: re.Match[str]) -> str:
     return escape[2] or chr(min(int(escape[1], 16), 0xFF)).lower()
 
 
-def _longhands(name: str, value: str) -> dict[str, str]:
+def _longhands(name: str, value: str) -> Style:
     if value.startswith("var("):
         return {"background-color" if name == "background" else name: value}
     if name == "display" and not _DISPLAY.fullmatch(value):
@@ -127,8 +137,9 @@ def _longhands(name: str, value: str) -> dict[str, str]:
     if name in ("margin", "padding"):
         given = value.split()
         top, right, bottom, left = [*given, given[1]] if len(given) == 3 else (given * 4)[:4]
-        sides = {"top": top, "right": right, "bottom": bottom, "left": left}
-        return {f"{name}-{s}": size for s, size in sides.items() if f"{name}-{s}" in _PROPERTIES}
+        if name == "margin":
+            return {"margin-top": top, "margin-left": left}
+        return {"padding-right": right, "padding-bottom": bottom}
     return {name: value}
 
 
@@ -140,19 +151,23 @@ def rules(sheet: str, media: str) -> Iterator[Rule]:
         prelude, screens = opened[-1]
         if delimiter == "{":
             prelude = text.rpartition(";")[2].strip()
-            if prelude.lower().startswith("@media"):
-                screens &= _screens(prelude[len("@media") :].lower())
-            elif prelude.startswith("@") and not prelude.lower().startswith(("@supp", "@layer")):
-                screens = frozenset()
+            if prelude.startswith("@"):
+                screens &= _screens_inside(prelude.lower())
             opened.append((prelude, screens))
         elif len(opened) > 1:
             opened.pop()
             if screens and not prelude.startswith("@"):
-                yield Rule(prelude, text, screens)
+                yield prelude, text, screens
+
+
+def _screens_inside(at_rule: str) -> frozenset[Screen]:
+    if at_rule.startswith("@media"):
+        return _screens(at_rule.removeprefix("@media"))
+    return SCREENS if at_rule.startswith(("@supp", "@layer")) else frozenset()
 
 
 def _screens(media: str) -> frozenset[Screen]:
-    return _screens_of(media[:_LONGEST_REMEMBERED])
+    return _screens_of(media[:LONGEST_REMEMBERED])
 
 
 @lru_cache(maxsize=256)

@@ -11,40 +11,62 @@ RENAMED = "x-"
 _MAX_UNTOUCHED_ATTRIBUTES = 8000  # the parser takes quadratic time over different names
 _MAX_COPIED_BYTES = 32 << 20
 _NODE_BYTES = 200
+_MAX_UNTOUCHED_UNUSUAL_BYTES = 8000
 _KEPT_ATTRIBUTES = frozenset(
     b"href src style class id hidden open color bgcolor background size text link media".split()
 )
+_SPACE = rb"\t\n\f\r\x20"
 _ATTRIBUTE = re.compile(rb"""([^\s/=]+)(?:\s*=\s*("[^"]*"|'[^']*'|\S*))?""")
-# The usual tag holds no `<`, and has a few attributes, with values. `_` is white space.
-_UNUSUAL_TAG = re.compile(
-    rb"""<(?=/?[a-zA-Z]) (?! /?[-:a-zA-Z0-9]++ (?:> | (?>
-        [_]*+ (?: [-:\w]++ = [_]*+ (?: "[^"<]*+" | '[^'<]*+' | [^_<>"']++(?=[_>]) )
-                | (?:alt|class|style|title|hidden|nowrap|noshade|itemscope)(?=[_/>]) )
-    ){0,40} [_/]*+ >) )""".replace(b"_", rb"\t\n\f\r\x20"),
+# A tag without its `>`, exactly as the parser takes it. `_` is white space.
+_TAG = re.compile(
+    rb"""[^_/>]++ (?: [_/]++ | [^>][^_/>=]*+
+        (?: [_]*+ = [_]*+ (?: "[^"]*+"? | '[^']*+'? | [^_>]*+ ) )? )*+
+    """.replace(b"_", _SPACE),
     re.VERBOSE,
 )
-_NAMES = b"|".join(sorted(COSTLY_ELEMENTS))
-_COSTLY_START = re.compile(rb"(?i)<(%s)(?=[\s/>])([^<]*>)" % _NAMES)
-_COSTLY_TAG = re.compile(rb"(?i)<(/?)(?=(?:%s)[\s/>])" % _NAMES)
+# The usual tag has a few attributes, with values.
+_UNUSUAL_TAG = re.compile(
+    rb"""<(?! /?[a-zA-Z][-:a-zA-Z0-9]*+ (?:> | (?:
+        [_]*+ (?: [-:\w]++ = [_]*+ (?: "[^"]*+" | '[^']*+' | [^_<>"']++(?=[_>]) )
+                | (?:alt|class|style|title|hidden|nowrap|noshade|itemscope)(?=[_/>]) )
+    ){0,40}+ [_/]*+ >) ) (?=/?[a-zA-Z])""".replace(b"_", _SPACE),
+    re.VERBOSE,
+)
+_NAME = rb"(?=[abcefhinstuABCEFHINSTU])((?i:%s))(?=[\s/>])" % b"|".join(sorted(COSTLY_ELEMENTS))
+# It only looks ahead, since what seems to be a value may be a comment's end and another tag.
+_COSTLY_START = re.compile(rb"""<%s(?=((?:[^>"']++|"[^"]*+"|'[^']*+')*+))""" % _NAME)
+_COSTLY_TAG = re.compile(rb"<(/?)(?=%s)" % _NAME)
 
 
-def defused(document: bytes, tags: int) -> bytes:
+def defused(document: bytes, tags: int) -> tuple[bytes, bool]:
     """The same page, with no tag of endless attributes and no element that is copied endlessly.
 
     `tags` is the number in all of the message's pages, which share one limit on copies.
+    Also says whether elements were `RENAMED` to keep within it.
     """
     is_crowded = document.count(b"=") > _MAX_UNTOUCHED_ATTRIBUTES
-    if is_crowded or _UNUSUAL_TAG.search(document):
+    if is_crowded or not _is_nearly_usual(document):
         document = MARKUP.sub(partial(_tidied, is_crowded), document)
     if _copied_bytes(document) * tags > _MAX_COPIED_BYTES:
-        return _COSTLY_TAG.sub(rb"<\1" + RENAMED.encode(), document)
-    return document
+        return _COSTLY_TAG.sub(rb"<\1" + RENAMED.encode(), document), True
+    return document, False
+
+
+def _is_nearly_usual(document: bytes) -> bool:
+    """Whether its unusual tags are a small part of it, and none is of a kind that is copied."""
+    allowance = min(len(document) // 8, _MAX_UNTOUCHED_UNUSUAL_BYTES)
+    for found in _UNUSUAL_TAG.finditer(document):
+        tag = _TAG.match(document, found.start())
+        allowance -= len(tag[0]) if tag else 0
+        if allowance < 0 or _COSTLY_TAG.match(document, found.start()):
+            return False
+    return True
 
 
 def _tidied(is_crowded: bool, markup: re.Match[bytes]) -> bytes:
     """Leaves no `<` inside a tag, so that the parser cannot find tags where none were counted."""
     whole = markup[0]
-    if markup[3] and not is_crowded and not _UNUSUAL_TAG.match(whole):
+    if markup[3] and not (is_crowded or whole.count(b"<") > 1 or _UNUSUAL_TAG.match(whole)):
         return whole
     raw_text, slash, name, attributes = markup.groups()
     if name:
@@ -72,7 +94,7 @@ def _copied_bytes(document: bytes) -> int:
     """
     total = largest_link = 0
     for (name, rest), count in Counter(_COSTLY_START.findall(document)).items():
-        size = len(rest) + _NODE_BYTES * (1 + len(_ATTRIBUTE.findall(rest[:-1])))
+        size = len(rest) + _NODE_BYTES * (1 + len(_ATTRIBUTE.findall(rest)))
         if name.lower() == b"a":
             largest_link = max(largest_link, size)
         else:

@@ -2,10 +2,10 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from math import inf
 
 from nbspam.mail.page import values
-from nbspam.mail.page.css import MAX_VARIABLES, Declarations
+from nbspam.mail.page.css import HAS_VARIABLES, MAX_VARIABLES, Block, Style
 from nbspam.mail.page.values import Colour, arguments, pixels
 
 LARGEST_UNREADABLE_PIXELS = 3
@@ -17,6 +17,7 @@ _ON_SCREEN_DOWN = (-500, 9000)
 _TALLEST_PICTURE = 900
 
 _UNCHANGED = ("", "inherit", "unset", "currentcolor")
+_SIDES = ("left", "top", "right", "bottom")
 _LIFTED = ("absolute", "fixed")  # out of the flow
 _SIZE_WORD = re.compile(r"(?:x+-)?(?:small|large)|medium|initial")
 _SIZE_FACTORS = {"smaller": "83%", "larger": "120%"}
@@ -28,45 +29,62 @@ _UNDISPLAYED, _MOVED, _CLIPPED, _INVISIBLE, _FAINT, _INDENTED, _TINY, _BLENDED =
     1 << bit for bit in range(8)
 )
 _REMOVED = _UNDISPLAYED | _MOVED | _CLIPPED  # takes no room, and no child can undo that
-_MARGINS = frozenset(["margin-left", "margin-top"])
 # Few elements have any of these, and the rest are spared the search for what they do.
 _SELDOM_USED = frozenset(
     "visibility content-visibility mso-hide opacity filter text-indent position transform scale "
     "clip clip-path overflow overflow-x overflow-y".split()
 )
+# The sizes and shifts, in pixels, that have no part in hiding anything.
+_ORDINARY = {
+    **dict.fromkeys(["height", "width", "max-width"], (1, inf)),
+    **dict.fromkeys(["min-height", "min-width", "padding-right", "padding-bottom"], (-inf, inf)),
+    **dict.fromkeys([*_SIDES, "margin-left", "margin-top"], (-100, 100)),
+    "line-height": (0, inf),
+}
+
+Variables = tuple[tuple[str, str], ...]
 
 
-class Look(NamedTuple):
+class Look:
     """What an element passes on to its children. A colour that cannot be known is None."""
 
-    ways: int = 0  # in which its text is hidden
-    is_doubtful: bool = False  # hidden in some programs, or in a layout that is not worked out here
-    opacity: float = 1
-    size: float = values.MEDIUM_TEXT
-    colour: Colour | None = values.BLACK
-    background: Colour | None = values.WHITE
-    variables: Declarations = ()
-    is_plain: bool = True  # neither hidden nor doubtful; a field, since it is asked so often
-    is_removed: bool = False  # likewise
+    def __init__(
+        self,
+        ways: int = 0,
+        is_doubtful: bool = False,
+        opacity: float = 1,
+        font: tuple[float, Colour | None] = (values.MEDIUM_TEXT, values.BLACK),
+        background: Colour | None = values.WHITE,
+        variables: Variables = (),
+    ) -> None:
+        self.size, self.colour = font
+        if self.size <= LARGEST_UNREADABLE_PIXELS:
+            ways |= _TINY
+        if not _stands_out(self.colour, background):
+            ways |= _BLENDED
+        self.ways = ways  # in which its text is hidden
+        self.is_doubtful = is_doubtful  # hidden in some programs, or in some layouts
+        self.opacity = opacity
+        self.background = background
+        self.variables = variables
+        self.is_plain = not (ways or is_doubtful)
+        self.is_removed = bool(ways & _REMOVED)
+        self.shows_images = not ways & (_REMOVED | _INVISIBLE | _FAINT)
+        self.takes_room = not ways & (_REMOVED | _TINY)  # and so parts its neighbours
 
-    @property
-    def shows_images(self) -> bool:
-        """Size and colour hide only text."""
-        return not self.ways & (_REMOVED | _INVISIBLE | _FAINT)
 
-    @property
-    def takes_room(self) -> bool:
-        """Whether hidden text leaves a gap between its neighbours."""
-        return not self.ways & (_REMOVED | _TINY)
+# Looks that are alike are one object, which is quick to look up by.
+_shared_look = lru_cache(maxsize=4096)(Look)
 
 
-@lru_cache(maxsize=4096)  # a sender's mail is made from one template
-def styled(parent: Look, declarations: Declarations, is_box: bool) -> tuple[Look, str]:
-    """An element's look and its `display`. Of two declarations of a property, the later wins.
+def styled(parent: Look, style: Style, is_box: bool) -> tuple[Look, str]:
+    """An element's look and its `display`.
 
     `is_box` says whether its tag alone makes it a block that can cut off what it holds.
     """
-    style, variables = _resolved(declarations, parent.variables)
+    variables = parent.variables
+    if HAS_VARIABLES in style:
+        style, variables = _resolved(style, variables)
     display = style.get("display", "")
     ways = parent.ways & ~(_TINY | _BLENDED)
     is_doubtful, opacity = parent.is_doubtful, parent.opacity
@@ -82,15 +100,25 @@ def styled(parent: Look, declarations: Declarations, is_box: bool) -> tuple[Look
         if _is_clipped(style) or (is_cut and (is_box or style.get("position") in _LIFTED)):
             ways |= _CLIPPED
         is_doubtful = is_doubtful or is_cut or style.get("mso-hide") == "all"
-    size = _size(style.get("font-size", ""), parent.size)
+    size = _size(style["font-size"], parent.size) if "font-size" in style else parent.size
     colour = _colour(style, parent.colour)
     background = _background(style, parent.background, colour)
-    if size <= LARGEST_UNREADABLE_PIXELS:
-        ways |= _TINY
-    if not _stands_out(colour, background):
-        ways |= _BLENDED
-    derived = not (ways or is_doubtful), bool(ways & _REMOVED)
-    return Look(ways, is_doubtful, opacity, size, colour, background, variables, *derived), display
+    return _shared_look(ways, is_doubtful, opacity, (size, colour), background, variables), display
+
+
+@lru_cache(maxsize=4096)
+def only_lays_out(block: Block) -> bool:
+    """Whether it sets nothing but ordinary sizes and margins, as half of all rules do.
+
+    Such a rule hides nothing. At most it shows what another hides, and hidden text is judged too.
+    """
+    for name, value in (*block.normal.items(), *block.important.items()):
+        if name not in _ORDINARY:
+            return False
+        least, most = _ORDINARY[name]
+        if (size := pixels(value)) is not None and not least < size < most:
+            return False
+    return True
 
 
 def could_show(hidings: set[int], properties: set[str]) -> bool:
@@ -100,7 +128,7 @@ def could_show(hidings: set[int], properties: set[str]) -> bool:
     return bool(properties) and not all(ways & _UNDISPLAYED for ways in hidings)
 
 
-def _with_visibility_and_indent(ways: int, style: dict[str, str]) -> int:
+def _with_visibility_and_indent(ways: int, style: Style) -> int:
     """A child can undo these two."""
     visibility = style.get("visibility")
     if visibility in ("hidden", "collapse"):
@@ -113,23 +141,17 @@ def _with_visibility_and_indent(ways: int, style: dict[str, str]) -> int:
     return ways
 
 
-def _resolved(
-    declarations: Declarations, inherited: Declarations
-) -> tuple[dict[str, str], Declarations]:
+def _resolved(style: Style, inherited: Variables) -> tuple[Style, Variables]:
     """The style with each `var()` that is a whole value filled in, and the variables in force."""
-    style = dict(declarations)
-    if "--" not in "".join(style) and "var(" not in "".join(style.values()):
-        return style, inherited
-    variables = inherited + tuple([pair for pair in declarations if pair[0].startswith("--")])
-    known = dict(variables)
-    for name, value in declarations:
+    variables = inherited + tuple([pair for pair in style.items() if pair[0].startswith("--")])
+    known, filled = dict(variables), style.copy()
+    for name, value in style.items():
         if value.startswith("var("):
             variable, _, fallback = value[len("var(") : -1].partition(",")
-            style[name] = known.get(variable.strip(), fallback.strip() or value)
-    return style, variables[-MAX_VARIABLES:]
+            filled[name] = known.get(variable.strip(), fallback.strip() or value)
+    return filled, variables[-MAX_VARIABLES:]
 
 
-@lru_cache(maxsize=1024)
 def _stands_out(colour: Colour | None, background: Colour | None) -> bool:
     if colour is None:
         return True
@@ -139,7 +161,7 @@ def _stands_out(colour: Colour | None, background: Colour | None) -> bool:
     return any(abs(ink[at] - background[at]) > SAME_COLOUR_DISTANCE for at in range(3))
 
 
-def _colour(style: dict[str, str], inherited: Colour | None) -> Colour | None:
+def _colour(style: Style, inherited: Colour | None) -> Colour | None:
     # Such letters are drawn by their outline, or filled with their background.
     outline = style.get("text-shadow") or style.get("text-stroke") or "none"
     if outline != "none" or style.get("background-clip") == "text":
@@ -148,7 +170,7 @@ def _colour(style: dict[str, str], inherited: Colour | None) -> Colour | None:
     return inherited if value in _UNCHANGED else values.colour(value)
 
 
-def _background(style: dict[str, str], under: Colour | None, ink: Colour | None) -> Colour | None:
+def _background(style: Style, under: Colour | None, ink: Colour | None) -> Colour | None:
     if style.get("background-image", "none") not in ("none", "initial", *_UNCHANGED):
         return None
     value = style.get("background-color", "")
@@ -161,6 +183,7 @@ def _background(style: dict[str, str], under: Colour | None, ink: Colour | None)
     return under and values.painted(colour, under)
 
 
+@lru_cache(maxsize=1024)
 def _size(value: str, inherited: float) -> float:
     if value in _UNCHANGED:
         return inherited
@@ -170,7 +193,7 @@ def _size(value: str, inherited: float) -> float:
     return size if size >= 0 else inherited
 
 
-def _opacity(style: dict[str, str]) -> float:
+def _opacity(style: Style) -> float:
     if style.get("animation", style.get("animation-name", "none")) != "none":
         return 1  # it may fade in
     value = style.get("opacity", "")
@@ -182,24 +205,28 @@ def _opacity(style: dict[str, str]) -> float:
     return 1 if opacity is None else min(max(opacity, 0), 1)
 
 
+@lru_cache(maxsize=256)
+def _shift(length: str) -> float:
+    return pixels(length) or 0
+
+
 def _is_far(shift: float, on_screen: tuple[int, int] = _ON_SCREEN_ACROSS) -> bool:
     return not on_screen[0] < shift < on_screen[1]
 
 
-def _is_off_screen(style: dict[str, str]) -> bool:
-    def length(name: str) -> float:
-        return pixels(style[name]) or 0 if name in style else 0
-
-    if "position" not in style and "transform" not in style and _MARGINS.isdisjoint(style):
+def _is_off_screen(style: Style) -> bool:
+    across = _shift(style["margin-left"]) if "margin-left" in style else 0
+    down = _shift(style["margin-top"]) if "margin-top" in style else 0
+    if not (across or down or "position" in style or "transform" in style):
         return False
-    across, down = length("margin-left"), length("margin-top")
     if _TALLEST_PICTURE > -down > 0:  # honest pages pull text up over a picture
         down = 0
     if style.get("position") in ("absolute", "fixed", "relative"):
-        if _is_far(length("right")) or _is_far(length("bottom")):
+        left, top, right, bottom = (_shift(style.get(side, "")) for side in _SIDES)
+        if _is_far(right) or _is_far(bottom):
             return True
-        across += length("left")
-        down += length("top")
+        across += left
+        down += top
     for name, given in _FUNCTIONS.findall(style.get("transform", "")):
         # A percentage is of the element's own size: -50% is the usual way to centre it.
         shifts = [pixels(argument, whole=100) or 0 for argument in arguments(given)]
@@ -213,7 +240,7 @@ def _is_nothing(length: str) -> bool:
     return size is not None and 0 <= size <= 1
 
 
-def _is_clipped(style: dict[str, str]) -> bool:
+def _is_clipped(style: Style) -> bool:
     return (
         style.get("content-visibility") == "hidden"
         or ("clip" in style and _is_empty_rectangle(style["clip"]))
@@ -221,7 +248,7 @@ def _is_clipped(style: dict[str, str]) -> bool:
     )
 
 
-def _is_collapsed(style: dict[str, str]) -> bool:
+def _is_collapsed(style: Style) -> bool:
     """Whether a box has no height or no width, and cuts off what overflows it."""
     for axis, size, far_side in (("y", "height", "bottom"), ("x", "width", "right")):
         overflow = style.get(f"overflow-{axis}") or style.get("overflow", "")
@@ -258,7 +285,7 @@ def _is_empty_shape(shape: str) -> bool:
     return shape.startswith(("circle", "ellipse")) and _is_nothing(given[0])
 
 
-def _is_scaled_away(style: dict[str, str]) -> bool:
+def _is_scaled_away(style: Style) -> bool:
     factors = style.get("scale", "").split()
     for name, given in _FUNCTIONS.findall(style.get("transform", "")):
         if name.startswith("scale"):

@@ -32,8 +32,9 @@ def render(sources: list[str], budget: Budget) -> Iterator[Views]:
         try:
             budget.spend(_STEPS_A_PAGE + len(opening) // _BYTES_IN_A_STEP)
             budget.note(tags * tags // _TAG_PAIRS_IN_A_STEP)
-            safe = opening if harmless else defuse.defused(opening, sum(counts))
-            views = _styled(safe, tags, budget)
+            safe, renamed = (opening, False) if harmless else defuse.defused(opening, sum(counts))
+            tree = _parsed(safe)
+            views = _styled(tree, Cascade(tree, tags, renamed, budget), budget)
         except Spent:
             views = plainly(_unstyled(document))
         else:
@@ -69,10 +70,8 @@ def _unstyled(document: bytes) -> View:
     return View(text, [link.decode(errors="replace") for link in _LINK.findall(document)])
 
 
-def _styled(document: bytes, tags: int, budget: Budget) -> Views:
+def _styled(tree: LexborHTMLParser, cascade: Cascade, budget: Budget) -> Views:
     """Text counts as hidden only if it is so both on a desktop and on a phone."""
-    tree = _parsed(document)
-    cascade = Cascade(tree, document, tags, budget)
     walk = Walk(tree.root, cascade.on(css.DESKTOP), budget)
     ways_used = {ways for ways, text in walk.hidden.values() if not text.isspace()}
     if ways_used and looks.could_show(ways_used, cascade.varying()):

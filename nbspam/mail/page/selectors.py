@@ -1,15 +1,16 @@
 """Find the elements that a page's style sheets apply to."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from nbspam.mail.budget import Budget
-from nbspam.mail.page import css
+from nbspam.mail.page import css, looks
 from nbspam.mail.page.defuse import RENAMED
 
 MAX_SELECTORS = 2000
@@ -36,13 +37,17 @@ _CLASS_LIKE = re.compile(r"\.|\[|:(?!not|is|where)")
 _NAME = re.compile(rf"[.#]([\w-]+)|{_BRACKETED}")
 
 
-# The classes and ids that a selector needs, in lower case; the selector; and its rule.
-_Entry = tuple[frozenset[str], str, css.Rule]
+# The classes and ids that a selector needs, in lower case; the selector; and its rule's
+# declarations and screens.
+_Entry = tuple[list[str], str, str, frozenset[css.Screen]]
+_Compounds = tuple[tuple[str, str], ...]  # such as `p.note`, each after its combinator
+_Elements = dict[int, LexborNode]  # by `mem_id`, in the page's order
+Rules = dict[int, tuple[css.Block, ...]]  # those for each element, with the one that wins last
 
 
 class _Selector(NamedTuple):
     specificity: tuple[int, int, int]
-    compounds: list[tuple[str, str]]  # such as `p.note`, each after its combinator
+    compounds: _Compounds
 
 
 class Cascade:
@@ -52,51 +57,41 @@ class Cascade:
     is left to backtrack takes exponential time.
     """
 
-    def __init__(self, tree: LexborHTMLParser, document: bytes, tags: int, budget: Budget) -> None:
+    def __init__(self, tree: LexborHTMLParser, tags: int, is_renamed: bool, budget: Budget) -> None:
         self._tree = tree
         self._budget = budget
-        self._compounds: dict[str, dict[int, LexborNode]] = {}
-        self._elements: dict[int, list[int]] = {}
+        self._matches: dict[_Compounds, _Elements] = {}
         self._rules: list[tuple[_Selector, css.Block, frozenset[css.Screen]]] = []
-        if b"{" not in document or not (entries := list(islice(self._sheets(), MAX_SELECTORS))):
+        if not (entries := list(islice(self._sheets(), MAX_SELECTORS))):
             return
         self._tags = tags
         self._class_characters = 0
-        self._is_renamed = b"<" + RENAMED.encode() in document
+        self._is_renamed = is_renamed
         names = self._names()
-        blocks: dict[str, css.Block] = {}
-        for needed, written, (_, declarations, screens) in entries:
-            if needed <= names and (selector := _selector(written)):
-                if declarations not in blocks:
-                    blocks[declarations] = css.block(declarations)
-                if any(block := blocks[declarations]):
+        blocks: dict[str, css.Block] = {}  # a long one may have many selectors
+        for needed, written, declarations, screens in entries:
+            if names.issuperset(needed):
+                if not (block := blocks.get(declarations)):
+                    block = blocks[declarations] = css.block(declarations)
+                if not looks.only_lays_out(block) and (selector := _selector(written)):
                     self._rules.append((selector, block, screens))
         self._rules.sort(key=lambda rule: rule[0].specificity)
 
     def varying(self) -> set[str]:
         """The properties that some rule sets on one screen alone."""
         blocks = [block for _, block, screens in self._rules if screens != css.SCREENS]
-        return {name for block in blocks for name, _ in block.normal + block.important}
+        return {name for block in blocks for name in (*block.normal, *block.important)}
 
-    def on(self, screen: css.Screen) -> dict[int, css.Block]:
+    def on(self, screen: css.Screen) -> Rules:
         """What the sheets declare for each element, by its `mem_id`."""
-        matched: dict[int, list[int]] = {}
-        for at, (selector, _, screens) in enumerate(self._rules):
+        matched: defaultdict[int, list[css.Block]] = defaultdict(list)
+        for selector, block, screens in self._rules:
             if screen in screens:
-                if at not in self._elements:
-                    self._elements[at] = self._matching(selector)
-                for element in self._elements[at]:
-                    matched.setdefault(element, []).append(at)
-        keys = list(map(tuple, matched.values()))
-        merged = {key: self._merged(key) for key in set(keys)}
-        return dict(zip(matched, map(merged.__getitem__, keys), strict=True))
-
-    def _merged(self, places: tuple[int, ...]) -> css.Block:
-        if len(places) == 1:
-            return self._rules[places[0]][1]
-        normal, important = zip(*[self._rules[at][1] for at in places], strict=True)
-        self._budget.spend(len(places) + sum(map(len, normal + important)) // 4)
-        return css.Block(*(tuple(dict(chain(*each)).items()) for each in (normal, important)))
+                elements = self._matching(selector.compounds)
+                self._budget.spend(1 + len(elements))
+                for element in elements:
+                    matched[element].append(block)
+        return dict(zip(matched, map(tuple, matched.values()), strict=True))
 
     def _sheets(self) -> Iterator[_Entry]:
         for element in self._tree.tags("style"):
@@ -118,7 +113,7 @@ class Cascade:
             values.add(attributes.get("id") or "")
             self._class_characters += len(classes)
         self._budget.spend(self._tags)
-        return set(" ".join(values).lower().split())
+        return {"", *" ".join(values).lower().split()}
 
     @cached_property
     def _attribute_characters(self) -> int:
@@ -127,26 +122,31 @@ class Cascade:
         self._budget.spend(len(nodes))
         return sum([len(value) for node in nodes for value in node.attributes.values() if value])
 
-    def _matching(self, selector: _Selector) -> list[int]:
-        found: list[int] = []
-        for combinator, compound in selector.compounds:
-            candidates = self._compound(compound)
-            self._budget.spend(1 + len(candidates))
-            found = self._following(candidates, combinator, found) if found else list(candidates)
-            if not found:
-                break
-        return found
+    def _matching(self, compounds: _Compounds) -> _Elements:
+        if compounds not in self._matches:
+            combinator, compound = compounds[-1]
+            if len(compounds) == 1:
+                found = self._search(compound)
+            elif (found := self._matching(compounds[:-1])) and (
+                candidates := self._matching((("", compound),))
+            ):
+                reached = _reached(found, combinator)
+                self._budget.spend(len(found) + len(candidates) + len(reached) // 2)
+                found = {at: node for at, node in candidates.items() if at in reached}
+            else:
+                found = {}
+            self._matches[compounds] = found
+        return self._matches[compounds]
 
-    def _compound(self, compound: str) -> dict[int, LexborNode]:
-        if compound not in self._compounds:
-            self._budget.spend(self._steps_to_search(compound))
-            renamed = f",{RENAMED}{compound}" if self._is_renamed and compound[0].isalpha() else ""
-            try:
-                nodes = self._tree.css(compound + renamed)
-            except SelectolaxError:
-                nodes = []
-            self._compounds[compound] = {node.mem_id: node for node in nodes}
-        return self._compounds[compound]
+    def _search(self, compound: str) -> _Elements:
+        self._budget.spend(self._steps_to_search(compound))
+        renamed = f",{RENAMED}{compound}" if self._is_renamed and compound[0].isalpha() else ""
+        try:
+            nodes = self._tree.css(compound + renamed)
+        except SelectolaxError:
+            nodes = []
+        self._budget.spend(len(nodes))
+        return {node.mem_id: node for node in nodes}
 
     def _steps_to_search(self, compound: str) -> int:
         # Counting an element's place looks at all of its siblings.
@@ -157,45 +157,33 @@ class Cascade:
             compared += len(compound) * self._attribute_characters
         return _STEPS_A_SEARCH + searched // _SEARCHED_IN_A_STEP + compared // _COMPARED_IN_A_STEP
 
-    def _following(
-        self, candidates: dict[int, LexborNode], combinator: str, earlier: list[int]
-    ) -> list[int]:
-        """Those that stand to one of the earlier elements as the combinator says."""
-        among_siblings, is_direct = combinator in ("+", "~"), combinator in (">", "+")
-        leads_there = dict.fromkeys(earlier, True)  # and every node that has been passed
-        found = []
-        for element, node in candidates.items():
-            passed = []
-            outcome = False
-            while (other := node.prev if among_siblings else node.parent) is not None:
-                if (place := other.mem_id) in leads_there:
-                    outcome = leads_there[place]
-                    break
-                if is_direct and other.is_element_node:
-                    break
-                passed.append(place)
-                node = other
-            if passed:
-                self._budget.spend(len(passed))
-                leads_there.update(dict.fromkeys(passed, outcome))
-            if outcome:
-                found.append(element)
-        return found
+
+def _reached(elements: _Elements, combinator: str) -> set[int]:
+    """The nodes that the combinator leads to from these. None is visited twice."""
+    reached: set[int] = set()
+    for at, node in elements.items():
+        if combinator == ">":
+            reached.update([child.mem_id for child in node.iter()])
+        elif combinator == "+" or at not in reached:  # else what it leads to is there already
+            if not combinator:
+                reached.update([inner.mem_id for inner in node.traverse()][1:])
+                continue
+            sibling = node.next
+            while sibling is not None:
+                reached.add(sibling.mem_id)
+                is_last = combinator == "+" and sibling.is_element_node
+                sibling = None if is_last else sibling.next
+    return reached
 
 
 def _sheet(text: str, media: str) -> list[_Entry]:
     entries = (
-        (_needed(written), written.strip(), rule)
-        for rule in css.rules(text, media)
-        for written in _SELECTOR.findall(rule.selectors)
+        (_NAME.findall(written.lower()), written.strip(), declarations, screens)
+        for selectors, declarations, screens in css.rules(text, media)
+        for written in _SELECTOR.findall(selectors)
         if len(written) <= _MAX_SELECTOR_CHARACTERS
     )
     return list(islice(entries, MAX_SELECTORS))
-
-
-@lru_cache(maxsize=4096)
-def _needed(selector: str) -> frozenset[str]:
-    return frozenset(_NAME.findall(selector.lower())) - {""}
 
 
 _remembered_sheet = lru_cache(maxsize=128)(_sheet)  # a sender's mail is made from one template
@@ -203,8 +191,8 @@ _remembered_sheet = lru_cache(maxsize=128)(_sheet)  # a sender's mail is made fr
 
 @lru_cache(maxsize=4096)
 def _selector(text: str) -> _Selector | None:
-    compounds = _COMPOUND.findall(text)
-    if not all(_SUPPORTED.fullmatch(compound) for _, compound in compounds):
+    compounds = tuple(_COMPOUND.findall(text))
+    if not compounds or not all(_SUPPORTED.fullmatch(compound) for _, compound in compounds):
         return None
     tags = sum(compound[0].isalpha() for _, compound in compounds)
     specificity = text.count("#"), len(_CLASS_LIKE.findall(text)), tags

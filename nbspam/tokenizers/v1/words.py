@@ -27,6 +27,8 @@ _UNSPACED = f"({_UNSPACED_LETTER}{_UNSPACED_LETTER}*)"
 # Anything but ASCII, and the kana, Han and Hangul that are in their plain form already.
 _FOLDABLE_CHARACTER = "[^\0-\x7f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]"
 _FOLDABLE = f"({_FOLDABLE_CHARACTER}{_FOLDABLE_CHARACTER}*)"
+# These are most of what is not ASCII in mostly ASCII mail, and are quick to be rid of.
+_COMMON_MARKS = "\xa0\xa9\xad\xae\u034f\u200b\u200c\u2013\u2014\u2019\u201c\u201d\u2022\ufffd"
 _INVISIBLE_MARKS = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
 _MAX_REMEMBERED_CHARACTERS = 1 << 16
 
@@ -66,8 +68,9 @@ def split(text: str) -> list[bytes]:
 
 
 def _in_plain_letters(text: str) -> str:
-    # These two are most of what is not ASCII in mostly ASCII mail, and are quick to be rid of.
-    text = text.replace("\xa0", " ").replace("\ufffd", " ")
+    for character in _COMMON_MARKS:
+        if character in text:
+            text = text.replace(character, _FOLDING[ord(character)])
     if text.isascii():
         return text
     # `re` compiles these on first use: it costs milliseconds that ASCII mail need not pay.
@@ -75,6 +78,8 @@ def _in_plain_letters(text: str) -> str:
     if len(pieces) > 1:
         pieces[1::2] = "\0".join(pieces[1::2]).translate(_FOLDING).split("\0")
         text = "".join(pieces)
+        if text.isascii():
+            return text
     if not unicodedata.is_normalized("NFC", text):
         # Normalising one endless run of accents takes quadratic time.
         text = unicodedata.normalize("NFC", re.sub(r"(?<!\S)(\S{500})\S+", r"\1", text))

@@ -181,16 +181,22 @@ def _link(url: str) -> tuple[bytes, bytes]:
     if not link:
         return b"", b""
     path = link.path[:200].encode("ascii", "ignore").translate(_PATH_BYTES)
-    path_words = [word for word in path.split() if len(word) < 20][:PATH_WORDS]
-    tokens = prefixed(b"url:", _host_names(link.host)) + prefixed(b"path:", path_words)
-    if link.wrapper and link.wrapper != link.host:
-        tokens += prefixed(b"via:", _host_names(link.wrapper)[1:2])
-    if words.mixes_scripts(link.host):
-        tokens += b" script:mixed"
-    return tokens, link.host.encode()
+    path_words = [word for word in path.split() if len(word) < 20]
+    tokens, host = _host_tokens(link.host, link.wrapper)
+    return b" path:".join([tokens, *path_words[:PATH_WORDS]]), host
 
 
 _remembered_link = lru_cache(_REMEMBERED_LINKS)(_link)
+
+
+@lru_cache(_REMEMBERED_LINKS)
+def _host_tokens(host: str, wrapper: str) -> tuple[bytes, bytes]:
+    tokens = prefixed(b"url:", _host_names(host))
+    if wrapper and wrapper != host:
+        tokens += prefixed(b"via:", _host_names(wrapper)[1:2])
+    if words.mixes_scripts(host):
+        tokens += b" script:mixed"
+    return tokens, host.encode()
 
 
 def _host_names(host: str) -> list[bytes]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from nbspam.tokenizers.v2 import redirects
 from nbspam.tokenizers.v2.urls import LONGEST_HOST, MAX_LINK_CHARACTERS, Link, endings, parsed
 
 MAX_LINKS = 200
@@ -32,7 +33,6 @@ _NAME_BACKWARDS = re.compile(
     r"(?:[a-zA-Z0-9\xad\xc0-\u052f\u200b-\u200d\uff10-\uff19\uff21-\uff5a%-]+(?:\.(?!\.))?)*"
 )
 _AFTER_ENDING = re.compile(r'(?:\.?[\w-]+)*(?::\d+)?(?:(?:/|\?\w+=)[^\s<>"]*)?')
-_MAY_HOLD_LINK = re.compile(r"=|http|HTTP|aHR0c|/amp/|/[cv]/|www\.")
 
 
 def cut_out(text: str) -> tuple[str, list[str]]:
@@ -95,12 +95,9 @@ def followed(url: str) -> Link | None:
     if not link and ":" not in url and (bare := next(_without_scheme(url), None)) and not bare[0]:
         link = parsed("//" + url)
     for _ in range(MAX_WRAPPERS):
-        if not link or not (_MAY_HOLD_LINK.search(link.path) or link.host.endswith(".goog")):
+        if not link or not (carried := redirects.destination(link)):
             break
-        from nbspam.tokenizers.v2 import redirects  # most mail is spared its patterns
-
-        inner = parsed(redirects.destination(link))
-        if not inner or "." not in inner.host:
+        if not (inner := parsed(carried)) or "." not in inner.host:
             break
         link = Link(inner.host, inner.path, link.wrapper or link.host)
     return link

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from functools import lru_cache
 
 from nbspam.tokenizers.v2.urls import MAX_LINK_CHARACTERS, Link, endings, unquoted
 
@@ -11,7 +12,6 @@ _INNER_LINK = re.compile(r"(?i)https?:/|www\.")
 _INNER_HOST = re.compile(r"(?i)(?://)?((?:[\w-]+\.)+([a-z]{2,24})(?:[/?].*)?)")
 _IN_PATH = re.compile(r"(?i)(?<![a-z])https?(?::/|(?::|%(?:25)*3a)%(?:25)*2f)")
 _BASE64_LINK = re.compile(r"aHR0c[\w+-]{7,}", re.ASCII)  # how "http" starts in base64
-_SIGNS_OF_A_LINK = (".", "%", ":/", "aHR0c")
 _AMP_PATH = re.compile(r"/(?:amp|[cv])/(?:s/)?(.+)")
 _PARAMETER = re.compile(r"[?&;#](?:([\w.-]{1,40})=)?([^&#]*)")
 # Parameters that tell of another page, such as where the visitor came from, and lead nowhere.
@@ -32,24 +32,34 @@ def destination(link: Link) -> str:
             path = path.replace("-", "%").replace("_", "/")
     if ("google." in host or host.endswith(".ampproject.org")) and (amp := _AMP_PATH.match(path)):
         return _without_scheme(amp[1])
-    folders = path.partition("?")[0]
+    folders, _, query = path.partition("?")
     if "http" in folders.casefold() and (inner := _IN_PATH.search(folders)):
         rest = path[inner.start() :]
         return rest if inner[0].endswith("/") else _unescaped(rest.partition("/")[0])
-    if encoded := _BASE64_LINK.search(folders):
+    if "aHR0c" in folders and (encoded := _BASE64_LINK.search(folders)):
         return _from_base64(encoded[0])
-    return _from_parameters(path[len(folders.partition("#")[0]) :])
+    if "#" in folders:
+        query = path.partition("#")[2]
+    return _from_parameters("?" + query) if _has_signs_of_a_link(query) else ""
+
+
+def _has_signs_of_a_link(text: str) -> bool:
+    return "." in text or "%" in text or ":" in text or "aHR0c" in text
+
+
+@lru_cache(maxsize=1024)
+def _meaning(name: str) -> tuple[bool, bool]:
+    """Whether a parameter leads nowhere, and whether it is named like a destination."""
+    return bool(_ASIDE.fullmatch(name)), bool(_DESTINATION.fullmatch(name))
 
 
 def _from_parameters(query: str) -> str:
-    if not any(map(query.__contains__, _SIGNS_OF_A_LINK)):  # as in most trackers
-        return ""
     best, best_rank = "", 0
     for name, written in _PARAMETER.findall(query):
-        if len(written) < len("t.co") or _ASIDE.fullmatch(name):
+        is_aside, is_named = _meaning(name)
+        if is_aside or len(written) < len("t.co") or not _has_signs_of_a_link(written):
             continue
         value = _unescaped(written)
-        is_named = bool(_DESTINATION.fullmatch(name))
         if _INNER_LINK.match(value):
             rank = 2 + is_named
         elif encoded := _BASE64_LINK.search(value, 0, MAX_LINK_CHARACTERS):

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 LONGEST_HOST = 253
@@ -32,8 +32,11 @@ def parsed(url: str) -> Link | None:
     if not url.isprintable():  # browsers drop tabs and line ends
         url = "".join(filter(str.isprintable, url))
     found = _URL.match(url)
-    host = _host(found[1]) if found else ""
-    return Link(host, found[2]) if found and host else None
+    if not found:
+        return None
+    written, path = found.groups()
+    host = _remembered_host(written) if len(written) <= LONGEST_HOST else _host(written)
+    return Link(host, path) if host else None
 
 
 def _host(written: str) -> str:
@@ -48,6 +51,9 @@ def _host(written: str) -> str:
     if host[:1].isdigit() and _NUMERIC_HOST.fullmatch(host):
         return _dotted(host)
     return host
+
+
+_remembered_host = lru_cache(maxsize=1024)(_host)
 
 
 def _from_punycode(label: str) -> str:
