@@ -89,7 +89,7 @@ class Classifier:
         """
         tokenizer, with_grams = self.model.tokenizer, self.model.reads_grams
         parsed = list(map(tokenizer.parse, messages))
-        features = [tokenizer.readings(each, with_grams) for each in parsed]
+        features = tokenizer.read_all(parsed, with_grams, with_others=True)
         correct = [partial(self._correct, self._origin(each)) for each in parsed]
         return list(map(self._scorer.classify, features, repeat(self._cutoffs), correct))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from nbspam import parallel
+from nbspam.grouping import groups
 from nbspam.mail.identity import date_of
 from nbspam.sources import Item
 from nbspam.store import records
@@ -38,10 +39,10 @@ def from_mail(
                 dates.append(record.heading.date)
                 made.append(record)
         else:
-            for item in items:
-                parsed = tokenizer.parse(item.content)
-                features.append(tokenizer.features(parsed, with_grams))
-                dates.append(date_of(parsed))
+            for group in groups((item.content for item in items), len):
+                parsed = list(map(tokenizer.parse, group))
+                features += tokenizer.read_all(parsed, with_grams, with_others=False)
+                dates += map(date_of, parsed)
         return batch_of([item.label for item in items], features), dates, made
 
     def batches() -> Iterator[Batch]:

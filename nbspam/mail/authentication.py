@@ -53,7 +53,9 @@ def parse(value: bytes) -> Report:
 
 def standing(fields: Fields) -> Standing:
     """By the topmost field alone. The receiving server writes it, and the rest may be forged."""
-    results = parse(first(fields, FIELD)).results
+    if FIELD not in fields:
+        return Standing()
+    results = parse(fields[FIELD][0]).results
     dmarc = {result.outcome for result in results if result.method == b"dmarc"}
     if b"fail" in dmarc:
         return Standing(forged=True, failed=True)

@@ -41,11 +41,8 @@ class Budget:
     def __init__(self) -> None:
         self._used = 0
         self._limit = _patience.get()
-
-    def note(self, steps: int) -> None:
-        """Count work that is always done, such as splitting words. Only `within` stops for it."""
-        if self._limit < STEPS:
-            self.spend(steps)
+        # Only `within` stops for work that must be done in any case, such as splitting words.
+        self.is_hurried = self._limit < STEPS
 
     def turns(self, steps: int) -> Iterator[int]:
         """For a loop with no set end, each turn of which takes so many steps."""
@@ -61,4 +58,4 @@ class Budget:
         """Call this before the work, or after a small piece of it."""
         self._used += steps
         if self._used > self._limit:
-            raise Spent if self._limit >= STEPS else _Impatient
+            raise _Impatient if self.is_hurried else Spent

@@ -93,6 +93,8 @@ def undo_transfer(body: bytes, encoding: str) -> bytes:
 
 def _base64_body(body: bytes) -> bytes:
     """Decode up to any footer that a list appended. A body that is not base64 stays as it is."""
+    if not body.translate(None, _ALPHABET + b"\n") and b"\n\n" not in body.strip():
+        return _base64(body)  # the usual case, many times quicker than line by line
     lines: list[bytes] = []
     after_gap = False
     for line in map(bytes.strip, body.split(b"\n")):

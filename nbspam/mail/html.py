@@ -42,20 +42,20 @@ class Page(NamedTuple):
 
 def render(documents: list[bytes]) -> Iterator[Page]:
     """Parse UTF-8 markup. Blocks separate words; inline tags and comments do not."""
-    for document, harmless in within_limits(documents):
+    for document, _, harmless in within_limits(documents):
         yield _page(document if harmless else MARKUP.sub(_defuse, document))
 
 
-def within_limits(documents: list[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Each document cut to the tags that are left, and whether it is safe to parse as it is."""
+def within_limits(documents: list[bytes]) -> Iterator[tuple[bytes, int, bool]]:
+    """Each document cut to the tags that are left, their number, and if it is safe as it is."""
     tags = [document.count(b"<") for document in documents]
     harmless = sum(tags) <= HARMLESS_TAGS and sum(map(len, documents)) <= HARMLESS_BYTES
     allowance = MAX_TAGS
     for document, count in zip(documents, tags, strict=True):
         if count > allowance:
             document = b"<".join(document.split(b"<", allowance + 1)[:-1])
+        yield document, min(count, allowance), harmless
         allowance = max(allowance - count, 0)
-        yield document, harmless
 
 
 def _defuse(markup: re.Match[bytes]) -> bytes:

@@ -20,7 +20,8 @@ class Opener:
 
     def open(self, parts: Sequence[Part]) -> list[Views]:
         """The views of each part that has text, and then of each document."""
-        self._budget.note(sum(map(_steps_for_words, parts)))
+        if self._budget.is_hurried:
+            self._budget.spend(sum(map(_steps_for_words, parts)))
         # These modules are slow to import, and plain mail has no use for them.
         if sources := [part.text for part in parts if part.is_page and part.text]:
             from nbspam.mail.page.render import render

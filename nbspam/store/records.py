@@ -53,7 +53,7 @@ def read_all(
         parsed = [tokenizer.parse(message) for message, _ in group]
         headings = list(map(heading_of, parsed))
         origins = [origin_of(each.fields).encode() for each in parsed]
-        features = list(map(tokenizer.readings if to_judge else tokenizer.features, parsed))
+        features = tokenizer.read_all(parsed, with_grams=True, with_others=to_judge)
         packed = list(map(pack, features))
         others = [b"".join(map(_pack_other, each.others)) for each in features]
         # A file's name need not be UTF-8, and SQLite's text must be.

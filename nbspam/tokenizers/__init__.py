@@ -84,7 +84,9 @@ class _Version(Protocol):
     SETTINGS: str
 
     def parse(self, raw: bytes | bytearray) -> ParsedMessage: ...
-    def features(self, message: ParsedMessage, with_grams: bool, with_others: bool) -> Features: ...
+    def features(
+        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool
+    ) -> list[Features]: ...
 
 
 class Tokenizer(NamedTuple):
@@ -117,27 +119,38 @@ class Tokenizer(NamedTuple):
 
         Leave out the grams only where no refined model will ever see the result.
         """
-        return self._read(message, with_grams, with_others=False)
+        return self.read_all([self.parse(message)], with_grams, with_others=False)[0]
 
     def readings(self, message: Content | ParsedMessage, with_grams: bool = True) -> Features:
         """The same with its `others`, to be judged by the spammiest."""
-        return self._read(message, with_grams, with_others=not self.words_only)
+        return self.read_all([self.parse(message)], with_grams, with_others=True)[0]
 
-    def _read(
-        self, message: Content | ParsedMessage, with_grams: bool, with_others: bool
-    ) -> Features:
-        parsed = self.parse(message)
-        features, with_grams = _module(self.version).features, with_grams and not self.words_only
+    def read_all(
+        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool
+    ) -> list[Features]:
+        """Either of those for a few messages.
+
+        Each step is done for all before the next, which keeps its code in the processor's cache.
+        """
+        if not self.words_only:
+            return self._features(messages, with_grams, with_others)
+        bodies = [each.body.split() for each in self._features(messages, False, False)]
+        return [Features(b" ".join(word for word in b if _COLON not in word)) for b in bodies]
+
+    def _features(
+        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool
+    ) -> list[Features]:
+        features = _module(self.version).features
         try:
-            found = features(parsed, with_grams, with_others)
+            return features(messages, with_grams, with_others)
         except (MemoryError, ImportError):
             raise
         except Exception:  # as in `parse`
-            text = " ".join(part.text for part in parsed.parts)
-            found = features(from_text(text.encode("ascii", "replace").decode()), with_grams, False)
-        if self.words_only:
-            return Features(b" ".join(word for word in found.body.split() if _COLON not in word))
-        return found
+            if len(messages) > 1:
+                return [self._features([each], with_grams, with_others)[0] for each in messages]
+            text = " ".join(part.text for part in messages[0].parts)
+            plain = from_text(text.encode("ascii", "replace").decode())
+            return features([plain], with_grams, False)
 
 
 @cache

@@ -65,7 +65,7 @@ def test_any_message_gives_printable_tokens(version):
     draws = random.Random(version.__name__)
     for _ in range(ROUNDS):
         raw = mutated(draws)
-        found = version.features(version.parse(raw), with_grams=True, with_others=True)
+        [found] = version.features([version.parse(raw)], with_grams=True, with_others=True)
         for reading in (found, *found.others):
             assert reading.token_string().decode().isprintable(), raw
 

@@ -85,10 +85,21 @@ def test_a_tokens_prefix_tells_its_section(version):
         assert all(token.startswith(ROUTE_PREFIXES) for token in route)
 
 
-@given(st.binary(max_size=200))
-def test_both_ways_to_grams_follow_the_definition(half):
-    sample = half * 2
+@given(st.lists(st.binary(max_size=200) | st.binary(max_size=3), max_size=5), st.integers(1, 2))
+def test_both_ways_to_grams_follow_the_definition(pieces, copies):
+    samples = [piece * copies for piece in pieces]
+    expected = list(map(grams_by_definition, samples))
+    assert grams.with_numpy(samples) == list(map(grams.without_numpy, samples)) == expected
+
+
+@given(st.text(" \t\n\v\f\r\x1c\xa0ab", max_size=30), st.integers(1, 200))
+def test_grams_are_of_the_opening_with_single_spaces(piece, copies):
+    opening = f"{piece} {(piece * copies)[:3000]}".encode()
+    expected = grams_by_definition(b" ".join(opening.split())[:1000])
+    assert grams.of([(piece, piece * copies)]) == [expected]
+
+
+def grams_by_definition(sample):
     runs = {sample[at : at + 4] for at in range(len(sample) - 3)}
     hashes = {(int.from_bytes(run, "little") * 2654435761 % 2**32) >> 15 for run in runs}
-    expected = b"".join(each.to_bytes(2, "little") for each in sorted(hashes) if each < 1 << 16)
-    assert grams.with_numpy(sample) == grams.without_numpy(sample) == expected
+    return b"".join(each.to_bytes(2, "little") for each in sorted(hashes) if each < 1 << 16)

@@ -44,7 +44,8 @@ def defused(document: bytes, tags: int) -> tuple[bytes, bool]:
     `tags` is the number in all of the message's pages, which share one limit on copies.
     Also says whether elements were `RENAMED` to keep within it.
     """
-    is_crowded = document.count(b"=") > _MAX_UNTOUCHED_ATTRIBUTES
+    most = _MAX_UNTOUCHED_ATTRIBUTES
+    is_crowded = len(document) > most * len(b" ab=c") and document.count(b"=") > most
     if is_crowded or not _is_nearly_usual(document):
         document = MARKUP.sub(partial(_tidied, is_crowded), document)
     if _copied_bytes(document) * tags > _MAX_COPIED_BYTES:

@@ -25,14 +25,13 @@ def render(sources: list[str], budget: Budget) -> Iterator[Views]:
     """A message's pages. What lies past the limit on tags, or the budget, is read as plain text."""
     encoded = [_encoded(source) for source in sources]
     limited = list(within_limits([document for document, _ in encoded]))
-    counts = [opening.count(b"<") for opening, _ in limited]
-    for (opening, harmless), (document, has_stand_ins), tags in zip(
-        limited, encoded, counts, strict=True
-    ):
+    all_tags = sum(tags for _, tags, _ in limited)
+    for (opening, tags, harmless), (document, has_stand_ins) in zip(limited, encoded, strict=True):
         try:
             budget.spend(_STEPS_A_PAGE + len(opening) // _BYTES_IN_A_STEP)
-            budget.note(tags * tags // _TAG_PAIRS_IN_A_STEP)
-            safe, renamed = (opening, False) if harmless else defuse.defused(opening, sum(counts))
+            if budget.is_hurried:
+                budget.spend(tags * tags // _TAG_PAIRS_IN_A_STEP)
+            safe, renamed = (opening, False) if harmless else defuse.defused(opening, all_tags)
             tree = _parsed(safe)
             views = _styled(tree, Cascade(tree, tags, renamed, budget), budget)
         except Spent:

@@ -11,6 +11,6 @@ SETTINGS = (
 )
 
 
-def features(message: ParsedMessage, with_grams: bool, with_others: bool) -> Features:
+def features(messages: list[ParsedMessage], with_grams: bool, with_others: bool) -> list[Features]:
     """This version has no grams, and one reading."""
-    return Features(body.tokens(message.parts), headers.tokens(message))
+    return [Features(body.tokens(each.parts), headers.tokens(each)) for each in messages]

@@ -3,28 +3,36 @@
 They see what words hide: letter case, punctuation, misspellings and parts of words.
 """
 
+import re
 import sys
-from itertools import compress
+from collections.abc import Iterable
+from itertools import compress, pairwise
 from struct import pack, unpack
 
 BUCKETS = 1 << 16
 
 _SAMPLE_BYTES = 1000
 _MULTIPLIER = 2654435761  # Knuth's, which spreads 32-bit values well
+_TO_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
+_SPACES = re.compile(b"   *")
 _IS_EVEN = bytes(1 - byte % 2 for byte in range(256))
 
 
-def of(subject: str, text: str) -> bytes:
-    """The different buckets in order, each a little-endian uint16.
+def of(messages: Iterable[tuple[str, str]]) -> list[bytes]:
+    """For each subject and text, the different buckets in order, each a little-endian uint16.
 
     A run's hash is the top 17 bits of its 32-bit product with the multiplier.
     Only the half of all runs whose hash has its top bit clear is used. That halves the work and
     the journal's share, and measures the same.
     """
-    opening = f"{subject} {text[: 3 * _SAMPLE_BYTES]}".encode(errors="replace")
-    sample = b" ".join(opening.split())[:_SAMPLE_BYTES]
+    samples = [_sample(subject, text) for subject, text in messages]
     # numpy is far quicker at this, but importing it takes longer than classifying one message.
-    return (with_numpy if "numpy" in sys.modules else without_numpy)(sample)
+    return with_numpy(samples) if "numpy" in sys.modules else list(map(without_numpy, samples))
+
+
+def _sample(subject: str, text: str) -> bytes:
+    opening = f"{subject} {text[: 3 * _SAMPLE_BYTES]}".encode(errors="replace")
+    return _SPACES.sub(b" ", opening.translate(_TO_SPACES).strip())[:_SAMPLE_BYTES]
 
 
 def without_numpy(sample: bytes) -> bytes:
@@ -41,12 +49,19 @@ def without_numpy(sample: bytes) -> bytes:
     return pack(f"<{len(buckets)}H", *buckets)
 
 
-def with_numpy(sample: bytes) -> bytes:
-    """The same."""
+def with_numpy(samples: list[bytes]) -> list[bytes]:
+    """The same for many, laid end to end."""
     import numpy as np
 
-    runs = np.ndarray(max(len(sample) - 3, 0), "<u4", sample, strides=(1,))
+    data = b"".join([sample + b"   " for sample in samples])
+    lengths = np.array([len(sample) + 3 for sample in samples], np.int64)
+    runs = np.ndarray(len(data), "<u4", data + b"   ", strides=(1,))
     hashes = runs * np.uint32(_MULTIPLIER) >> np.uint32(15)
-    hashes.sort()
-    hashes = hashes[: hashes.searchsorted(np.uint32(BUCKETS))].astype("<u2")
-    return b"".join([hashes[:1], hashes[1:].compress(hashes[1:] != hashes[:-1])])
+    # The runs that start in the gap after a sample, or reach into it, are not used.
+    hashes[(np.cumsum(lengths)[:, None] - np.arange(1, 7)).clip(0)] = BUCKETS
+    end = (len(samples) + 1) * BUCKETS
+    starts = np.arange(0, end, BUCKETS, dtype=np.min_scalar_type(end))
+    keys = np.sort((np.repeat(starts[:-1], lengths) | hashes).compress(hashes < BUCKETS))
+    keys = np.concatenate([keys[:1], keys[1:].compress(keys[1:] != keys[:-1])])
+    buckets = keys.astype("<u2").tobytes()
+    return [buckets[start:stop] for start, stop in pairwise(2 * keys.searchsorted(starts))]

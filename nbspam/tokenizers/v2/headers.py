@@ -44,29 +44,32 @@ _KINDS = bytes(
 _LETTERS_AND_DIGITS = re.compile(rb"[9a]*a[9a]*")
 
 
-def tokens(message: ParsedMessage, subject: str, link_hosts: Collection[bytes]) -> bytes:
-    """Who sent it, to whom, with what, and by which way."""
-    fields = message.fields
-    if not fields:
-        return b""
-    found = [
-        _layout_tokens(tuple(filter(_NAMED.__contains__, fields))),
-        _word_tokens(b"subject:", subject),
-        first_version.date_tokens(fields),
-        _shape_tokens(fields),
+def tokens(
+    messages: list[ParsedMessage], subjects: list[str], link_hosts: list[Collection[bytes]]
+) -> list[bytes]:
+    """For each message: who sent it, to whom, with what, and by which way."""
+    fields = [message.fields for message in messages]
+    kinds = [
+        [_layout_tokens(tuple(filter(_NAMED.__contains__, each))) for each in fields],
+        [_word_tokens(b"subject:", subject) for subject in subjects],
+        list(map(first_version.date_tokens, fields)),
+        list(map(_shape_tokens, fields)),
+        list(map(_party_tokens, messages, link_hosts)),
+        list(map(first_version.route_tokens, fields)),
+        list(map(_authentication_tokens, fields)),
     ]
-    domains = {}
+    return list(map(b"".join, zip(*kinds, strict=True)))
+
+
+def _party_tokens(message: ParsedMessage, link_hosts: Collection[bytes]) -> bytes:
+    """The names and addresses of the sender, recipients, list and mailer, and how they agree."""
+    fields, found, domains = message.fields, [], {}
     for name in _TEXT_OF.intersection(fields):
         value = fields[name][0]
         read = _remembered_field if len(value) <= _SHORT_FIELD_BYTES else _field
         field_tokens, domains[name] = read(name, value, message.charset)
         found.append(field_tokens)
-    found += [
-        _agreement_tokens(fields, domains, link_hosts),
-        first_version.route_tokens(fields),
-        _authentication_tokens(fields),
-    ]
-    return b"".join(found)
+    return b"".join(found) + _agreement_tokens(fields, domains, link_hosts)
 
 
 def _word_tokens(prefix: bytes, text: str) -> bytes:
