@@ -129,5 +129,14 @@ FOUND: dict[str, Recipe] = {
         "page",
         (('<a href="//h#.org/' + "?u=http://a.b/" * 7 + "%41a" * 950 + '">x', 200),),
     ),
+    "long chains of selectors": ("sheet", (("div " * 70 + "p.c1~*+*>:not(.a#){color:red}", 900),)),
+    "a rule of many declarations": (
+        "sheet",
+        (("*,p,div,.c1{", 1), ("--v#:" + "a" * 190 + ";", 60), ("transform:scale(1)}", 1)),
+    ),
+    "tags inside values": (
+        "page",
+        (("<b a='", 3000), ('<i b="', 3000), ("x", 400_000), ("\"'>", 1)),
+    ),
     "formatting copied": ("page", (("<p>", 1), ("<b a=#>", 30), ("<p>x", 2000))),
 }

@@ -15,7 +15,7 @@ Done = TypeVar("Done")
 OnError = Callable[[NbspamError], None]
 
 # So many are done one by one at the start, so that the first results do not wait for a batch.
-_PROMPT_MESSAGES = 32
+_PROMPT_MESSAGES = 8
 _BATCH_MESSAGES = 200
 
 

@@ -13,11 +13,12 @@ Style = dict[str, str]  # each property's value
 class Block:
     """A `style` attribute, or what stands between a rule's braces. It is never changed."""
 
-    __slots__ = ("important", "normal")
+    __slots__ = ("characters", "important", "normal")
 
-    def __init__(self, normal: Style, important: Style) -> None:
+    def __init__(self, normal: Style, important: Style, characters: int) -> None:
         self.normal = normal
         self.important = important
+        self.characters = characters  # as written
 
 
 class Screen(NamedTuple):
@@ -82,7 +83,7 @@ def _block(text: str) -> Block:
             longhands, is_important, is_variable = found
             if not is_variable or len(normal) + len(important) <= MAX_VARIABLES:
                 (important if is_important else normal).update(longhands)
-    return Block(normal, important)
+    return Block(normal, important, len(text))
 
 
 def _may_quote_semicolon(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 from math import inf
 
 from nbspam.mail.page import values
@@ -57,6 +58,7 @@ class Look:
         background: Colour | None = values.WHITE,
         variables: Variables = (),
     ) -> None:
+        self.makings = (ways, is_doubtful, opacity, font, background, variables)
         self.size, self.colour = font
         if self.size <= LARGEST_UNREADABLE_PIXELS:
             ways |= _TINY
@@ -73,7 +75,7 @@ class Look:
         self.takes_room = not ways & (_REMOVED | _TINY)  # and so parts its neighbours
 
 
-# Looks that are alike are one object, which is quick to look up by.
+# So that what one page has worked out for a look holds for the next page too.
 _shared_look = lru_cache(maxsize=4096)(Look)
 
 
@@ -103,16 +105,16 @@ def styled(parent: Look, style: Style, is_box: bool) -> tuple[Look, str]:
     size = _size(style["font-size"], parent.size) if "font-size" in style else parent.size
     colour = _colour(style, parent.colour)
     background = _background(style, parent.background, colour)
-    return _shared_look(ways, is_doubtful, opacity, (size, colour), background, variables), display
+    make = Look if variables else _shared_look  # variables may be too large to keep
+    return make(ways, is_doubtful, opacity, (size, colour), background, variables), display
 
 
-@lru_cache(maxsize=4096)
 def only_lays_out(block: Block) -> bool:
     """Whether it sets nothing but ordinary sizes and margins, as half of all rules do.
 
     Such a rule hides nothing. At most it shows what another hides, and hidden text is judged too.
     """
-    for name, value in (*block.normal.items(), *block.important.items()):
+    for name, value in chain(block.normal.items(), block.important.items()):
         if name not in _ORDINARY:
             return False
         least, most = _ORDINARY[name]

@@ -36,6 +36,7 @@ _GAPS = {
 _PAGE = Look()
 
 Attributes = dict[str, str | None]
+_Styling = tuple[Look, str, str, tuple[css.Block, ...], str]  # what `_look` takes
 
 
 class Walk:
@@ -50,6 +51,7 @@ class Walk:
         self.hidden: dict[int, tuple[int, str]] = {}  # by place: the ways of hiding, and the text
         self.hidden_links: list[tuple[int, str]] = []
         self._budget = budget
+        self._looks: dict[object, Look] = {}  # one of each kind, as they are looked up by identity
         self._link_style = "color:#0000ee;"
         if root:
             self._visit(root)
@@ -70,7 +72,7 @@ class Walk:
         gap = ""  # a space if the element that we are in is a block
         link = ""  # where it leads, until something in it is seen
         parents: list[tuple[LexborNode, Look, str, str]] = []
-        known: dict[object, tuple[Look, str]] = {}  # a page repeats a few styles many times
+        known: dict[_Styling, tuple[Look, str]] = {}  # a page repeats a few styles many times
         targets: dict[str, str] = {}  # one copy of each, however often the parser repeats a link
         for _ in self._budget.turns(_STEPS_A_NODE):
             if (text := node.text_content) is not None:
@@ -87,7 +89,7 @@ class Walk:
                 own, own_gap, attributes = look, _GAPS.get(tag), node.attributes
                 ruled = rules.get(node.mem_id, ()) if rules else ()
                 if attributes or ruled or own_gap is None:
-                    style = attributes.get("style")
+                    style = attributes.get("style") or ""
                     implied = ""
                     if own_gap is None or not _STYLING_ATTRIBUTES.isdisjoint(attributes):
                         tag = tag.removeprefix(defuse.RENAMED)
@@ -96,10 +98,7 @@ class Walk:
                     if style or implied or ruled:
                         key = (look, tag, implied, ruled, style)
                         if (found := known.get(key)) is None:
-                            is_short = not style or len(style) <= css.LONGEST_REMEMBERED
-                            found, steps = (_remembered_look if is_short else _look)(*key)
-                            self._budget.spend(steps)
-                            known[key] = found
+                            found = known[key] = self._new_look(key)
                         own, own_gap = found
                     if tag == "a":
                         link = attributes.get("href") or ""
@@ -127,6 +126,17 @@ class Walk:
                 if tag == "a":
                     link = ""
             node = following
+
+    def _new_look(self, styling: _Styling) -> tuple[Look, str]:
+        """It costs the same steps whether or not an earlier page had it."""
+        parent, _, _, ruled, style = styling
+        size = len(style)
+        for block in ruled:
+            size += block.characters
+        is_small = size <= css.LONGEST_REMEMBERED and not parent.variables
+        look, gap, steps = (_remembered_look if is_small else _look)(*styling)
+        self._budget.spend(steps)
+        return self._looks.setdefault(look.makings, look), gap
 
     def _unusual_text(self, text: str, look: Look, gap: str, link: str) -> str:
         """Note text that is hidden or in doubt. Returns the link, if it is yet to be seen."""
@@ -182,12 +192,12 @@ def _colour(name: str, attribute: str | None) -> str:
 
 
 def _look(
-    parent: Look, tag: str, implied: str, ruled: tuple[css.Block, ...], written: str | None
-) -> tuple[tuple[Look, str], int]:
+    parent: Look, tag: str, implied: str, ruled: tuple[css.Block, ...], written: str
+) -> tuple[Look, str, int]:
     """An element's look, and a space if it is a block; and the steps that this took."""
     blocks = (*ruled, css.block(written)) if written else ruled
     style = css.block(implied).normal.copy() if implied else {}
-    steps = _STEPS_A_LOOK + len(parent.variables) + len(written or "") // _CHARACTERS_IN_A_STEP
+    steps = _STEPS_A_LOOK + len(parent.variables) + len(written) // _CHARACTERS_IN_A_STEP
     for block in blocks:
         style |= block.normal
         steps += 1 + (len(block.normal) + len(block.important)) // 4
@@ -197,7 +207,7 @@ def _look(
     look, display = looks.styled(parent, style, is_block and tag not in _WITH_BACKGROUND)
     if display and tag != "br":
         is_block = display not in ("inline", "contents") and (is_block or display != "none")
-    return (look, " " * is_block), steps + 2 * len(style)
+    return look, " " * is_block, steps + 2 * len(style)
 
 
 _remembered_look = lru_cache(maxsize=8192)(_look)  # a sender's mail is made from one template
