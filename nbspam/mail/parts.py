@@ -28,9 +28,8 @@ class Opener:
 
             pages = render(sources, self._budget)
         found = [
-            _with_actions(part, next(pages)) if part.is_page else plainly(View(part.text))
-            for part in parts
-            if part.text
+            _with_actions(part, next(pages), at) if part.is_page else plainly(View(part.text))
+            for at, part in enumerate(part for part in parts if part.text)
         ]
         if files := [part for part in parts if part.document]:
             from nbspam.mail import documents
@@ -46,9 +45,10 @@ def _steps_for_words(part: Part) -> int:
     return _STEPS_A_PART + beyond
 
 
-def _with_actions(part: Part, views: Views) -> Views:
+def _with_actions(part: Part, views: Views, place: int) -> Views:
     """A mail program runs no script, but the browser that opens an attached page does."""
-    if not part.filename and _A_LETTER.search(views.shown.text):
+    is_attached = part.filename or place > 0
+    if not is_attached and _A_LETTER.search(views.shown.text):
         return views
     from nbspam.mail.page import actions
 

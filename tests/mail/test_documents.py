@@ -10,7 +10,7 @@ import pytest
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from benchmarks.extremes import attached, docx, pdf
+from benchmarks.extremes import HTML, MULTIPART, attached, docx, pdf
 from nbspam import tokenize
 from nbspam.tokenizers import Tokenizer
 from tests.support import words
@@ -57,6 +57,12 @@ def test_a_page_that_asks_for_a_password():
     form = f"<form action='{LINK}'><input name=p type=%s></form>".encode()
     assert {HOST, "page:password"} <= set(tokenize(attached("a.htm", form % b'"Password"')))
     assert not {HOST, "page:password"} & set(tokenize(attached("a.htm", form % b"text")))
+
+
+def test_an_attached_page_needs_no_file_name():
+    form = f"Sign in<form action='{LINK}'><input type=password></form>".encode()
+    raw = MULTIPART + b"--b\n\nsee file\n--b\nContent-Disposition: attachment\n" + HTML + form
+    assert {HOST, "page:password"} <= set(tokenize(raw))
 
 
 def test_scripts_that_lead_nowhere_or_never_run_say_nothing():

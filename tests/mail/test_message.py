@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbspam import tokenize
-from nbspam.mail import html, message
+from nbspam.mail import decode, html, message
 from tests.mail.strategies import MAIL
 from tests.support import HAM, words
 
@@ -163,3 +163,9 @@ def test_anything_gives_printable_tokens(raw):
 def test_line_ends_never_matter(raw):
     raw = raw.replace(b"\r", b"")
     assert tokenize(raw.replace(b"\n", b"\r\n")) == tokenize(raw)
+
+
+@given(st.text("AQz+=\n", max_size=30))
+def test_clean_base64_decodes_as_it_would_line_by_line(text):
+    quick, slow = (decode.undo_transfer(each.encode(), "base64") for each in (text, text + " "))
+    assert slow in (quick, quick + b" ")  # what is not base64 stays as it is

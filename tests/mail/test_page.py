@@ -1,9 +1,12 @@
 """In every page here, a reader sees the word `seen` and no other."""
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from nbspam import tokenize
-from nbspam.mail.page import selectors
+from nbspam.mail.budget import Budget
+from nbspam.mail.page import css, defuse, looks, selectors
+from nbspam.mail.page.render import render
 from nbspam.tokenizers.v2 import body
 from tests.support import words
 
@@ -86,6 +89,14 @@ HIDING = [
     "<style>div>p{display:none}</style><div><p>no</p><ul><li><p>seen",
     "<style>h1+p{display:none}</style><h1></h1> <p>no<p>seen",
     "<style>h1~p{display:none}</style><p>seen<h1></h1><hr><p>no",
+    "<style>h1~p b{display:none}</style><h1></h1><h1></h1><p><b>no</b></p><b>seen",
+    "<style>div div{display:none}</style><div>seen<div>no<div>no",
+    "<style>.a{height:0} .b{overflow:hidden}</style>seen<p class='a b'>no",
+    "<style>.a{line-height:0}</style>seen<p class=a style='overflow:hidden'>no",
+    "<style>.a{left:-999px} p{position:absolute}</style>seen<div><p class=a>no",
+    "<style>p{margin:0 0 0 -999px}</style>seen<p>no",
+    "<style>p{--a:0} .a{width:var(--a)} p{overflow:hidden}</style>seen<p class=a>no",
+    "<style>p{background:url(a/*b);content:'/*';display:none}/**/</style>seen<p>no",
     "<style>[data-a='b c']{display:none}</style>seen<p data-a='b c'>no",
     "<style>p:nth-child(2n + 2),p:not(.a){display:none}</style><p class=a>seen<p class=a>no<p>no",
     "<style>body{background:#123} b{color:#123} p{color:white}</style><p>seen <b>no",
@@ -117,6 +128,7 @@ NOT_HIDING = [
     "<noscript>seen</noscript>",
     "<!--[if mso]>no<![endif]--><p style='mso-hide:all'>seen",
     "<style>p{display:none}</style><p style='display:block'>seen",
+    "<style>p{display:var(--a,none)}</style><p style='display:block'>seen",
     "<style>p:hover,p::before,q p,p..a{display:none}</style><p>seen",
     "<style>@keyframes p{p{opacity:0}}</style><p>seen",
     "<style>p{opacity:0;animation:appear 1s forwards}</style><p>seen",
@@ -142,6 +154,56 @@ def test_only_what_is_seen_gives_words(pages, evidence, size):
 @pytest.mark.parametrize("size", ["small", "large"])
 def test_misnested_tags_end_where_a_browser_ends_them(size):
     assert words(HTML + f"<font color=white><p>no</font>seen{SIZES[size]}".encode()) == {"seen"}
+
+
+@pytest.mark.parametrize("page", HIDING + NOT_HIDING)
+def test_what_other_pages_left_in_memory_changes_neither_the_reading_nor_its_steps(
+    page, monkeypatch
+):
+    def read():
+        budget = Budget()
+        return list(render([page], budget)), budget._used
+
+    read()
+    remembered = read()
+    monkeypatch.setattr(css, "LONGEST_REMEMBERED", -1)
+    monkeypatch.setattr(css, "_screens", css._screens_of)
+    monkeypatch.setattr(looks, "_shared_look", looks.Look)
+    assert read() == remembered
+
+
+@pytest.mark.parametrize("style", styles(HIDING_STYLES) + styles(HARMLESS_STYLES))
+def test_a_style_reads_the_same_when_it_has_to_be_searched_for_quotation_marks(style):
+    quick, slow = css.block(style), css.block("content:';';" + style)
+    assert (quick.normal, quick.important) == (slow.normal, slow.important)
+
+
+def test_a_page_whose_rules_only_lay_it_out_is_not_matched_against_them():
+    sheet = "<style>p{margin:0 auto;width:100%;padding:0;line-height:1;border:0}%s</style><p>"
+    for rule, matched in (("", 0), ("p{color:red}", 1)):
+        tree = LexborHTMLParser(sheet.replace("%s", rule))
+        assert len(selectors.Cascade(tree, 3, False, Budget()).on(css.DESKTOP)) == matched
+
+
+FILLER = b"<p>some words</p>" * 1000
+
+
+def test_a_few_odd_tags_leave_a_large_page_as_it_is():
+    page = b'<td align=center data-wrapper><img src="a" / alt="<">' + FILLER
+    assert defuse.defused(page, 2000) == (page, False)
+
+
+@pytest.mark.parametrize("tag", [b"<p" + b" a" * 5000 + b">", b"<p a b c>" * 1000, b"<b a b c>"])
+def test_odd_tags_that_are_long_or_many_or_copied_lose_their_attributes(tag):
+    assert b" a" not in defuse.defused(tag + FILLER, 3000)[0]
+
+
+@pytest.mark.parametrize("opening", [b"<b", b'<b title="><"', b'<!-- <i title=" --><b'])
+def test_a_long_element_is_not_copied_whatever_stands_before_its_value(opening):
+    page = b"<p>" + opening + b" class='" + b"x" * 20_000 + b"'>\">" + FILLER
+    safe, is_renamed = defuse.defused(page, 2000)
+    assert is_renamed
+    assert not LexborHTMLParser(safe).css("b")
 
 
 def test_text_that_takes_room_parts_words():

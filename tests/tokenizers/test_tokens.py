@@ -1,9 +1,11 @@
 import pytest
 
+from benchmarks.extremes import HTML
 from nbspam import tokenize
 from nbspam.tokenizers import Tokenizer
+from nbspam.tokenizers.v1 import words as plain_words
 from nbspam.tokenizers.v2 import body
-from tests.support import HAM, words
+from tests.support import HAM, SAMPLE, words
 
 
 def test_every_kind_of_token():
@@ -71,3 +73,26 @@ def test_subject_tags_are_not_features(tag):
 def test_a_subject_may_be_about_spam():
     found = tokenize(b"Subject: [spambayes] less spam today")
     assert {"subject:spambayes", "subject:spam"} <= set(found)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_messages_read_together_give_what_each_gives_alone(version):
+    tokenizer = Tokenizer(version)
+    messages = [tokenizer.parse(path.read_bytes()) for path in sorted(SAMPLE.rglob("*.eml"))]
+    messages[1:1] = [tokenizer.parse(""), tokenizer.parse(HTML + b"a<p hidden>" + b"word " * 50)]
+    assert tokenizer.read_all(messages, True, True) == list(map(tokenizer.readings, messages))
+
+
+def test_a_message_that_trips_the_reader_does_not_spoil_those_read_with_it():
+    tokenizer = Tokenizer()
+    good = tokenizer.parse(b"Subject: hello\n\nthere")
+    bad = good._replace(fields={b"date": [None]})
+    found = tokenizer.read_all([good, bad, good], True, True)
+    assert found == [tokenizer.readings(each) for each in (good, "there", good)]
+
+
+def test_the_quick_way_with_common_marks_is_the_general_rule(monkeypatch):
+    texts = [f"a{mark}b e{mark}\u0301 免{mark}费" for mark in plain_words._COMMON_MARKS]
+    quick = list(map(plain_words.split, texts))
+    monkeypatch.setattr(plain_words, "_COMMON_MARKS", "")
+    assert quick == list(map(plain_words.split, texts))
