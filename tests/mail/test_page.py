@@ -206,6 +206,17 @@ def test_a_long_element_is_not_copied_whatever_stands_before_its_value(opening):
     assert not LexborHTMLParser(safe).css("b")
 
 
+def test_elements_are_counted_though_they_seem_to_stand_in_a_value():
+    many = b"".join(b"<b a=%d>" % number for number in range(300))
+    assert defuse.defused(b'<p><!-- <a title=" -->' + many + b'">' + FILLER, 2300)[1]
+
+
+def test_a_long_page_with_variables_stays_within_the_budget():
+    variables = "".join(f"--v{number}:red;" for number in range(css.MAX_VARIABLES))
+    page = f"<body style='{variables}'>" + "<div style='color:red'>" * 4000 + "seen<p hidden>no"
+    assert words(HTML + page.encode()) == {"seen"}
+
+
 def test_text_that_takes_room_parts_words():
     assert words(HTML + b"buy<font color=white>x</font>now") == {"buy", "now"}
     menu = b"<b style='font-size:9pt'>home</b> <b style='font-size:9pt'>shop</b>"
