@@ -84,8 +84,8 @@ class Classifier:
     def classify_group(self, messages: Iterable[Content | ParsedMessage]) -> list[Result]:
         """`classify` each.
 
-        Each step is done for all before the next. That keeps its code and tables in the
-        processor's cache, and saves about a seventh of the time.
+        Each step is done for all before the next, which keeps its code and tables in the
+        processor's cache.
         """
         tokenizer, with_grams = self.model.tokenizer, self.model.reads_grams
         parsed = list(map(tokenizer.parse, messages))

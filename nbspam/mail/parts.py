@@ -47,7 +47,7 @@ def _steps_for_words(part: Part) -> int:
 
 def _with_actions(part: Part, views: Views, place: int) -> Views:
     """A mail program runs no script, but the browser that opens an attached page does."""
-    is_attached = part.filename or place > 0
+    is_attached = part.filename or place > 0  # what follows other text needs no name
     if not is_attached and _A_LETTER.search(views.shown.text):
         return views
     from nbspam.mail.page import actions

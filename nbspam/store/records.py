@@ -43,11 +43,7 @@ def read(
 def read_all(
     messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer, to_judge: bool = False
 ) -> Iterator[tuple[Features, Record]]:
-    """`read` each `(message, source)`.
-
-    Each step is done for a few messages together. That keeps its code in the processor's cache,
-    and takes an eighth less time than doing all the steps for one message after another.
-    """
+    """`read` each `(message, source)`, a few at a time."""
     for group in groups(messages, lambda pair: len(pair[0])):
         identities = [identity_of(message) for message, _ in group]
         parsed = [tokenizer.parse(message) for message, _ in group]

@@ -129,6 +129,8 @@ NOT_HIDING = [
     "<!--[if mso]>no<![endif]--><p style='mso-hide:all'>seen",
     "<style>p{display:none}</style><p style='display:block'>seen",
     "<style>p{display:var(--a,none)}</style><p style='display:block'>seen",
+    "<style>p{height:0;overflow:hidden} .open{height:auto}</style><p class=open>seen",
+    "<style>p{padding-bottom:56%}</style><p style='height:0;overflow:hidden'>seen",
     "<style>p:hover,p::before,q p,p..a{display:none}</style><p>seen",
     "<style>@keyframes p{p{opacity:0}}</style><p>seen",
     "<style>p{opacity:0;animation:appear 1s forwards}</style><p>seen",
@@ -178,8 +180,8 @@ def test_a_style_reads_the_same_when_it_has_to_be_searched_for_quotation_marks(s
     assert (quick.normal, quick.important) == (slow.normal, slow.important)
 
 
-def test_a_page_whose_rules_only_lay_it_out_is_not_matched_against_them():
-    sheet = "<style>p{margin:0 auto;width:100%;padding:0;line-height:1;border:0}%s</style><p>"
+def test_a_page_whose_rules_cannot_hide_text_is_not_matched_against_them():
+    sheet = "<style>p{font-family:serif;border:0} .absent{display:none}%s</style><p>"
     for rule, matched in (("", 0), ("p{color:red}", 1)):
         tree = LexborHTMLParser(sheet.replace("%s", rule))
         assert len(selectors.Cascade(tree, 3, False, Budget()).on(css.DESKTOP)) == matched

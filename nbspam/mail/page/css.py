@@ -56,6 +56,7 @@ _PLACING = re.compile(
     r"|-?[\d.]{1,2}|-?[\d.]+(?:%|px|em|pt)|/"
 )
 _STRING = r""""[^"\n]*"?|'[^'\n]*'?"""
+# Some text, and the comment after it. What seems one in a string or an address is none.
 _UP_TO_COMMENT = re.compile(
     rf"(?s)((?:[^\"'(/]++|{_STRING}|(?<=url)\([^)]*\)?|\(|/(?!\*))*+)(?:/\*.*?(?:\*/|\Z))?"
 )

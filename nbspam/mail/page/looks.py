@@ -2,11 +2,9 @@
 
 import re
 from functools import lru_cache
-from itertools import chain
-from math import inf
 
 from nbspam.mail.page import values
-from nbspam.mail.page.css import HAS_VARIABLES, MAX_VARIABLES, Block, Style
+from nbspam.mail.page.css import HAS_VARIABLES, MAX_VARIABLES, Style
 from nbspam.mail.page.values import Colour, arguments, pixels
 
 LARGEST_UNREADABLE_PIXELS = 3
@@ -35,13 +33,6 @@ _SELDOM_USED = frozenset(
     "visibility content-visibility mso-hide opacity filter text-indent position transform scale "
     "clip clip-path overflow overflow-x overflow-y".split()
 )
-# The sizes and shifts, in pixels, that have no part in hiding anything.
-_ORDINARY = {
-    **dict.fromkeys(["height", "width", "max-width"], (1, inf)),
-    **dict.fromkeys(["min-height", "min-width", "padding-right", "padding-bottom"], (-inf, inf)),
-    **dict.fromkeys([*_SIDES, "margin-left", "margin-top"], (-100, 100)),
-    "line-height": (0, inf),
-}
 
 Variables = tuple[tuple[str, str], ...]
 
@@ -107,20 +98,6 @@ def styled(parent: Look, style: Style, is_box: bool) -> tuple[Look, str]:
     background = _background(style, parent.background, colour)
     make = Look if variables else _shared_look  # variables may be too large to keep
     return make(ways, is_doubtful, opacity, (size, colour), background, variables), display
-
-
-def only_lays_out(block: Block) -> bool:
-    """Whether it sets nothing but ordinary sizes and margins, as half of all rules do.
-
-    Such a rule hides nothing. At most it shows what another hides, and hidden text is judged too.
-    """
-    for name, value in chain(block.normal.items(), block.important.items()):
-        if name not in _ORDINARY:
-            return False
-        least, most = _ORDINARY[name]
-        if (size := pixels(value)) is not None and not least < size < most:
-            return False
-    return True
 
 
 def could_show(hidings: set[int], properties: set[str]) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from nbspam.mail.budget import Budget
-from nbspam.mail.page import css, looks
+from nbspam.mail.page import css
 from nbspam.mail.page.defuse import RENAMED
 
 MAX_SELECTORS = 2000
@@ -73,7 +73,7 @@ class Cascade:
             if names.issuperset(needed):
                 if not (block := blocks.get(declarations)):
                     block = blocks[declarations] = css.block(declarations)
-                if not looks.only_lays_out(block) and (selector := _selector(written)):
+                if (block.normal or block.important) and (selector := _selector(written)):
                     self._rules.append((selector, block, screens))
         self._rules.sort(key=lambda rule: rule[0].specificity)
 
