@@ -296,13 +296,12 @@ def test_training_spares_another_programs_pickle(dump, tmp_path):
 @pytest.fixture
 def mend_tokenizer(monkeypatch):
     """Call it, and every message gives a token that it did not give before."""
-    read = Tokenizer._read
+    read = Tokenizer.read_all
 
     def mended(*arguments, **options):
-        features = read(*arguments, **options)
-        return features._replace(body=features.body + b" mended")
+        return [each._replace(body=each.body + b" mended") for each in read(*arguments, **options)]
 
-    return lambda: monkeypatch.setattr(Tokenizer, "_read", mended)
+    return lambda: monkeypatch.setattr(Tokenizer, "read_all", mended)
 
 
 def test_forget_takes_out_what_was_put_in_after_the_tokenizer_is_mended(path, mend_tokenizer):
