@@ -5,7 +5,8 @@ Everything that could fail, imports too, happens inside the one `try`.
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from nbspam.cli.failure import ClosedStreamError, complain
@@ -46,12 +47,13 @@ def deliver(arguments: list[str]) -> int:
         options = _options(arguments)
         while chunk := os.read(0, _CHUNK_BYTES):
             raw += chunk
+            chunk = b""
         pieces = _stamped(raw, **options)
     except BaseException as error:
         complain(error)
-        whole = _write([raw, chunk], then_copy=not os.isatty(0))
+        whole = _write(_as_it_came(raw, chunk))
         return os.EX_OK if whole and "--fail-open" in arguments else os.EX_TEMPFAIL
-    return os.EX_OK if _write(pieces, then_copy=False) else os.EX_TEMPFAIL
+    return os.EX_OK if _write(pieces) else os.EX_TEMPFAIL
 
 
 def _options(arguments: list[str]) -> dict[str, Any]:
@@ -92,12 +94,23 @@ def _stamped(
     return splice.with_headers(splice.without_verdicts(raw), lines)
 
 
-def _write(pieces: Iterable[bytes | bytearray | memoryview], then_copy: bool) -> bool:
+def _as_it_came(raw: bytearray, chunk: bytes) -> Iterator[bytes | bytearray]:
+    """What has been read, and then the rest."""
+    yield raw
+    yield chunk
+    with suppress(BufferError):  # the failed work still has a view of it, and so all was read
+        raw.clear()  # or there may be no memory to read more into
+    while not os.isatty(0) and (chunk := os.read(0, _CHUNK_BYTES)):
+        yield chunk
+
+
+def _write(pieces: Iterable[bytes | bytearray | memoryview]) -> bool:
+    """With no buffer, for which there may be no memory."""
     try:
-        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-            output.writelines(pieces)
-            while then_copy and (chunk := os.read(0, _CHUNK_BYTES)):
-                output.write(chunk)
+        for piece in pieces:
+            written = 0
+            while written < len(piece):
+                written += os.write(1, memoryview(piece)[written:])
     except BaseException as error:
         complain(error)
         return False

@@ -77,6 +77,29 @@ def test_a_message_larger_than_memory_passes_whole(sample_model):
     assert done.stdout == raw
 
 
+READS_WITHIN_A_LIMIT = """
+import os, tracemalloc
+from nbspam.cli import main
+
+def read(*arguments, real=os.read):
+    if tracemalloc.get_traced_memory()[0] > 2 << 20:
+        raise MemoryError
+    return real(*arguments)
+
+os.read = read
+tracemalloc.start()
+main()
+"""
+
+
+def test_a_message_passes_whole_and_once_if_no_memory_is_left_even_to_read(sample_model):
+    raw = SPAM + os.urandom(8 << 20)
+    command = [sys.executable, "-c", READS_WITHIN_A_LIMIT, "filter", "-m", sample_model]
+    done = subprocess.run([*command, "--fail-open"], input=raw, capture_output=True)
+    assert_refused(done, 0, "out of memory")
+    assert done.stdout == raw
+
+
 def test_output_that_cannot_be_written_is_never_a_success(sample_model):
     with open("/dev/full", "wb") as full:
         command = [NBSPAM, "filter", "-m", sample_model, "--fail-open"]
