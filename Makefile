@@ -44,7 +44,7 @@ demo: setup
 	@echo 'The sample mail is model-written: these figures say nothing about accuracy.'
 
 test: setup
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
 
 test-install: setup
 	tests/install.sh $(BIN)

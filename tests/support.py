@@ -2,14 +2,20 @@
 
 import csv
 import json
+import os
 import random
+import signal
 import subprocess
 import sys
+import tempfile
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import joblib
 
 import nbspam
+from nbspam.cli import app
 from nbspam.verdict.model import Model
 
 ROOT = Path(__file__).parent.parent
@@ -19,10 +25,46 @@ SPAM = (SAMPLE / "new" / "prize.eml").read_bytes()
 HAM = (SAMPLE / "new" / "meeting.eml").read_bytes()
 
 
-def run(*arguments, stdin=b"", **options):
+def spawn(*arguments, stdin=b"", **options):
     """The installed program, as a process."""
     command = [NBSPAM, *map(str, arguments)]
     return subprocess.run(command, input=stdin, capture_output=True, timeout=120, **options)
+
+
+def run(*arguments, stdin=b"", cwd=".", **options):
+    """A command line, in this process, which saves starting Python. Gives what `spawn` would."""
+    arguments = list(map(str, arguments))
+    if options or "filter" in arguments:
+        return spawn(*arguments, stdin=stdin, cwd=cwd, **options)
+    with ExitStack() as stack:
+        stack.enter_context(chdir(cwd))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.getsignal(number))
+        _, out, err = (
+            stack.enter_context(_stream(number, data))
+            for number, data in enumerate([stdin or b"", b"", b""])
+        )
+        code = app.run(arguments)
+        return subprocess.CompletedProcess(arguments, code, out(), err())
+
+
+@contextmanager
+def _stream(number, data):
+    """Make a file one of the standard streams. Yields a function that gives what it holds."""
+    name, before = ("stdin", "stdout", "stderr")[number], os.dup(number)
+    with tempfile.TemporaryFile(buffering=0) as file:
+        os.pwrite(file.fileno(), data, 0)
+        os.dup2(file.fileno(), number)
+        mode = "w" if number else "r"
+        try:
+            with (
+                open(number, mode, errors="backslashreplace", closefd=False) as stream,
+                mock.patch.object(sys, name, stream),
+            ):
+                yield lambda: stream.flush() or os.pread(file.fileno(), file.tell(), 0)
+        finally:
+            os.dup2(before, number)
+            os.close(before)
 
 
 def run_json(*arguments, **options):
