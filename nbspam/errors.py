@@ -6,6 +6,14 @@ class NbspamError(Exception):
 
     exit_code = 70
 
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+
 
 class UsageError(NbspamError):
     """The options make no sense together."""
@@ -52,12 +60,12 @@ class TryAgainError(NbspamError):
 def unreadable(path: object, error: OSError) -> MissingInputError:
     """The error for an input that the system would not give us."""
     remedy = "its permissions" if isinstance(error, PermissionError) else "the path"
-    return MissingInputError(f"cannot read {path}: {error.strerror or error}; check {remedy}")
+    return MissingInputError(f"cannot read {path}: {error.strerror or error}", f"check {remedy}")
 
 
 def unwritable(path: object, error: OSError) -> CannotWriteError:
     """The error for an output that the system would not take."""
     return CannotWriteError(
-        f"cannot write {path}: {error.strerror or error}; "
-        "check the folder, its permissions and free space"
+        f"cannot write {path}: {error.strerror or error}",
+        "check the folder, its permissions and free space",
     )

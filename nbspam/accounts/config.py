@@ -43,7 +43,7 @@ KEYS = {
     **dict.fromkeys(["inbox", "junk", "suspects", "password-command"], _TEXT),
     **dict.fromkeys(["model", "ca-file"], _PATH),
     **dict.fromkeys(["ignore", "spam-folder", "trust"], _TEXTS),
-    **dict.fromkeys(["learn-only", "dry-run", "oauth", "debug"], _SWITCH),
+    **dict.fromkeys(["learn-only", "dry-run", "oauth", "debug", "second-opinion"], _SWITCH),
     **dict.fromkeys(["newest", "jobs"], _COUNT),
     **dict.fromkeys(["suspect-cutoff", "spam-cutoff"], _SHARE),
     "settle": _HOURS,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from nbspam.accounts import config as settings_file
 from nbspam.accounts.config import Config
+from nbspam.sorting.reasons import Why
 from nbspam.store import judged, pairing, reading
 from nbspam.store.journal import SECONDS_PER_DAY, Journal
 from nbspam.store.judged import Judged
@@ -63,7 +64,7 @@ def numbers(messages: list[Judged]) -> dict[str, int]:
         "moved": verdicts["spam"] + verdicts["blocked"],
         "suspected": verdicts["suspected"],
         "unsure": verdicts["unsure"],
-        "rescued": sum(each.why == judged.RESCUED for each in messages),
+        "rescued": sum(each.why == Why.RESCUED for each in messages),
         "missed": sum(m.verdict not in _LEFT_THE_INBOX and m.place == "junk" for m in messages),
         "waiting": sum(each.place == "suspects" for each in messages),
     }

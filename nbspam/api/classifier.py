@@ -173,7 +173,7 @@ class Classifier:
             )
         [outcome] = self._teach([record], [label], by)
         if self.journal and judged.with_prefix(self.journal, record.identity):
-            judged.ask_to_move(self.journal, record.identity, labels.fold(label))
+            judged.ask_to_move(self.journal, record.identity)
             self.notes.append(f"The next run of sort will move {message_id}, if it is misplaced.")
         return outcome
 

@@ -155,7 +155,7 @@ def _fit(
     matrix = corpus.from_journal(journal, lessons, choices.refine, jobs, progress)
     held_back = []
     if any(implied := [bool(lesson.implied) for lesson in lessons]):
-        doubts = doubt.find(matrix, implied, list(map(_filed_in, lessons)))
+        doubts = doubt.find(matrix, implied, [each.source * each.filed for each in lessons])
         decided = zip(lessons, doubts.aside.tolist(), strict=True)
         lessons, held_back = [each._replace(aside=aside) for each, aside in decided], doubts.folders
     counted = [lesson for lesson in lessons if not lesson.aside]
@@ -167,12 +167,6 @@ def _fit(
     fitted.notes.extend(warnings)
     teaching.correct(fitted.model, journal, counted)
     return fitted, lessons, held_back
-
-
-def _filed_in(lesson: Lesson) -> str:
-    """Its folder, if that may be held back as a whole. The inbox may not, however much is spam."""
-    is_inbox = lesson.source.lower().endswith(("/inbox", "/."))
-    return lesson.source if lesson.implied and lesson.label != SPAM and not is_inbox else ""
 
 
 def _install(

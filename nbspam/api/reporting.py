@@ -9,10 +9,11 @@ from nbspam.api.classifier import StrPath
 from nbspam.errors import UsageError
 from nbspam.labels import UNSURE
 from nbspam.store import pairing, reading
-from nbspam.store.journal import SECONDS_PER_DAY, Journal
+from nbspam.store.journal import SECONDS_PER_DAY
 
 # What `sort` records in its table sort_moves.
 _SORT_ACTIONS = ("moved", "rescued", "restored")
+_MOVES = "SELECT count(*) FROM sort_moves WHERE action = ? AND at >= ?"
 _BY_TEACHER = """
     SELECT teacher, label, count(*), total(relabelled), total(said = label),
            total(said = ?1), total(said NOT IN (label, ?1))
@@ -77,14 +78,7 @@ def report(path: StrPath | None = None, days: float | None = None) -> Report:
             sum(row.right for row in rows),
             sum(row.unsure for row in rows),
             sum(row.wrong for row in rows),
-            *_sorted_since(journal, since),
+            *(journal.value(_MOVES, [action, since]) for action in _SORT_ACTIONS),
         )
         found.set_aside, found.held_back = len(journal.set_aside()), journal.held_back
     return found
-
-
-def _sorted_since(journal: Journal, since: float) -> list[int]:
-    if not journal.value("SELECT 1 FROM sqlite_master WHERE name = 'sort_moves'"):
-        return [0] * len(_SORT_ACTIONS)
-    count = "SELECT count(*) FROM sort_moves WHERE action = ? AND at >= ?"
-    return [journal.value(count, [action, since]) for action in _SORT_ACTIONS]

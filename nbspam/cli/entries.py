@@ -99,8 +99,8 @@ def _remove(kind: str, texts: list[str], before: dict[str, Entry], models: Seque
             raise UsageError(f"there is no entry {text}; nbspam {kind} lists them")
         if (other := before[text].kind) != kind:
             raise UsageError(f"{text} is {_DONE[other].lower()}; use nbspam {other} --remove")
-    for _, journal in history.journals(models):
-        with journal.transaction():
+    for path in filter(pairing.is_there, models):
+        with pairing.open_to_teach(path) as journal, journal.transaction():
             entries = Lists(journal)
             for text in entries.entries.keys() & texts:
                 entries.remove(text)

@@ -74,6 +74,11 @@ cutoffs = stack(
 )
 mailbox = stack(
     click.option("--suspects", metavar="FOLDER", help="Move doubtful mail to this folder."),
+    click.option(
+        "--second-opinion/--no-second-opinion",
+        default=True,
+        help="Whether wanted mail that was delivered to Junk comes out. Default: it does.",
+    ),
     click.option("--inbox", metavar="FOLDER", help="The inbox, if it is not found."),
     click.option("--junk", metavar="FOLDER", help="The Junk folder, likewise."),
     click.option("--ignore", multiple=True, metavar="GLOB", help="Leave these folders out."),

@@ -246,6 +246,8 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     for verb, counts in (("Moved", moves), ("Left", stayed)):
         if some := {name: count for name, count in counts.items() if count}:
             parts.append(f"{verb} {output.counted(some)}.")
+    if tally.out_of_junk:
+        parts.append(f"Of those moved, {tally.out_of_junk:,} came out of Junk.")
     if settings.undo or tally.restored:
         parts.append(f"Put back {tally.restored:,}.")
     text = " ".join(parts) or "Nothing new."
@@ -258,7 +260,7 @@ def summary_fields(
     """A run's JSON."""
     counts = (
         "moved suspected blocked returned would_suspect trusted rescued restored unreadable "
-        "set_aside withdrawn"
+        "set_aside withdrawn out_of_junk"
     )
     return {
         "action": "summary",

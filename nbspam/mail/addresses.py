@@ -2,19 +2,38 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
-_MAX_FIELD_BYTES = 1000
+from nbspam.mail.headers import Fields, first, without_comments
+
+_MAX_FIELD_BYTES = 64 << 10
+_SPECIALS = b"@<>,;: \t\r\n"
+_WHOLE_ADDRESS = re.compile(rb"(?<![^\s<>,;:])[^\s<>,;:@]++@[^\s<>,;:]++")
+_BRACKETED = re.compile(rb"<[^<>]*+")
 _ADDRESS = re.compile(rb"(?<![\w.+=-])[\w.+=-]{1,64}@([\w.-]{1,100})")
-_QUOTED_OR_COMMENT = re.compile(rb'(?s)"(?:[^"\\]|\\.)*"|\((?:[^()\\]|\\.)*\)')
 # Second-level names under which a country's domains are registered, as in example.co.uk.
 _REGISTRIES = frozenset(b"ac co com edu go gob gov govt ne net or org".split())
 
 
-def address_in(value: bytes) -> bytes:
-    """A field's first address in lower case, and not a display name that poses as one."""
-    value = value[:_MAX_FIELD_BYTES].lower()
-    for text in (_QUOTED_OR_COMMENT.sub(b" ", value), value):
-        if address := _ADDRESS.search(text, text.find(b"<") + 1):
+def addresses_in(values: Iterable[bytes]) -> list[str]:
+    """Those in some header fields, in lower case. A name or comment that poses as one is not."""
+    found = []
+    for value in values:
+        for each in without_comments(value[:_MAX_FIELD_BYTES].lower(), _SPECIALS).split(b","):
+            found += _WHOLE_ADDRESS.findall(b"".join(_BRACKETED.findall(each)) or each)
+    return [address.decode(errors="replace") for address in found]
+
+
+def sender_of(fields: Fields) -> str:
+    """The address in From, or nothing unless there is exactly one."""
+    senders = addresses_in([first(fields, b"from")])
+    return senders[0] if len(senders) == 1 else ""
+
+
+def address_token(value: bytes) -> bytes:
+    """The plain part of a field's first address. If it has none, of whatever looks like one."""
+    for text in (*addresses_in([value[:1000]]), value[:1000].lower().decode("latin-1")):
+        if address := _ADDRESS.search(text.encode()):
             return address[0]
     return b""
 

@@ -7,14 +7,14 @@ a result counts only where the grammar has one.
 import re
 from typing import NamedTuple
 
-from nbspam.mail.addresses import address_in, registered
-from nbspam.mail.headers import Fields, first
+from nbspam.mail.addresses import registered, sender_of
+from nbspam.mail.headers import Fields, without_comments
 
 FIELD = b"authentication-results"
 _MAX_FIELD_BYTES = 32 << 10
+# Whether a message is from the domain in its From field, from worst to best.
+FAILED, UNCHECKED, PASSED = -1, 0, 1
 
-_DELIMITER = re.compile(rb'(?s)(\\.|[()"])')
-_DISARMED = bytes.maketrans(b";= \t\r\n", b"______")
 _RESULT = re.compile(rb";\s*+([\w-]++)\s*+(?:/\s*+\d++\s*+)?=\s*+(\w++)([^;]*)")
 _SERVER = re.compile(rb"\s*+([^\s;=]++)(?!\s*[=/])")
 _PROPERTY = re.compile(rb"(?<!\S)(header\.[di]|smtp\.mailfrom)\s*+=\s*+(\S+)")
@@ -35,39 +35,31 @@ class Report(NamedTuple):
     results: list[Result]
 
 
-class Standing(NamedTuple):
-    """Whether a message is from the domain in its From field. All are false if nobody says."""
-
-    forged: bool = False  # DMARC failed
-    failed: bool = False  # that, or with no word from DMARC, SPF or DKIM failed and neither passed
-    passed: bool = False  # DMARC passed, or with no word from it, SPF or DKIM did for that domain
-
-
 def parse(value: bytes) -> Report:
     """Read a field's value. What follows an unclosed comment or quotation mark is part of it."""
-    text = _bare(value[:_MAX_FIELD_BYTES].lower())
+    text = without_comments(value[:_MAX_FIELD_BYTES].lower(), b";= \t\r\n")
     server = _SERVER.match(text)
     results = list(map(Result._make, _RESULT.findall(b";" + text)))
     return Report(server[1] if server else b"", results)
 
 
-def standing(fields: Fields) -> Standing:
-    """By the topmost field alone. The receiving server writes it, and the rest may be forged."""
+def authentication_of(fields: Fields) -> int:
+    """By the topmost field alone. The receiving server writes it, and the rest may be forged.
+
+    DMARC decides. Without it, a message has passed if SPF or DKIM did for its own domain, and has
+    failed if one of them failed and neither passed.
+    """
     if FIELD not in fields:
-        return Standing()
+        return UNCHECKED
     results = parse(fields[FIELD][0]).results
     dmarc = {result.outcome for result in results if result.method == b"dmarc"}
-    if b"fail" in dmarc:
-        return Standing(forged=True, failed=True)
-    if b"pass" in dmarc:
-        return Standing(passed=True)
+    if dmarc & {b"fail", b"pass"}:
+        return FAILED if b"fail" in dmarc else PASSED
     checks = [result for result in results if result.method in (b"spf", b"dkim")]
-    vouched = {_domain(check) for check in checks if check.outcome == b"pass"}
-    own = registered(address_in(first(fields, b"from")))
-    return Standing(
-        failed=not vouched and any(check.outcome in (b"fail", b"softfail") for check in checks),
-        passed=bool(own) and own in vouched,
-    )
+    if vouched := {_domain(check) for check in checks if check.outcome == b"pass"}:
+        own = registered(sender_of(fields).encode())
+        return PASSED if own and own in vouched else UNCHECKED
+    return FAILED if any(each.outcome in (b"fail", b"softfail") for each in checks) else UNCHECKED
 
 
 def _domain(check: Result) -> bytes:
@@ -76,23 +68,3 @@ def _domain(check: Result) -> bytes:
     if check.method == b"spf":
         return registered(named.get(b"smtp.mailfrom", b""))
     return registered(named.get(b"header.d") or named.get(b"header.i", b""))
-
-
-def _bare(text: bytes) -> bytes:
-    """Without comments, and with each quoted string made one harmless word."""
-    kept = []
-    depth = 0
-    is_quoted = False
-    for piece in _DELIMITER.split(text):
-        if piece == b'"' and not depth:
-            is_quoted = not is_quoted
-        elif is_quoted:
-            kept.append(piece.translate(_DISARMED))
-        elif piece == b"(":
-            depth += 1
-            kept.append(b" ")
-        elif depth:
-            depth -= piece == b")"
-        else:
-            kept.append(piece)
-    return b"".join(kept)

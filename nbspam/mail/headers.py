@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 Fields = dict[bytes, list[bytes]]
 
+MAX_HEADER_BYTES = 256 << 10
+
 DATED_ENVELOPE = (
     rb"From .{0,300}[A-Z][a-z]{2},? {1,2}(?:\w{3} {1,2}\d\d?|\d\d? \w{3} \d{4}) \d\d?:\d\d"
 )
@@ -18,6 +20,7 @@ _PARAMETER = re.compile(
 _NEXT_PARAMETER = re.compile(rb"\s(?:\(|[\w-]+=)")
 _PERCENT_ESCAPE = re.compile(rb"%([0-9A-Fa-f]{2})")
 _MAX_PARAMETER_BYTES = 4096
+_DELIMITER = re.compile(rb'(?s)(\\.|[()"])')
 
 # A block without any of these is prose with a colon in it, such as "URGENT: claim your prize".
 _TELLTALE_FIELDS = frozenset(
@@ -65,6 +68,12 @@ def read_head(data: bytes, start: int, end: int, limit: int) -> Head:
     return Head(fields, b"\n".join(stray), body_start)
 
 
+def fields_of(raw: bytes) -> Fields:
+    """A whole message's header fields."""
+    head = raw[:MAX_HEADER_BYTES].replace(b"\r", b"")
+    return read_head(head, skip_envelope(head, 0, len(head)), len(head), MAX_HEADER_BYTES).fields
+
+
 def skip_envelope(data: bytes, start: int, end: int) -> int:
     """Where the message starts, past an mbox `From ` line but not past "From now on, ..."."""
     line = _ENVELOPE.match(data, start, end)
@@ -76,6 +85,29 @@ def skip_envelope(data: bytes, start: int, end: int) -> int:
 def first(fields: Fields, name: bytes) -> bytes:
     """The first value of a field, or nothing."""
     return fields[name][0] if name in fields else b""
+
+
+def without_comments(value: bytes, specials: bytes) -> bytes:
+    """Also without quotation marks, and with `_` for each of the `specials` that was quoted.
+
+    What follows an unclosed comment or quotation mark is part of it.
+    """
+    kept = []
+    depth = 0
+    is_quoted = False
+    for piece in _DELIMITER.split(value):
+        if piece == b'"' and not depth:
+            is_quoted = not is_quoted
+        elif is_quoted:
+            kept.append(piece.translate(bytes.maketrans(specials, b"_" * len(specials))))
+        elif piece == b"(":
+            depth += 1
+            kept.append(b" ")
+        elif depth:
+            depth -= piece == b")"
+        else:
+            kept.append(piece)
+    return b"".join(kept)
 
 
 def parameters(value: bytes) -> dict[bytes, bytes]:

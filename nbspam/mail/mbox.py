@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise
 
-from nbspam.mail.headers import DATED_ENVELOPE
-from nbspam.mail.message import MAX_HEADER_BYTES, MAX_READ_BYTES
+from nbspam.mail.headers import DATED_ENVELOPE, MAX_HEADER_BYTES
+from nbspam.mail.message import MAX_READ_BYTES
 
 _FIELD = rb"[!-9;-~]{1,80}:"
 # Not every writer quotes "From " in bodies, so a separator must also look like one: it has a

@@ -15,7 +15,6 @@ from nbspam.mail.headers import Fields
 MAX_MESSAGE_BYTES = 8 << 20
 # Enough to hold MAX_MESSAGE_BYTES whatever the line ends, so that copies read alike.
 MAX_READ_BYTES = 2 * MAX_MESSAGE_BYTES + (1 << 16)
-MAX_HEADER_BYTES = 256 << 10
 MAX_TEXT_BYTES = 512 << 10
 MAX_PARTS = 1000
 MAX_DEPTH = 32
@@ -102,7 +101,7 @@ class PartReader:
     def __init__(self) -> None:
         self.fields: Fields = {}  # of the message itself
         self.parts: list[Part] = []
-        self.header_bytes = MAX_HEADER_BYTES
+        self.header_bytes = headers.MAX_HEADER_BYTES
         self.text_bytes = MAX_TEXT_BYTES
         self.delimiter_looks = _MAX_DELIMITER_LOOKS
 

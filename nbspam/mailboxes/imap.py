@@ -4,14 +4,15 @@ import functools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from imapclient.datetime_util import parse_to_datetime
 
-from nbspam.mail.message import MAX_HEADER_BYTES
+from nbspam.mail.headers import MAX_HEADER_BYTES
 from nbspam.mailboxes.fetching import Fetcher, Reply
 from nbspam.mailboxes.interface import (
     MAX_FETCH_BYTES,
+    OWN_MARKS,
     CannotMoveError,
     Folder,
     Listed,
@@ -151,14 +152,21 @@ class Imap:
         return self._describe(folder, keys)
 
     def _describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
-        item = "INTERNALDATE" + " SAVEDATE" * self._session.can("SAVEDATE")
+        item = "FLAGS INTERNALDATE" + " SAVEDATE" * self._session.can("SAVEDATE")
         for uid, reply in self._fetch(folder, keys, item, _is_dated):
             if reply:
                 saved = reply.get(b"SAVEDATE")
                 # SAVEDATE is rounded down to a second.
                 placed = parse_to_datetime(saved, False).timestamp() + 1 if saved else math.inf
                 arrived = reply[b"INTERNALDATE"].timestamp()
-                yield Listed(str(uid), arrived, min(placed, time.time()), reply[b"RFC822.SIZE"])
+                flags = [
+                    flag.lower() for flag in reply.get(b"FLAGS", ()) if isinstance(flag, bytes)
+                ]
+                sent_to = next(
+                    (at for at, mark in OWN_MARKS.items() if mark.encode() in flags), None
+                )
+                placed, size = min(placed, time.time()), reply[b"RFC822.SIZE"]
+                yield Listed(str(uid), arrived, placed, size, sent_to)
 
     def fetch(
         self, folder: Folder, keys: Sequence[str], head_only: bool = False
@@ -181,7 +189,9 @@ class Imap:
                 "use --learn-only, or sort a Maildir that mbsync keeps"
             )
 
-    def move(self, folder: Folder, keys: Sequence[str], target: Folder, if_unread: bool) -> None:
+    def move(
+        self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
+    ) -> None:
         session = self._session
         self.check_can_move()
         self._poller.forget()
@@ -192,6 +202,7 @@ class Imap:
                 # The user may have been at them since the listing.
                 if not (uids := session.among(batch, "UNDELETED", *UNREAD * if_unread)):
                     continue
+                self._mark(folder, uids, place)
             with session.talking(target):
                 transfer = session.client.move if session.can("MOVE") else session.client.copy
                 transfer(uids, target.name)
@@ -199,6 +210,16 @@ class Imap:
                 if not session.can("MOVE"):
                     self._remove(uids)
                 self._check_gone(folder, uids, target)
+
+    def _mark(self, folder: Folder, uids: list[int], place: str) -> None:
+        """Before the move, so that no other machine sees them arrive unmarked."""
+        session = self._session
+        lasting = session.select(folder, writable=True).get(b"PERMANENTFLAGS", [rb"\*"])
+        if not {rb"\*", OWN_MARKS[place].encode()}.isdisjoint(lasting):
+            others = [mark for other, mark in OWN_MARKS.items() if other != place]
+            with suppress(Refusal), session.asking(Request.CHANGE):  # a move matters more
+                session.client.remove_flags(uids, others, silent=True)
+                session.client.add_flags(uids, [OWN_MARKS[place]], silent=True)
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
         session, uid, copy_uid = self._session, int(key), int(copy_key)

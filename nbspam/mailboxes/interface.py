@@ -11,6 +11,8 @@ MAX_FETCH_BYTES = MAX_MESSAGE_BYTES * 17 // 16
 # Keywords, in lower case. Mail programs differ in how they spell them.
 JUNK_KEYWORDS = frozenset(["$junk", "junk"])
 NOT_JUNK_KEYWORDS = frozenset(["$notjunk", "notjunk", "nonjunk"])
+# A message that we move is marked with its new place, so that nbspam on another machine can tell.
+OWN_MARKS = {place: f"nbspam-{place}" for place in ("inbox", "suspects", "junk")}
 
 
 class Folder(NamedTuple):
@@ -28,6 +30,7 @@ class Listed(NamedTuple):
     arrived: float  # a move keeps this
     placed: float  # it came to the folder no later than this
     size: int
+    sent_to: str | None  # the place in `OWN_MARKS` whose mark it bears
 
 
 class Listing(NamedTuple):
@@ -131,8 +134,13 @@ class Mailbox(Protocol):
     def check_can_move(self) -> None:
         """Raise if no safe move exists."""
 
-    def move(self, folder: Folder, keys: Sequence[str], target: Folder, if_unread: bool) -> None:
-        """Move messages, with their flags and arrival dates. May raise `CannotMoveError`."""
+    def move(
+        self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
+    ) -> None:
+        """Move messages with their flags and arrival dates, and mark them as sent to `place`.
+
+        May raise `CannotMoveError`.
+        """
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
         """Remove the original of a move that was cut off after it had made its copy.

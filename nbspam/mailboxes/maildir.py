@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
-from nbspam.mail.message import MAX_HEADER_BYTES
+from nbspam.mail.headers import MAX_HEADER_BYTES
 from nbspam.mailboxes import layouts
 from nbspam.mailboxes.interface import (
     JUNK_KEYWORDS,
     MAX_FETCH_BYTES,
     NOT_JUNK_KEYWORDS,
+    OWN_MARKS,
     BadFolderError,
     Folder,
     Listed,
@@ -153,7 +154,8 @@ class Maildir:
         for key in keys:
             with self._reading(folder), suppress(FileNotFoundError):
                 found = os.stat(self._path(folder, key))
-                yield Listed(key, found.st_mtime, found.st_ctime, found.st_size)
+                sent_to = next((place for place, mark in OWN_MARKS.items() if mark in key), None)
+                yield Listed(key, found.st_mtime, found.st_ctime, found.st_size, sent_to)
 
     def fetch(
         self, folder: Folder, keys: Sequence[str], head_only: bool = False
@@ -172,7 +174,9 @@ class Maildir:
     def check_can_move(self) -> None:
         """A rename is always safe."""
 
-    def move(self, folder: Folder, keys: Sequence[str], target: Folder, if_unread: bool) -> None:
+    def move(
+        self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
+    ) -> None:
         source, destination = self._paths[folder], self._paths[target]
         self._change_times(target)  # is it still there?
         try:
@@ -188,7 +192,8 @@ class Maildir:
                     continue  # from another folder it would lead nowhere
                 _make_box(destination, box)
                 with suppress(FileNotFoundError):
-                    os.rename(path, os.path.join(destination, box, _new_name(name, letters)))
+                    new_name = _new_name(name, letters, place)
+                    os.rename(path, os.path.join(destination, box, new_name))
             for path in (destination, source):
                 for box in BOXES:
                     _sync(os.path.join(path, box))
@@ -212,13 +217,13 @@ def _parts(name: str) -> tuple[str, str, str]:
     return found[1], found[2] or "", found[3] or ""
 
 
-def _new_name(name: str, letters: dict[str, str] | None) -> str:
+def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
     """A name that no file has had, and without the old folder's UID, which would confuse mbsync."""
     key, mark, flags = _parts(name)
     if letters is not None:
         flags = "".join(sorted(c if c.isupper() else letters.get(c, "") for c in flags))
     sizes = "".join(_SIZE_FIELD.findall(key))
-    return f"{time.time():.0f}.R{os.urandom(12).hex()}.nbspam{sizes}{mark}{flags}"
+    return f"{time.time():.0f}.R{os.urandom(12).hex()}.{OWN_MARKS[place]}{sizes}{mark}{flags}"
 
 
 def _keyword_letters(source: str, destination: str) -> dict[str, str] | None:

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from nbspam.errors import UsageError
 from nbspam.mailboxes import Folder
@@ -120,20 +121,25 @@ def assign(
     ignore: Sequence[str] = (),
     spam_folder: Sequence[str] = (),
     suspects: str | None = None,
+    kept: Roles | None = None,
 ) -> Roles:
     """Each folder's role. Exactly one is the inbox and one is Junk, or it is an error.
 
-    The folder named for the suspects need not be there.
+    The folder named for the suspects need not be there. `kept` are roles that folders had before,
+    and keep unless an option or their names say otherwise.
     """
     for_suspects = find(folders, suspects, "suspects") if suspects else None
-    the_inbox = _named(folders, inbox, "inbox") if inbox else _usual(folders, _INBOX, "inbox")
-    the_junk = _named(folders, junk, "junk") if junk else _usual(folders, _JUNK, "junk")
+    kept = kept or {}
+    the_inbox = _named(folders, inbox, "inbox") if inbox else _usual(folders, Role.INBOX, kept)
+    the_junk = _named(folders, junk, "junk") if junk else _usual(folders, Role.JUNK, kept)
     if the_inbox == the_junk:
         raise UsageError(f"{the_inbox.name} cannot be both inbox and Junk; see --inbox and --junk")
-    not_mail = _not_mail(folders)
-    roles = {folder: _role(folder, folders, the_junk, not_mail) for folder in folders}
+    roles = {folder: by_name(folder, folders, the_junk) for folder in folders}
+    for folder, role in kept.items():
+        if roles[folder] == Role.FILED or (roles[folder] == Role.LEFT_OUT and role != Role.FILED):
+            roles[folder] = {Role.JUNK: Role.SPAM, Role.INBOX: Role.LEFT_OUT}.get(role, role)
     roles |= {the_inbox: Role.INBOX, the_junk: Role.JUNK}
-    if for_suspects and roles[for_suspects] not in (Role.FILED, Role.LEFT_OUT):
+    if for_suspects and roles[for_suspects] not in (Role.FILED, Role.LEFT_OUT, Role.SUSPECTS):
         raise UsageError(
             f"{for_suspects.name} has another use, and cannot hold the suspects; "
             "give --suspects a folder of their own, such as Suspects"
@@ -196,12 +202,14 @@ def _named(folders: Sequence[Folder], name: str, option: str) -> Folder:
     raise MissingFolderError(f"there is no folder {name}; give --{option} one of: {_list(folders)}")
 
 
-def _usual(folders: Sequence[Folder], names: frozenset[str], use: str) -> Folder:
+def _usual(folders: Sequence[Folder], use: Role, kept: Roles) -> Folder:
+    names = _INBOX if use == Role.INBOX else _JUNK
     found = [folder for folder in folders if use in folder.uses] or [
         folder
         for folder in folders
         if len(path := _top_down(folder)) == 1 and _plain(path[0]) in names
     ]
+    found = found or [folder for folder in kept if kept[folder] == use]
     if len(found) > 1:
         raise MissingFolderError(
             f"the {use} folder is in doubt; give --{use} one of: {_list(found)}"
@@ -218,7 +226,8 @@ def _list(folders: Sequence[Folder]) -> str:
     return ", ".join(sorted(folder.name for folder in folders))
 
 
-def _not_mail(folders: Sequence[Folder]) -> frozenset[str]:
+@lru_cache(maxsize=1)
+def _not_mail(folders: tuple[Folder, ...]) -> frozenset[str]:
     names = {_plain(folder.path[0]) for folder in folders}
     is_exchange = names & _CALENDAR and names & _CONTACTS
     return _CALENDAR | _CONTACTS | _OTHER_STORES if is_exchange else _names("Sync Issues")
@@ -232,16 +241,14 @@ def _speaks_of_spam(name: str) -> bool:
     return bool(_SPAM_OR_DOUBT.search(unicodedata.normalize("NFC", unaccented)))
 
 
-def _role(
-    folder: Folder, folders: Sequence[Folder], junk: Folder, not_mail: Collection[str]
-) -> Role:
+def by_name(folder: Folder, folders: Sequence[Folder], junk: Folder | None = None) -> Role:
     """A folder inside Trash, Junk or Sent is no more a sign of ham than its parent."""
     lineage = [each for each in folders if folder.path[: len(each.path)] == each.path]
     for use, role in _ROLE_OF_USE.items():
         if any(use in each.uses for each in lineage):
             return role
     names = set(map(_plain, folder.path))
-    if _plain(folder.path[0]) == "virtual" or _plain(folder.path[0]) in not_mail:
+    if _plain(folder.path[0]) == "virtual" or _plain(folder.path[0]) in _not_mail(tuple(folders)):
         return Role.VIEW
     if names & _TRASH:
         return Role.TRASH

@@ -1,22 +1,21 @@
 """What the steps of one run share."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
 from nbspam.mailboxes import Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import state, upgrading
-from nbspam.sorting.lists import Lists
+from nbspam.sorting import lists
+from nbspam.sorting.copies import Copy
 from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Event, Listener, Settings, Tally
 from nbspam.sorting.people import People
 from nbspam.sorting.reader import Reader
+from nbspam.sorting.state import State
 from nbspam.sorting.survey import Survey
 from nbspam.store import judged
-from nbspam.store.journal import Journal
 from nbspam.store.judged import Judged
 
 
@@ -27,36 +26,38 @@ class Context:
         self,
         mailbox: Mailbox,
         folders: roles.Roles,
-        model_path: str,
-        journal: Journal,
+        model: SortingModel,
+        state: State,
         settings: Settings,
         listener: Listener,
     ) -> None:
-        self.now = time.time()
-        self.settled_by = -math.inf if settings.undo else self.now - settings.settle * 3600
-        self.mailbox, self.journal = mailbox, journal
+        self.mailbox, self.model, self.state = mailbox, model, state
+        self.now, self.journal = state.now, model.journal
         self.settings, self.listener = settings, listener
-        inbox, junk = (roles.the(role, folders) for role in (Role.INBOX, Role.JUNK))
-        self.tally = Tally(inbox, junk)
-        self.targets: dict[Role, Folder] = {Role.INBOX: inbox, Role.JUNK: junk}  # for moves
-        self.targets |= {role: folder for folder, role in folders.items() if role == Role.SUSPECTS}
-        self.model = SortingModel(model_path, journal, settings.spam_cutoff)
-        upgrading.upgrade(journal)
-        state.follow_port(journal, mailbox.address, lambda: mailbox.listing(inbox).validity)
-        self.state = state.State(journal, mailbox.address, self.now)
-        self.survey = Survey(mailbox, folders, self.state, listener, self.now)
-        self.reader = Reader(mailbox, self.survey, journal, self.state, listener, self.tally)
-        self.people = People(journal, mailbox.user)
-        self.lists = Lists(journal)
-        self.run_id = self.state.tick  # that its moves go under, for --undo
+        self.settled_by = -math.inf if settings.undo else self.now - settings.settle * 3600
+        self.targets: dict[Role, Folder] = {  # for moves
+            role: roles.the(role, folders) for role in (Role.INBOX, Role.JUNK)
+        }
+        self.tally = Tally(self.targets)
+        self.survey = Survey(mailbox, folders, state, listener)
+        self.reader = Reader(mailbox, self.survey, self.journal, state, listener, self.tally)
+        self.people = People(self.journal, mailbox.user)
+        self.lists = lists.Lists(self.journal, also_allowed=settings.trust)
+        self.run_id = state.this_run  # that its moves go under, for --undo
         self.moved_now: set[int] = set()  # the ids of the copies whose moves this run has made
         self._told: list[Event | str] = []
 
     @cached_property
     def judged(self) -> dict[bytes | None, Judged]:
         """This mailbox's judged mail, by salted identity. Whoever judges more adds it."""
-        rows = (row for row in judged.since(self.journal, 0) if row.account == self.mailbox.address)
+        rows = (row for row in judged.since(self.journal, 0) if row.mailbox == self.state.mailbox)
         return {self.journal.salted(row.identity): row for row in rows}
+
+    def catch_up(self) -> None:
+        """Bring the saved model up to date with the journal, if it may not be."""
+        if self.model.is_stale():
+            self.model.catch_up(self.listener, self.tally, self.settings.jobs)
+            self.state.set("model_stamp", self.model.stamp())
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -74,7 +75,7 @@ class Context:
         """Inside a transaction, tell of something done."""
         self._told.append(news)
 
-    def amend(self, identity: bytes | None, **columns: object) -> None:
-        """Change what `review` says of the message with this salted identity."""
-        if row := self.judged.get(identity):
-            judged.update(self.journal, row.identity, row.account, **columns)
+    def amend(self, copy: Copy, **columns: object) -> None:
+        """Change what `review` says of a copy's message."""
+        if row := self.judged.get(copy.identity):
+            judged.update(self.journal, row, **columns)

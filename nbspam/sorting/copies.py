@@ -1,93 +1,88 @@
-"""A message in a folder, and the facts about it that the rules go by."""
+"""A message in a folder, and what has been seen of it. `rules` says what follows from that."""
 
-from enum import IntFlag, auto
+from enum import IntFlag, StrEnum, auto
 from typing import NamedTuple
 
 from nbspam.mailboxes.roles import Role
+from nbspam.sorting.reasons import Why
+
+KEPT = (Role.INBOX, Role.FILED, Role.ALL)
+JUNKED = (Role.JUNK, Role.SPAM)
+DOUBTED = (*JUNKED, Role.SUSPECTS)
+SORTED = (Role.INBOX, Role.SUSPECTS, Role.JUNK)  # the places that sort moves mail between
+UNUSED = (Role.TRASH, Role.LEFT_OUT)
 
 
-class Was(IntFlag):
-    """What has happened to a copy. Journals hold these bits, so add new ones at the end."""
+class Marks(IntFlag):
+    """What a folder says of a message. Journals hold these bits."""
 
-    DELIVERED = 0  # and nothing more
+    READ = 1  # or answered, or flagged
+    ANSWERED = 2
+    JUNK = 4
+    NOT_JUNK = 8
 
-    # What its folder says of it now.
-    READ = auto()  # or answered, or flagged
+
+class Came(StrEnum):
+    """How a copy came to its folder."""
+
+    DELIVERED = auto()
+    BACKLOG = auto()  # it was there before sort could see it
+    BY_USER = auto()
+    BY_SORT = auto()  # on this machine or another
+
+
+class Sign(StrEnum):
+    """What a copy can teach. `rules.LESSONS` has the label of each."""
+
+    JUNKED = auto()
+    IN_JUNK = auto()  # or marked as junk, and we did not see who did that
+    CAUGHT = auto()
+    DELETED = auto()
+    RESCUED = auto()
     ANSWERED = auto()
-    MARKED_JUNK = auto()
-    MARKED_NOT_JUNK = auto()
-
-    # How it came there.
-    BACKLOG = auto()  # it was there before sort first looked
-    MOVED_BY_USER = auto()
-    RESCUED = auto()  # from Junk or the suspects
-    COPIED_OUT = auto()  # of those, which is a rescue once the original goes
-    MOVED_BY_SORT = auto()
-    SUSPECTED_FIRST = auto()  # sort moved it to Junk from the suspects
-    PUT_BACK = auto()  # by --undo
-    MARK_OVERRULED = auto()  # it is still marked as junk, but was taken out of Junk
-
-    # What the user has done with it.
-    OPENED = auto()  # even if it is now marked unread
-    DELETED = auto()  # it has gone, and is in no other folder but Trash
-    GONE = auto()  # for whatever reason
-    OUT_OF_VIEW = auto()  # it left or joined the listing only because the server shows so few
-    OLD = auto()
-
-    # Where its other copies are.
-    ALSO_ELSEWHERE = auto()
-    ALSO_JUNKED = auto()
-    DISCARDED = auto()  # one has been in a folder that is no sign of ham
-
-    # What sort has done with it.
-    FETCHED = auto()
-    PASSED_OVER = auto()  # it is not to be fetched
-    JUDGED = auto()
-    UNSURE = auto()
-    DOUBTED = auto()  # enough that deleting it unread implies that it is spam
-    BLOCKED = auto()
-
-    # A move of sort's that is under way.
-    MOVING = auto()
-    UNDOING = auto()
-    ASKED = auto()  # by `learn id:ID`
-    LEFT_BEHIND = auto()  # its copy has arrived, and this original may still have to go
-
-
-LISTED = Was.READ | Was.ANSWERED | Was.MARKED_JUNK | Was.MARKED_NOT_JUNK
+    READ = auto()
+    FILED = auto()
+    SENT = auto()
 
 
 class Copy(NamedTuple):
     """Times are in seconds since 1970.
 
-    `found`, `gone` and `run` name a run by its tick: the time at which it started, except that
-    each tick is later than the last even if the clock has been set back.
+    `found`, `gone` and `run` name a run by the time at which it started. Each run's is later than
+    the last one's, even if the clock has been set back.
     """
 
     id: int
+    mailbox: int
     folder: int
     role: Role
-    key: str | None  # None once its folder has been renumbered or removed
+    key: str | None  # None if we lost sight of it: its folder was renumbered, removed or cut short
     arrived: float
     placed: float  # when it came to this folder
     size: int
+    sent_to: Role | None  # where nbspam last moved it, by the mark that the message bears
     found: float
-    was: Was = Was.DELIVERED
+    marks: Marks
+    came: Came
+    was_opened: bool = False  # even if it is now marked unread
     gone: float = 0
     identity: bytes | None = None  # salted; None until it is fetched
-    route: bytes = b""  # a hash of its Received fields, which differ from delivery to delivery
-    # Sort's move, which is noted before it is made so that any later run can tell whose it was.
-    bound: Role | None = None
-    run: float = 0
+    route: bytes = b""  # a hash of the fields that differ from one delivery to the next
+    word: str | None = None  # the label that we last saw the user give it, by a move or a mark
+    # Our own judgement of it, if we have made one.
+    why: Why | None = None
     score: float | None = None
-    # Its stage, which only `rules` sets: its row of the table, and since when a lesson is owed.
-    rule: str = ""
-    owed: float | None = None
+    # Our own move, which is noted before it is made so that any later run can finish it.
+    bound: Role | None = None
+    is_copied: bool = False  # its copy has arrived, and this original may still have to go
+    run: float = 0
+    left: int = 0  # the folder that the last move took it from
+    home: int = 0  # the folder that the first move took it from
+    # Its lesson.
+    taught: Sign | None = None  # the last that has been dealt with
+    changed: float | None = None  # since when it may have had another
 
-    def having(self, facts: Was, but_not: Was = Was.DELIVERED) -> "Copy":
-        """With some facts added, and others taken away."""
-        return self._replace(was=self.was & ~but_not | facts)
-
-    def without(self, facts: Was) -> "Copy":
-        """With some facts taken away."""
-        return self.having(Was.DELIVERED, facts)
+    @property
+    def is_moving(self) -> bool:
+        """Whether a move of ours is under way, or was cut off."""
+        return bool(self.bound or self.is_copied)

@@ -3,66 +3,75 @@
 Each batch's lessons and bookkeeping are one transaction, so a run can be cut off anywhere.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from nbspam.labels import HAM, SPAM
+from nbspam.mail.headers import fields_of
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import lessons, moves, reader, rules, tracing
+from nbspam.sorting import lessons, moves, rules, tracing
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import Copy, Was
+from nbspam.sorting.copies import KEPT, UNUSED, Came, Copy, Sign
 from nbspam.sorting.reader import Mail
-from nbspam.sorting.rules import Do
 
 # Junk first, since what has left it and what has reached it explain the rest.
 _ORDER = [Role.JUNK, Role.SPAM, Role.SUSPECTS, Role.INBOX, Role.FILED, Role.ALL]
 _STEP = 1000
 # Sent mail this small is fetched whole, to see whether its text only asks to unsubscribe.
 _SHORT_REPLY_BYTES = 16 << 10
-_PLACES = {Role.INBOX: "inbox", Role.SUSPECTS: "suspects", Role.JUNK: "junk", Role.SPAM: "junk"}
 
 Progress = Callable[[int], None]
 
 
 def take_in(run: Context) -> None:
     """Everything that follows from the last survey, short of judging."""
-    new, sent = run.state.waiting(Do.FETCH), run.state.waiting(Do.NOTE_RECIPIENTS)
-    if new or sent:
-        run.tally.had_work = True
-        _read_new(run, new, sent)
-    if changed := run.state.find("changed"):
-        gone = [copy for copy in changed if copy.gone and copy.identity and not copy.bound]
-        has_all_mail = any(seen.role == Role.ALL for seen in run.state.folders().values())
-        _identify_twins(run, [copy for copy in gone if has_all_mail or not copy.was & Was.OPENED])
+    wanted: list[Copy] = []
+    needless: list[Copy] = []
+    for copy in run.state.ready("changed IS NOT NULL AND identity IS NULL"):
+        (wanted if _is_worth_fetching(copy, run.now) else needless).append(copy)
+    if needless:
         with run.transaction():
-            run.state.review()
-            for copy in gone:
-                if all(twin.gone or twin.role not in _PLACES for twin in run.state.twins(copy)):
-                    run.amend(copy.identity, place="gone")
+            run.state.save(copy._replace(changed=None) for copy in needless)
+    if wanted:
+        run.tally.had_work = True
+        _read_new(run, wanted)
+    gone = run.state.find("changed IS NOT NULL AND gone > 0 AND bound IS NULL")
+    has_all_mail = any(seen.role == Role.ALL for seen in run.state.folders().values())
+    _identify_twins(run, [copy for copy in gone if has_all_mail or not copy.was_opened])
     lessons.give_due(run)
 
 
-def _read_new(run: Context, new: list[Copy], sent: list[Copy]) -> None:
+def _is_worth_fetching(copy: Copy, now: float) -> bool:
+    if copy.gone or copy.role in UNUSED:
+        return False
+    has_lesson = rules.sign_of(copy) not in (None, copy.taught)
+    may_have_been_moved = copy.came == Came.DELIVERED and copy.role != Role.SENT
+    return has_lesson or may_have_been_moved or (copy.role != Role.JUNK and rules.is_new(copy, now))
+
+
+def _read_new(run: Context, copies: list[Copy]) -> None:
+    sent = [copy for copy in copies if copy.role == Role.SENT]
     by_label: dict[str | None, list[Copy]] = {SPAM: [], HAM: [], None: []}
-    for copy in new:
-        by_label[_backlog_label(copy)].append(copy)
+    for copy in copies:
+        if copy.role != Role.SENT:
+            is_backlog = copy.came == Came.BACKLOG and (copy.changed or 0) <= copy.found
+            by_label[_label_of(copy) if is_backlog else None].append(copy)
     spam, ham, rest = by_label.values()
     newest = run.settings.newest
     total = len(sent) + len(rest) + min(len(spam), newest) + min(len(ham), newest)
     with run.listener.progress("Reading mail", total) as progress:
-        _note_recipients(run, sent, progress)
+        _note_sent(run, sent, progress)
         _read_backlog(run, spam, SPAM, progress)
         _read(run, rest, progress)
         _read_backlog(run, ham, HAM, progress)
 
 
-def _backlog_label(copy: Copy) -> str | None:
-    """What a copy would teach, if it is part of the backlog, of which only the newest is read."""
-    teach = rules.rule_for(copy.role, copy.was | Was.FETCHED).teach
-    return teach.label if teach and copy.was & Was.BACKLOG else None
+def _label_of(copy: Copy) -> str | None:
+    sign = rules.sign_of(copy)
+    return rules.LESSONS[sign].label if sign in rules.LESSONS else None
 
 
-def _note_recipients(run: Context, sent: list[Copy], progress: Progress) -> None:
+def _note_sent(run: Context, sent: list[Copy], progress: Progress) -> None:
     tokenizer = run.journal.tokenizer
     for is_short in (True, False):
         copies = [copy for copy in sent if (copy.size <= _SHORT_REPLY_BYTES) == is_short]
@@ -72,9 +81,9 @@ def _note_recipients(run: Context, sent: list[Copy], progress: Progress) -> None
                 for copy, raw in step:
                     text = next((part.text for part in tokenizer.parse(raw).parts if part.text), "")
                     # A server rounds the date of arrival down to a second.
-                    sent_at = copy.arrived if copy.was & Was.BACKLOG else copy.arrived + 1
-                    run.people.note_sent(reader.fields_of(raw), text, min(sent_at, copy.placed))
-                run.state.save(copy.having(Was.PASSED_OVER) for copy, _ in step)
+                    sent_at = copy.arrived + (copy.came != Came.BACKLOG)
+                    run.people.note_sent(fields_of(raw), text, min(sent_at, copy.placed))
+                run.state.save(copy._replace(taught=Sign.SENT, changed=None) for copy, _ in step)
             progress(len(step))
 
 
@@ -83,16 +92,16 @@ def _read_backlog(run: Context, copies: list[Copy], label: str, progress: Progre
     if not copies:
         return
 
-    def have_taught(among: Sequence[Copy]) -> set[bytes | None]:
-        done = (copy for copy in among if copy.identity and copy.owed is None)
-        return {copy.identity for copy in done if _backlog_label(copy) == label}
+    def have_a_say(among: Iterable[Copy]) -> set[bytes | None]:
+        fetched = (copy for copy in among if copy.identity and _label_of(copy) == label)
+        return {c.identity for c in fetched if c.taught or not rules.must_settle(c, Sign.READ)}
 
-    taken = have_taught(run.state.find("found >= ?", min(copy.found for copy in copies)))
+    taken = have_a_say(run.state.find("found >= ?", min(copy.found for copy in copies)))
     while copies and (wanted := min(run.settings.newest - len(taken), _STEP)) > 0:
         step, copies = copies[:wanted], copies[wanted:]
-        taken |= have_taught(_read(run, step, progress))
+        taken |= have_a_say(_read(run, step, progress))
     with run.transaction():
-        run.state.save(copy.having(Was.PASSED_OVER) for copy in copies)
+        run.state.save(copy._replace(taught=rules.sign_of(copy), changed=None) for copy in copies)
 
 
 def _read(run: Context, copies: Sequence[Copy], progress: Progress) -> list[Copy]:
@@ -101,7 +110,10 @@ def _read(run: Context, copies: Sequence[Copy], progress: Progress) -> list[Copy
     placed = []
     for batch in run.reader.mail(sorted(copies, key=lambda copy: _ORDER.index(copy.role))):
         with run.transaction():
-            placed += [_place(run, copy, mail) for copy, mail in batch]
+            traced = [_trace(run, copy, mail) for copy, mail in batch]
+            run.state.wake_twins(traced)
+            for copy, (_, mail) in zip(traced, batch, strict=True):
+                placed.append(lessons.give_if_due(run, copy, mail.content))
         progress(len(batch))
     return placed
 
@@ -113,14 +125,18 @@ def _identify_twins(run: Context, copies: Sequence[Copy]) -> None:
     dates, sizes = {copy.arrived for copy in copies}, {copy.size for copy in copies}
     since = min(copy.gone or copy.found for copy in copies)
     unfetched = run.state.ready(
-        "rule IN ('passed over', 'left out') AND identity IS NULL "
-        "AND (arrived BETWEEN ? AND ? OR found >= ?)",
+        "identity IS NULL AND gone = 0 AND (arrived BETWEEN ? AND ? OR found >= ?)",
         *(min(dates), max(dates), since),
     )
-    likely = [c for c in unfetched if c.arrived in dates or (c.size in sizes and c.found >= since)]
-    for batch in run.reader.mail([copy for copy in likely if copy.role not in rules.KEPT]):
+    likely = [
+        copy
+        for copy in unfetched
+        if copy.role in UNUSED or (copy.taught and copy.role not in KEPT)
+        if copy.arrived in dates or (copy.size in sizes and copy.found >= since)
+    ]
+    for batch in run.reader.mail(likely):
         with run.transaction():
-            run.state.save((_identified(run, copy, mail) for copy, mail in batch), changed=True)
+            run.state.save_changed([_identified(run, copy, mail) for copy, mail in batch])
 
 
 def _identified(run: Context, copy: Copy, mail: Mail) -> Copy:
@@ -128,23 +144,17 @@ def _identified(run: Context, copy: Copy, mail: Mail) -> Copy:
     return copy._replace(identity=identity, route=mail.route)
 
 
-def _place(run: Context, copy: Copy, mail: Mail) -> Copy:
+def _trace(run: Context, copy: Copy, mail: Mail) -> Copy:
     state = run.state
     copy = _identified(run, copy, mail)
-    twins = state.twins(copy)
-    copy, source, is_renamed = tracing.trace(
-        copy, twins or state.unfetched_twins(copy), mail.is_synced, run.now
-    )
+    twins = state.twins(copy) + state.unfetched_twins(copy)
+    copy, source, is_renamed = tracing.trace(copy, twins, mail.is_synced, run.now)
     if source and source.bound and not is_renamed:
         moves.confirm(run, source, copy, mail.content.record)
     elif source:
         state.remove([source])
-    if source:
-        lessons.withdraw_if_undone(run, source, copy, mail.content)
-    [copy] = state.save([copy])
-    if any(twin != source for twin in twins):
-        state.save([copy], changed=True)
+    state.save([copy])
     if twins and copy.role != Role.ALL:
-        folder = run.survey.folders[copy.folder].name
-        run.amend(copy.identity, place=_PLACES.get(copy.role, "filed"), folder=folder)
-    return lessons.give(run, copy, mail.content) if lessons.is_due(run, copy) else copy
+        place = {Role.SPAM: Role.JUNK}.get(copy.role, copy.role)
+        run.amend(copy, place=place, folder=run.survey.folders[copy.folder].name)
+    return copy

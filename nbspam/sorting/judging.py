@@ -1,69 +1,71 @@
-"""Decide where unread mail belongs: in the inbox, among the suspects or in Junk."""
+"""Judge new mail, and doubtful mail again when the model or the user's entries have changed."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
 
 from nbspam.labels import SPAM, UNSURE
-from nbspam.mail.authentication import standing
+from nbspam.mail.authentication import FAILED, PASSED, authentication_of
+from nbspam.mail.headers import Fields
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import lists, moves, people, reader, tracing
+from nbspam.sorting import lessons, lists, moves, placing, reader, rules
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import Copy, Was
-from nbspam.sorting.rules import Do
+from nbspam.sorting.copies import Came, Copy, Marks
+from nbspam.sorting.placing import Decision, Said
+from nbspam.sorting.reasons import Why
 from nbspam.store import judged
 from nbspam.store.judged import Content, Judged
 from nbspam.store.lessons import TRAIN
-from nbspam.verdict import doubt
-
-if TYPE_CHECKING:
-    from nbspam.mail.headers import Fields
-    from nbspam.verdict.scoring import Result
 
 _STEP = 500
-_DECIDED = Was.UNSURE | Was.DOUBTED | Was.BLOCKED
-_MARKED_NOT_JUNK = "it is marked as not junk"
-
-
-class Decision(NamedTuple):
-    """Where a message belongs, and why, in words."""
-
-    place: Role
-    why: str
-    facts: Was = Was.DELIVERED
+# What the model has since learned may change these. The rest stand, unless an entry says otherwise.
+_IN_DOUBT = (
+    *(Why.UNSURE, Why.SUSPECT, Why.LIKE_JUNKED),
+    *(Why.KEPT, Why.KEPT_UNCHECKED, Why.MARKED_NOT_JUNK, Why.FOREIGN),
+)
+# Mail that the user has placed, or has had put back, is never moved.
+_NOT_THE_USERS = """
+    gone = 0 AND identity IS NOT NULL AND role IN ('inbox', 'suspects', 'junk') AND word IS NULL
+    AND came != 'by_user' AND why IS NOT 'undone' AND bound IS NULL AND NOT is_copied
+"""
 
 
 def judge(run: Context) -> bool:
-    """Judge new mail, and unsure mail again if that could go otherwise. True if any was to move."""
-    state, settings = run.state, run.settings
-    cutoffs = settings.suspect_cutoff, settings.spam_cutoff
-    stamps = {
-        "judged_by": f"{run.model.stamp()} {Role.SUSPECTS in run.targets} {cutoffs}",
-        "lists_stamp": run.lists.stamp(),
-    }
-    has_learned, has_new_lists = (state.get(name) != stamp for name, stamp in stamps.items())
-    again = state.waiting(Do.JUDGE_AGAIN) if has_learned or has_new_lists else []
-    if has_new_lists:
-        again += state.find("rule = 'judged'")
-    new = state.waiting(Do.JUDGE)
-    if too_old := [copy for copy in new if run.now - copy.arrived > tracing.RECENT]:
-        with run.transaction():
-            state.save(too_old)
-        new = state.waiting(Do.JUDGE)
-    if new and run.model.lacks():  # only a block can move it, so look at it just once
-        new = [c for c in new if stamps["lists_stamp"] and (has_new_lists or c.found == state.tick)]
+    """True if any mail was to move."""
+    state, settings, recent = run.state, run.settings, run.now - rules.RECENT
+    has_new_lists = state.get("lists_stamp") != run.lists.stamp()
+    unjudged = state.ready(
+        f"why IS NULL AND NOT was_opened AND arrived >= ? AND {_NOT_THE_USERS}", recent
+    )
+    new = [copy for copy in unjudged if rules.is_new(copy, run.now)]
+    if new and run.model.lacks():  # only an entry can move it, so look at it just once
+        new = [c for c in new if run.lists.stamp() and (has_new_lists or c.found == state.this_run)]
+    run.tally.had_work |= bool(new)
 
     judge = _Judge(run)
-    run.tally.had_work |= bool(new)
     with run.listener.progress("Judging mail", len(new)) as progress:
-        for batch in run.reader.mail(new[::-1]):
-            judge.batch([(copy, mail.content) for copy, mail in batch])
-            progress(len(batch))
-    again = [copy for copy in reversed(again) if copy.folder in run.survey.folders]
-    kept = [(copy, row) for copy in again if (row := run.judged.get(copy.identity))]
-    for start in range(0, len(kept), _STEP):
-        step = kept[start : start + _STEP]
-        judge.batch([(copy, judged.content_of(run.journal, row)) for copy, row in step])
-    for name, stamp in stamps.items():
-        state.set(name, stamp)
+        # Junk first, so that what is left there has been learned when the inbox is judged.
+        for in_junk in (True, False):
+            for batch in run.reader.mail(
+                [c for c in new[::-1] if (c.role == Role.JUNK) == in_junk]
+            ):
+                judge.batch([(copy, mail.content) for copy, mail in batch])
+                progress(len(batch))
+            run.catch_up()
+
+    cutoffs = settings.suspect_cutoff, settings.spam_cutoff
+    judged_by = f"{run.model.stamp()} {Role.SUSPECTS in run.targets} {cutoffs}"
+    if has_new_lists or state.get("judged_by") != judged_by:
+        done = {copy.id for copy in new}
+        old = state.ready(f"(arrived >= ? OR came = 'by_sort') AND {_NOT_THE_USERS}", recent)
+        judge.again(
+            [
+                copy
+                for copy in reversed(old)
+                if copy.id not in done and copy.folder in run.survey.folders
+                if _is_in_doubt(copy, run.now) or (has_new_lists and _obeys_entries(copy))
+            ]
+        )
+        state.set("judged_by", judged_by)
+        state.set("lists_stamp", run.lists.stamp())
     if judge.spared_by_mark:
         run.listener.note(
             f"Kept {judge.spared_by_mark:,} spam out of Junk, since a mail program has marked it "
@@ -72,11 +74,32 @@ def judge(run: Context) -> bool:
     return judge.has_moved
 
 
+def _is_in_doubt(copy: Copy, now: float) -> bool:
+    is_waiting = copy.role != Role.JUNK and not copy.was_opened
+    return is_waiting and copy.why in _IN_DOUBT and copy.arrived >= now - rules.RECENT
+
+
+def _obeys_entries(copy: Copy) -> bool:
+    return copy.role != Role.INBOX or bool(copy.why and not copy.was_opened)
+
+
 class _Judge:
     def __init__(self, run: Context) -> None:
         self._run = run
         self.has_moved = False
         self.spared_by_mark = 0
+
+    def again(self, copies: Sequence[Copy]) -> None:
+        """From what was kept of each. Other mail is fetched, if an entry could allow it."""
+        run = self._run
+        kept = [(copy, row) for copy in copies if (row := run.judged.get(copy.identity))]
+        for start in range(0, len(kept), _STEP):
+            step = kept[start : start + _STEP]
+            self.batch([(copy, judged.content_of(run.journal, row)) for copy, row in step])
+        if run.lists.allows_any():
+            rest = [c for c in copies if c.role != Role.INBOX and c.identity not in run.judged]
+            for batch in run.reader.mail(rest):
+                self.batch([(copy, mail.content) for copy, mail in batch])
 
     def batch(self, mail: list[tuple[Copy, Content]]) -> None:
         run = self._run
@@ -88,109 +111,95 @@ class _Judge:
         moving = [(copy, each.record) for copy, (_, each) in zip(bound, mail, strict=True) if copy]
         self.has_moved |= moves.make(run, moving)
 
-    def _one(self, copy: Copy, content: Content, said: "tuple[Result, bool] | None") -> Copy | None:
+    def _one(self, copy: Copy, content: Content, said: Said | None) -> Copy | None:
         """Record the decision on a copy. If it is to move, gives it with its target."""
-        run, fields, is_new = self._run, reader.kept_fields(content), not copy.was & Was.JUDGED
-        entry = run.lists.find(people.sender_of(fields), fields)
-        decision = self._decide(copy, content, fields, entry, said)
-        is_final = not is_new and not copy.was & Was.UNSURE
-        if not decision or (is_final and not decision.facts & Was.BLOCKED):
+        run, fields, is_new = (
+            self._run,
+            reader.kept_fields(content),
+            rules.is_new(copy, self._run.now),
+        )
+        entry = run.lists.find(fields)
+        if not (decision := self._decide(copy, content, fields, entry, said)):
             return None
-        verdict, score = said[0][:2] if said else (UNSURE, None)
         place = decision.place if decision.place in run.targets else copy.role
-        if place == Role.INBOX and Was.UNSURE | Was.DOUBTED in decision.facts:
+        if decision.why == Why.UNSURE:
             place = copy.role  # a score that wavers must not send it to and fro
-        if entry and entry.text in decision.why and (is_new or place != copy.role):
-            run.lists.count(entry.text)
-        if is_new:
-            self._count(verdict, decision, place)
-        decided = copy.having(decision.facts, _DECIDED)._replace(score=score)
-        if is_new or place != copy.role:
-            self._keep(copy, content, decision, _outcome(verdict, decision, place), score)
-        if place != copy.role:
-            # It stays unsure until it has arrived, in case the move is cut off.
-            return decided.having(copy.was & Was.UNSURE)._replace(bound=place)
-        if is_new or decided != copy:
-            run.state.save([decided.having(Was.JUDGED)])
+        is_moving, score = place != copy.role, said.score if said else None
+        if is_moving or (is_new and place != Role.JUNK):
+            by_entry = entry.text if entry and decision.why in (Why.ALLOWED, Why.BLOCKED) else ""
+            run.lists.count(by_entry)
+            outcome = _outcome(said.verdict if said else UNSURE, decision.why, place)
+            where = copy.role, run.survey.folders[copy.folder].name
+            found = content.record.heading, score, outcome, *where, decision.why, by_entry
+            row = Judged(
+                content.record.identity, copy.mailbox, run.mailbox.address, run.now, *found
+            )
+            judged.save(run.journal, row, content)
+            run.judged[copy.identity] = row
+            if is_new and copy.role != Role.JUNK:
+                self._count(outcome, decision, place)
+        decided = copy._replace(why=decision.why, score=score)
+        if is_moving:
+            return decided._replace(bound=place)
+        if copy.role == Role.JUNK and is_new:
+            lessons.give_if_due(run, decided, content)
+        elif is_new or _is_in_doubt(copy, run.now):
+            run.state.save([decided])
         return None
 
     def _decide(
         self,
         copy: Copy,
         content: Content,
-        fields: "Fields",
+        fields: Fields,
         entry: lists.Entry | None,
-        said: "tuple[Result, bool] | None",
+        said: Said | None,
     ) -> Decision | None:
-        """The user's word comes first, then the score, then who sent it. None if it must wait."""
-        run, sender, checked = self._run, people.sender_of(fields), standing(fields)
-        is_not_junk = copy.was & Was.MARKED_NOT_JUNK
+        """The user's word comes first. None if there is nothing to decide, or not yet."""
+        run, is_new = self._run, rules.is_new(copy, self._run.now)
         taught = run.journal.find(content.record.identity)
         # Training may have taken it from the inbox unseen.
-        if (
-            taught
-            and taught.label not in (None, SPAM)
-            and taught.by != TRAIN
-            and not taught.implied
-        ):
-            return Decision(Role.INBOX, "you have said that it is wanted")
-        if entry and entry.kind == lists.ALLOW and not checked.forged:
-            return Decision(Role.INBOX, f"you have allowed {entry.text}")
-        if entry and entry.kind == lists.BLOCK and not is_not_junk:
-            return Decision(Role.JUNK, f"you have blocked {entry.text}", Was.BLOCKED)
-        if not said:
+        word = taught.label if taught and taught.by != TRAIN and not taught.implied else None
+        if copy.role == Role.JUNK:
+            may_leave = run.settings.second_opinion and word != SPAM
+            if entry and entry.kind == lists.ALLOW and (may_leave or copy.came == Came.BY_SORT):
+                return Decision(Role.INBOX, Why.ALLOWED)
+            if not (said and is_new):
+                return None
+            if may_leave and not entry and authentication_of(fields) != FAILED:
+                return placing.of_mail_in_junk(said, lambda: bool(run.people.standing(fields)))
+            return Decision(Role.JUNK, Why.LEFT_IN_JUNK)
+        if word not in (None, SPAM):  # if a twin was rescued, this one need not follow it
+            return Decision(copy.role, Why.TAUGHT)
+        if entry and entry.kind == lists.ALLOW:
+            return Decision(Role.INBOX, Why.ALLOWED)
+        if entry and not copy.was_opened:
+            return Decision(Role.JUNK, Why.BLOCKED)
+        if not said or not (is_new or _is_in_doubt(copy, run.now)):
             return None
-        result, is_corrected = said
-        is_spam = result.verdict == SPAM
-        is_suspect = is_spam or (result.score or 0) >= run.settings.suspect_cutoff
-        unsure = Was.UNSURE if is_suspect or result.verdict == UNSURE else Was.DELIVERED
-        wanted = "like one that you rescued" if is_corrected else "it looks like your wanted mail"
-        if not unsure and not doubt.deletion_counts(result.score):
-            return Decision(Role.INBOX, wanted)
-        is_own = run.people.is_own(sender, fields)
-        if sender and not checked.forged:
-            if {sender, sender[sender.rindex("@") :]} & set(run.settings.trust):
-                return Decision(Role.INBOX, "you trust its sender")
-            if not is_own and run.people.is_correspondent(sender):
-                return Decision(Role.INBOX, "you have written to them")
-        why = "like one that you junked" if is_corrected else ""
-        if is_spam:
-            if is_not_junk:
-                why = _MARKED_NOT_JUNK
-            elif checked.passed and run.model.is_foreign(content.record):
-                why = "it is authenticated, and you have kept no mail in its language"
-            else:
-                return Decision(Role.JUNK, why or "it looks like spam")
-        if sender and not is_own and not checked.failed and run.people.is_kept(sender):
-            return Decision(Role.INBOX, "you have kept their mail", unsure)
-        if not is_suspect:
-            why = "it is a little like spam" if unsure else wanted
-            return Decision(Role.INBOX, why, unsure | Was.DOUBTED)
-        facts = Was.UNSURE if is_spam else Was.UNSURE | Was.DOUBTED
-        return Decision(Role.SUSPECTS, why or "it may be spam", facts)
+        cutoff = run.settings.suspect_cutoff
+        return placing.of_new_mail(said, cutoff, lambda: self._limit(copy, content, fields))
 
-    def _count(self, verdict: str, decision: Decision, place: Role) -> None:
+    def _limit(self, copy: Copy, content: Content, fields: Fields) -> Decision | None:
+        if standing := self._run.people.standing(fields):
+            return standing
+        if copy.marks & Marks.NOT_JUNK:
+            return Decision(Role.SUSPECTS, Why.MARKED_NOT_JUNK)
+        if authentication_of(fields) == PASSED and self._run.model.is_foreign(content.record):
+            return Decision(Role.SUSPECTS, Why.FOREIGN)
+        return None
+
+    def _count(self, outcome: str, decision: Decision, place: Role) -> None:
         tally = self._run.tally
-        outcome = _outcome(verdict, decision, place)
         tally.verdicts[{"blocked": SPAM, "trusted": SPAM}.get(outcome, outcome)] += 1
         tally.trusted += outcome == "trusted"
         tally.would_suspect += decision.place == Role.SUSPECTS and place == Role.INBOX
-        self.spared_by_mark += decision.why == _MARKED_NOT_JUNK
-
-    def _keep(
-        self, copy: Copy, content: Content, decision: Decision, outcome: str, score: float | None
-    ) -> None:
-        run, record = self._run, content.record
-        where = copy.role.value, run.survey.folders[copy.folder].name
-        said = score, outcome, *where, decision.why
-        row = Judged(record.identity, run.mailbox.address, run.now, record.heading, *said)
-        judged.save(run.journal, row, content)
-        run.judged[copy.identity] = row
+        self.spared_by_mark += decision.why == Why.MARKED_NOT_JUNK
 
 
-def _outcome(verdict: str, decision: Decision, place: Role) -> str:
-    """What became of it, in one word."""
-    if decision.facts & Was.BLOCKED:
+def _outcome(verdict: str, why: Why, place: Role) -> str:
+    """What became of a message, in one word."""
+    if why == Why.BLOCKED:
         return "blocked"
     if place == Role.SUSPECTS:
         return "suspected"

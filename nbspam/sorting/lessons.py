@@ -1,96 +1,105 @@
 """Give the lessons that the rules call for, with what else a junking or a rescue brings about."""
 
-from nbspam.labels import SPAM
-from nbspam.mail.authentication import standing
-from nbspam.mail.headers import Fields
-from nbspam.sorting import lists, people, reader, rules
+from collections.abc import Sequence
+
+from nbspam.mail.addresses import sender_of
+from nbspam.mailboxes.roles import Role
+from nbspam.sorting import lists, reader, rules
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import Copy, Was
+from nbspam.sorting.copies import DOUBTED, Copy, Sign
 from nbspam.sorting.outcome import Event
+from nbspam.sorting.reasons import Why
 from nbspam.store import judged
 from nbspam.store.judged import Content
+from nbspam.store.lessons import SORT
 
-_WAIT_SECONDS = 3 * 86400
-
-
-def is_due(run: Context, copy: Copy) -> bool:
-    """While some mail is out of sight, what seems deleted may only have moved, so it waits."""
-    if copy.gone and not run.survey.is_whole and (copy.owed or 0) > run.now - _WAIT_SECONDS:
-        return False
-    return rules.is_due(copy, run.state.tick, run.settled_by)
+_WAIT_SECONDS = 3 * rules.DAY
+_PLACES = (Role.INBOX, Role.FILED, *DOUBTED)  # that `review` names
 
 
 def give_due(run: Context) -> None:
-    """All that are owed, and need not wait."""
-    due = [copy for copy in run.state.ready("owed IS NOT NULL") if is_due(run, copy)]
-    run.tally.had_work |= bool(due)
-    for batch in run.reader.mail([copy for copy in due if not copy.gone]):
+    """Look again at each copy that has changed, or whose twin has."""
+    to_fetch: list[Copy] = []
+    rest: list[tuple[Copy, Content | None]] = []
+    for copy in run.state.ready("changed IS NOT NULL AND identity IS NOT NULL"):
+        twins = run.state.twins(copy)
+        sign = rules.sign_of(copy, twins)
+        if _must_wait(run, copy, sign):
+            continue
+        if sign not in rules.LESSONS or sign == copy.taught:
+            rest.append((copy, None))
+        elif copy.gone:
+            rest.append((copy, _remains_of(run, copy, twins)))
+        else:
+            to_fetch.append(copy)
+    run.tally.had_work |= bool(to_fetch or any(content for _, content in rest))
+    for batch in run.reader.mail(to_fetch):
         with run.transaction():
             for copy, mail in batch:
-                give(run, copy, mail.content)
-    if deleted := [(copy, _remains_of(run, copy)) for copy in due if copy.gone]:
+                give_if_due(run, copy, mail.content)
+    if rest:
         with run.transaction():
-            for copy, content in deleted:
-                if content:
-                    give(run, copy, content)
-            run.state.save(rules.taught(copy) for copy, _ in deleted)
+            for copy, content in rest:
+                give_if_due(run, copy, content)
 
 
-def _remains_of(run: Context, deleted: Copy) -> Content | None:
+def _must_wait(run: Context, copy: Copy, sign: Sign | None) -> bool:
+    since = copy.changed or 0
+    if rules.is_withdrawn(copy, sign) or sign in (None, copy.taught):
+        return False
+    if copy.gone:  # while some mail is out of sight, what seems deleted may only have moved
+        return not run.survey.is_whole and since > run.now - _WAIT_SECONDS
+    if copy.role == Role.JUNK and rules.is_new(copy, run.now):  # it may come out again
+        return not (run.settings.learn_only or run.model.is_new or run.model.lacks())
+    was_just_moved = copy.run and copy.found == run.state.this_run
+    return rules.must_settle(copy, sign) and bool(since > run.settled_by or was_just_moved)
+
+
+def _remains_of(run: Context, deleted: Copy, twins: Sequence[Copy]) -> Content | None:
     """What was kept when it was judged, or after that has expired, its copy in Trash."""
     if row := run.judged.get(deleted.identity):
         return judged.content_of(run.journal, row)
-    in_trash = [twin for twin in run.state.twins(deleted) if not twin.gone]
+    in_trash = [twin for twin in twins if not twin.gone]
     return next((mail.content for batch in run.reader.mail(in_trash) for _, mail in batch), None)
 
 
-def give(run: Context, copy: Copy, content: Content) -> Copy:
-    """Inside a transaction, teach what a copy owes."""
-    record, is_rescue = content.record, copy.rule == "rescued"
-    teach = rules.lesson(copy, run.journal.find(record.identity))
-    fields = reader.kept_fields(content)
-    if is_rescue:
-        _note_rescue(run, copy, fields)
-    elif teach and not teach.implied:
-        sender = people.sender_of(fields)
-        if teach.label == SPAM:
-            _note_junking(run, copy, sender, fields)
-        elif copy.was & Was.ANSWERED and run.people.is_dismissed(sender):
-            teach = teach._replace(implied=True)  # the answer was automatic, or was "unsubscribe"
-    if teach and run.model.teach(content, teach):
+def give_if_due(run: Context, copy: Copy, content: Content | None) -> Copy:
+    """Inside a transaction, teach what a copy has to teach. Gives it as it is then stored."""
+    twins = run.state.twins(copy)
+    sign = rules.sign_of(copy, twins)
+    if rules.is_withdrawn(copy, sign):
+        run.journal.withdraw(SORT, salted=[copy.identity or b""], only_implied=True)
+        copy = copy._replace(taught=None)
+    shown = [each for each in twins if each.mailbox == copy.mailbox and each.role in _PLACES]
+    if copy.gone and not copy.bound and all(each.gone for each in shown):
+        run.amend(copy, place="gone")
+    if not _must_wait(run, copy, sign):
+        if content and sign and sign in rules.LESSONS and sign != copy.taught:
+            _teach(run, copy, sign, content)
+        copy = copy._replace(taught=sign or copy.taught, changed=None)
+    run.state.save([copy])
+    return copy
+
+
+def _teach(run: Context, copy: Copy, sign: Sign, content: Content) -> None:
+    record, fields = content.record, reader.kept_fields(content)
+    teach = rules.lesson(copy, sign, run.journal.find(record.identity))
+    if sign == Sign.JUNKED:
+        run.amend(copy, why=Why.JUNKED)
+    elif sign == Sign.ANSWERED and teach and run.people.is_dismissed(sender_of(fields)):
+        teach = teach._replace(implied=True)  # the answer was automatic, or was "unsubscribe"
+    elif sign == Sign.RESCUED:
+        run.state.log("rescued")
+        run.tally.rescued += 1
+        run.amend(copy, why=Why.RESCUED)
+        while (entry := run.lists.find(fields)) and entry.kind == lists.BLOCK:
+            run.lists.switch_off(entry.text)
+            run.tell(
+                f"You rescued mail that {entry.text} blocks, so that entry is switched off. "
+                f"To switch it on again: nbspam block {entry.text}"
+            )
+    if teach and run.model.teach(record, teach, is_filed=sign == Sign.FILED):
         run.tally.learned[teach.label] += 1
         folder = run.survey.folders.get(copy.folder)
         event = Event("learned", folder.name if folder else "", record.heading, label=teach.label)
-        run.tell(event._replace(rescued=is_rescue, identity=record.identity))
-    return run.state.save([rules.taught(copy)])[0]
-
-
-def withdraw_if_undone(run: Context, source: Copy, copy: Copy, content: Content) -> None:
-    """Take back the lesson of a deleted message that has turned up, or of a move that is undone."""
-    is_undeleted = source.was & Was.DELETED and rules.RULES[source.rule].teach
-    is_put_back = copy.was & Was.PUT_BACK and not source.was & Was.PUT_BACK
-    known = run.journal.find(content.record.identity) if is_undeleted or is_put_back else None
-    if known and known.label == SPAM and (is_undeleted or known.implied):
-        run.journal.withdraw(rules.SORT, salted=[run.journal.salted(content.record.identity)])
-
-
-def _note_junking(run: Context, copy: Copy, sender: str, fields: Fields) -> None:
-    is_users_move = copy.was & Was.MOVED_BY_USER and not copy.gone
-    if is_users_move:
-        run.amend(copy.identity, why="you junked it")
-    if not standing(fields).failed:  # a forgery says nothing of the address's owner
-        run.people.note_junked(sender, copy.arrived if copy.was & Was.BACKLOG else copy.placed)
-
-
-def _note_rescue(run: Context, copy: Copy, fields: Fields) -> None:
-    sender = people.sender_of(fields)
-    run.state.log("rescued")
-    run.tally.rescued += 1
-    run.amend(copy.identity, why=judged.RESCUED)
-    run.people.note_rescued(sender)
-    while (entry := run.lists.find(sender, fields)) and entry.kind == lists.BLOCK:
-        run.lists.switch_off(entry.text)
-        run.tell(
-            f"You rescued mail that {entry.text} blocks, so that entry is switched off. "
-            f"To switch it on again: nbspam block {entry.text}"
-        )
+        run.tell(event._replace(rescued=sign == Sign.RESCUED, identity=record.identity))

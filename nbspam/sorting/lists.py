@@ -7,22 +7,18 @@ the mailing list with that List-Id or posting address.
 import re
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nbspam.errors import UsageError
+from nbspam.mail.addresses import sender_of
+from nbspam.mail.authentication import FAILED, authentication_of
 from nbspam.mail.headers import Fields, first
 from nbspam.store.database import Database
 
 ALLOW, BLOCK = "allow", "block"
 LIST = "list:"
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS sort_lists (
-    text TEXT PRIMARY KEY, kind TEXT NOT NULL, added REAL NOT NULL,
-    fired INTEGER NOT NULL DEFAULT 0, last_fired REAL, switched_off REAL
-)
-"""
 _LIST_FIELDS = (b"list-id", b"list-post", b"x-mailing-list", b"mailing-list")
 _MAX_FIELD_BYTES = 1000
 _NAME = r"[\w-]+(?:\.[\w-]+)*"
@@ -61,21 +57,28 @@ def parse(typed: str) -> str:
 class Lists:
     """The entries as they stood when this was made. Reading them writes nothing."""
 
-    def __init__(self, journal: Database) -> None:
+    def __init__(self, journal: Database, also_allowed: Sequence[str] = ()) -> None:
         self._journal = journal
-        has_table = journal.value("SELECT 1 FROM sqlite_master WHERE name = 'sort_lists'")
-        rows = journal.execute("SELECT * FROM sort_lists ORDER BY text") if has_table else []
-        self.entries = {row[0]: Entry(*row) for row in rows}
+        rows = journal.execute("SELECT * FROM sort_lists ORDER BY text")
+        self.entries = {text: Entry(text, ALLOW, 0) for text in also_allowed}
+        self.entries |= {row[0]: Entry(*row) for row in rows}
 
     def stamp(self) -> str:
         """Changes whenever an entry is added, removed or switched off. Empty if none is on."""
         on = [(entry.text, entry.kind) for entry in self.entries.values() if not entry.switched_off]
         return f"{zlib.crc32(repr(sorted(on)).encode()):08x}" if on else ""
 
-    def find(self, sender: str, fields: Fields) -> Entry | None:
-        """The most exact entry that is on, for a sender's address, which may be empty."""
-        found = (self.entries.get(text) for text in _most_exact_first(sender.lower(), fields))
-        return next((entry for entry in found if entry and not entry.switched_off), None)
+    def allows_any(self) -> bool:
+        """Whether any entry could bring mail back to the inbox."""
+        return any(entry.kind == ALLOW for entry in self.entries.values())
+
+    def find(self, fields: Fields) -> Entry | None:
+        """The most exact entry that is on. None allows a message that fails authentication."""
+        found = (self.entries.get(text) for text in _most_exact_first(fields))
+        entry = next((entry for entry in found if entry and not entry.switched_off), None)
+        return (
+            None if entry and entry.kind == ALLOW and authentication_of(fields) == FAILED else entry
+        )
 
     def count(self, text: str) -> None:
         """Note that an entry has decided where a message goes."""
@@ -98,7 +101,6 @@ class Lists:
             self._set_off(old, None)
             return
         entry = self.entries[text] = Entry(text, kind, time.time())
-        self._journal.execute(_SCHEMA)
         self._journal.execute("REPLACE INTO sort_lists VALUES (?, ?, ?, ?, ?, ?)", entry)
 
     def remove(self, text: str) -> None:
@@ -113,13 +115,27 @@ class Lists:
         )
 
 
-def _most_exact_first(sender: str, fields: Fields) -> Iterator[str]:
-    """Every text that would cover a message."""
-    yield sender
+def is_from_whole_list(fields: Fields) -> bool:
+    """Whether From has the address of a mailing list, which all its posters then share."""
+    names = dict(_list_names(fields))
+    if b"list-post" in names:  # which a newsletter has too, to say that nobody may post
+        names.pop(b"list-id", None)
+    sender = sender_of(fields)
+    is_named = not {sender, sender.replace("@", ".")}.isdisjoint(names.values())
+    return is_named or (bool(names) and b" via " in first(fields, b"from"))
+
+
+def _list_names(fields: Fields) -> Iterator[tuple[bytes, str]]:
     for name in _LIST_FIELDS:
         if value := first(fields, name)[:_MAX_FIELD_BYTES].decode(errors="replace").lower():
             # ezmlm writes "list NAME@HOST; contact ..."
-            yield LIST + _bracketed(value).partition(";")[0].removeprefix("list ")
+            yield name, _bracketed(value).partition(";")[0].removeprefix("list ")
+
+
+def _most_exact_first(fields: Fields) -> Iterator[str]:
+    """Every text that would cover a message."""
+    yield (sender := sender_of(fields))
+    yield from (LIST + text for _, text in _list_names(fields))
     labels = sender[-_MAX_FIELD_BYTES:].rpartition("@")[2].split(".")
     for start in range(len(labels)):
         yield "@" + ".".join(labels[start:])

@@ -6,20 +6,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from nbspam.errors import BadDataError
-from nbspam.sorting import state
 from nbspam.sorting.outcome import Listener, Tally
-from nbspam.sorting.rules import SORT, Teach
-from nbspam.store import pairing
+from nbspam.sorting.placing import Said
+from nbspam.sorting.rules import Teach
+from nbspam.store import lessons, pairing
 from nbspam.store.journal import Journal
-from nbspam.store.judged import Content
-from nbspam.store.lessons import Said
 from nbspam.store.records import Record
 from nbspam.verdict.readiness import lacking
 
 # A run with nothing new loads no model, and so imports nothing that scores.
 if TYPE_CHECKING:
     from nbspam.api.classifier import Classifier
-    from nbspam.verdict.scoring import Result
 
 # So many at once may be a folder of spam, or wanted mail of a new kind. Only a refit can tell.
 _MANY_DISPUTED = 20
@@ -30,7 +27,7 @@ class SortingModel:
 
     def __init__(self, path: str, journal: Journal, spam_cutoff: float | None) -> None:
         self._path = path
-        self._journal = journal
+        self.journal = journal
         self._spam_cutoff = spam_cutoff
         self._aside: set[bytes] | None = None  # before this run changed anything
         self._disputed = 0  # lessons set aside since the model last caught up
@@ -49,36 +46,41 @@ class SortingModel:
         """Changes whenever the model or its lessons do."""
         with suppress(FileNotFoundError):
             file = os.stat(self._path)
-            return f"{file.st_ino} {file.st_size} {file.st_mtime_ns} {self._journal.last_entry}"
+            return f"{file.st_ino} {file.st_size} {file.st_mtime_ns} {self.journal.last_entry}"
         return ""
 
     def is_stale(self) -> bool:
         """Whether it may lack lessons, or be due for a refit."""
-        return not state.has_stamp(self._journal, self.stamp())
+        return not self.journal.value(
+            "SELECT 1 FROM sort_mailboxes WHERE model_stamp = ?", [self.stamp()]
+        )
 
-    def teach(self, content: Content, teach: Teach) -> bool:
+    def teach(self, record: Record, teach: Teach, is_filed: bool) -> bool:
         """Record a lesson. False if the message had that label already."""
         self._remember_aside()
-        said = Said()
-        journal, record = self._journal, content.record
+        journal, said = self.journal, lessons.Said()
         known = journal.find(record.identity)
         is_news = not known or known.label != teach.label or (known.implied and not teach.implied)
         if is_news and not self.is_new and not self.lacks():
-            said = Said(*self.judge(record)[0][:2])
-        if journal.teach(record, teach.label, SORT, said, teach.implied) == "known":
+            said = lessons.Said(*self.judge(record)[:2])
+        if (
+            journal.teach(record, teach.label, lessons.SORT, said, teach.implied, is_filed)
+            == "known"
+        ):
             return False
         self._disputed += bool((taught := journal.find(record.identity)) and taught.is_aside)
         return True
 
-    def judge(self, record: Record) -> "tuple[Result, bool]":
-        """The verdict on a message, and whether a correction spoke for it."""
-        return self._classifier.judge(record)
+    def judge(self, record: Record) -> Said:
+        """What the model says of a message."""
+        result, is_corrected = self._classifier.judge(record)
+        return Said(result.verdict, result.score or 0, is_corrected)
 
     def is_foreign(self, record: Record) -> bool:
         """Whether the model has met no ham in a message's language."""
         from nbspam.verdict.language import is_foreign
 
-        return is_foreign(self._classifier.model, self._journal.unpack(record.packed))
+        return is_foreign(self._classifier.model, self.journal.unpack(record.packed))
 
     def lacks(self) -> dict[str, int]:
         """How many more messages of each label it needs before it can judge."""
@@ -88,7 +90,7 @@ class SortingModel:
         """Bring the saved model up to date with the journal, by a refit if one is due."""
         from nbspam.api import classifier, refitting
 
-        journal, held_back = self._journal, self._journal.held_back
+        journal, held_back = self.journal, self.journal.held_back
         aside = self._remember_aside()
         was_fitted = not self.is_new and self._classifier.model.calibrated
         if not self.is_new and not pairing.can_catch_up(self._classifier.model, journal):
@@ -130,5 +132,5 @@ class SortingModel:
 
     def _remember_aside(self) -> set[bytes]:
         if self._aside is None:
-            self._aside = {lesson.identity for lesson in self._journal.set_aside()}
+            self._aside = {lesson.identity for lesson in self.journal.set_aside()}
         return self._aside

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from nbspam.labels import SPAM
-from nbspam.mailboxes import BadFolderError
+from nbspam.mailboxes import BadFolderError, Folder
 from nbspam.mailboxes.roles import Role
+from nbspam.sorting import reasons
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import Copy, Was
+from nbspam.sorting.copies import SORTED, Came, Copy
 from nbspam.sorting.outcome import Event
+from nbspam.sorting.reasons import ON_REQUEST, Why
 from nbspam.store import judged
 from nbspam.store.records import Record
 
 Move = tuple[Copy, Record]  # the copy is `bound` for its target
 
-_ON_REQUEST = Was.UNDOING | Was.ASKED
 _ACTIONS = {Role.JUNK: "moved", Role.SUSPECTS: "suspected", Role.INBOX: "returned"}
 _OUT_OF_PLACE = {
     Role.JUNK: (Role.INBOX, Role.SUSPECTS, Role.FILED),
@@ -27,19 +28,24 @@ def resume(run: Context) -> bool:
 
     The run that finishes them counts as that run, so that one --undo covers both.
     """
-    cut_off = run.state.find("rule = 'moving' AND (gone = 0 OR was & ?)", Was.LEFT_BEHIND)
-    judged_moves = [copy for copy in cut_off if not copy.was & _ON_REQUEST]
-    run.run_id = max((copy.run for copy in judged_moves), default=run.run_id)
+    cut_off = run.state.find("(bound IS NOT NULL OR is_copied) AND (gone = 0 OR is_copied)")
+    run.run_id = max((c.run for c in cut_off if c.why not in ON_REQUEST), default=run.run_id)
     run.tally.had_work |= bool(cut_off)
-    unmoved = [copy for copy in cut_off if not copy.was & Was.LEFT_BEHIND]
     for original in cut_off:
-        if original.was & Was.LEFT_BEHIND and not run.settings.dry_run:
+        if original.is_copied and not run.settings.dry_run:
             _remove_original(run, original)
-    if to_judge := [copy._replace(bound=None) for copy in unmoved if copy in judged_moves]:
+    unmoved = [copy for copy in cut_off if not copy.is_copied]
+    if to_judge := [copy for copy in unmoved if copy.why not in ON_REQUEST]:
         with run.transaction():
-            run.state.save(c.having(Was.PUT_BACK) if run.settings.undo else c for c in to_judge)
+            run.state.save_changed([_unmade(copy, run.settings.undo) for copy in to_judge])
             run.state.set("judged_by", None)
-    return _fetch_and_make(run, [copy for copy in unmoved if copy not in judged_moves])
+    return _fetch_and_make(run, [copy for copy in unmoved if copy.why in ON_REQUEST])
+
+
+def _unmade(copy: Copy, is_undo: bool) -> Copy:
+    """A copy that is to be judged afresh, since its move did not happen."""
+    why = Why.SUSPECT if copy.came == Came.BY_SORT else None
+    return copy._replace(bound=None, why=Why.UNDONE if is_undo else why)
 
 
 def _remove_original(run: Context, original: Copy) -> None:
@@ -49,9 +55,10 @@ def _remove_original(run: Context, original: Copy) -> None:
         twin
         for twin in run.state.twins(original)
         if not twin.gone
-        and not twin.was & Was.MOVING
-        and twin.role in _ACTIONS
-        and (twin.route, twin.size) == (original.route, original.size)
+        and not twin.is_moving
+        and twin.role in SORTED
+        and twin.route.startswith(original.route)
+        and (twin.mailbox, twin.size) == (original.mailbox, original.size)
         and twin.found >= original.run
     ][:1]
     if not all(copy.folder in folders for copy in copies):
@@ -72,39 +79,47 @@ def undo(run: Context) -> bool:
     since = run.settings.since
     when = "run = ?" if since is None else "placed >= ?"
     copies = run.state.ready(
-        f"role IN ('junk', 'suspects') AND gone = 0 AND bound IS NULL AND was & ? AND {when}",
-        Was.MOVED_BY_SORT,
+        "role IN ('junk', 'suspects') AND gone = 0 AND bound IS NULL AND came = 'by_sort' "
+        f"AND why != 'undone' AND {when}",
         run.state.get("last_moving_run") if since is None else run.now - since,
     )
+    role_of = {seen.id: seen.role for seen in run.state.folders().values()}
 
-    def home(copy: Copy) -> Role:
-        was_suspect = since is None and copy.was & Was.SUSPECTED_FIRST
-        return Role.SUSPECTS if was_suspect and Role.SUSPECTS in run.targets else Role.INBOX
+    def undone(copy: Copy) -> Copy:
+        role = role_of.get(copy.left if since is None else copy.home)
+        return copy._replace(why=Why.UNDONE, bound=role if role in SORTED else Role.INBOX)
 
-    return _fetch_and_make(run, [c.having(Was.UNDOING)._replace(bound=home(c)) for c in copies])
+    return _fetch_and_make(run, [copy for copy in map(undone, copies) if copy.bound != copy.role])
 
 
 def obey(run: Context) -> bool:
     """Move the mail that `learn id:ID` has labelled to where it belongs. True if there is any."""
-    asked = judged.asked_to_move(run.journal, run.mailbox.address)
+    asked = judged.asked_to_move(run.journal, run.state.mailbox)
     copies = []
-    for identity in asked:
-        if (taught := run.journal.find(identity)) and taught.label:
+    for row in asked:
+        if (taught := run.journal.find(row.identity)) and taught.label:
             target = Role.JUNK if taught.label == SPAM else Role.INBOX
-            held = "identity = ? AND gone = 0 AND rule != 'moving'"
+            held = run.state.ready("identity = ? AND gone = 0", run.journal.salted(row.identity))
             copies += [
-                copy.having(Was.ASKED)._replace(bound=target)
-                for copy in run.state.ready(held, run.journal.salted(identity))
-                if copy.role in _OUT_OF_PLACE[target]
+                copy._replace(why=Why.ASKED, bound=target)
+                for copy in held
+                if copy.role in _OUT_OF_PLACE[target] and not copy.is_moving
             ]
     has_moved = _fetch_and_make(run, copies)
-    for identity in asked:
-        judged.update(run.journal, identity, run.mailbox.address, wanted=None)
+    for row in asked:
+        judged.update(run.journal, row, is_asked=False)
     return has_moved
 
 
+def _target(run: Context, copy: Copy) -> Folder | None:
+    """Mail goes back to the folder that it came from, if that has the role that it is bound for."""
+    came_from = (run.survey.folders.get(number) for number in (copy.left, copy.home))
+    fitting = (folder for folder in came_from if folder and run.survey.roles[folder] == copy.bound)
+    return next(fitting, None) or run.targets.get(copy.bound or copy.role)
+
+
 def _fetch_and_make(run: Context, copies: Sequence[Copy]) -> bool:
-    copies = [copy for copy in reversed(copies) if copy.bound in run.targets]
+    copies = [copy for copy in reversed(copies) if _target(run, copy)]
     batches = ([(c, mail.content.record) for c, mail in each] for each in run.reader.mail(copies))
     return sum(make(run, batch) for batch in batches) > 0
 
@@ -119,20 +134,18 @@ def make(run: Context, moves: Sequence[Move]) -> bool:
             for copy, record in moves:
                 _tell(run, copy, record)
             return False
-        copies = run.state.save(
-            copy._replace(run=run.state.tick if copy.was & _ON_REQUEST else run.run_id)
-            for copy, _ in moves
-        )
+        copies = [copy._replace(run=run.run_id) for copy, _ in moves]
+        run.state.save(copies)
 
-    def journey(copy: Copy) -> tuple[int, Role, bool]:
-        return copy.folder, copy.bound or copy.role, not copy.was & _ON_REQUEST
+    def journey(copy: Copy) -> tuple[int, Role, int, bool]:
+        if_unread = not copy.was_opened and copy.why not in (*ON_REQUEST, Why.ALLOWED)
+        return copy.folder, copy.bound or copy.role, copy.home, if_unread
 
-    for (folder, target, if_unread), group in groupby(sorted(copies, key=journey), journey):
+    for (folder, role, _, if_unread), group in groupby(sorted(copies, key=journey), journey):
         batch = list(group)
-        keys = [str(copy.key) for copy in batch]
         try:
-            if source := run.survey.folders.get(folder):
-                run.mailbox.move(source, keys, run.targets[target], if_unread)
+            if (source := run.survey.folders.get(folder)) and (target := _target(run, batch[0])):
+                run.mailbox.move(source, [str(copy.key) for copy in batch], target, role, if_unread)
                 run.moved_now.update(copy.id for copy in batch)
         except BadFolderError as error:
             run.survey.pass_over(error)
@@ -141,8 +154,8 @@ def make(run: Context, moves: Sequence[Move]) -> bool:
 
 def confirm(run: Context, original: Copy, copy: Copy, record: Record) -> None:
     """Inside a transaction: a message that sort set out to move has turned up as `copy`."""
-    is_own = copy.role == original.bound and not original.was & Was.LEFT_BEHIND
-    if is_own and copy.was & Was.MOVED_BY_SORT and copy.role != Role.INBOX:
+    is_own = copy.role == original.bound and not original.is_copied
+    if is_own and copy.came == Came.BY_SORT and copy.role != Role.INBOX and copy.why != Why.UNDONE:
         run.state.set("last_moving_run", max(original.run, run.state.get("last_moving_run")))
     if is_own and original.gone:
         _tell(run, original, record)
@@ -150,21 +163,22 @@ def confirm(run: Context, original: Copy, copy: Copy, record: Record) -> None:
         run.state.remove([original])
     else:  # the move was cut off. `bound` stays set for as long as it has not been told of.
         bound = original.bound if is_own and not original.gone else None
-        run.state.save([original.having(Was.LEFT_BEHIND)._replace(bound=bound)])
+        run.state.save([original._replace(is_copied=True, bound=bound)])
 
 
 def _tell(run: Context, original: Copy, record: Record) -> None:
-    tally, target = run.tally, original.bound or original.role
-    action = "restored" if original.was & Was.UNDOING else _ACTIONS[target]
+    tally, why = run.tally, original.why or Why.SPAM
+    action = "restored" if why == Why.UNDONE else _ACTIONS[original.bound or original.role]
     setattr(tally, action, getattr(tally, action) + 1)
-    if original.was & _ON_REQUEST:
-        why = "you put it back" if action == "restored" else "you asked for it"
-        run.amend(original.identity, why=why)
+    tally.blocked += why == Why.BLOCKED
+    if why in ON_REQUEST:
+        run.amend(original, why=why)
     else:
-        why = row.why if (row := run.judged.get(original.identity)) else ""
-        tally.blocked += bool(original.was & Was.BLOCKED)
+        tally.out_of_junk += original.role == Role.JUNK
     run.state.log(action)
-    names = (run.survey.folders.get(original.folder), run.targets.get(target))
+    names = (run.survey.folders.get(original.folder), _target(run, original))
     source, to = (folder.name if folder else "" for folder in names)
+    row = run.judged.get(original.identity)
+    words = reasons.in_words(why, row.entry if row else "")
     event = Event(action, source, record.heading, to, original.score)
-    run.tell(event._replace(why=why, identity=record.identity))
+    run.tell(event._replace(why=words, identity=record.identity))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from nbspam.mail.identity import Heading
 from nbspam.mailboxes import Folder
-from nbspam.mailboxes.roles import Roles
+from nbspam.mailboxes.roles import Role, Roles
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     suspect_cutoff: float = 0.5
     spam_cutoff: float | None = None  # in place of the model's own
     spam_folder: Sequence[str] = ()
+    second_opinion: bool = True  # whether mail that was delivered to Junk may come out
     since: float | None = None  # with `undo`, how many seconds back to go
 
 
@@ -54,16 +55,17 @@ class Event(NamedTuple):
 class Tally:
     """What one run did."""
 
-    def __init__(self, inbox: Folder, junk: Folder) -> None:
-        self.inbox, self.junk = inbox, junk
+    def __init__(self, sorted_folders: dict[Role, Folder]) -> None:
+        self.sorted_folders = sorted_folders  # the inbox first
         self.verdicts: Counter[str] = Counter()  # on new mail; "suspected" counts as one
         self.learned: Counter[str] = Counter()
         self.moved = self.rescued = self.restored = self.trusted = self.unreadable = 0
         self.suspected = self.returned = 0
         self.blocked = 0  # of those moved
+        self.out_of_junk = 0  # of those suspected or returned
         self.would_suspect = 0  # of the unsure, if there were a folder for them
         self.set_aside = 0  # lessons that the model disputes, and so does not count
-        self.withdrawn = 0  # lessons of folders whose part has changed
+        self.withdrawn = 0  # lessons of folders whose role has changed
         self.refitted = False
         self.lacks: dict[str, int] = {}  # of each label, before the model is ready
         self.had_work = False

@@ -1,18 +1,16 @@
 """Fetch messages a few at a time, and keep of each only what the rules and the model need."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import blake2s
 from typing import NamedTuple
 
 from nbspam.errors import TryAgainError
-from nbspam.mail import headers
-from nbspam.mail.headers import Fields
-from nbspam.mail.message import MAX_HEADER_BYTES
+from nbspam.mail.headers import MAX_HEADER_BYTES, Fields, fields_of, first
 from nbspam.mailboxes import BadFolderError, Mailbox, Unreadable
-from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import Copy, Was
+from nbspam.sorting.copies import SORTED, Copy
 from nbspam.sorting.outcome import Listener, Tally
 from nbspam.sorting.state import State
 from nbspam.sorting.survey import Survey
@@ -26,12 +24,22 @@ _BATCH_BYTES = 4 << 20
 # New mail is needed twice, to recognise it and then to judge it, and is fetched only once.
 _CACHE_BYTES = 4 << 20
 DELIVERY_FIELDS = (b"delivered-to", b"x-original-to", b"envelope-to", b"x-delivered-to")
+MESSAGE_ID = re.compile(rb"<[!-;=?-~]{3,250}>")
+# The Message-IDs that a bounce quotes. No real field can have this name.
+BOUNCED = b"bounced ids"
+_QUOTED_ID = re.compile(rb"(?i)(?:message-id|in-reply-to):\s*(%s)" % MESSAGE_ID.pattern)
+_SIGNS_OF_A_BOUNCE = {
+    b"return-path": re.compile(rb"^\s*<(?:mailer-daemon)?>"),
+    b"from": re.compile(rb"mailer-daemon|postmaster@"),
+    b"content-type": re.compile(rb"^\s*multipart/report"),
+}
 # Those that say who sent a message and to whom, each with how many values and bytes are kept.
 _KEPT_FIELDS = {
     **dict.fromkeys([b"from", b"list-id", b"list-post"], (1, 1000)),
     **dict.fromkeys([b"x-mailing-list", b"mailing-list"], (1, 1000)),
     **dict.fromkeys(DELIVERY_FIELDS, (10, 1000)),
     b"authentication-results": (1, MAX_HEADER_BYTES),
+    BOUNCED: (20, 1000),
 }
 
 
@@ -43,11 +51,9 @@ class Mail(NamedTuple):
     is_synced: bool  # written by mbsync or offlineimap
 
 
-def fields_of(raw: bytes) -> Fields:
-    """A message's header fields."""
-    head = raw[:MAX_HEADER_BYTES].replace(b"\r", b"")
-    start = headers.skip_envelope(head, 0, len(head))
-    return headers.read_head(head, start, len(head), MAX_HEADER_BYTES).fields
+def source_of(address: str, folder: str) -> str:
+    """How the journal names a folder of a mailbox."""
+    return f"{address}/{folder}".encode(errors="backslashreplace").decode()
 
 
 def kept_fields(content: Content) -> Fields:
@@ -76,10 +82,6 @@ class Reader:
         self._tally = tally
         self._cache: dict[tuple[int, str | None], Mail] = {}
         self._cached_bytes = 0
-
-    def source(self, folder: str) -> str:
-        """How the journal names a folder of this mailbox."""
-        return f"{self._mailbox.address}/{folder}".encode(errors="backslashreplace").decode()
 
     def mail(self, copies: Sequence[Copy]) -> Iterator[list[tuple[Copy, Mail]]]:
         """In batches, each small enough for memory and for one transaction.
@@ -119,28 +121,35 @@ class Reader:
         self._survey.is_whole = False
 
     def _digest(self, copy: Copy, raw: bytes) -> Mail:
-        source = self.source(self._survey.folders[copy.folder].name)
-        to_judge = copy.role in (Role.INBOX, Role.SUSPECTS) and not copy.was & Was.OPENED
+        source = source_of(self._mailbox.address, self._survey.folders[copy.folder].name)
+        to_judge = copy.role in SORTED and not copy.was_opened
         record, wrapped = records.read(raw, self._tokenizer, source, to_judge)[1], None
         if len(original := without_report(raw)) != len(raw):
             unwrapped = records.read(original, self._tokenizer, source)[1]
             record, wrapped = unwrapped._replace(others=record.others), record.packed
         fields = fields_of(raw)
+        if any(sign.search(first(fields, n).lower()) for n, sign in _SIGNS_OF_A_BOUNCE.items()):
+            own = first(fields, b"message-id").strip()
+            fields[BOUNCED] = [each for each in _QUOTED_ID.findall(raw) if each != own]
         kept = {
             name.decode(): [value[:size].decode("latin-1") for value in fields[name][:count]]
             for name, (count, size) in _KEPT_FIELDS.items()
             if name in fields
         }
-        received = b"".join(b"".join(fields.get(b"received", [])).split())
         mail = Mail(
             Content(record, wrapped, json.dumps(kept).encode()),
-            blake2s(received, digest_size=8).digest(),
+            _hash(fields, [b"received"]) + _hash(fields, DELIVERY_FIELDS),
             b"x-tuid" in fields or ",FMD5=" in str(copy.key),
         )
         if to_judge and self._cached_bytes < _CACHE_BYTES:
             self._cache[copy.folder, copy.key] = mail
             self._cached_bytes += len(record.packed) + len(record.others) + len(mail.content.head)
         return mail
+
+
+def _hash(fields: Fields, names: Sequence[bytes]) -> bytes:
+    text = b"".join(value for name in names for value in fields.get(name, []))
+    return blake2s(b"".join(text.split()), digest_size=8).digest()
 
 
 def _batches(copies: Sequence[Copy], most_bytes_each: int = _BATCH_BYTES) -> Iterator[list[Copy]]:

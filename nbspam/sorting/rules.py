@@ -1,16 +1,23 @@
-"""What follows from what has happened to a message. docs/sort.md has this table in words."""
+"""What a copy teaches. A lesson is deliberate only if we saw the user do it; all else is implied.
 
-from collections.abc import Collection
-from enum import Enum, auto
-from functools import cache
+Providers, mail programs and other copies of nbspam move and mark mail too. If their mistakes
+counted as the user's word, each one would breed more. docs/sort.md has these rules in words.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import Copy, Was
-from nbspam.store.lessons import TRAIN, Taught
+from nbspam.sorting.copies import JUNKED, KEPT, SORTED, UNUSED, Came, Copy, Marks, Sign
+from nbspam.sorting.reasons import Why
+from nbspam.store.lessons import SORT, TRAIN, Taught
 
-SORT = "sort"  # as a teacher in the journal
+DAY = 86400
+RECENT = 30 * DAY  # older mail is not judged
+# People delete receipts and newsletters unread too, and nearly all of those score below this.
+LEAST_DOUBTED_SCORE = 0.1
+_BY_SCORE_ALONE = (Why.HAM, Why.UNSURE, Why.SUSPECT, Why.LIKE_JUNKED)
 
 
 class Teach(NamedTuple):
@@ -18,133 +25,106 @@ class Teach(NamedTuple):
 
     label: str
     implied: bool = False
-    settles: bool = False  # it waits, so that the user has time to put a mistake right
 
 
-class Do(Enum):
-    FETCH = auto()
-    NOTE_RECIPIENTS = auto()
-    JUDGE = auto()
-    JUDGE_AGAIN = auto()  # once the model has learned something
+LESSONS = {
+    Sign.JUNKED: Teach(SPAM),
+    **dict.fromkeys([Sign.IN_JUNK, Sign.CAUGHT, Sign.DELETED], Teach(SPAM, implied=True)),
+    **dict.fromkeys([Sign.RESCUED, Sign.ANSWERED], Teach(HAM)),
+    **dict.fromkeys([Sign.READ, Sign.FILED], Teach(HAM, implied=True)),
+}
 
 
-class Rule(NamedTuple):
-    """For a copy in one of `folders` that `was` all of that, and none of `never`."""
-
-    name: str  # journals hold it
-    folders: Collection[Role]
-    was: Was = Was.DELIVERED
-    never: Was = Was.DELIVERED
-    teach: Teach | None = None
-    do: Do | None = None
-
-
-ANYWHERE = tuple(Role)
-INBOX, SUSPECTS, FILED, ALL_MAIL = [Role.INBOX], [Role.SUSPECTS], [Role.FILED], [Role.ALL]
-JUNK = [Role.JUNK, Role.SPAM]
-KEPT = INBOX + FILED + ALL_MAIL
-WAITING = INBOX + SUSPECTS
-HANDLED = Was.OPENED | Was.MOVED_BY_USER | Was.PUT_BACK  # the user has had a hand in it
-NOT_NEW = HANDLED | Was.JUDGED | Was.OLD
-
-SPAM_NOW, HAM_NOW, HAM_SETTLED = Teach(SPAM), Teach(HAM), Teach(HAM, settles=True)
-IMPLIED_SPAM, IMPLIED_SPAM_SETTLED = Teach(SPAM, True), Teach(SPAM, True, settles=True)
-IMPLIED_HAM, IMPLIED_HAM_SETTLED = Teach(HAM, True), Teach(HAM, True, settles=True)
-
-# The first row that fits a copy is its rule.
-# fmt: off
-TABLE = [
-    Rule("moving",            ANYWHERE, Was.MOVING),
-    Rule("deleted suspect",   SUSPECTS, Was.DELETED, Was.OPENED, SPAM_NOW),
-    Rule("deleted doubted",   INBOX,    Was.DELETED | Was.DOUBTED, Was.OPENED, IMPLIED_SPAM),
-    Rule("gone",              ANYWHERE, Was.GONE),
-
-    Rule("passed over",       ANYWHERE, Was.PASSED_OVER),
-    Rule("sent",              [Role.SENT], do=Do.NOTE_RECIPIENTS),
-    Rule("left out",          [Role.TRASH, Role.LEFT_OUT]),
-    Rule("old and unread",    INBOX,    Was.BACKLOG | Was.OLD,
-                                        Was.OPENED | Was.MARKED_JUNK | Was.FETCHED),
-    Rule("never read",        ALL_MAIL, Was.BACKLOG, Was.OPENED | Was.FETCHED),
-    Rule("not fetched",       ANYWHERE, never=Was.FETCHED, do=Do.FETCH),
-
-    Rule("blocked",           JUNK,     Was.MOVED_BY_SORT | Was.BLOCKED),
-    Rule("caught",            JUNK,     Was.MOVED_BY_SORT, teach=IMPLIED_SPAM_SETTLED),
-    Rule("junked",            JUNK,     teach=SPAM_NOW),
-    Rule("new, marked junk",  WAITING,  Was.MARKED_JUNK, NOT_NEW, SPAM_NOW, Do.JUDGE),
-    Rule("shown elsewhere",   ALL_MAIL, Was.ALSO_ELSEWHERE),
-    Rule("marked junk",       ANYWHERE, Was.MARKED_JUNK, Was.MARK_OVERRULED, SPAM_NOW),
-
-    Rule("archived unread",   ALL_MAIL, never=Was.OPENED),
-    Rule("rescued",           ANYWHERE, Was.RESCUED, teach=HAM_NOW),
-    Rule("discarded",         ALL_MAIL, Was.DISCARDED),
-    Rule("answered suspect",  SUSPECTS, Was.ANSWERED, teach=HAM_NOW),
-    Rule("answered",          INBOX,    Was.ANSWERED, Was.ALSO_JUNKED, HAM_SETTLED),
-    Rule("answered, filed",   KEPT,     Was.ANSWERED, Was.ALSO_JUNKED, HAM_NOW),
-    Rule("read",              INBOX,    Was.READ, teach=IMPLIED_HAM_SETTLED),
-    Rule("filed",             FILED + ALL_MAIL, teach=IMPLIED_HAM),
-
-    Rule("new",               WAITING,  never=NOT_NEW, do=Do.JUDGE),
-    Rule("unsure",            WAITING,  Was.JUDGED | Was.UNSURE, HANDLED, do=Do.JUDGE_AGAIN),
-    Rule("judged",            WAITING,  Was.JUDGED, HANDLED),
-    Rule("left alone",        ANYWHERE),
-]
-# fmt: on
-RULES = {rule.name: rule for rule in TABLE}
-
-
-@cache
-def rule_for(role: Role, was: Was) -> Rule:
-    """The first row that fits."""
-    return next(
-        rule for rule in TABLE if role in rule.folders and was & (rule.was | rule.never) == rule.was
-    )
-
-
-def names(do: Do) -> list[str]:
-    """Those of the rules that call for something."""
-    return [rule.name for rule in TABLE if rule.do == do]
-
-
-def follow(copy: Copy, now: float) -> Copy:
-    """Put a copy at the stage that its facts call for."""
-    rule = rule_for(copy.role, copy.was)
-    if rule.name == copy.rule:
-        return copy
-    since = copy.owed or (min(copy.arrived, now) if copy.was & Was.BACKLOG else now)
-    return copy._replace(rule=rule.name, owed=since if rule.teach else None)
-
-
-def taught(copy: Copy) -> Copy:
-    """A copy whose lesson has been given."""
-    return copy._replace(owed=None)
-
-
-def untaught(copy: Copy, now: float) -> Copy:
-    """A copy whose lesson has been withdrawn on account of a twin, and so is owed again."""
-    return follow(copy._replace(rule=""), now)
-
-
-def is_due(copy: Copy, tick: float, settled_by: float) -> bool:
-    """Whether the time has come for its lesson. What was owed at `settled_by` has settled."""
-    teach = RULES[copy.rule].teach
-    if not teach or copy.owed is None:
-        return False
-    just_moved = copy.was & Was.MOVED_BY_SORT and copy.found == tick
-    return not teach.settles or (copy.owed <= settled_by and not just_moved)
-
-
-def lesson(copy: Copy, known: Taught | None) -> Teach | None:
-    """What to learn from a copy that is due, given the journal's last word on its message."""
-    teach = RULES[copy.rule].teach
-    if not teach or not known:
-        return teach
-    is_wanted = known.label not in (None, SPAM)
-    if known.by not in (SORT, TRAIN):
-        # `learn` and `forget` outrank a folder, until the user next moves the message.
-        if not (copy.was & Was.MOVED_BY_USER and copy.placed > known.time):
+def sign_of(copy: Copy, twins: Sequence[Copy] = ()) -> Sign | None:
+    """What a copy teaches now. `twins` are the other copies of its message."""
+    if copy.is_moving or copy.role in UNUSED:
+        return None
+    if copy.gone:
+        return Sign.DELETED if _was_doubted(copy) and _is_deleted_unread(copy, twins) else None
+    if copy.role == Role.SENT:
+        return Sign.SENT
+    if copy.word == SPAM:
+        return Sign.JUNKED
+    if copy.role in JUNKED:
+        if copy.why == Why.BLOCKED:  # it need not look like spam
             return None
-        teach = teach._replace(implied=teach.implied and known.label in (None, teach.label))
+        return Sign.CAUGHT if copy.came == Came.BY_SORT else Sign.IN_JUNK
+    live = [twin for twin in twins if not twin.gone and twin.role != Role.ALL]
+    if copy.role == Role.ALL and (live or not _was_opened(copy, twins)):
+        return None  # it only shows what another folder holds, or what was deleted from one
+    in_junk = [twin for twin in live if twin.role in JUNKED]
+    if copy.word == HAM and not in_junk:  # a copy out of Junk is a rescue once the original goes
+        return Sign.RESCUED
+    if copy.role == Role.ALL and any(twin.role not in KEPT for twin in twins):
+        return None
+    if copy.marks & Marks.ANSWERED and not any(twin.word == SPAM for twin in in_junk):
+        return Sign.ANSWERED
+    if copy.role == Role.SUSPECTS:
+        return None
+    if copy.marks & Marks.JUNK:
+        return Sign.IN_JUNK
+    if copy.role == Role.INBOX:
+        return Sign.READ if copy.marks & Marks.READ else None
+    return Sign.FILED
+
+
+def must_settle(copy: Copy, sign: Sign | None) -> bool:
+    """Whether a lesson waits some days, so that the user has time to put a mistake right."""
+    return sign == Sign.CAUGHT or (copy.role == Role.INBOX and sign in (Sign.READ, Sign.ANSWERED))
+
+
+def is_withdrawn(copy: Copy, sign: Sign | None) -> bool:
+    """Whether a message that was taken for spam no longer gives any cause, now that it has `sign`.
+
+    To be emptied out of Junk changes nothing, and a deliberate lesson takes the old one's place.
+    """
+    if copy.taught not in (Sign.IN_JUNK, Sign.CAUGHT, Sign.DELETED) or copy.is_moving:
+        return False
+    if copy.gone:
+        return copy.taught == Sign.DELETED and not sign
+    return sign in (None, Sign.READ, Sign.FILED)
+
+
+def lesson(copy: Copy, sign: Sign, known: Taught | None) -> Teach | None:
+    """What to learn from a sign, given the journal's last word on the message."""
+    teach = LESSONS[sign]
+    if not known:
+        return teach
+    # `learn` and `forget` outrank a folder, until the user next junks or rescues the message.
+    if known.by not in (SORT, TRAIN) and not (copy.word and copy.placed > known.time):
+        return None
+    is_wanted = known.label not in (None, SPAM)
     if teach.label == SPAM:
         return None if teach.implied and is_wanted and not known.is_aside else teach
     # A finer label than ham stays.
     return teach._replace(label=known.label) if is_wanted and known.label else teach
+
+
+def is_new(copy: Copy, now: float) -> bool:
+    """Whether it is still to be judged."""
+    return (
+        copy.role in SORTED
+        and copy.came in (Came.DELIVERED, Came.BACKLOG)
+        and not (copy.why or copy.word or copy.was_opened or copy.gone or copy.is_moving)
+        and copy.arrived >= now - RECENT
+    )
+
+
+def _was_doubted(copy: Copy) -> bool:
+    is_doubtful = copy.why in _BY_SCORE_ALONE and (copy.score or 0) >= LEAST_DOUBTED_SCORE
+    return copy.role == Role.SUSPECTS or (copy.role == Role.INBOX and is_doubtful)
+
+
+def _is_deleted_unread(copy: Copy, twins: Sequence[Copy]) -> bool:
+    """On Gmail, a message that is left in All Mail alone may have been archived."""
+    outlived_in = {twin.role for twin in twins if not twin.gone or twin.gone > copy.gone}
+    return (
+        copy.key is not None  # to lose a whole folder says nothing of each message
+        and outlived_in in (set(), {Role.TRASH}, {Role.TRASH, Role.ALL})
+        and not _was_opened(copy, twins)
+    )
+
+
+def _was_opened(copy: Copy, twins: Sequence[Copy]) -> bool:
+    """It may have been read and moved between two runs, so that only a twin can tell."""
+    return any(each.was_opened for each in (copy, *twins))

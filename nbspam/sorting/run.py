@@ -9,46 +9,61 @@ from contextlib import ExitStack, contextmanager
 from nbspam.errors import TryAgainError, unwritable
 from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import intake, judging, moves, parts
+from nbspam.sorting import folders, intake, judging, moves
 from nbspam.sorting.context import Context
+from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Listener, Settings, Tally
+from nbspam.sorting.state import State, addresses
 from nbspam.store import judged, pairing, reading, writing
 from nbspam.store.database import Database
 
 
 def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: Listener) -> Tally:
     """Learn what has changed, refit if that is due, and judge what is new."""
-    folders = roles_of(mailbox, settings)
+    listed, path = mailbox.folders(), reading.model_path(model)
+    if not pairing.is_there(path):
+        folders.roles_of(listed, settings, {})  # so that a mistake leaves no file behind
+        if settings.undo:
+            raise pairing.no_journal(path)
     if not settings.learn_only:
         mailbox.check_can_move()
-    path = reading.model_path(model)
     with ExitStack() as stack:
-        if settings.undo and not os.path.exists(reading.journal_path(path)):
-            raise pairing.no_journal(path)
         if settings.dry_run:
             path = stack.enter_context(_scratch_copy(path))
         stack.enter_context(_only_run(path))
         journal = stack.enter_context(pairing.open_to_teach(path))
-        run = Context(mailbox, folders, path, journal, settings, listener)
-        if not settings.undo or run.state.folders():
-            _steps(run, folders)
+        sorting_model = SortingModel(path, journal, settings.spam_cutoff)
+        state = folders.state_of(mailbox, listed, journal, time.time())
+        for note in folders.follow_renames(mailbox, listed, journal, state):
+            listener.note(note)
+        settings = folders.with_new_names(listed, settings, known := state.folders())
+        by_role = folders.roles_of(listed, settings, known)
+        run = Context(mailbox, by_role, sorting_model, state, settings, listener)
+        if known or not settings.undo:
+            _steps(run, by_role)
         return run.tally
 
 
-def roles_of(mailbox: Mailbox, settings: Settings) -> roles.Roles:
-    """The part of each folder that is there."""
-    named = settings.inbox, settings.junk, settings.ignore, settings.spam_folder, settings.suspects
-    return roles.assign(mailbox.folders(), *named)
+def roles_of(mailbox: Mailbox, model: str | None, settings: Settings) -> roles.Roles:
+    """The role of each folder, with those that earlier runs have kept. Writes nothing."""
+    listed, known = mailbox.folders(), {}
+    if pairing.is_there(path := reading.model_path(model)):
+        with pairing.open_journal(path) as journal:
+            if mailbox.address in addresses(journal):
+                known = State(journal, mailbox.address, time.time()).folders()
+    return folders.roles_of(listed, folders.with_new_names(listed, settings, known), known)
 
 
-def _steps(run: Context, folders: roles.Roles) -> None:
+def _steps(run: Context, by_role: roles.Roles) -> None:
     settings = run.settings
-    if settings.suspects and not (Role.SUSPECTS in run.targets or settings.undo):
-        _make_suspects(run, folders, settings.suspects)
-    parts.take_note(run, folders)
+    run.survey.drop_missing()
+    if settings.suspects:
+        _find_suspects(run, by_role, settings.suspects)
+    folders.take_note(run, by_role)
     judged.expire(run.journal, run.now)
+    run.state.expire(run.now)
     if not run.model.is_new:
-        _catch_up(run)  # what the model says of each lesson decides whether it counts
+        run.catch_up()  # what the model says of each lesson decides whether it counts
     _learn(run)
     if run.targets.get(Role.SUSPECTS) in run.survey.bad:
         del run.targets[Role.SUSPECTS]
@@ -65,25 +80,25 @@ def _steps(run: Context, folders: roles.Roles) -> None:
         run.tally.lacks = run.model.lacks()
 
 
-def _make_suspects(run: Context, folders: roles.Roles, name: str) -> None:
-    if run.settings.dry_run:
+def _find_suspects(run: Context, by_role: roles.Roles, name: str) -> None:
+    """Make their folder if it is missing."""
+    if found := roles.find(list(by_role), name, "suspects"):
+        run.targets[Role.SUSPECTS] = found
+    elif run.settings.undo or run.settings.learn_only:
+        pass
+    elif run.settings.dry_run:
         run.targets[Role.SUSPECTS] = Folder(name, (name,))
         run.listener.note(f"Would make the folder {name}, for the suspects.")
-    elif not run.settings.learn_only:
+    else:
         made = run.targets[Role.SUSPECTS] = run.mailbox.create(name)
-        folders |= roles_of(run.mailbox, run.settings) | {made: Role.SUSPECTS}
+        by_role |= folders.roles_of(run.mailbox.folders(), run.settings, run.state.folders())
+        by_role[made] = Role.SUSPECTS
 
 
 def _learn(run: Context) -> None:
     run.survey.look()
     intake.take_in(run)
-    _catch_up(run)
-
-
-def _catch_up(run: Context) -> None:
-    if run.model.is_stale():
-        run.model.catch_up(run.listener, run.tally, run.settings.jobs)
-        run.state.set("model_stamp", run.model.stamp())
+    run.catch_up()
 
 
 @contextmanager

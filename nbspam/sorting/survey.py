@@ -1,12 +1,13 @@
 """Compare the folders with what was last seen of them, and note what has come and gone."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
 
 from nbspam.errors import TryAgainError
 from nbspam.mailboxes import BadFolderError, Folder, Listing, Mailbox
 from nbspam.mailboxes.roles import Role, Roles
-from nbspam.sorting import rules, tracing
-from nbspam.sorting.copies import Copy, Was
+from nbspam.sorting import tracing
+from nbspam.sorting.copies import Came, Copy, Marks
 from nbspam.sorting.outcome import Listener
 from nbspam.sorting.state import Seen, State
 
@@ -22,26 +23,27 @@ _LEAST_WINDOW = 10
 class Survey:
     """Reads no message."""
 
-    def __init__(
-        self, mailbox: Mailbox, roles: Roles, state: State, listener: Listener, now: float
-    ) -> None:
+    def __init__(self, mailbox: Mailbox, roles: Roles, state: State, listener: Listener) -> None:
         self.folders: dict[int, Folder] = {}  # by id: those that `look` has found usable
         self.is_whole = True  # False if mail that seems to have gone may only be out of sight
         self._mailbox = mailbox
-        self._roles = roles
+        self.roles = roles
         self._state = state
         self._listener = listener
-        self._now = now
         self.bad: set[Folder] = set()
+
+    def drop_missing(self) -> None:
+        """Forget the folders that have gone. What they held teaches nothing by going with them."""
+        known = self._state.folders()
+        for name in known.keys() - {folder.name for folder in self.roles}:
+            with self._state.transaction():
+                self._lose_keys(known[name])
+                self._state.drop_folder(known[name].id)
 
     def look(self) -> None:
         """List each folder whose stamp has changed."""
         known = self._state.folders()
-        for name in known.keys() - {folder.name for folder in self._roles}:
-            with self._state.transaction():
-                self._lose_keys(known[name])
-                self._state.drop_folder(known[name].id)
-        for folder, role in ((f, r) for r in _ORDER for f in self._roles if self._roles[f] == r):
+        for folder, role in ((f, r) for r in _ORDER for f in self.roles if self.roles[f] == r):
             if folder not in self.bad:
                 try:
                     self.folders[self._look_at(folder, role, known[folder.name])] = folder
@@ -50,7 +52,7 @@ class Survey:
 
     def pass_over(self, error: BadFolderError) -> None:
         """Do without a folder for this run, unless it is the inbox or Junk."""
-        role = self._roles.get(error.folder)
+        role = self.roles.get(error.folder)
         if role in (None, Role.INBOX, Role.JUNK):
             raise error
         if error.folder not in self.bad and role != Role.LEFT_OUT:
@@ -88,23 +90,23 @@ class Survey:
                 )
         if changed and _has_slid(before.keys(), listed.keys()) and listing.validity:
             listing = listing._replace(oldest_shown=min(map(int, listed)))
-        latest = Seen(seen.id, role, listing.validity, stamp)
+        latest = seen._replace(validity=listing.validity, stamp=stamp, is_listed=True)
         if latest == seen and not (new or changed):
             return
         with state.transaction():
             copies = [copy for key in changed for copy in state.find("id = ?", before[key][0])]
-            state.save((self._changed(copy, listing, listed) for copy in copies), changed=True)
+            state.save_changed([self._changed(copy, listing, listed) for copy in copies])
             self._add(folder, seen, latest, new)
 
     def _changed(self, copy: Copy, listing: Listing, listed: Mapping[str, int]) -> Copy:
         key = str(copy.key)
         if key in listed:
-            return tracing.marked(copy, Was(listed[key]), self._now)
+            return tracing.marked(copy, Marks(listed[key]), self._state.now)
         if key in listing.deleted_read:
-            copy = copy.having(Was.OPENED)
+            copy = copy._replace(was_opened=True)
         elif listing.oldest_shown and int(key) < listing.oldest_shown:
-            copy = copy.having(Was.OUT_OF_VIEW)
-        return copy._replace(gone=self._state.tick)
+            copy = copy._replace(key=None)
+        return copy._replace(gone=self._state.this_run)
 
     def _new_copies(
         self,
@@ -117,12 +119,21 @@ class Survey:
         keys = sorted((key for key in listed if key not in before), key=_in_order)
         # A message that is put in a folder gets a higher UID than all that were there.
         lowest = min(map(_in_order, before)) if keys and before and seen.validity else (0, "")
+        state = self._state
         with self._listener.progress(f"Listing {folder.name}", len(keys)) as progress:
             for each in self._mailbox.describe(folder, keys):
-                copy = Copy(0, seen.id, role, *each, self._state.tick, Was(listed[each.key]))
-                if _in_order(each.key) < lowest:
-                    copy = copy.having(Was.BACKLOG | Was.OUT_OF_VIEW)
-                yield copy if seen.is_listed else copy.having(Was.BACKLOG)
+                is_backlog = not seen.is_listed or _in_order(each.key) < lowest
+                marks, came = (
+                    Marks(listed[each.key]),
+                    Came.BACKLOG if is_backlog else Came.DELIVERED,
+                )
+                sent_to = Role(each.sent_to) if each.sent_to else None
+                where = state.mailbox, seen.id, role, each.key, each.arrived, each.placed, each.size
+                copy = Copy(0, *where, sent_to, state.this_run, marks, came, Marks.READ in marks)
+                # What was there before has been so since it arrived.
+                yield copy._replace(
+                    changed=min(each.arrived, state.now) if is_backlog else state.now
+                )
                 progress(1)
 
     def _add(self, folder: Folder, seen: Seen, latest: Seen, new: Iterable[Copy]) -> None:
@@ -130,32 +141,35 @@ class Survey:
         if seen.validity != latest.validity:
             new = self._still_unfetched(new, seen)
             self._lose_keys(seen)
-        self._state.add(new)
+        self._state.save(new)
 
     def _lose_keys(self, seen: Seen) -> None:
-        copies = self._state.find("folder = ?", seen.id)
-        tick = self._state.tick
-        self._state.save((c._replace(key=None, gone=c.gone or tick) for c in copies), changed=True)
+        copies, run = self._state.find("folder = ? AND gone = 0", seen.id), self._state.this_run
+        self._state.save_changed([copy._replace(key=None, gone=run) for copy in copies])
 
     def _still_unfetched(self, new: Iterable[Copy], seen: Seen) -> list[Copy]:
-        """Mail that was never worth fetching is recognised by its date and size."""
-        where = "folder = ? AND gone = 0 AND identity IS NULL AND rule != ?"
-        old = self._state.find(where, seen.id, *rules.names(rules.Do.FETCH))
-        self._state.remove(old)
-        facts = {(c.arrived, c.size): c.was & (Was.BACKLOG | Was.PASSED_OVER) for c in old}
-        return [copy.having(facts.get((copy.arrived, copy.size), Was.DELIVERED)) for copy in new]
+        """Mail that has never been fetched is recognised by its date and size."""
+        unfetched = defaultdict(list)
+        for old in self._state.find("folder = ? AND gone = 0 AND identity IS NULL", seen.id):
+            unfetched[old.arrived, old.size].append(old)
+        return [
+            same.pop()._replace(key=copy.key)
+            if (same := unfetched[copy.arrived, copy.size])
+            else copy
+            for copy in new
+        ]
 
 
 def _listed(listing: Listing) -> dict[str, int]:
-    """What the folder says of each message, as plain numbers, which are far quicker than flags."""
-    listed = dict.fromkeys(listing.keys, int(Was.READ))
-    for keys, fact in [
-        (listing.unread, Was.READ),
-        (listing.answered, Was.ANSWERED),
-        (listing.junk, Was.MARKED_JUNK),
-        (listing.not_junk, Was.MARKED_NOT_JUNK),
+    """The marks of each message, as plain numbers, which are far quicker than flags."""
+    listed = dict.fromkeys(listing.keys, int(Marks.READ))
+    for keys, mark in [
+        (listing.unread, Marks.READ),
+        (listing.answered, Marks.ANSWERED),
+        (listing.junk, Marks.JUNK),
+        (listing.not_junk, Marks.NOT_JUNK),
     ]:
-        bit = int(fact)
+        bit = int(mark)
         for key in listed.keys() & keys:
             listed[key] ^= bit
     return listed

@@ -1,4 +1,4 @@
-"""Work out what has happened to a message. Pure functions; `rules` says what follows.
+"""Work out how a message came to be where it is, and whether we saw the user do that.
 
 A mailbox reports no moves, only that one copy has gone and another has come. So a copy is looked
 at beside its twins: the other copies of the same message, those that have gone included.
@@ -7,19 +7,10 @@ at beside its twins: the other copies of the same message, those that have gone 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import LISTED, Copy, Was
-
-DAY = 86400
-RECENT = 30 * DAY  # older unread mail is left alone
-
-_KEPT = (Role.INBOX, Role.FILED, Role.ALL)
-_DOUBTED = (Role.JUNK, Role.SPAM, Role.SUSPECTS)
-_SORTED = (Role.INBOX, Role.SUSPECTS, Role.JUNK)
-_ASIDE = (Role.TRASH, Role.LEFT_OUT)
-_OF_THE_MOMENT = (
-    Was.OLD | Was.MOVING | Was.GONE | Was.DELETED | Was.ALSO_ELSEWHERE | Was.ALSO_JUNKED
-)
+from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, SORTED, UNUSED, Came, Copy, Marks
+from nbspam.sorting.reasons import Why
 
 
 class Traced(NamedTuple):
@@ -35,57 +26,53 @@ def trace(new: Copy, twins: Sequence[Copy], is_synced: bool, now: float) -> Trac
     same = [twin for twin in twins if _is_same_delivery(new, twin, is_synced)]
     source = _source(new, [twin for twin in same if _may_be_source(new, twin, twins)])
     if source and _is_renamed(new, source):
-        history = source._replace(id=new.id, folder=new.folder, key=new.key, gone=0)
+        history = source._replace(id=new.id, key=new.key, gone=0, changed=source.changed or now)
         history = history._replace(arrived=new.arrived, size=new.size, identity=new.identity)
-        copy = marked(history.without(Was.OUT_OF_VIEW), new.was, now)
-        return Traced(copy, source, is_renamed=True)
+        return Traced(marked(history, new.marks, now), source, is_renamed=True)
     if source:
-        new = _after_move(new, source, now)
-    elif not new.was & Was.OUT_OF_VIEW and new.role != Role.ALL:
-        # Some programs move by copying first and deleting later.
-        earlier = {t.role for t in _live(same) if t.found < new.found and t.folder != new.folder}
-        if new.role in _KEPT and not earlier.isdisjoint(_DOUBTED):
-            new = _overruling(new.having(Was.MOVED_BY_USER | Was.COPIED_OUT))
-        elif earlier:
-            new = new.having(Was.MOVED_BY_USER)
-    return Traced(new.without(Was.OUT_OF_VIEW), source)
+        return Traced(_moved(new._replace(taught=source.taught), source, now), source)
+    # Some programs move by copying first and deleting later, and Gmail keeps both labels.
+    originals = [twin for twin in _live(same) if _is_copy_of(new, twin)]
+    if originals and new.came != Came.BACKLOG and new.role != Role.ALL:
+        return Traced(_moved(new, max(originals, key=lambda twin: twin.role in DOUBTED), now))
+    if new.sent_to and new.role in SORTED:  # it was moved while this machine was not looking
+        new = new._replace(came=Came.BY_SORT if new.sent_to == new.role else Came.BY_USER)
+    return Traced(new)
 
 
-def marked(copy: Copy, listed: Was, now: float) -> Copy:
-    """A copy whose folder now says `listed` of it."""
-    gained, lost = listed & LISTED & ~copy.was, copy.was & LISTED & ~listed
-    copy = copy.having(gained, lost)
-    if gained & Was.READ:  # so it settles from now, and not from its arrival
-        copy = copy.having(Was.OPENED, Was.BACKLOG)
-    if copy.role == Role.JUNK:  # where servers and mail programs mark it by themselves
-        return copy
-    # Setting the mark is like a move to Junk, and clearing it like a move back.
-    if gained & Was.MARKED_JUNK:
-        earlier = Was.RESCUED | Was.MARK_OVERRULED | Was.PASSED_OVER
-        return copy.having(Was.MOVED_BY_USER, earlier)._replace(placed=now)
-    if lost & Was.MARKED_JUNK and not copy.was & Was.MARK_OVERRULED:
-        return copy.having(Was.MOVED_BY_USER | Was.RESCUED)._replace(placed=now)
-    return copy
+def marked(copy: Copy, marks: Marks, now: float) -> Copy:
+    """A copy whose folder now says this of it. A mark that we saw being set is like a move."""
+    gained, lost, word = marks & ~copy.marks, copy.marks & ~marks, None
+    if copy.role in JUNKED:
+        pass  # servers and mail programs mark it there by themselves
+    elif gained & Marks.JUNK:
+        word = SPAM
+    # Thunderbird marks all the unread mail that it passes as not junk.
+    elif lost & Marks.JUNK or (gained & Marks.NOT_JUNK and copy.was_opened):
+        word = HAM
+    copy = copy._replace(marks=marks, was_opened=copy.was_opened or bool(marks & Marks.READ))
+    return copy._replace(word=word, placed=now) if word and word != copy.word else copy
 
 
-def review(copy: Copy, twins: Sequence[Copy], now: float) -> Copy:
-    """Bring up to date the facts that depend on the time, and on its twins."""
-    doubted = [twin for twin in twins if twin.role in _DOUBTED and not _has_left(twin)]
-    # It may have been read and deleted between two runs, so that only its twin in Trash can tell.
-    witnesses = [copy, *twins] if copy.gone or copy.role == Role.ALL else [copy]
-    holds = {
-        Was.FETCHED: copy.identity,
-        Was.OLD: now - copy.arrived > RECENT,
-        Was.MOVING: copy.bound or copy.was & Was.LEFT_BEHIND,
-        Was.GONE: copy.gone,
-        Was.DELETED: _is_deleted(copy, twins),
-        Was.OPENED: any(each.was & (Was.OPENED | Was.READ) for each in witnesses),
-        Was.RESCUED: copy.was & Was.COPIED_OUT and not doubted,
-        Was.ALSO_ELSEWHERE: bool(_live(twins)),
-        Was.ALSO_JUNKED: any(not twin.was & Was.MOVED_BY_SORT for twin in doubted),
-        Was.DISCARDED: any(twin.role not in _KEPT for twin in twins),
-    }
-    return copy.having(Was(sum(fact for fact, is_so in holds.items() if is_so)), _OF_THE_MOMENT)
+def _moved(new: Copy, source: Copy, now: float) -> Copy:
+    """A copy that has come from `source`."""
+    if source.bound == new.role:
+        if source.why == Why.ASKED:
+            return new._replace(came=Came.BY_USER, word=SPAM if new.role == Role.JUNK else HAM)
+        new = new._replace(came=Came.BY_SORT, placed=now, why=source.why, score=source.score)
+        return new._replace(run=source.run, left=source.folder, home=source.home or source.folder)
+    # No nbspam moves what the user has placed, so on such a message its mark is an old one.
+    if new.sent_to == new.role and not source.word:
+        return new._replace(came=Came.BY_SORT)
+    # If it is back where it was, nbspam took it away and the user has already undone that.
+    left = (source.bound or new.sent_to or new.role) if new.role == source.role else source.role
+    if new.role in JUNKED:
+        word = source.word if left in JUNKED else SPAM
+    elif new.role not in KEPT:
+        word = None
+    else:
+        word = HAM if left in DOUBTED else source.word
+    return new._replace(came=Came.BY_USER, word=word)
 
 
 def _live(twins: Sequence[Copy]) -> list[Copy]:
@@ -93,35 +80,28 @@ def _live(twins: Sequence[Copy]) -> list[Copy]:
     return [twin for twin in twins if not twin.gone and twin.role != Role.ALL]
 
 
-def _has_left(copy: Copy) -> bool:
-    return bool(copy.gone) and not copy.was & Was.OUT_OF_VIEW
-
-
-def _is_deleted(copy: Copy, twins: Sequence[Copy]) -> bool:
-    outlived_it = [twin for twin in twins if not twin.gone or twin.gone > copy.gone]
-    return (
-        _has_left(copy)
-        and copy.key is not None  # to lose a whole folder says nothing of each message
-        and all(twin.role in (Role.TRASH, Role.ALL) for twin in outlived_it)
-    )
-
-
 def _is_same_delivery(new: Copy, old: Copy, is_synced: bool) -> bool:
     """Spam is often sent twice, and the second must not be taken for the first one rescued."""
-    return new.route == old.route and (
-        new.arrived <= old.arrived or is_synced or old.gone >= new.found
-    )
+    if not new.route.startswith(old.route):  # earlier releases kept only the start of it
+        return False
+    if old.mailbox != new.mailbox:  # a move to another account may get a new date
+        return not old.is_moving and old.role in DOUBTED and new.role in KEPT
+    return new.arrived <= old.arrived or is_synced or old.gone >= new.found
+
+
+def _is_copy_of(new: Copy, old: Copy) -> bool:
+    if old.mailbox != new.mailbox:  # whose runs say nothing of which came first
+        return old.placed < new.placed
+    return old.found < new.found and old.folder != new.folder
 
 
 def _may_be_source(new: Copy, old: Copy, twins: Sequence[Copy]) -> bool:
     if _is_renamed(new, old):
         return True
-    if new.was & Was.OUT_OF_VIEW:
-        return False
     if new.role == Role.ALL:  # mail is there all along, except while it is in Junk
         return old.role == Role.JUNK and old.found < new.found and not _live(twins)
-    # A new folder that has the mail of one that vanished is that folder, with another name.
-    return not (old.key is None and new.was & Was.BACKLOG)
+    # What we lost sight of, and then found in a folder that is new to us, nobody was seen to move.
+    return not (old.key is None and new.came == Came.BACKLOG)
 
 
 def _source(new: Copy, same: Sequence[Copy]) -> Copy | None:
@@ -129,52 +109,30 @@ def _source(new: Copy, same: Sequence[Copy]) -> Copy | None:
     gone = [
         twin
         for twin in same
-        if twin.gone
-        and (not twin.was & Was.LEFT_BEHIND or new.role == Role.FILED or _is_renamed(new, twin))
+        if twin.gone and (not twin.is_copied or new.role == Role.FILED or _is_renamed(new, twin))
     ]
     if gone:
         return max(
             gone,
             key=lambda twin: (
                 _is_renamed(new, twin) and twin.gone >= new.found,
-                twin.role not in (Role.ALL, *_ASIDE),  # from Junk by way of Trash is from Junk
+                twin.role not in (Role.ALL, *UNUSED),  # from Junk by way of Trash is from Junk
                 twin.gone,
                 bool(twin.bound),
             ),
         )
     for twin in same:
-        is_moving = twin.bound and not twin.was & Was.LEFT_BEHIND
-        if is_moving and new.role in _SORTED and twin.size == new.size and twin.found <= new.found:
+        is_moving = twin.bound and not twin.is_copied
+        if is_moving and new.role in SORTED and twin.size == new.size and twin.found <= new.found:
             return twin
     return None
 
 
 def _is_renamed(new: Copy, old: Copy) -> bool:
-    if not old.gone or new.role != old.role:
+    if not old.gone or new.folder != old.folder:
         return False
-    if old.key is None:
-        return new.folder == old.folder or bool(new.was & Was.BACKLOG)
-    # mbsync adds a UID to a file's name. Any other new key means that sort's move took it away.
-    is_same_file = f"{new.key},".startswith(f"{old.key},")
-    return new.folder == old.folder and (is_same_file or not old.was & Was.MOVING)
-
-
-def _after_move(new: Copy, source: Copy, now: float) -> Copy:
-    if source.bound == new.role and not source.was & Was.ASKED:
-        new = new._replace(placed=now, run=source.run, score=source.score)
-        if source.was & Was.UNDOING:
-            return _overruling(new.having(Was.PUT_BACK))
-        new = new.having(Was.MOVED_BY_SORT | Was.JUDGED | source.was & Was.BLOCKED)
-        if new.role == Role.SUSPECTS:
-            return new.having(Was.UNSURE)
-        return new.having(Was.SUSPECTED_FIRST) if source.role == Role.SUSPECTS else new
-    # If it is back where it was, sort's move took it away and the user has already undone that.
-    left = source.bound if source.bound and new.role == source.role else source.role
-    new = new.having(Was.MOVED_BY_USER | source.was & Was.MARK_OVERRULED)
-    if left in _DOUBTED and new.role in _KEPT:
-        return _overruling(new.having(Was.RESCUED))
-    return new
-
-
-def _overruling(copy: Copy) -> Copy:
-    return copy.having(Was.MARK_OVERRULED) if copy.was & Was.MARKED_JUNK else copy
+    # mbsync adds a UID to a file's name.
+    if old.key is None or f"{new.key},".startswith(f"{old.key},"):
+        return True
+    has_been_away = new.sent_to not in (None, new.role) and old.came != Came.BY_USER
+    return not (old.is_moving or has_been_away or new.sent_to != old.sent_to)

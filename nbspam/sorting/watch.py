@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from nbspam.errors import NbspamError, TryAgainError, UsageError
-from nbspam.mailboxes import Folder, InsecureError, Mailbox, SlowDownError, UnknownHostError, roles
+from nbspam.mailboxes import InsecureError, Mailbox, SlowDownError, UnknownHostError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Listener, Settings, Tally
 
@@ -62,7 +62,7 @@ def watch(
                     tally = run.sort(mailbox, model, settings, hearer)
                     pause, passing = _FIRST_PAUSE_SECONDS, (TryAgainError, *_PASSING_LATER)
                     yield tally
-                    mailbox.wait(tally.inbox, tally.junk, *_suspects(mailbox, settings))
+                    mailbox.wait(*tally.sorted_folders.values())
         except passing as error:
             seconds = max(pause, error.seconds if isinstance(error, SlowDownError) else 0)
             if time.monotonic() - fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:
@@ -74,8 +74,3 @@ def watch(
                 listener.note(f"{str(error).rpartition('; ')[0]}; trying again in {seconds} s.")
             time.sleep(seconds)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-
-
-def _suspects(mailbox: Mailbox, settings: Settings) -> list[Folder]:
-    found = settings.suspects and roles.find(mailbox.folders(), settings.suspects, "suspects")
-    return [found] if found else []

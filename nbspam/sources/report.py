@@ -3,7 +3,7 @@
 import re
 
 from nbspam.mail import decode, headers
-from nbspam.mail.message import MAX_HEADER_BYTES
+from nbspam.mail.headers import MAX_HEADER_BYTES
 
 _SPAM_TYPE = b"x-spam-type"
 _GAP = re.compile(rb"\n\r?\n")

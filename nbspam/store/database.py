@@ -59,6 +59,16 @@ class Database:
         with self._explained():
             self._connection.executemany(statement, rows)
 
+    def run_script(self, script: str) -> None:
+        """Run statements one by one, since `executescript` would commit the transaction."""
+        for statement in script.split(";"):
+            self.execute(statement)
+
+    def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """Add whole rows to a table."""
+        if rows:
+            self.execute_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
     def value(self, statement: str, values: Sequence[object] = ()) -> Any:
         """The first value of the first row, or None."""
         rows = self.execute(statement, values)

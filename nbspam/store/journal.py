@@ -60,12 +60,6 @@ class Journal(JournalFile):
         """The standing lessons about a message. Only training gives it more than one."""
         return self.lessons(f"identity = ? AND {STANDING}", [identity])
 
-    def from_address(self, address: str) -> list[Lesson]:
-        """The counted lessons about one sender's mail."""
-        address = address.lower()
-        near = self.lessons(f"{COUNTED} AND instr(origin || lower(sender), ?)", [address])
-        return [each for each in near if address and self.origin(each).address == address]
-
     def set_aside(self) -> list[Lesson]:
         """The standing lessons that are not counted."""
         return self.lessons(f"{STANDING} AND aside")
@@ -123,7 +117,13 @@ class Journal(JournalFile):
             self._add([(record, _lesson(record, label, TRAIN)) for record, label in labelled])
 
     def teach(
-        self, record: Record, label: str, by: str, said: Said = NOT_ASKED, implied: bool = False
+        self,
+        record: Record,
+        label: str,
+        by: str,
+        said: Said = NOT_ASKED,
+        implied: bool = False,
+        filed: bool = False,
     ) -> Outcome:
         """Hold a message under `label`. One that is held already keeps the features that it had.
 
@@ -132,7 +132,7 @@ class Journal(JournalFile):
         """
         label = labels.checked(label, "learn")
         aside = implied and (doubt.disputes(said.score, label) or record.source in self.held_back)
-        new = _lesson(record, label, by, said)._replace(implied=implied, aside=aside)
+        new = _lesson(record, label, by, said)._replace(implied=implied, aside=aside, filed=filed)
         with self.transaction():
             if not (copies := self.copies(record.identity)):
                 self._add([(record, new)])
@@ -146,16 +146,21 @@ class Journal(JournalFile):
                     self._replace(copy, new._replace(source=record.source or copy.source))
             self.execute(
                 "UPDATE lessons SET confirmed_by = ?1, confirmed_time = ?2, "
-                "source = CASE WHEN teacher = ?1 AND ?3 != '' THEN ?3 ELSE source END "
+                "source = CASE WHEN teacher = ?1 AND ?3 != '' THEN ?3 ELSE source END, filed = ?5 "
                 f"WHERE identity = ?4 AND {STANDING}",
-                [by, new.time, record.source, record.identity],
+                [by, new.time, record.source, record.identity, filed],
             )
         if any(copy.label != label for copy in copies):
             return "moved"
         return "learned" if copies[0].aside and not implied else "known"
 
     def withdraw(
-        self, by: str, *, salted: Collection[bytes] = (), source: str | None = None
+        self,
+        by: str,
+        *,
+        salted: Collection[bytes] = (),
+        source: str | None = None,
+        only_implied: bool = False,
     ) -> int:
         """Take back what `by` alone taught of some messages, or from a source. Gives how many.
 
@@ -163,8 +168,10 @@ class Journal(JournalFile):
         """
         salted, withdrawn = set(salted), set()
         with self.transaction():
-            own = f"teacher = ?1 AND coalesce(confirmed_by, ?1) = ?1 AND {STANDING}"
-            for lesson in self.lessons(own, [by]):
+            own = (
+                f"teacher = ?1 AND coalesce(confirmed_by, ?1) = ?1 AND implied >= ?2 AND {STANDING}"
+            )
+            for lesson in self.lessons(own, [by, only_implied]):
                 if lesson.source == source or (salted and self.salted(lesson.identity) in salted):
                     withdrawn.add(lesson.identity)
                     others = "identity = ? AND features = ? AND teacher != ?"
@@ -173,6 +180,11 @@ class Journal(JournalFile):
                     else:
                         self.drop([lesson])
         return len(withdrawn)
+
+    def rename_source(self, old: str, new: str) -> None:
+        """A folder has another name, or its mailbox another address."""
+        self.execute("UPDATE lessons SET source = ? WHERE source = ?", [new, old])
+        self.set(held_back=json.dumps([new if each == old else each for each in self.held_back]))
 
     def reconsider(self, aside: dict[int, bool], held_back: list[str]) -> None:
         """Record a refit's finding: for each lesson's entry, whether it is to be set aside."""

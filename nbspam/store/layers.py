@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 
 from nbspam.errors import BadDataError, BadModelError, UsageError, unreadable
 from nbspam.labels import HAM, SPAM
+from nbspam.mail.authentication import PASSED, UNCHECKED
 from nbspam.store import records
 from nbspam.store.lessons import Outcome
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features
 from nbspam.verdict.corrections import Corrections
 from nbspam.verdict.likeness import LEAST_OWN_TOKENS, Correction, Traits
-from nbspam.verdict.origin import PASSED, UNCHECKED, Origin
+from nbspam.verdict.origin import Origin
 from nbspam.verdict.scoring import Scorer
 
 FORMAT = 2

@@ -7,6 +7,7 @@ from nbspam.mail.identity import Heading
 Outcome = Literal["learned", "moved", "known"]
 
 TRAIN = "train"  # the teacher of the mail that a model was trained on
+SORT = "sort"
 
 
 class Lesson(NamedTuple):
@@ -28,6 +29,7 @@ class Lesson(NamedTuple):
     relabelled: int = 0  # whether the message had another label before
     implied: int = 0  # whether the user only read, filed or deleted it, and meant to teach nothing
     aside: int = 0  # whether it is implied and disputed, and so is not counted
+    filed: int = 0  # whether it is implied by a folder, which may be held back as a whole
 
     @property
     def heading(self) -> Heading:

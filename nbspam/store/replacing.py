@@ -89,6 +89,7 @@ class Replacement:
         """The journal that is being replaced, held still, if it is the old model's."""
         try:
             journal = stack.enter_context(pairing.open_file(self.path, self.old))
+            journal.upgrade()
             journal.begin()
             if not self._force or _is_whole(journal):
                 return journal
@@ -174,7 +175,7 @@ def _is_twins_journal(path: str) -> bool:
 
 
 def _sort_is_lost(old: Journal | None) -> list[str]:
-    if old and old.value("SELECT 1 FROM sqlite_master WHERE name GLOB 'sort_*'"):
+    if old and old.value("SELECT 1 FROM sort_mailboxes UNION ALL SELECT 1 FROM sort_lists"):
         return ["What sort remembered, with any allow and block entries, went with the journal."]
     return []
 

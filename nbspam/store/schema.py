@@ -8,12 +8,11 @@ from types import UnionType
 from typing import Any, Self, TypeVar
 
 from nbspam.errors import BadJournalError, NbspamError
-from nbspam.labels import HAM, SPAM
 from nbspam.store.database import Database, quoted
 from nbspam.tokenizers import VERSIONS, Tokenizer
 from nbspam.verdict.model import Choices, Model
 
-_VERSION = 2
+_VERSION = 3
 _APPLICATION_ID = int.from_bytes(b"nbsp")
 OWN_TABLES = ("settings", "features", "lessons", "to_erase")
 _SETTINGS: dict[str, type | UnionType] = {
@@ -24,36 +23,66 @@ _SETTINGS: dict[str, type | UnionType] = {
     "replaces": str | None,
 }
 
-_SCHEMA_1 = """
+_TABLES = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE features (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);
 CREATE TABLE lessons (
     entry INTEGER PRIMARY KEY, identity BLOB NOT NULL, features INTEGER NOT NULL,
     label TEXT NOT NULL, teacher TEXT NOT NULL, time REAL NOT NULL,
     source TEXT NOT NULL, sender TEXT NOT NULL, subject TEXT NOT NULL, date TEXT NOT NULL,
-    verdict TEXT, score REAL, ended INTEGER, confirmed_by TEXT, confirmed_time REAL
+    verdict TEXT, score REAL, ended INTEGER, confirmed_by TEXT, confirmed_time REAL,
+    origin TEXT NOT NULL, relabelled INTEGER NOT NULL, implied INTEGER NOT NULL,
+    aside INTEGER NOT NULL, turned INTEGER NOT NULL DEFAULT 0, filed INTEGER NOT NULL
 );
 CREATE INDEX lessons_by_identity ON lessons (identity);
 CREATE INDEX ended_lessons ON lessons (ended) WHERE ended IS NOT NULL;
+CREATE INDEX turned_lessons ON lessons (turned) WHERE turned > 0;
 CREATE TABLE forgotten (
     mark BLOB PRIMARY KEY, teacher TEXT NOT NULL, time REAL NOT NULL, was_held INTEGER NOT NULL
 );
 CREATE TABLE to_erase (features INTEGER PRIMARY KEY, identity BLOB NOT NULL)
 """
-_TO_SCHEMA_2 = """
-ALTER TABLE lessons ADD COLUMN origin TEXT NOT NULL DEFAULT '';
-ALTER TABLE lessons ADD COLUMN relabelled INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE lessons ADD COLUMN implied INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE lessons ADD COLUMN aside INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE lessons ADD COLUMN turned INTEGER NOT NULL DEFAULT 0;
-CREATE INDEX turned_lessons ON lessons (turned) WHERE turned > 0;
-UPDATE lessons SET relabelled = 1 WHERE features != entry;
-INSERT INTO settings VALUES ('held_back', '[]');
-INSERT INTO settings SELECT 'saved_entry', value FROM settings WHERE name = 'last_entry';
-PRAGMA user_version = 2
+_SORT_TABLES = """
+CREATE TABLE sort_mailboxes (
+    id INTEGER PRIMARY KEY, address BLOB UNIQUE NOT NULL, last_moving_run REAL NOT NULL DEFAULT 0,
+    last_run REAL NOT NULL DEFAULT 0, model_stamp TEXT, judged_by TEXT,
+    lists_stamp TEXT NOT NULL DEFAULT ''
+);
+CREATE TABLE sort_folders (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, mailbox INTEGER NOT NULL, name BLOB NOT NULL,
+    role TEXT NOT NULL, validity TEXT NOT NULL, stamp TEXT, is_listed INTEGER NOT NULL,
+    first_name BLOB NOT NULL
+);
+CREATE TABLE sort_copies (
+    id INTEGER PRIMARY KEY, mailbox INTEGER, folder INTEGER, role TEXT, key BLOB, arrived REAL,
+    placed REAL, size INTEGER, sent_to TEXT, found REAL, marks INTEGER, came TEXT,
+    was_opened INTEGER, gone REAL, identity BLOB, route BLOB, word TEXT, why TEXT, score REAL,
+    bound TEXT, is_copied INTEGER, run REAL, "left" INTEGER, home INTEGER, taught TEXT,
+    changed REAL, retry REAL DEFAULT 0
+);
+CREATE INDEX sort_by_folder ON sort_copies (folder, gone);
+CREATE INDEX sort_twins ON sort_copies (identity, route, gone, bound) WHERE identity IS NOT NULL;
+CREATE INDEX sort_changed ON sort_copies (mailbox) WHERE changed IS NOT NULL;
+CREATE INDEX sort_moving ON sort_copies (mailbox) WHERE bound IS NOT NULL OR is_copied;
+CREATE INDEX sort_unjudged ON sort_copies (arrived) WHERE why IS NULL AND gone = 0;
+CREATE INDEX sort_gone ON sort_copies (arrived) WHERE gone > 0;
+CREATE TABLE sort_judged (
+    identity BLOB, mailbox INTEGER, time REAL, sender TEXT, subject TEXT, date TEXT, score REAL,
+    verdict TEXT, place TEXT, folder TEXT, why TEXT, entry TEXT, is_asked INTEGER,
+    source TEXT, packed BLOB, origin TEXT, others BLOB, wrapped BLOB, head BLOB,
+    PRIMARY KEY (identity, mailbox)
+);
+CREATE INDEX sort_judged_by_time ON sort_judged (time);
+CREATE INDEX sort_asked ON sort_judged (mailbox) WHERE is_asked;
+CREATE TABLE sort_people (
+    salted BLOB PRIMARY KEY, own REAL, written REAL, dismissed REAL
+) WITHOUT ROWID;
+CREATE TABLE sort_moves (at REAL NOT NULL, action TEXT NOT NULL);
+CREATE TABLE sort_lists (
+    text TEXT PRIMARY KEY, kind TEXT NOT NULL, added REAL NOT NULL,
+    fired INTEGER NOT NULL DEFAULT 0, last_fired REAL, switched_off REAL
+)
 """
-# How a copy came to its folder, as `sort` numbered it beside schema 1.
-_MOVED_BY_SORT, _RESCUED = 2, 3
 
 _Decoded = TypeVar("_Decoded")
 
@@ -64,10 +93,11 @@ class JournalFile(Database):
     def start(self, tokenizer: Tokenizer) -> Self:
         """Make the tables in a blank database."""
         with self.transaction():
-            self._run(f"PRAGMA application_id = {_APPLICATION_ID};{_SCHEMA_1};{_TO_SCHEMA_2}")
+            self.run_script(f"PRAGMA application_id = {_APPLICATION_ID};{_TABLES};{_SORT_TABLES}")
+            self.execute(f"PRAGMA user_version = {_VERSION}")
             self.set(id=new_id(), salt=os.urandom(16), tokenizer=json.dumps(tokenizer))
             self.set(choices="{}", last_entry=0, saved_entry=0, erased_entry=0)
-            self.set(replaces=None, untrained=0, needs_vacuum=0)
+            self.set(replaces=None, untrained=0, needs_vacuum=0, held_back="[]")
         return self
 
     def check(self) -> None:
@@ -87,27 +117,18 @@ class JournalFile(Database):
         return bool(self.value("PRAGMA user_version") < _VERSION)
 
     def upgrade(self) -> None:
-        """From schema 1, which did not say which of `sort`'s lessons the user had only implied."""
+        """From an earlier release's schema, if it has one."""
         if not self.is_old:
             return
+        from nbspam.store.upgrading import upgrade_journal
+
         with self.transaction():
-            if not self.is_old:  # another writer got the lock first
-                return
-            self._run(_TO_SCHEMA_2)
-            copies = set()
-            if self.value("SELECT 1 FROM sqlite_master WHERE name = 'sort_copies'"):
-                copies = set(self.execute("SELECT identity, origin FROM sort_copies"))
-            taught_by_sort_alone = self.execute(
-                "SELECT entry, identity, label FROM lessons WHERE teacher = 'sort' "
-                "AND coalesce(confirmed_by, teacher) = 'sort' AND NOT relabelled"
-            )
-            implied = [
-                [entry]
-                for entry, identity, label in taught_by_sort_alone
-                if (label == HAM and (self.salted(identity), _RESCUED) not in copies)
-                or (label == SPAM and (self.salted(identity), _MOVED_BY_SORT) in copies)
-            ]
-            self.execute_many("UPDATE lessons SET implied = 1 WHERE entry = ?", implied)
+            if self.is_old:  # unless another writer got the lock first
+                version = self.value("PRAGMA user_version")
+                self.decoded(
+                    lambda old: upgrade_journal(self, old, _SORT_TABLES, self.salted), version
+                )
+                self.execute(f"PRAGMA user_version = {_VERSION}")
 
     def get(self, name: str) -> Any:
         """A setting."""
@@ -185,11 +206,6 @@ class JournalFile(Database):
                 if kind and self.value(f"SELECT 1 {odd}", [kind.lower()]):
                     return f"{table} holds an impossible {column}"
         return None
-
-    def _run(self, script: str) -> None:
-        # One by one, since `executescript` would commit the caller's transaction.
-        for statement in script.split(";"):
-            self.execute(statement)
 
 
 def new_id() -> str:

@@ -14,9 +14,10 @@ from itertools import chain
 from operator import attrgetter
 
 from nbspam.labels import SPAM
+from nbspam.mail.authentication import PASSED
 from nbspam.verdict.calibration import Cutoffs, logit
 from nbspam.verdict.likeness import LEAST_SHARED, Correction, Traits
-from nbspam.verdict.origin import PASSED, Origin
+from nbspam.verdict.origin import Origin
 
 MOST_CORRECTIONS = 500  # in a model
 

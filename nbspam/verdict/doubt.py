@@ -4,8 +4,6 @@ from nbspam.labels import SPAM
 
 # An implied lesson that is this likely to be wrong is set aside.
 MOST_DOUBT = 0.2
-# People delete receipts and newsletters unread too, and nearly all of those score below this.
-_LEAST_DELETED_SCORE = 0.1
 
 
 def disputes(score: float | None, label: str) -> bool:
@@ -14,8 +12,3 @@ def disputes(score: float | None, label: str) -> bool:
     `score` is from a model that has not seen the message, or None if it could not judge.
     """
     return score is not None and abs(score - (label == SPAM)) >= MOST_DOUBT
-
-
-def deletion_counts(score: float | None) -> bool:
-    """Whether deleting a message unread from the inbox implies that it is spam, by its score."""
-    return score is not None and score >= _LEAST_DELETED_SCORE

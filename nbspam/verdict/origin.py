@@ -3,17 +3,14 @@
 import re
 from typing import NamedTuple
 
-from nbspam.mail.authentication import standing
+from nbspam.mail.addresses import addresses_in, sender_of
+from nbspam.mail.authentication import UNCHECKED, authentication_of
 from nbspam.mail.headers import Fields, first
-
-# What the receiving server found when it checked the sender's address, from worst to best.
-FAILED, UNCHECKED, PASSED = -1, 0, 1
 
 # The first of these that a message has names its list.
 _LIST_FIELDS = (b"list-id", b"mailing-list", b"x-mailing-list", b"list-post", b"sender")
 _MAX_FIELD_BYTES = 500
 _BRACKETED = re.compile(r"<([^<>]+)>")
-_ADDRESS = re.compile(r"""(?<![^\s<>(),;"])[^\s<>(),;"@]+@[^\s<>(),;"]+""")
 
 
 class Origin(NamedTuple):
@@ -53,13 +50,10 @@ class Origin(NamedTuple):
 
 def origin_of(fields: Fields) -> Origin:
     """Read it from a message's header fields."""
-    sender = _text(fields, b"from")
-    address = _identifier(sender)
-    name = sender.replace(address, "").strip("<>()\"' ")
+    address = sender_of(fields)
+    name = _text(fields, b"from").replace(address, "").strip("<>()\"' ")
     listed = next((_identifier(_text(fields, each)) for each in _LIST_FIELDS if each in fields), "")
-    checked = standing(fields)
-    authentication = FAILED if checked.failed else PASSED if checked.passed else UNCHECKED
-    return Origin(address, name, "" if listed == address else listed, authentication)
+    return Origin(address, name, "" if listed == address else listed, authentication_of(fields))
 
 
 def _text(fields: Fields, name: bytes) -> str:
@@ -68,5 +62,5 @@ def _text(fields: Fields, name: bytes) -> str:
 
 def _identifier(text: str) -> str:
     """The address or list id in a field, less the description around it."""
-    found: str = (_BRACKETED.findall(text)[::-1] or _ADDRESS.findall(text) or [text])[0]
+    found: str = (_BRACKETED.findall(text)[::-1] or addresses_in([text.encode()]) or [text])[0]
     return found

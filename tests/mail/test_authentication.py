@@ -3,13 +3,8 @@
 import pytest
 
 from nbspam.mail import authentication
-from nbspam.mail.authentication import Standing
+from nbspam.mail.authentication import FAILED, PASSED, UNCHECKED
 from nbspam.tokenizers import Tokenizer
-
-FORGED = Standing(forged=True, failed=True)
-FAILED = Standing(failed=True)
-PASSED = Standing(passed=True)
-UNKNOWN = Standing()
 
 
 def message(*reports, sender="Dana <dana@mail.example.org>"):
@@ -35,37 +30,39 @@ def message(*reports, sender="Dana <dana@mail.example.org>"):
 )
 def test_a_result_counts_only_where_the_grammar_has_one(report):
     parsed = message(report)
-    assert authentication.standing(parsed.fields) == FORGED
+    assert authentication.authentication_of(parsed.fields) == FAILED
     assert Tokenizer().features(parsed).sections().route == {b"auth:spf=fail", b"auth:dmarc=fail"}
 
 
 @pytest.mark.parametrize(
     ("report", "expected"),
     [
-        ("mx; none", UNKNOWN),
+        ("mx; none", UNCHECKED),
         ("mx; spf=fail; dmarc=pass", PASSED),
-        ("mx; dmarc=pass; dmarc=fail", FORGED),
-        ("mx; dkim=pass header.d=example.org; dmarc=fail", FORGED),
+        ("mx; dmarc=pass; dmarc=fail", FAILED),
+        ("mx; dkim=pass header.d=example.org; dmarc=fail", FAILED),
         ("mx; spf=softfail; dkim=none; dmarc=none", FAILED),
         ("mx; dkim=fail header.d=example.org", FAILED),
-        ("mx; dkim=fail header.d=example.org; spf=pass smtp.mailfrom=list.example.com", UNKNOWN),
+        ("mx; dkim=fail header.d=example.org; spf=pass smtp.mailfrom=list.example.com", UNCHECKED),
         ("mx; spf=fail; dkim=pass header.d=example.org; dmarc=none", PASSED),
         ("mx; dkim=pass header.i=@news.example.org", PASSED),
         ('mx; spf=pass smtp.mailfrom="bounce@example.org"', PASSED),
-        ('mx; spf=pass smtp.mailfrom="a@example.org "@example.com', UNKNOWN),
-        ("mx; dkim=pass (header.d=example.org) header.d=example.com", UNKNOWN),
-        ("mx; dkim=pass header.d=notexample.org", UNKNOWN),
+        ('mx; spf=pass smtp.mailfrom="a@example.org "@example.com', UNCHECKED),
+        ("mx; dkim=pass (header.d=example.org) header.d=example.com", UNCHECKED),
+        ("mx; dkim=pass header.d=notexample.org", UNCHECKED),
     ],
 )
 def test_standing(report, expected):
-    assert authentication.standing(message(report).fields) == expected
+    assert authentication.authentication_of(message(report).fields) == expected
 
 
 def test_only_the_topmost_field_is_believed():
-    assert authentication.standing(message("mx; none", "mx; dmarc=pass").fields) == UNKNOWN
-    assert authentication.standing(message().fields) == UNKNOWN
+    assert (
+        authentication.authentication_of(message("mx; none", "mx; dmarc=pass").fields) == UNCHECKED
+    )
+    assert authentication.authentication_of(message().fields) == UNCHECKED
 
 
 def test_a_display_name_does_not_align():
     posing = message("mx; dkim=pass header.d=example.com", sender='"<a@example.com>" <a@bank.test>')
-    assert authentication.standing(posing.fields) == UNKNOWN
+    assert authentication.authentication_of(posing.fields) == UNCHECKED

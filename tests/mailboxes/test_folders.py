@@ -95,7 +95,7 @@ def test_a_move_keeps_sizes_and_flags_and_drops_sync_marks(tmp_path, before, aft
     (tmp_path / ".Junk" / "dovecot-keywords").write_text("0 $Junk\n2 $Work\n")
     (tmp_path / before).write_bytes(b"mail\n")
     inbox, junk = mailbox.folders()
-    mailbox.move(inbox, list(mailbox.listing(inbox).unread), junk, if_unread=True)
+    mailbox.move(inbox, list(mailbox.listing(inbox).unread), junk, "junk", if_unread=True)
     [moved] = tmp_path.glob(".Junk/*/*")
     assert f"{moved.parent.name}/{moved.name.partition('.nbspam')[2]}" == after
 
@@ -106,9 +106,9 @@ def test_a_message_read_since_the_listing_stays(tmp_path):
     inbox, junk = mailbox.folders()
     mailbox.listing(inbox)
     (tmp_path / "new" / "1").rename(tmp_path / "cur" / "1:2,S")
-    mailbox.move(inbox, ["1"], junk, if_unread=True)
+    mailbox.move(inbox, ["1"], junk, "junk", if_unread=True)
     assert list(mailbox.fetch(inbox, ["1"])) == [("1", b"mail\n")]
-    mailbox.move(inbox, ["1"], junk, if_unread=True)
+    mailbox.move(inbox, ["1"], junk, "junk", if_unread=True)
     assert os.listdir(tmp_path / "cur") == ["1:2,S"]
 
 

@@ -67,7 +67,7 @@ def test_a_new_folder_is_subscribed_and_takes_mail(user, mailbox, name):
     assert made == mailbox.create(name) and made in mailbox.folders()
     assert list(made.path) == name.split("/")
     inbox = folder_of(mailbox, "INBOX")
-    mailbox.move(inbox, list(mailbox.listing(inbox).keys), made, if_unread=True)
+    mailbox.move(inbox, list(mailbox.listing(inbox).keys), made, "junk", if_unread=True)
     assert user.where(raw) == user.subscribed() == [name.replace("/", ".")]
 
 
@@ -82,7 +82,11 @@ def test_a_folder_that_has_just_been_renamed_is_bad_and_not_empty(user, mailbox)
     inbox, junk = folder_of(mailbox, "INBOX"), folder_of(mailbox, "Junk")
     keys = list(mailbox.listing(inbox).keys)
     user.rename("Junk", "Other")
-    for ask in (mailbox.stamp, mailbox.listing, lambda _: mailbox.move(inbox, keys, junk, True)):
+    for ask in (
+        mailbox.stamp,
+        mailbox.listing,
+        lambda _: mailbox.move(inbox, keys, junk, "junk", True),
+    ):
         with pytest.raises(BadFolderError):
             ask(junk)
     assert user.where(raw) == ["INBOX"]

@@ -16,7 +16,7 @@ def create_and_fill(root, name):
     mailbox = open_mailbox(str(root), str)
     made = mailbox.create(name)
     [inbox] = [folder for folder in mailbox.folders() if folder.name.upper() == "INBOX"]
-    mailbox.move(inbox, list(mailbox.listing(inbox).keys), made, if_unread=False)
+    mailbox.move(inbox, list(mailbox.listing(inbox).keys), made, "junk", if_unread=False)
     assert made.path[-2:] == tuple(name.split("/"))
 
 

@@ -205,7 +205,7 @@ def test_a_name_that_comes_as_a_literal(user):
 def move_all(user):
     with opened(user) as mailbox:
         junk, _ = listed(mailbox, "Junk")
-        mailbox.move(*listed(mailbox), junk, if_unread=True)
+        mailbox.move(*listed(mailbox), junk, "junk", if_unread=True)
 
 
 @pytest.mark.parametrize(

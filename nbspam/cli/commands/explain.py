@@ -12,6 +12,7 @@ from nbspam.api.frames import explanation_rows
 from nbspam.cli import explaining, options, output
 from nbspam.cli import users as user_options
 from nbspam.errors import MissingInputError, UsageError
+from nbspam.sorting import reasons
 from nbspam.sources import Inputs, Readable, ReadLog
 
 if TYPE_CHECKING:
@@ -92,7 +93,8 @@ def command(
         output.caption(caption, indent=0)
         if judged:
             then = output.number(judged.score, ".4f")
-            output.line(f"It scored {then} when sorted, and went to {judged.folder}: {judged.why}.")
+            why = reasons.in_words(judged.why, judged.entry)
+            output.line(f"It scored {then} when sorted, and went to {judged.folder}: {why}.")
         cutoffs = classifier.model.cutoffs.overridden(ham_cutoff, spam_cutoff)
         explaining.show(found, list(classifier.model.counts.columns), cutoffs, top)
 

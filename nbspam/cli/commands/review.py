@@ -11,6 +11,7 @@ from nbspam.accounts import history
 from nbspam.api.teaching import id_of
 from nbspam.cli import options, output
 from nbspam.labels import UNSURE
+from nbspam.sorting import reasons
 from nbspam.store import pairing, reading
 from nbspam.store.judged import KEPT_DAYS, Judged
 
@@ -56,7 +57,10 @@ def command(
         raise pairing.no_journal(path)
     names = {account.mailbox: name for name, account in settings.accounts.items()}
     found = [
-        message._replace(account=names.get(message.account, message.account))
+        message._replace(
+            account=names.get(message.account, message.account),
+            why=reasons.in_words(message.why, message.entry),
+        )
         for _, journal in history.journals(history.models(settings))
         for message in history.recent(journal, days)
         if (everything or words or history.is_away(message)) and _has(words, message)

@@ -81,7 +81,7 @@ def _connect(dialogue: Dialogue, account: Account) -> tuple[Account, Mailbox]:
 def _find_folders(dialogue: Dialogue, account: Account, mailbox: Mailbox) -> tuple[Account, Roles]:
     while True:
         try:
-            return account, run.roles_of(mailbox, settings_of(account))
+            return account, run.roles_of(mailbox, account.model, settings_of(account))
         except MissingFolderError as error:
             if not dialogue.may_ask:
                 raise

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from nbspam.mail import authentication, charsets
-from nbspam.mail.addresses import address_in, names_another, registered
+from nbspam.mail.addresses import address_token, names_another, registered
 from nbspam.mail.headers import Fields, first
 from nbspam.mail.message import ParsedMessage
 from nbspam.tokenizers.v1 import headers as first_version
@@ -85,7 +85,7 @@ def _field(name: bytes, value: bytes, charset: str) -> tuple[bytes, bytes]:
     if name in WORDS_OF:
         text = charsets.header_text(value, charset)[:MAX_FIELD_CHARACTERS]
         found = _word_tokens(WORDS_OF[name], text)
-    if name in _ADDRESS_OF and (address := address_in(value)):
+    if name in _ADDRESS_OF and (address := address_token(value)):
         if name == b"from" and names_another(text, address):
             found += b" agree:name=no"
         return b"%s %s:%s" % (found, name, address), registered(address)

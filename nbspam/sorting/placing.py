@@ -1,0 +1,60 @@
+"""Where a message belongs. Who sent it limits where it may go, and its score decides within that.
+
+Losing a friend's letter costs far more than one spam. Spam through a genuine service is then
+missed once, until the user junks it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from nbspam.labels import SPAM, UNSURE
+from nbspam.mailboxes.roles import Role
+from nbspam.sorting.reasons import Why
+from nbspam.sorting.rules import LEAST_DOUBTED_SCORE
+
+# Mail that was delivered to Junk is offered to the user if it scores less than this.
+_SURELY_HAM = 0.05
+
+
+class Said(NamedTuple):
+    """What the model says of a message."""
+
+    verdict: str
+    score: float
+    is_corrected: bool  # whether a correction had a part in that
+
+
+class Decision(NamedTuple):
+    """A place, and the reason for it."""
+
+    place: Role
+    why: Why
+
+
+def of_new_mail(
+    said: Said, suspect_cutoff: float, limit: Callable[[], Decision | None]
+) -> Decision:
+    """`limit` gives the worst place that this message may go to, unless that is Junk."""
+    if said.verdict == SPAM:
+        by_score = Decision(Role.JUNK, Why.LIKE_JUNKED if said.is_corrected else Why.SPAM)
+    elif said.score >= suspect_cutoff:
+        by_score = Decision(Role.SUSPECTS, Why.LIKE_JUNKED if said.is_corrected else Why.SUSPECT)
+    elif said.verdict == UNSURE:
+        by_score = Decision(Role.INBOX, Why.UNSURE)
+    else:
+        by_score = Decision(Role.INBOX, Why.LIKE_RESCUED if said.is_corrected else Why.HAM)
+    if by_score.place == Role.INBOX and said.score < LEAST_DOUBTED_SCORE:
+        return by_score
+    worst = limit()
+    if worst and (worst.place == Role.INBOX or by_score.place == Role.JUNK):
+        return worst
+    return by_score
+
+
+def of_mail_in_junk(said: Said, has_standing: Callable[[], bool]) -> Decision:
+    """The provider may know of a hacked account that we do not, so this is at best a suspect."""
+    if said.verdict not in (SPAM, UNSURE) and said.score < _SURELY_HAM:
+        return Decision(Role.SUSPECTS, Why.MISFILED)
+    if said.verdict != SPAM and has_standing():
+        return Decision(Role.SUSPECTS, Why.MISFILED_KNOWN)
+    return Decision(Role.JUNK, Why.LEFT_IN_JUNK)
