@@ -57,10 +57,23 @@ def as_csv(command: Command) -> Command:
     @functools.wraps(command)
     def in_one_format(**given: Any) -> Any:
         if given["as_csv"] and given["as_json"]:
-            raise UsageError("--csv and --json are two formats for one result; choose one")
+            raise UsageError("--csv and --json are two formats for one result", "choose one")
         return command(**given)
 
     return click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")(in_one_format)
+
+
+def _as_form(command: Command) -> Command:
+    """Hand the command one `form`, for `render.show`, in place of --json and --csv."""
+
+    @functools.wraps(command)
+    def with_form(**given: Any) -> Any:
+        asked = [form for form in ("json", "csv") if given.pop(f"as_{form}", False)]
+        if len(asked) > 1:
+            raise UsageError("--csv and --json are two formats for one result", "choose one")
+        return command(form=asked[0] if asked else "text", **given)
+
+    return with_form
 
 
 def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -68,6 +81,15 @@ def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Comm
     return lambda command: functools.reduce(lambda f, wrap: wrap(f), decorators[::-1], command)
 
 
+text_or_json = stack(as_json, _as_form)
+text_json_or_csv = stack(
+    as_json, click.option("--csv", "as_csv", is_flag=True, help="Print CSV."), _as_form
+)
+refine = click.option(
+    "--refine/--no-refine",
+    default=None,
+    help="Fit the score's weights, or use the counts alone. Default: as before, or else refine.",
+)
 cutoffs = stack(
     click.option("--spam-cutoff", type=SHARE, metavar="P", help="Scores from P up are spam."),
     click.option("--ham-cutoff", type=SHARE, metavar="P", help="Scores below P are ham."),
@@ -133,7 +155,7 @@ def _or_typed_text(command: Command) -> Command:
     @functools.wraps(command)
     def with_text(inputs: Inputs, typed: tuple[str, ...], **given: Any) -> Any:
         if typed and click.get_current_context().params["paths"]:
-            raise UsageError("give --text or a path, not both; put quotes around several words")
+            raise UsageError("give --text or a path, not both", "put quotes around several words")
         return command(inputs=as_inputs(typed) if typed else inputs, **given)
 
     return with_text

@@ -1,14 +1,14 @@
 """`nbspam top`."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 
 import click
 
 import nbspam
-from nbspam.api.frames import flat
 from nbspam.api.top import TokenRow, each_top_token
-from nbspam.cli import options, output
+from nbspam.cli import options, output, render
 from nbspam.cli.output import number
 from nbspam.errors import UsageError
 from nbspam.labels import SPAM
@@ -21,10 +21,9 @@ from nbspam.labels import SPAM
 )
 @click.option("--all", "everything", is_flag=True, help="List every token: the whole model.")
 @click.option("--words", is_flag=True, help="Only bare words: no pairs, links or header tokens.")
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
-    model: str | None, top: int | None, everything: bool, words: bool, as_json: bool, as_csv: bool
+    model: str | None, top: int | None, everything: bool, words: bool, form: render.Form
 ) -> None:
     """List the most telling tokens for each label.
 
@@ -35,21 +34,15 @@ def command(
       nbspam top --words --top 10
     """
     if everything and top is not None:
-        raise UsageError("--top and --all both say how many tokens to list; choose one")
+        raise UsageError("--top and --all both say how many tokens to list", "choose one")
     if top is None and not everything:
         top = 20
     classifier = nbspam.load(model)
-    rows = each_top_token(classifier, top, words)
-    if as_json:
-        for row in rows:
-            output.json_line(row._asdict())
-    elif as_csv:
-        output.csv_table(flat(row._asdict()) for row in rows)
-    else:
-        _print_table(rows, list(classifier.model.counts.columns))
+    labels = list(classifier.model.counts.columns)
+    render.show(each_top_token(classifier, top, words), form, partial(_print_table, labels))
 
 
-def _print_table(rows: Iterable[TokenRow], labels: list[str]) -> None:
+def _print_table(labels: list[str], rows: Iterable[TokenRow]) -> None:
     names = ["label", "token", *labels, *(f"P(token|{y})" for y in labels), "weight", "std. error"]
     cells = (
         [
