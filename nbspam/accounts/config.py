@@ -40,10 +40,11 @@ _SHARE = _Kind(
     "a number from 0 to 1, without quotes", lambda v: type(v) in (int, float) and 0 <= v <= 1
 )
 KEYS = {
-    **dict.fromkeys(["inbox", "junk", "suspects", "password-command"], _TEXT),
+    **dict.fromkeys(["junk", "suspects", "password-command"], _TEXT),
     **dict.fromkeys(["model", "ca-file"], _PATH),
-    **dict.fromkeys(["ignore", "spam-folder", "trust"], _TEXTS),
-    **dict.fromkeys(["learn-only", "dry-run", "oauth", "debug", "second-opinion"], _SWITCH),
+    **dict.fromkeys(["inbox", "ignore", "spam-folder", "trust"], _TEXTS),
+    **dict.fromkeys(["learn-only", "dry-run", "oauth", "debug"], _SWITCH),
+    **dict.fromkeys(["second-opinion", "digest", "move-read"], _SWITCH),
     **dict.fromkeys(["newest", "jobs"], _COUNT),
     **dict.fromkeys(["suspect-cutoff", "spam-cutoff"], _SHARE),
     "settle": _HOURS,
@@ -221,6 +222,8 @@ def _options(table: Mapping[str, Any], where: str, folder: str, other_key: str) 
     for key, value in table.items():
         if key not in KEYS:
             raise ConfigError(f"{where}: {_why_unknown(key, value, [*KEYS, other_key])}")
+        if key == "inbox" and isinstance(value, str):  # most people have one
+            value = [value] if value else []
         if not KEYS[key].fits(value):
             raise ConfigError(f"{where}: {key} must be {KEYS[key].wanted}")
         if KEYS[key] is _PATH and value:

@@ -214,12 +214,21 @@ class Imap:
     def _mark(self, folder: Folder, uids: list[int], place: str) -> None:
         """Before the move, so that no other machine sees them arrive unmarked."""
         session = self._session
-        lasting = session.select(folder, writable=True).get(b"PERMANENTFLAGS", [rb"\*"])
-        if not {rb"\*", OWN_MARKS[place].encode()}.isdisjoint(lasting):
+        if self._keeps_mark(folder, place):
             others = [mark for other, mark in OWN_MARKS.items() if other != place]
             with suppress(Refusal), session.asking(Request.CHANGE):  # a move matters more
                 session.client.remove_flags(uids, others, silent=True)
                 session.client.add_flags(uids, [OWN_MARKS[place]], silent=True)
+
+    def _keeps_mark(self, folder: Folder, place: str) -> bool:
+        lasting = self._session.select(folder, writable=True).get(b"PERMANENTFLAGS", [rb"\*"])
+        return not {rb"\*", OWN_MARKS[place].encode()}.isdisjoint(lasting)
+
+    def append(self, folder: Folder, raw: bytes) -> None:
+        self._poller.forget()
+        with self._session.talking(folder):
+            marks = [OWN_MARKS["digest"]] if self._keeps_mark(folder, "digest") else []
+            self._session.client.append(folder.name, raw, marks)
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
         session, uid, copy_uid = self._session, int(key), int(copy_key)

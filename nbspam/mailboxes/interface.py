@@ -12,7 +12,8 @@ MAX_FETCH_BYTES = MAX_MESSAGE_BYTES * 17 // 16
 JUNK_KEYWORDS = frozenset(["$junk", "junk"])
 NOT_JUNK_KEYWORDS = frozenset(["$notjunk", "notjunk", "nonjunk"])
 # A message that we move is marked with its new place, so that nbspam on another machine can tell.
-OWN_MARKS = {place: f"nbspam-{place}" for place in ("inbox", "suspects", "junk")}
+# A digest is marked as one.
+OWN_MARKS = {place: f"nbspam-{place}" for place in ("inbox", "suspects", "junk", "digest")}
 
 
 class Folder(NamedTuple):
@@ -147,6 +148,9 @@ class Mailbox(Protocol):
 
         Raises `CannotMoveError` if it will not go.
         """
+
+    def append(self, folder: Folder, raw: bytes) -> None:
+        """Deliver a new, unread message, marked as a digest where marks can be kept."""
 
     def wait(self, inbox: Folder, *busy: Folder) -> None:
         """Return when there may be news, or within a minute. `busy` folders get most heed."""

@@ -119,17 +119,17 @@ def _add_line(path: str, text: str = "") -> None:
         if line and line not in old.splitlines():
             file.write(b"\n" * (old[-1:] not in b"\n") + line + b"\n")
     if is_new:
-        _inherit(path, 0o666)
+        inherit(path, 0o666)
 
 
 def _make_directory(path: str) -> None:
     if not os.path.isdir(path):
         _make_directory(os.path.dirname(path))
         os.mkdir(path, 0o700)
-        _inherit(path, 0o7777)
+        inherit(path, 0o7777)
 
 
-def _inherit(path: str, mask: int) -> None:
+def inherit(path: str, mask: int) -> None:
     """The mail server must be able to use what we make, even if we are root."""
     parent = os.stat(os.path.dirname(path))
     with suppress(PermissionError):

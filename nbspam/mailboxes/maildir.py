@@ -203,6 +203,24 @@ class Maildir:
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
         """A rename is never half done, so the copy is someone else's, and both stay."""
 
+    def append(self, folder: Folder, raw: bytes) -> None:
+        path, name = self._paths[folder], _new_name("", None, "digest")
+        draft = os.path.join(path, "tmp", name)
+        try:
+            _make_box(path, "tmp")
+            _make_box(path, "new")
+            with open(draft, "xb", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
+                file.write(raw.replace(b"\r\n", b"\n"))
+                file.flush()
+                os.fsync(file.fileno())
+            layouts.inherit(draft, 0o666)
+            os.rename(draft, os.path.join(path, "new", name))
+        except OSError as error:
+            with suppress(OSError):
+                os.unlink(draft)
+            raise unwritable(path, error) from error
+        _sync(os.path.join(path, "new"))
+
     def wait(self, inbox: Folder, *busy: Folder) -> None:
         time.sleep(_POLL_SECONDS)
 

@@ -116,29 +116,31 @@ _OTHER_STORES = _names(
 
 def assign(
     folders: Sequence[Folder],
-    inbox: str | None = None,
+    inbox: Sequence[str] | None = (),
     junk: str | None = None,
     ignore: Sequence[str] = (),
     spam_folder: Sequence[str] = (),
     suspects: str | None = None,
     kept: Roles | None = None,
 ) -> Roles:
-    """Each folder's role. Exactly one is the inbox and one is Junk, or it is an error.
+    """Each folder's role. There is one Junk, and at least one inbox. The main inbox comes first.
 
     The folder named for the suspects need not be there. `kept` are roles that folders had before,
     and keep unless an option or their names say otherwise.
     """
     for_suspects = find(folders, suspects, "suspects") if suspects else None
     kept = kept or {}
-    the_inbox = _named(folders, inbox, "inbox") if inbox else _usual(folders, Role.INBOX, kept)
+    names = [inbox] if isinstance(inbox, str) else inbox or ()
+    inboxes = [_named(folders, name, "inbox") for name in names if name]
+    inboxes = inboxes or [_usual(folders, Role.INBOX, kept)]
     the_junk = _named(folders, junk, "junk") if junk else _usual(folders, Role.JUNK, kept)
-    if the_inbox == the_junk:
-        raise UsageError(f"{the_inbox.name} cannot be both inbox and Junk; see --inbox and --junk")
-    roles = {folder: by_name(folder, folders, the_junk) for folder in folders}
+    if the_junk in inboxes:
+        raise UsageError(f"{the_junk.name} cannot be both inbox and Junk; see --inbox and --junk")
+    roles = {folder: by_name(folder, folders, the_junk) for folder in [*inboxes, *folders]}
     for folder, role in kept.items():
         if roles[folder] == Role.FILED or (roles[folder] == Role.LEFT_OUT and role != Role.FILED):
             roles[folder] = {Role.JUNK: Role.SPAM, Role.INBOX: Role.LEFT_OUT}.get(role, role)
-    roles |= {the_inbox: Role.INBOX, the_junk: Role.JUNK}
+    roles |= dict.fromkeys(inboxes, Role.INBOX) | {the_junk: Role.JUNK}
     if for_suspects and roles[for_suspects] not in (Role.FILED, Role.LEFT_OUT, Role.SUSPECTS):
         raise UsageError(
             f"{for_suspects.name} has another use, and cannot hold the suspects; "
@@ -157,7 +159,7 @@ def assign(
 
 
 def the(role: Role, roles: Roles) -> Folder:
-    """The inbox, or Junk."""
+    """The main inbox, or Junk."""
     return next(folder for folder in roles if roles[folder] == role)
 
 

@@ -59,7 +59,7 @@ class Proxy:
         tag, _, command = line.rstrip("\r\n").partition(" ")
         if not command:  # DONE, or a step of AUTHENTICATE
             link.server.sendall(line.encode("latin-1"))
-            return
+            return True
         link.said.append(command)
         if opened := re.match(r'(?:SELECT|EXAMINE) "?([^"]*)', command):
             link.folder = opened[1]
@@ -68,17 +68,20 @@ class Proxy:
             if command.startswith("* BYE"):
                 link.client.sendall(f"{command}\r\n".encode())
                 link.cut()
-                return
+                return False
             if re.match("(OK|NO|BAD) |$", command):
                 link.client.sendall(f"{tag} {command}\r\n".encode() * bool(command))
-                return
+                return False
         link.command = command
         link.server.sendall(f"{tag} {command}\r\n".encode("latin-1"))
+        return True
 
     def _up(self, link):
         with suppress(OSError), link.client.makefile("rb") as lines:
             for line in lines:
-                self._ask(link, line.decode("latin-1"))
+                is_passed_on = self._ask(link, line.decode("latin-1"))
+                if is_passed_on and (literal := _LITERAL.search(line)):
+                    link.server.sendall(lines.read(int(literal[1])))
         link.cut()
 
     def _down(self, link):

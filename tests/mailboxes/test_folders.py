@@ -52,7 +52,13 @@ def test_two_inboxes_are_in_doubt_unless_one_is_empty(tmp_path):
     (tmp_path / "new" / "1").write_bytes(b"")
     with pytest.raises(UsageError, match=r"--inbox one of: \., INBOX"):
         assigned(mailbox.folders())
-    assert assigned(mailbox.folders(), inbox="INBOX")["."] == "left out"
+    assert assigned(mailbox.folders(), inbox=["INBOX"])["."] == "left out"
+
+
+def test_several_inboxes_and_the_first_is_the_main_one():
+    found = roles.assign(named("Bills", "INBOX", "Junk", "Work"), inbox=["inbox", "Bills"])
+    assert [folder.name for folder in found if found[folder] == "inbox"] == ["INBOX", "Bills"]
+    assert roles.the(roles.Role.INBOX, found).name == "INBOX"
 
 
 def test_gmail():
@@ -97,7 +103,7 @@ def test_a_move_keeps_sizes_and_flags_and_drops_sync_marks(tmp_path, before, aft
     inbox, junk = mailbox.folders()
     mailbox.move(inbox, list(mailbox.listing(inbox).unread), junk, "junk", if_unread=True)
     [moved] = tmp_path.glob(".Junk/*/*")
-    assert f"{moved.parent.name}/{moved.name.partition('.nbspam')[2]}" == after
+    assert f"{moved.parent.name}/{moved.name.partition('.nbspam-junk')[2]}" == after
 
 
 def test_a_message_read_since_the_listing_stays(tmp_path):

@@ -71,6 +71,26 @@ def test_a_new_folder_is_subscribed_and_takes_mail(user, mailbox, name):
     assert user.where(raw) == user.subscribed() == [name.replace("/", ".")]
 
 
+def marks_in(mailbox, folder):
+    keys = list(mailbox.listing(folder).unread)
+    return [each.sent_to for each in mailbox.describe(folder, keys)]
+
+
+def test_a_moved_message_is_marked_with_its_last_place(user, mailbox):
+    user.add(mail("spam"))
+    inbox, junk = folder_of(mailbox, "INBOX"), folder_of(mailbox, "Junk")
+    assert marks_in(mailbox, inbox) == [None]
+    for folder, target, place in [(inbox, junk, "junk"), (junk, inbox, "inbox")]:
+        mailbox.move(folder, list(mailbox.listing(folder).keys), target, place, if_unread=True)
+        assert marks_in(mailbox, target) == [place]
+
+
+def test_an_appended_message_is_whole_unread_and_marked(user, mailbox):
+    inbox, raw = folder_of(mailbox, "INBOX"), mail("ham")
+    mailbox.append(inbox, raw)
+    assert (user.where(raw), marks_in(mailbox, inbox)) == (["INBOX"], ["digest"])
+
+
 @pytest.mark.parametrize("name", ["", "../outside", "a//b", "two\nlines"])
 def test_a_name_that_no_folder_can_have(mailbox, name):
     with pytest.raises(UsageError, match="plain name"):

@@ -8,7 +8,7 @@ import click
 from nbspam.accounts import config as settings_file
 from nbspam.accounts.config import Account, Config
 from nbspam.accounts.runs import Runs
-from nbspam.cli import options, output
+from nbspam.cli import options, output, sort_options
 from nbspam.cli.setting_up import keeping, preview, questions
 from nbspam.cli.setting_up.questions import Dialogue
 from nbspam.errors import UsageError
@@ -20,7 +20,7 @@ _PATHS = {"model", "ca_file"}
 @click.argument("which", required=False, metavar="[EMAIL|MAILDIR|imaps://USER@HOST|ACCOUNT]")
 @click.option("--name", metavar="NAME", help="What to call the account. Default: from its address.")
 @click.option("--host", metavar="HOST[:PORT]", help="The IMAP server of an email address.")
-@options.mailbox
+@sort_options.of_an_account
 @click.option("--no-suspects", is_flag=True, help="Leave doubtful mail in the inbox.")
 @click.option(
     "--service/--no-service", default=None, help="Install a service that keeps it running, or not."
@@ -29,8 +29,6 @@ _PATHS = {"model", "ca_file"}
     "-y", "--yes", is_flag=True, help="Ask nothing: take the usual answers, but install no service."
 )
 @click.option("--remove", is_flag=True, help="Take an account out, and the service with the last.")
-@options.config
-@options.model
 @options.as_json
 def command(
     which: str | None,
@@ -55,7 +53,7 @@ def command(
       nbspam setup ~/Maildir --suspects Suspects --yes
       nbspam setup --remove home
     """
-    given = options.on_command_line(all_)
+    given = sort_options.on_command_line(all_)
     if no_suspects and given.setdefault("suspects", ""):
         raise UsageError("--suspects and --no-suspects do not go together; choose one")
     for key in given.keys() & _PATHS:
@@ -86,6 +84,8 @@ def _set_up(
     account, shown = preview.show(dialogue, account)
     if is_open:
         account = questions.with_suspects(dialogue, account)
+    if "digest" not in given:
+        account = questions.with_digest(dialogue, account)
 
     settings_file.save(settings.path, account.name, _changes(old, account, settings))
     Runs(account).start()

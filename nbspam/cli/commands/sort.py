@@ -1,20 +1,17 @@
 """`nbspam sort`."""
 
-import math
 import os
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from nbspam.accounts import config as settings_file
 from nbspam.accounts.config import Account
-from nbspam.cli import options, sort_jobs
+from nbspam.cli import options, sort_jobs, sort_options
 from nbspam.cli.sort_display import Screen
 from nbspam.errors import NbspamError, UsageError
 
-_CLASHES = [("undo", "watch"), ("undo", "learn_only"), ("dry_run", "watch"), ("csv", "watch")]
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
@@ -32,45 +29,11 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str | None
 @click.argument("which", required=False, metavar="[ACCOUNT|MAILDIR|imaps://USER@HOST[:PORT]]")
 @click.option("--watch", is_flag=True, help="Stay on, and sort mail as it arrives.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
-@click.option("--learn-only", is_flag=True, help="Learn from the folders, and move nothing.")
 @click.option("--undo", is_flag=True, help="Put back what the last run to move anything moved.")
 @click.option(
     "--since", metavar="TIME", callback=_seconds, help="With --undo: all moves of the last 2h, say."
 )
-@options.mailbox
-@click.option(
-    "--suspect-cutoff",
-    type=options.SHARE,
-    metavar="P",
-    help="Scores from P up are suspects. Default: 0.5.",
-)
-@click.option(
-    "--spam-cutoff",
-    type=options.SHARE,
-    metavar="P",
-    help="Scores from P up go to Junk. Default: the model's.",
-)
-@click.option(
-    "--trust", multiple=True, metavar="ADDRESS", help="Never move mail from it, or from @DOMAIN."
-)
-@click.option(
-    "--settle",
-    type=click.FloatRange(0),
-    metavar="HOURS",
-    help="Learn read or moved mail once it has stayed this long. Default: 72.",
-)
-@click.option(
-    "--newest",
-    type=click.IntRange(1),
-    metavar="N",
-    help="On the first run, learn this many of each label. Default: 10,000.",
-)
-@click.option(
-    "--debug", is_flag=True, help="Log the talk with the server, less secrets, addresses and mail."
-)
-@options.config
-@options.model
-@options.jobs
+@sort_options.of_an_account
 @options.as_json
 @options.as_csv
 def command(
@@ -88,14 +51,14 @@ def command(
       nbspam sort home --undo --since 2h
       nbspam sort ~/Maildir --suspects Suspects --dry-run
     """
-    given, modes = options.on_command_line(all_), {"watch": watch, "csv": as_csv}
-    _check(given | modes)
+    given, modes = sort_options.on_command_line(all_), {"watch": watch, "csv": as_csv}
+    sort_options.check(given | modes)
     if given.get("undo"):
         given["learn_only"] = False  # whatever the file says
     accounts = [account.overridden(given) for account in _accounts(which, config)]
     screen = Screen(as_json, as_csv, is_timed=watch, is_shared=len(accounts) > 1)
     for account in accounts:
-        _check({**account.options, **modes})
+        sort_options.check({**account.options, **modes})
     jobs = [sort_jobs.Job(account, screen) for account in accounts]
     if watch:
         return sort_jobs.watch_all(jobs, screen)
@@ -123,17 +86,3 @@ def _accounts(which: str | None, path: str | None) -> list[Account]:
             if not os.path.isdir(which):
                 raise
     return [Account("", which, settings_file.load(path).shared if path else {})]
-
-
-def _check(given: Mapping[str, Any]) -> None:
-    for clash in _CLASHES:
-        if all(map(given.get, clash)):
-            first, second = (name.replace("_", "-") for name in clash)
-            raise UsageError(f"--{first} and --{second} do not go together; choose one")
-    if "since" in given and not given.get("undo"):
-        raise UsageError("--since says how far back --undo goes; give both")
-    if given.get("suspect_cutoff", 0) > given.get("spam_cutoff", 1):
-        raise UsageError("--suspect-cutoff is above --spam-cutoff; it must be the lower")
-    for name, value in given.items():
-        if isinstance(value, float) and math.isnan(value):
-            raise UsageError(f"--{name.replace('_', '-')} takes a number; see --help")

@@ -191,3 +191,17 @@ def with_suspects(dialogue: Dialogue, account: Account) -> Account:
     answer = dialogue.ask("Folder for suspects, or no:", "--suspects or --no-suspects", now or "no")
     meanings = {"y": now or "Suspects", "yes": now or "Suspects", "n": "", "no": "", "none": ""}
     return account.overridden({"suspects": meanings.get(answer.lower(), answer)})
+
+
+def with_digest(dialogue: Dialogue, account: Account) -> Account:
+    """Offer the digest, if there will be suspects to list."""
+    if not (dialogue.may_ask and account.options.get("suspects")):
+        return account
+    dialogue.say()
+    dialogue.explain(
+        "So that you need not look in that folder, nbspam can put a list of its new mail in your "
+        "inbox, about once a week. Nothing is sent anywhere."
+    )
+    now = account.options.get("digest", True)
+    wanted = asking.confirm("Have this digest?", "--digest or --no-digest", now)
+    return account.overridden({"digest": wanted})
