@@ -22,11 +22,6 @@ _SUMMED = {
 }
 _OTHERWISE = "layout and encoding"
 _LEADING = 3
-_READINGS = {
-    "with_hidden": "with its hidden text and other alternatives than as shown",
-    "hidden_alone": "by some of its unseen text alone than as shown",
-    "surely_seen": "without its attached documents, and the text that only some programs show",
-}
 _GROUP_OF = {
     prefix: group for group, prefixes in (_LISTED | _SUMMED).items() for prefix in prefixes.split()
 }
@@ -50,8 +45,6 @@ def _print_reason(found: Explanation, cutoffs: Cutoffs) -> None:
         output.line("The model has too little mail to give a verdict yet; see 'nbspam info'.")
     else:
         output.line(f"A score is spam from {cutoffs.spam:g} up, and ham below {cutoffs.ham:g}.")
-    if reading := _READINGS.get(found.reading):
-        output.line(f"It scores higher {reading}, so that reading decided.")
 
 
 def _group_of(token: str) -> str:
@@ -81,10 +74,9 @@ def _grouped(
 def _print_shares(found: Explanation, labels: list[str], top: int) -> None:
     def row(name: str, share: float | None) -> list[str]:
         seen = [f"{n:,}" for n in counts[name].values()] if name in counts else [""] * len(labels)
-        return [name + " (hidden)" * (name in hidden), *seen, number(share, "+.3f")]
+        return [name, *seen, number(share, "+.3f")]
 
-    hidden = {token.token: token.counts for token in found.hidden_tokens}
-    counts = {token.token: token.counts for token in found.tokens} | hidden
+    counts = {token.token: token.counts for token in found.tokens}
     rows = [
         ["token", *labels, "share"],
         *_grouped({what: share for what, share in found.shares if what in counts}, top, row),

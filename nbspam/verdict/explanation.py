@@ -60,8 +60,7 @@ class Explanation(_Account):
     up to `score_log_odds`. The two attributes below are not part of the tuple.
     """
 
-    reading: str = "shown"  # the `Features.name` of the reading that scored highest
-    hidden_tokens: Sequence[TokenWeight] = ()  # those that have a share, and are not in `tokens`
+    hidden_tokens: Sequence[TokenWeight] = ()
 
 
 def explain(
@@ -82,13 +81,13 @@ def explain(
         _absent(labels[y], [each.counts[y] for each in weighted]) for y in (favoured, against)
     ]
 
-    shares, score_log_odds, reading = [], None, features
+    shares, score_log_odds = [], None
     if SPAM in labels:
-        score = scorer.score(features, evidence, cutoffs)
+        score = scorer.score(evidence, cutoffs)
         shifts = correct(features, score.log_odds) if correct else {}
-        shares, reading = _shares(scorer, score, shifts), score.reading
+        shares = _shares(scorer, features, score, shifts)
         score_log_odds = score.log_odds + sum(shifts.values())
-    found = Explanation(
+    return Explanation(
         scorer.classify(features, cutoffs, correct),
         favoured,
         against,
@@ -101,11 +100,6 @@ def explain(
         shares,
         score_log_odds,
     )
-    if reading is not features:
-        found.reading = reading.name
-        hidden = reading.token_set() - tokens
-        found.hidden_tokens = _token_weights(scorer, hidden, favoured, against)
-    return found
 
 
 def standard_error(cells: Sequence[float], k: float) -> float | None:
@@ -146,14 +140,16 @@ def _token_weights(
     return sorted(weighted, key=lambda each: -inf if each.weight is None else -abs(each.weight))
 
 
-def _shares(scorer: Scorer, score: Score, shifts: dict[str, float]) -> list[Share]:
+def _shares(
+    scorer: Scorer, features: Features, score: Score, shifts: dict[str, float]
+) -> list[Share]:
     shares = [
         *map(Share._make, shifts.items()),
         Share("(caution: what the sender wrote is not enough)", score.caution),
     ]
     if score.evidence.says_something:
-        known = _known(scorer, score.reading.token_set())
-        shares += _calibrated_shares(scorer, score.reading.sections(), score.evidence, known)
+        known = _known(scorer, features.token_set())
+        shares += _calibrated_shares(scorer, features.sections(), score.evidence, known)
     return sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))
 
 

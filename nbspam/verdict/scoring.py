@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nbspam.bayes import naive
 from nbspam.labels import SPAM, UNSURE
-from nbspam.tokenizers import HIDDEN_ALONE, Features
+from nbspam.tokenizers import Features
 from nbspam.verdict import calibration, readiness
 from nbspam.verdict.calibration import Cutoffs, finite
 from nbspam.verdict.evidence import Evidence, Weigher
@@ -13,10 +13,6 @@ from nbspam.verdict.model import Model
 
 # Given a message and its log odds, what corrections add to them, by the name to show for each.
 Correct = Callable[[Features, float], dict[str, float]]
-
-# Wanted mail hides previews and footers, which look like spam out of context. So hidden text alone
-# loses this much in log odds, and counts only if it is then still more likely spam than not.
-_HIDDEN_ALONE_DOUBT = 2.0
 
 
 class Result(NamedTuple):
@@ -32,8 +28,7 @@ class Result(NamedTuple):
 class Score(NamedTuple):
     """The log odds behind a score, in the parts that add up to them."""
 
-    reading: Features  # the one that decided
-    evidence: Evidence  # of that reading
+    evidence: Evidence
     calibrated: float = 0.0
     caution: float = 0.0  # never above 0
 
@@ -67,7 +62,7 @@ class Scorer:
             return Result(label or UNSURE, None, label, None, posteriors)
 
         log_odds = finite(joints.pop(SPAM) - naive.log_sum_exp(list(joints.values())))
-        found = self.score(features, evidence, cutoffs)
+        found = self.score(evidence, cutoffs)
         shift = sum(correct(features, found.log_odds).values()) if correct else 0.0
         score = calibration.probability(found.log_odds + shift)
         verdict = UNSURE
@@ -81,30 +76,17 @@ class Scorer:
     def spam_log_odds(self, features: Features, cutoffs: Cutoffs | None = None) -> float:
         """The log odds behind the score, before any correction."""
         evidence = self.weigher.evidence(features)
-        return self.score(features, evidence, cutoffs or self.model.cutoffs).log_odds
+        return self.score(evidence, cutoffs or self.model.cutoffs).log_odds
 
-    def score(self, features: Features, evidence: Evidence, cutoffs: Cutoffs) -> Score:
-        """That of the spammiest reading, so that it pays neither to hide text nor to seem to."""
-        floor = calibration.caution_floor(cutoffs.spam)
-        best = self._score(features, evidence, floor)
-        for reading in features.others:
-            other = self._score(reading, self.weigher.evidence(reading), floor)
-            if reading.name == HIDDEN_ALONE:
-                other = other._replace(caution=other.caution - _HIDDEN_ALONE_DOUBT)
-                if other.log_odds <= 0:
-                    continue
-            if other.log_odds > best.log_odds:
-                best = other
-        return best
-
-    def _score(self, features: Features, evidence: Evidence, floor: float) -> Score:
+    def score(self, evidence: Evidence, cutoffs: Cutoffs) -> Score:
         """The calibrated estimate, lowered by caution, but not below the floor."""
+        floor = calibration.caution_floor(cutoffs.spam)
         if not evidence.says_something:
-            return Score(features, evidence)
+            return Score(evidence)
         formula, sections, grams = self.model.formula, evidence.sections, evidence.grams
         estimate = formula.estimate.log_odds(calibration.predictors(sections, grams))
         if estimate <= floor:
-            return Score(features, evidence, estimate)
+            return Score(evidence, estimate)
         written = calibration.predictors(calibration.without_route(sections), grams)
         lowered = calibration.capped(estimate, max(formula.caution.log_odds(written), floor))
-        return Score(features, evidence, estimate, lowered - estimate)
+        return Score(evidence, estimate, lowered - estimate)

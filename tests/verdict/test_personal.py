@@ -87,15 +87,6 @@ def test_a_layer_holds_when_the_site_changes_its_mind(model):
     assert verdicts(user(model, layer=layer), [newsletter(7)]) == {"ham"}
 
 
-def test_a_layer_holds_when_the_site_changes_its_tokenizer(sample_model):
-    for before, after in [(RELEASED, sample_model), (sample_model, RELEASED)]:
-        layer = user(before, [("spam", post(n)) for n in range(3)]).layer
-        kim = user(after, layer=layer)
-        assert verdicts(kim, map(post, range(8))) == {"spam"}
-        assert kim.classify(HAM) == nbspam.load(after).classify(HAM)
-        assert kim.forget(post(0))
-
-
 @pytest.mark.parametrize(
     ("head", "origin"),
     [

@@ -79,11 +79,11 @@ def command(
     if as_json:
         fields = {"source": source, **found.result._asdict(), **found._asdict()}
         del fields["result"]
-        for name in ("tokens", "hidden_tokens", "shares"):
+        for name in ("tokens", "shares"):
             fields[name] = [each._asdict() for each in getattr(found, name)]
         if judged:
             fields["sorted"] = {"score": judged.score, "folder": judged.folder, "why": judged.why}
-        output.json_line({**fields, "reading": found.reading, **caption.fields()})
+        output.json_line({**fields, **caption.fields()})
     elif as_csv:
         rows = explanation_rows(found)
         output.csv_table(rows, list({name: None for row in rows for name in row}))
