@@ -1,21 +1,11 @@
 """The files of a user of release 1.1.0 go on working. make_1_1.py says what happened to them."""
 
-import json
-import os
-import sqlite3
-import tarfile
-import time
-from contextlib import closing
-from pathlib import Path
-
 import pytest
 
 import nbspam
-from tests.support import run_json
+from tests.upgrade import support
 
-ARCHIVE = Path(__file__).with_name("1.1.tar.xz")
-HOUR = 3600
-# The columns of that release's journal that hold a time. Where there is none, they hold 0 or NULL.
+# Where there is no time, these hold 0 or NULL.
 TIMES = {
     "lessons": ["time", "confirmed_time"],
     "forgotten": ["time"],
@@ -29,63 +19,8 @@ SETTLING = {"settling", "settling-too"}
 MOMENTS = ["at-rest", "cut-off"]
 
 
-class Home:
-    """The user's files, as if that release had left them in `folder` some hours ago."""
-
-    def __init__(self, folder, moment="at-rest", hours_ago=1):
-        with tarfile.open(ARCHIVE) as archive:
-            archive.extractall(folder, filter="data")
-        self.made = json.loads((folder / "made.json").read_text())
-        self.mail = {path.stem: path.read_bytes() for path in (folder / "mail").iterdir()}
-        self.maildir, self.model, self.users = (
-            folder.resolve() / moment / name for name in ("Maildir", "model.joblib", "users")
-        )
-        self._transplant(int(time.time() - self.made["time"] - hours_ago * HOUR))
-
-    def _transplant(self, seconds_later):
-        """Change the place and the times that are written in the files, and nothing else."""
-        for path in self.maildir.rglob("*"):
-            os.utime(path, (path.stat().st_mtime + seconds_later,) * 2)
-        old, new, model = self.made["maildir"], str(self.maildir), self.model.stat()
-        with closing(sqlite3.connect(self.model.with_suffix(".journal"))) as journal, journal:
-            for table, columns in TIMES.items():
-                for name in columns:
-                    shift = f"UPDATE {table} SET {name} = {name} + ? WHERE {name} > 0"
-                    journal.execute(shift, [seconds_later])
-            journal.execute("UPDATE lessons SET source = replace(source, ?, ?)", [old, new])
-            [(entry,)] = journal.execute("SELECT value FROM settings WHERE name = 'last_entry'")
-            stamp = f"{model.st_ino} {model.st_size} {model.st_mtime_ns} {entry}"
-            journal.execute(
-                "UPDATE sort_mailboxes SET address = ?, model_stamp = ?", [new.encode(), stamp]
-            )
-
-    def run(self, *arguments):
-        return run_json(*arguments, "-m", self.model)
-
-    def sort(self, *options):
-        """The summary's figures that are not 0. Checks that all the mail is still there."""
-        before = sorted(path.read_bytes() for path in self.files())
-        printed = self.run("sort", self.maildir, *options)
-        assert sorted(path.read_bytes() for path in self.files()) == before
-        names = ("moved", "restored", "rescued", "learned_ham", "learned_spam")
-        return {name: row[name] for row in printed[-1:] for name in names if row[name]}
-
-    def files(self, folder="**"):
-        return [path for box in ("cur", "new") for path in self.maildir.glob(f"{folder}/{box}/*")]
-
-    def inbox(self):
-        parts = {raw: part for part, raw in self.mail.items()}
-        return {parts[path.read_bytes()] for path in self.files(".")}
-
-    def move(self, part, folder):
-        [path] = [path for path in self.files() if path.read_bytes() == self.mail[part]]
-        path.rename(self.maildir / folder / path.parent.name / path.name)
-
-    def messages(self):
-        return self.run("info")[0]["messages"]
-
-    def holds(self, part, label):
-        return nbspam.load(self.model).learn(self.mail[part], label) == "known"
+class Home(support.Home):
+    archive, times = "1.1.tar.xz", TIMES
 
 
 def test_the_model_says_what_it_said(tmp_path):
