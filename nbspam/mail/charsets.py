@@ -1,4 +1,4 @@
-"""Decoding for tokenizer 2: vendors' characters as browsers read them, and UTF-8 in headers."""
+"""Decode text with vendors' characters as browsers read them, and with UTF-8 in headers."""
 
 import codecs
 

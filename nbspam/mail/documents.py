@@ -4,12 +4,12 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from html import unescape
 
-from nbspam.mail import charsets, decode
+from nbspam.mail import actions, charsets, decode
 from nbspam.mail.budget import Budget, Spent
+from nbspam.mail.html import unescaped
 from nbspam.mail.message import Part
-from nbspam.mail.views import View, Views
+from nbspam.mail.parts import PartText
 
 MAX_DOCUMENTS = 10
 MAX_CHARACTERS = 2000  # of each; a long report must not drown the message that it came with
@@ -30,22 +30,23 @@ _DOCX_LINK = re.compile(r"""Target=["'](https?:[^"'<>]++)""")
 _TAG = re.compile(r"<[^<>]*+>")
 
 
-def read(parts: list[Part], budget: Budget, with_pdf: bool) -> Iterator[Views]:
-    """Not everyone opens an attachment, so none of this is sure to be seen."""
+def read(parts: list[Part], with_pdf: bool) -> Iterator[PartText]:
+    """Those that there is work left for, out of one budget."""
+    budget = Budget()
     for part in parts[:MAX_DOCUMENTS]:
         if part.document == "pdf" and not with_pdf:
             continue
-        view, traits = View(), list[bytes]()
+        found = PartText()
         with suppress(Spent):
             budget.spend(_STEPS_A_DOCUMENT + len(part.data) // _BYTES_IN_A_STEP)
             data = decode.undo_transfer(part.data, part.encoding)
             if part.document == "svg":
-                view, traits = _svg(data, part.charset, budget)
+                found = _svg(data, part.charset, budget)
             else:
-                view = _docx(data, budget) if part.document == "docx" else _pdf(data, budget)
-        view = View(" ".join(view.text.split())[:MAX_CHARACTERS], view.links)
-        if view.text or view.links or traits:
-            yield Views(View(), view, view, (), traits)
+                found = _docx(data, budget) if part.document == "docx" else _pdf(data, budget)
+        found = found._replace(text=" ".join(found.text.split())[:MAX_CHARACTERS])
+        if any(found):
+            yield found
 
 
 def _markup(data: bytes, charset: str, budget: Budget) -> str:
@@ -54,17 +55,15 @@ def _markup(data: bytes, charset: str, budget: Budget) -> str:
     return charsets.to_text(data, charset)
 
 
-def _svg(data: bytes, charset: str, budget: Budget) -> tuple[View, list[bytes]]:
-    from nbspam.mail.page import actions
-
+def _svg(data: bytes, charset: str, budget: Budget) -> PartText:
     source = _markup(_EMBEDDED_FILE.sub(b"", data), charset, budget)
-    traits, links = actions.of(source)
+    done, links = actions.of(source)
     drawn = _SVG_NOTES.sub("<", source)
-    links += map(unescape, _SVG_LINK.findall(drawn))
-    return View(unescape(_TAG.sub(" ", _SVG_INLINE.sub("", drawn))), links), traits
+    links += map(unescaped, _SVG_LINK.findall(drawn))
+    return PartText(unescaped(_TAG.sub(" ", _SVG_INLINE.sub("", drawn))), links, actions=done)
 
 
-def _docx(data: bytes, budget: Budget) -> View:
+def _docx(data: bytes, budget: Budget) -> PartText:
     import zipfile
 
     def member(name: str) -> str:
@@ -83,12 +82,12 @@ def _docx(data: bytes, budget: Budget) -> View:
         relations = member(name.replace("/", "/_rels/") + ".rels")
     text = " ".join("".join(_DOCX_TEXT.findall(line)) for line in _DOCX_GAP.split(body))
     links = _DOCX_LINK.findall(relations) + _DOCX_FIELD.findall(body)
-    return View(unescape(text), list(map(unescape, links)))
+    return PartText(unescaped(text), list(map(unescaped, links)))
 
 
-def _pdf(data: bytes, budget: Budget) -> View:
+def _pdf(data: bytes, budget: Budget) -> PartText:
     if b"%PDF" not in data[:1024]:
-        return View()
+        return PartText()
     from nbspam.mail import pdf
 
     return pdf.read(data, budget, MAX_CHARACTERS)

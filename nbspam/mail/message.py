@@ -1,24 +1,26 @@
 """Bytes to a decoded message. Any bytes give one, in bounded time and memory.
 
-Tokenizer 1 reads through this module, so what `parse` gives is frozen. `shown` builds on it.
+Python's own MIME parser is five times slower, and finds no text in much malformed mail.
 """
 
 import codecs
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from nbspam.mail import decode, headers, splice
+from nbspam.mail import charsets, decode, headers, kinds, splice
 from nbspam.mail.headers import Fields
 
 MAX_MESSAGE_BYTES = 8 << 20
 # Enough to hold MAX_MESSAGE_BYTES whatever the line ends, so that copies read alike.
 MAX_READ_BYTES = 2 * MAX_MESSAGE_BYTES + (1 << 16)
 MAX_TEXT_BYTES = 512 << 10
+MAX_ALTERNATIVE_BYTES = 3 * MAX_TEXT_BYTES  # of all text parts, shown or not
+MAX_UNSHOWN_CHARACTERS = 100_000
 MAX_PARTS = 1000
 MAX_DEPTH = 32
 _MAX_DELIMITER_LOOKS = 50 * MAX_PARTS
+_MAX_HEADING_BYTES = 4000
 _UNQUOTED_AT_ONCE = 1 << 16
 _LONGEST_REMEMBERED_LABELS = 200
 
@@ -32,6 +34,13 @@ _TRANSFER_NAMES = {b"bas": "base64", b"quo": "quoted-printable"}
 _ANY_DELIMITER = re.compile(rb"\n--(\S{1,200})[ \t]*\n(?i:content-)")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 _META_CHARSET = re.compile(rb"""(?i)<meta[^>]{0,200}charset\s*=\s*["']?([\w-]{1,40})""")
+# No text, and no tag that could show a picture, lead anywhere or take input.
+_BLANK_PAGE = re.compile(
+    r"""(?> [\s\u200b-\u200d\ufeff]+ | &(?:nbsp|zwnj|\#160|\#xa0|\#820[34]);? | <!--.*?-->
+          | <style.*?</style> | <title.*?</title>
+          | <(?!a\s|im|svg|ifr|inp|scr|style|title|!--)[^<>]*+> )*""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
 class Part(NamedTuple):
@@ -56,8 +65,8 @@ class ParsedMessage(NamedTuple):
     charset: str = ""  # the first that any part names
 
     def header(self, name: bytes) -> str:
-        """A field's first value as text. Mailers write raw bytes in the body's charset."""
-        return decode.header_text(headers.first(self.fields, name), self.charset)
+        """A field's first value as text."""
+        return charsets.header_text(headers.first(self.fields, name), self.charset)
 
 
 def from_text(text: str) -> ParsedMessage:
@@ -67,7 +76,7 @@ def from_text(text: str) -> ParsedMessage:
 
 def parse(raw: splice.Bytes) -> ParsedMessage:
     """Read every part of a message."""
-    return ParsedMessage(*PartReader().read_message(raw))
+    return _Reader().read_message(raw)
 
 
 def _normalized(raw: splice.Bytes) -> bytes:
@@ -93,24 +102,22 @@ def _with_lf(data: bytes) -> bytes:
     return data.replace(b"\r", b"" if b"\n" in data else b"\n")
 
 
-class PartReader:
+class _Reader:
     """Walks the MIME tree by offsets, and charges all work to one message's allowances."""
-
-    to_text: Callable[[bytes, str], str] = staticmethod(decode.to_text)
 
     def __init__(self) -> None:
         self.fields: Fields = {}  # of the message itself
         self.parts: list[Part] = []
         self.header_bytes = headers.MAX_HEADER_BYTES
         self.text_bytes = MAX_TEXT_BYTES
+        self.alternative_bytes = MAX_ALTERNATIVE_BYTES
         self.delimiter_looks = _MAX_DELIMITER_LOOKS
 
-    def read_message(self, raw: splice.Bytes) -> tuple[Fields, list[Part], str]:
-        """What a `ParsedMessage` holds."""
+    def read_message(self, raw: splice.Bytes) -> ParsedMessage:
         data = _normalized(raw)
         start = headers.skip_envelope(data, 0, len(data))
         self._read(data, start, min(len(data), start + MAX_MESSAGE_BYTES), depth=0)
-        return self.fields, self.parts, self._first_charset(0)
+        return ParsedMessage(self.fields, self.parts, self._first_charset(0))
 
     def _first_charset(self, first_part: int) -> str:
         for part in self.parts[first_part:]:
@@ -139,7 +146,10 @@ class PartReader:
             and (spans := self._split(data, start, end, options.get(b"boundary", b"")))
         ):
             self.parts.append(part)
-            self._read_children(part, data, spans, depth)
+            if part.media_type == "multipart/alternative":
+                self._read_alternatives(data, spans, depth)
+            else:
+                self._read_children(part, data, spans, depth)
         else:
             self._read_leaf(part, data, (start, end), depth, options)
         if head.stray:
@@ -152,30 +162,84 @@ class PartReader:
             if len(self.parts) < MAX_PARTS:
                 self._read(data, *span, depth + 1, inner)
 
+    def _read_alternatives(self, data: bytes, spans: list[Span], depth: int) -> None:
+        # Each alternative gets the whole allowance, so that a long decoy cannot use it up.
+        allowance = self.text_bytes
+        chosen, best_rank, left = range(0), 0, allowance
+        first = len(self.parts)
+        for span in spans:
+            start = len(self.parts)
+            if start >= MAX_PARTS:
+                break
+            self.text_bytes = allowance
+            self._read(data, *span, depth + 1)
+            if (rank := max(map(_rank, self.parts[start:]))) >= best_rank:
+                chosen, best_rank, left = range(start, len(self.parts)), rank, self.text_bytes
+        for at, part in enumerate(self.parts[first:], first):
+            if at in chosen:
+                continue
+            # An invitation is shown beside the chosen text.
+            is_shown = part.is_shown and kinds.BY_TYPE.get(part.media_type) == "calendar"
+            text = part.text[: left if is_shown else MAX_UNSHOWN_CHARACTERS]
+            left -= len(text) if is_shown else 0
+            self.parts[at] = part._replace(text=text, is_shown=is_shown)
+        self.text_bytes = left
+
     def _read_leaf(
         self, part: Part, data: bytes, span: Span, depth: int, options: dict[bytes, bytes]
     ) -> None:
+        body = memoryview(data)[span[0] : span[1]]
+        kind = kinds.kind_of(part.media_type, part.filename, part.encoding, body)
+        if kind == "message" and depth < MAX_DEPTH:
+            self.parts.append(part)
+            self._read_attached(data, *span, depth, part.encoding)
+        elif kind == "calendar":
+            self._read_calendar(part, self._take(data, *span, part.encoding))
+        elif kind == "heading":
+            block = self._take(data, *span, part.encoding).replace(b"\r", b"").lstrip()
+            self.parts.append(self._heading(headers.read_head(block, 0, len(block), len(block))[0]))
+        elif kind in kinds.DOCUMENTS:
+            self.parts.append(part._replace(document=kind, data=bytes(body)))
         # A container that cannot be opened shows as text.
-        if part.media_type.startswith(("text/", "multipart/")) or part.media_type in MESSAGE_TYPES:
-            body = self._take(data, *span, part.encoding)
-            self._read_text(part, body, options, is_page=part.media_type == "text/html")
+        elif kind or part.media_type.startswith(("multipart/", *MESSAGE_TYPES)):
+            self._read_text(part, self._take(data, *span, part.encoding), options, kind == "page")
         else:
             self.parts.append(part)
 
-    def _read_attached(
-        self, data: bytes, start: int, end: int, depth: int, encoding: str
-    ) -> Fields:
+    def _read_attached(self, data: bytes, start: int, end: int, depth: int, encoding: str) -> None:
         if encoding in _TRANSFER_NAMES.values():
             # Half of the allowance, as the text inside is charged again.
             data = _with_lf(
                 self._take(data, start, min(end, start + self.text_bytes // 2), encoding)
             )
             start, end = 0, len(data)
-        return self._read(data, headers.skip_envelope(data, start, end), end, depth + 1)
+        first = len(self.parts)
+        fields = self._read(data, headers.skip_envelope(data, start, end), end, depth + 1)
+        self.parts.insert(first, self._heading(fields, self._first_charset(first)))
+
+    def _heading(self, fields: Fields, charset: str = "") -> Part:
+        text = ""
+        for name in (b"subject", b"from"):
+            # What repeats the message's own header is evidence once, and is counted there.
+            if (value := headers.first(fields, name)) != headers.first(self.fields, name):
+                text += charsets.header_text(value[:_MAX_HEADING_BYTES], charset) + "\n"
+        text = text[: self.text_bytes]
+        self.text_bytes -= len(text)
+        return Part(kinds.HEADING, text)
+
+    def _read_calendar(self, part: Part, body: bytes) -> None:
+        from nbspam.mail import calendar
+
+        source = charsets.to_text(calendar.unfolded(body), part.charset)
+        text, page = calendar.shown(source) if "begin:v" in source.lower() else (source, "")
+        self.parts.append(part._replace(text=text))
+        if page:
+            self.parts.append(part._replace(text=page, is_page=True))
 
     def _take(self, data: bytes, start: int, end: int, encoding: str) -> bytes:
-        body = data[start : min(end, start + self.text_bytes)]
+        body = data[start : min(end, start + self.text_bytes, start + self.alternative_bytes)]
         self.text_bytes -= len(body)
+        self.alternative_bytes -= len(body)
         return decode.undo_transfer(body, encoding)
 
     def _read_text(
@@ -186,7 +250,7 @@ class PartReader:
             meta = _META_CHARSET.search(body, 0, 2048)
             # A label that could be read as ASCII cannot mean UTF-16.
             charset = meta[1].decode().lower().replace("utf-16", "utf-8") if meta else ""
-        text = self.to_text(body, charset)
+        text = charsets.to_text(body, charset)
         if options.get(b"delsp", b"").lower() == b"yes":
             text = text.replace(" \r\n", "").replace(" \n", "")
         self.parts.append(
@@ -222,6 +286,15 @@ class PartReader:
         if opened is not None:
             spans.append((opened, end))
         return spans
+
+
+def _rank(part: Part) -> int:
+    """Mail programs prefer HTML to plain text, and either to the rest. Among equals, the last."""
+    if not part.is_shown or not part.text or part.text.isspace():
+        return 0
+    if part.media_type == "text/html":
+        return 1 if "</a>" not in part.text and _BLANK_PAGE.fullmatch(part.text) else 4
+    return 3 if part.media_type == "text/plain" else 2
 
 
 def _describe(fields: Fields, default_type: str) -> tuple[Part, dict[bytes, bytes]]:

@@ -1,56 +1,46 @@
-"""Open each part of a message in its own way, under one budget of work."""
+"""The text and links of each part of a message, whether it is plain, a page or a document."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from nbspam.mail.budget import Budget
 from nbspam.mail.message import Part
-from nbspam.mail.views import View, Views, plainly
 
-_STEPS_A_PART = 50
-_FEW_WORDS = 60
+_FEW_WORDS = 60  # a PDF is slow to open, and adds little to a message that has more of its own
 _A_LETTER = re.compile(r"\w")
 
 
-class Opener:
-    """Open what is shown first, so that the rest cannot use up its budget."""
+class PartText(NamedTuple):
+    """What one part says."""
 
-    def __init__(self) -> None:
-        self._budget = Budget()
-
-    def open(self, parts: Sequence[Part]) -> list[Views]:
-        """The views of each part that has text, and then of each document."""
-        if self._budget.is_hurried:
-            self._budget.spend(sum(map(_steps_for_words, parts)))
-        # These modules are slow to import, and plain mail has no use for them.
-        if sources := [part.text for part in parts if part.is_page and part.text]:
-            from nbspam.mail.page.render import render
-
-            pages = render(sources, self._budget)
-        found = [
-            _with_actions(part, next(pages), at) if part.is_page else plainly(View(part.text))
-            for at, part in enumerate(part for part in parts if part.text)
-        ]
-        if files := [part for part in parts if part.document]:
-            from nbspam.mail import documents
-
-            words = sum(len(views.shown.text.split(None, _FEW_WORDS)) for views in found)
-            found += documents.read(files, self._budget, with_pdf=words <= _FEW_WORDS)
-        return found
+    text: str = ""
+    links: Sequence[str] = ()
+    hidden_text: str = ""  # what a page's styles hide
+    actions: Sequence[bytes] = ()  # what it does in a browser, such as to ask for a password
 
 
-def _steps_for_words(part: Part) -> int:
-    """Text beyond ASCII is looked at letter by letter."""
-    beyond = 0 if part.text.isascii() else len(part.text) - len(part.text.encode("ascii", "ignore"))
-    return _STEPS_A_PART + beyond
+def read(parts: Sequence[Part]) -> list[PartText]:
+    """For each part that has text, and then for each document."""
+    found = [
+        _page(part, is_first=not at) if part.is_page else PartText(part.text)
+        for at, part in enumerate(part for part in parts if part.text)
+    ]
+    if files := [part for part in parts if part.document]:
+        from nbspam.mail import documents  # slow to import, like `html` and `actions`
+
+        words = sum(len(each.text.split(None, _FEW_WORDS)) for each in found)
+        found += documents.read(files, with_pdf=words <= _FEW_WORDS)
+    return found
 
 
-def _with_actions(part: Part, views: Views, place: int) -> Views:
-    """A mail program runs no script, but the browser that opens an attached page does."""
-    is_attached = part.filename or place > 0  # what follows other text needs no name
-    if not is_attached and _A_LETTER.search(views.shown.text):
-        return views
-    from nbspam.mail.page import actions
+def _page(part: Part, is_first: bool) -> PartText:
+    from nbspam.mail import html
 
-    traits, links = actions.of(part.text)
-    return (views.followed_by(View("", links)) if links else views)._replace(traits=traits)
+    page = html.read(part.text)
+    # A mail program runs no script, but the browser that opens an attached page does.
+    if is_first and not part.filename and _A_LETTER.search(page.text):
+        return PartText(page.text, page.links, page.hidden_text)
+    from nbspam.mail import actions
+
+    done, targets = actions.of(part.text)
+    return PartText(page.text, page.links + targets, page.hidden_text, done)

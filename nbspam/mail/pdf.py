@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from nbspam.mail.budget import Budget, Spent
-from nbspam.mail.views import View
+from nbspam.mail.parts import PartText
 
 MAX_PAGES = 3
 _MAX_STREAM_BYTES = 512 << 10
@@ -35,13 +35,13 @@ _STREAM_LIMITS = [
 logging.getLogger("pypdf").addHandler(logging.NullHandler())  # it remarks on every odd file
 
 
-def read(data: bytes, budget: Budget, characters: int) -> View:
+def read(data: bytes, budget: Budget, characters: int) -> PartText:
     """Stops after about so many `characters`, or where the budget or the file gives out."""
     budget.spend(_STEPS_TO_START)
     try:
         import pypdf
     except ImportError:
-        return View()
+        return PartText()
     texts: list[str] = []
     links: list[str] = []
 
@@ -69,7 +69,7 @@ def read(data: bytes, budget: Budget, characters: int) -> View:
                 page[pypdf.generic.NameObject("/Contents")] = writing
             page.extract_text(visitor_text=keep)
             texts.append(" ")
-    return View("".join(texts), [link for link in links if isinstance(link, str)])
+    return PartText("".join(texts), [link for link in links if isinstance(link, str)])
 
 
 def _writing(instructions: bytes, budget: Budget) -> bytes:

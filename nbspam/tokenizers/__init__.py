@@ -1,15 +1,10 @@
-"""A message to its features, by the version of the tokenizer that a model names.
+"""A message to its features. docs/tokens.md describes them, and how they may change."""
 
-Saved models hold tokens, so version 1 never changes, and version 2 is only mended or added to.
-docs/tokens.md has the rules.
-"""
+import warnings
+from typing import NamedTuple
 
-from functools import cache
-from importlib import import_module
-from typing import NamedTuple, Protocol, cast
-
-from nbspam.errors import UsageError
-from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text
+from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text, parse
+from nbspam.tokenizers import body, grams, headers
 
 VERSIONS = (1, 2)
 NEWEST = VERSIONS[-1]
@@ -24,12 +19,7 @@ SENDER_PREFIXES = tuple(
     b"subject: to: zone:".split()
 )
 
-# The readings of a message.
-SHOWN = "shown"
-WITH_HIDDEN = "with_hidden"  # and with the alternatives that are not shown
-HIDDEN_ALONE = "hidden_alone"  # one such text
-SURELY_SEEN = "surely_seen"  # without documents, and text that only some programs show
-
+HIDDEN_ALONE = "hidden_alone"
 _COLON = ord(":")
 
 
@@ -57,7 +47,7 @@ class Features(NamedTuple):
     headers: bytes = b""  # with the route's last, and none in common with `body`
     grams: bytes = b""  # hashed runs of bytes, which only a refined model reads
     others: tuple["Features", ...] = ()  # more readings, in case a reader sees more or less
-    name: str = SHOWN  # of this reading
+    name: str = "shown"  # of this reading
 
     def token_string(self) -> bytes:
         """All the tokens."""
@@ -80,17 +70,8 @@ class Features(NamedTuple):
         return set(self.headers.split()), set()
 
 
-class _Version(Protocol):
-    SETTINGS: str
-
-    def parse(self, raw: bytes | bytearray) -> ParsedMessage: ...
-    def features(
-        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool
-    ) -> list[Features]: ...
-
-
 class Tokenizer(NamedTuple):
-    """A version. With `words_only` it gives the bare words alone, as a textbook would."""
+    """With `words_only` it gives the bare words alone, as a textbook would."""
 
     version: int = NEWEST
     words_only: bool = False
@@ -98,7 +79,7 @@ class Tokenizer(NamedTuple):
     @property
     def settings(self) -> str:
         """What a model file records beside the version."""
-        return _module(self.version).SETTINGS + " words_only" * self.words_only
+        return "max_words=50000 max_word_bytes=48 paired_words=20" + " words_only" * self.words_only
 
     def parse(self, message: Content | ParsedMessage) -> ParsedMessage:
         """Bytes are raw mail; a string is a body alone."""
@@ -106,55 +87,56 @@ class Tokenizer(NamedTuple):
             return message
         if isinstance(message, str):
             return from_text(message)
-        parse = _module(self.version).parse
         try:
             return parse(message)
-        except (MemoryError, ImportError):  # no fault of the message's
-            raise
-        except Exception:  # any bytes get a verdict, whatever a parser makes of them
-            return from_text(message[:MAX_TEXT_BYTES].decode("ascii", "replace"))
+        except Exception as fault:
+            return _as_plain_text(message[:MAX_TEXT_BYTES].decode("latin-1"), fault)
 
     def features(self, message: Content | ParsedMessage, with_grams: bool = True) -> Features:
-        """The message as shown, which is the reading that is learned.
-
-        Leave out the grams only where no refined model will ever see the result.
-        """
-        return self.read_all([self.parse(message)], with_grams, with_others=False)[0]
+        """Leave out the grams only where no refined model will ever see the result."""
+        return self.read_all([self.parse(message)], with_grams)[0]
 
     def readings(self, message: Content | ParsedMessage, with_grams: bool = True) -> Features:
-        """The same with its `others`, to be judged by the spammiest."""
-        return self.read_all([self.parse(message)], with_grams, with_others=True)[0]
+        return self.features(message, with_grams)
 
     def read_all(
-        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool
+        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool = False
     ) -> list[Features]:
-        """Either of those for a few messages.
-
-        Each step is done for all before the next, which keeps its code in the processor's cache.
-        """
+        """The features of a few messages, which is quicker than one message at a time."""
         if not self.words_only:
-            return self._features(messages, with_grams, with_others)
-        bodies = [each.body.split() for each in self._features(messages, False, False)]
+            return _features_or_plain(messages, with_grams)
+        bodies = [each.body.split() for each in _features_or_plain(messages, False)]
         return [Features(b" ".join(word for word in b if _COLON not in word)) for b in bodies]
 
-    def _features(
-        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool
-    ) -> list[Features]:
-        features = _module(self.version).features
-        try:
-            return features(messages, with_grams, with_others)
-        except (MemoryError, ImportError):
-            raise
-        except Exception:  # as in `parse`
-            if len(messages) > 1:
-                return [self._features([each], with_grams, with_others)[0] for each in messages]
-            text = " ".join(part.text for part in messages[0].parts)
-            plain = from_text(text.encode("ascii", "replace").decode())
-            return features([plain], with_grams, False)
+
+def _features(messages: list[ParsedMessage], with_grams: bool) -> list[Features]:
+    """Each step is done for all before the next, which keeps its code in the processor's cache."""
+    bodies = list(map(body.read, messages))
+    subjects = list(map(headers.subject_of, messages))
+    sent = headers.tokens(messages, subjects, [each.link_hosts for each in bodies])
+    texts = zip(subjects, [each.text for each in bodies], strict=True)
+    hashed = grams.of(texts) if with_grams else [b""] * len(messages)
+    return list(map(Features, [each.tokens for each in bodies], sent, hashed))
 
 
-@cache
-def _module(version: int) -> _Version:
-    if version not in VERSIONS:
-        raise UsageError(f"there is no tokenizer {version}; give a version from 1 to {NEWEST}")
-    return cast(_Version, import_module(f"nbspam.tokenizers.v{version}"))
+def _features_or_plain(messages: list[ParsedMessage], with_grams: bool) -> list[Features]:
+    try:
+        return _features(messages, with_grams)
+    except Exception as fault:
+        if len(messages) != 1:
+            return [_features_or_plain([each], with_grams)[0] for each in messages]
+        text = " ".join(part.text for part in messages[0].parts)
+        return _features([_as_plain_text(text, fault)], with_grams)
+
+
+def _as_plain_text(text: str, fault: Exception) -> ParsedMessage:
+    """A message gets a verdict even if our parser fails. In tests the warning is an error."""
+    if isinstance(fault, MemoryError | ImportError):  # these say nothing about the parser
+        raise fault
+    warnings.warn(
+        f"a fault in nbspam's parser ({type(fault).__name__}) made it read a message as plain "
+        "text; please report it",
+        RuntimeWarning,
+        stacklevel=1,
+    )
+    return from_text(text.encode("ascii", "replace").decode())

@@ -13,25 +13,53 @@ from nbspam.mail import authentication, charsets
 from nbspam.mail.addresses import address_token, names_another, registered
 from nbspam.mail.headers import Fields, first
 from nbspam.mail.message import ParsedMessage
-from nbspam.tokenizers.v1 import headers as first_version
-from nbspam.tokenizers.v1.headers import MAX_FIELD_CHARACTERS, WORDS_OF
-from nbspam.tokenizers.v1.words import prefixed
-from nbspam.tokenizers.v2 import words
+from nbspam.tokenizers import words
+from nbspam.tokenizers.words import prefixed
 
+MAX_FIELD_CHARACTERS = 1000
+_MAX_RECEIVED = 30
 _MAX_AUTHENTICATIONS = 5
 _SHORT_FIELD_BYTES = 200
 
-_PRESENCE_OF = first_version.PRESENCE_OF | frozenset(
-    b"auto-submitted feedback-id list-unsubscribe-post x-php-originating-script".split()
+_WORDS_OF = {
+    b"from": b"from:",
+    b"reply-to": b"reply-to:",
+    b"to": b"to:",
+    b"cc": b"cc:",
+    b"list-id": b"list:",
+    b"x-mailer": b"mailer:",
+    b"user-agent": b"mailer:",
+}
+_PRESENCE_OF = frozenset(
+    b"cc reply-to sender date message-id mime-version content-type content-disposition "
+    b"content-language in-reply-to references organization precedence importance errors-to "
+    b"list-id list-unsubscribe list-post mailing-list user-agent thread-index dkim-signature "
+    b"domainkey-signature x-mailer x-priority x-msmail-priority x-mimeole x-sender "
+    b"x-originating-ip x-accept-language x-authentication-warning auto-submitted feedback-id "
+    b"list-unsubscribe-post x-php-originating-script".split()
 )
 _ORDER_OF = (_PRESENCE_OF - {b"dkim-signature", b"domainkey-signature"}) | frozenset(
     b"from to subject content-transfer-encoding".split()
 )
-
 _NAMED = _PRESENCE_OF | _ORDER_OF
 _ADDRESS_OF = frozenset([b"from", b"to", b"reply-to", b"sender"])
-_TEXT_OF = _ADDRESS_OF.union(WORDS_OF)
+_TEXT_OF = _ADDRESS_OF.union(_WORDS_OF)
 
+_VERDICT = r"(?:(?:possibl[ey]|probabl[ey]|suspect(?:ed)?|likely|maybe)[ _-]?)?(?:spam|junk|unsure)"
+SUBJECT_TAG = re.compile(
+    rf"""[*\[{{(<?+#!-]{{1,8}}\ {{0,3}}(?:{_VERDICT}|bulk(?=\])|ham(?=\]))(?![a-z])
+         (?:[\ :_=-]{{0,3}}(?:score|high|medium|low|suspected))?[-\d\ .,:=/%?!(*#]{{0,20}}
+         [*\]}})>?+#!-]{{1,8}}
+       | (?:^|(?<=:))\s{{0,3}}{_VERDICT}\s?:""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_HOST_BYTES = words.folding_table(b".-")
+_SHAPE_BYTES = bytes(
+    ord("9" if c.isdigit() else "a" if c.isalpha() else c if c in "+-,:()" else "_")
+    for c in bytes(range(256)).decode("ascii", "replace")
+)
+_DOT = ord(".")
+_ZONE = re.compile(rb" ([+-]\d{4})")
 _BOUNDARY = re.compile(rb'(?i)boundary\s*=\s*"?([^";\n]{1,70})')
 _SIGNER = re.compile(rb"(?:^|[;\s])d\s*=\s*([\w.-]{1,100})")
 _METHODS = (b"spf", b"dkim", b"dmarc")
@@ -52,13 +80,40 @@ def tokens(
     kinds = [
         [_layout_tokens(tuple(filter(_NAMED.__contains__, each))) for each in fields],
         [_word_tokens(b"subject:", subject) for subject in subjects],
-        list(map(first_version.date_tokens, fields)),
+        list(map(_date_tokens, fields)),
         list(map(_shape_tokens, fields)),
         list(map(_party_tokens, messages, link_hosts)),
-        list(map(first_version.route_tokens, fields)),
+        list(map(_route_tokens, fields)),
         list(map(_authentication_tokens, fields)),
     ]
     return list(map(b"".join, zip(*kinds, strict=True)))
+
+
+def subject_of(message: ParsedMessage) -> str:
+    """The subject, without any filter's tag."""
+    return SUBJECT_TAG.sub(" ", message.header(b"subject")[:MAX_FIELD_CHARACTERS])
+
+
+def _date_tokens(fields: Fields) -> bytes:
+    """Bulk mailers write dates in their own ways."""
+    if date := first(fields, b"date").strip()[:40]:
+        return b" date:" + date.translate(_SHAPE_BYTES) + prefixed(b"zone:", _ZONE.findall(date))
+    return b""
+
+
+def _route_tokens(fields: Fields) -> bytes:
+    """The plain words and hosts of Received, but not its queue numbers, which never come again."""
+    hops = fields.get(b"received", [])[:_MAX_RECEIVED]
+    route = b" ".join([hop[:MAX_FIELD_CHARACTERS].rsplit(b";", 1)[0] for hop in hops])
+    route_words = set(route.translate(_HOST_BYTES).split())
+    plain = [word for word in route_words if word.isalpha() and len(word) <= words.MAX_WORD_BYTES]
+    hosts = [_host_tokens(word) for word in route_words if _DOT in word]
+    return prefixed(b"received:", plain) + b"".join(hosts)
+
+
+@lru_cache(maxsize=4096)  # most mail comes by the same few ways
+def _host_tokens(host: bytes) -> bytes:
+    return prefixed(b"received:", words.host_parts(host))
 
 
 def _party_tokens(message: ParsedMessage, link_hosts: Collection[bytes]) -> bytes:
@@ -73,8 +128,9 @@ def _party_tokens(message: ParsedMessage, link_hosts: Collection[bytes]) -> byte
 
 
 def _word_tokens(prefix: bytes, text: str) -> bytes:
+    text, is_mixed = words.undisguised(text)
     found = words.split(text)
-    if not text.isascii() and words.mixes_scripts(text):
+    if is_mixed:
         found.append(b"(mixed-scripts)")
     return prefixed(prefix, found)
 
@@ -82,9 +138,9 @@ def _word_tokens(prefix: bytes, text: str) -> bytes:
 def _field(name: bytes, value: bytes, charset: str) -> tuple[bytes, bytes]:
     """A field's words and whole address, and that address's domain."""
     found = b""
-    if name in WORDS_OF:
+    if name in _WORDS_OF:
         text = charsets.header_text(value, charset)[:MAX_FIELD_CHARACTERS]
-        found = _word_tokens(WORDS_OF[name], text)
+        found = _word_tokens(_WORDS_OF[name], text)
     if name in _ADDRESS_OF and (address := address_token(value)):
         if name == b"from" and names_another(text, address):
             found += b" agree:name=no"

@@ -4,9 +4,10 @@ No script is run. Its text is searched, once the usual wrappings have been taken
 """
 
 import binascii
-import html
 import re
 from itertools import islice
+
+from nbspam.mail.html import unescaped
 
 _MAX_CHARACTERS = 200_000
 _MAX_LINKS = 20
@@ -34,10 +35,10 @@ _LINK = re.compile(r"""(?i)(?:https?:|(?<=["'`]))//(?!www\.w3\.org)[^\s"'`<>\\]+
 
 
 def of(source: str) -> tuple[list[bytes], list[str]]:
-    """A page's traits, and where it sends its reader or the password."""
+    """What a page does, and where it sends its reader or the password."""
     if len(source) > _MAX_CHARACTERS:  # what lies between is usually a picture
         source = source[: _MAX_CHARACTERS // 2] + source[-_MAX_CHARACTERS // 2 :]
-    handlers = html.unescape(" ".join(_HANDLER.findall(source)))
+    handlers = unescaped(" ".join(_HANDLER.findall(source)))
     script = _unwrapped(" ".join([*_SCRIPT.findall(source), handlers]))
     leaves = bool(_LEAVES.search(script))
     links = [link[0] for link in islice(_LINK.finditer(script), _MAX_LINKS)] if leaves else []
@@ -52,8 +53,8 @@ def of(source: str) -> tuple[list[bytes], list[str]]:
             leaves = True
             links.append(target[1])
     links += form_targets if asks else []
-    traits = [b"redirects"] * leaves + [b"password"] * asks
-    return traits, [html.unescape(link) for link in links[:_MAX_LINKS]]
+    done = [b"redirects"] * leaves + [b"password"] * asks
+    return done, [unescaped(link) for link in links[:_MAX_LINKS]]
 
 
 def _unwrapped(script: str) -> str:

@@ -4,7 +4,7 @@ import binascii
 import re
 from functools import lru_cache
 
-from nbspam.tokenizers.v2.urls import MAX_LINK_CHARACTERS, Link, endings, unquoted
+from nbspam.tokenizers.urls import MAX_LINK_CHARACTERS, Link, endings, unquoted
 
 _MAX_ESCAPE_LAYERS = 5
 

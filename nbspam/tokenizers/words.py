@@ -1,8 +1,9 @@
-"""Text to case-folded words, in any script."""
+"""Text to case-folded words, in any script, with disguised letters read as they look."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 from operator import add
 
 MAX_WORDS = 50_000
@@ -31,6 +32,14 @@ _FOLDABLE = f"({_FOLDABLE_CHARACTER}{_FOLDABLE_CHARACTER}*)"
 _COMMON_MARKS = "\xa0\xa9\xad\xae\u034f\u200b\u200c\u2013\u2014\u2019\u201c\u201d\u2022\ufffd"
 _INVISIBLE_MARKS = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
 _MAX_REMEMBERED_CHARACTERS = 1 << 16
+# Characters that may be part of a disguise. Western accents, usual punctuation, most emoji and
+# the scripts of Asia are left out, so that most mail is spared the slow path.
+_SUSPECT = (
+    "[\u0131\u0180-\u058f\u13a0-\u167f\u1ab0-\u1aff\u1c80-\u1dff\u202e\u20d0-\u20ff\u249c-\u24b5"
+    "\u2c60-\u2cff\ua4d0-\ua4ff\ua640-\ua7ff\uab30-\uabbf\ufe20-\ufe2f\U0001f110-\U0001f1ff]"
+)
+_MAX_DIFFERENT_CHARACTERS = 8000  # more than a Chinese novel has
+_ASCII = bytes(range(128))
 
 
 class _Folding(dict[int, str]):
@@ -53,6 +62,29 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding({0: "\0"})
+
+
+def undisguised(text: str) -> tuple[str, bool]:
+    """The text in the letters that it appears to have, and whether it mixes scripts."""
+    if text.isascii() or not re.search(_SUSPECT, _beyond_ascii(text)):
+        return text, False
+    from nbspam.tokenizers import disguises
+
+    return disguises.removed(text)
+
+
+def within_limit(text: str) -> str:
+    """With spaces for the characters that are one too many, as each new one is slow to look up."""
+    if len(text) <= _MAX_DIFFERENT_CHARACTERS or text.isascii():
+        return text
+    surplus = islice(dict.fromkeys(_beyond_ascii(text)), _MAX_DIFFERENT_CHARACTERS, None)
+    blanks = dict.fromkeys(map(ord, surplus), " ")
+    return text.translate(blanks) if blanks else text
+
+
+def _beyond_ascii(text: str) -> str:
+    """Usually a few characters, which are quicker to pick out than to search for."""
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 
 def split(text: str) -> list[bytes]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from nbspam.tokenizers.v2 import redirects
-from nbspam.tokenizers.v2.urls import LONGEST_HOST, MAX_LINK_CHARACTERS, Link, endings, parsed
+from nbspam.tokenizers import redirects
+from nbspam.tokenizers.urls import LONGEST_HOST, MAX_LINK_CHARACTERS, Link, endings, parsed
 
 MAX_LINKS = 200
 MAX_WRAPPERS = 8

@@ -1,0 +1,66 @@
+"""What kind of file a part is, by its type, its name and its first bytes."""
+
+import re
+
+from nbspam.mail import decode
+
+# The type of a part that holds the Subject and From of an attached or returned message.
+HEADING = "text/rfc822-headers"
+DOCUMENTS = ("svg", "docx", "pdf")
+_SNIFFED_BYTES = 1024
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+BY_TYPE = {
+    "text/html": "page",
+    "application/xhtml+xml": "page",
+    "application/html": "page",
+    "text/calendar": "calendar",
+    "text/x-vcalendar": "calendar",
+    "application/ics": "calendar",
+    HEADING: "heading",
+    "message/global-headers": "heading",
+    "message/delivery-status": "text",
+    "message/global-delivery-status": "text",
+    "message/disposition-notification": "text",
+    "message/global-disposition-notification": "text",
+    "message/feedback-report": "text",
+    "image/svg+xml": "svg",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "application/pdf": "pdf",
+}
+_BY_ENDING = {
+    **dict.fromkeys(["htm", "html", "shtm", "shtml", "xht", "xhtml"], "page"),
+    **dict.fromkeys(["ics", "vcs"], "calendar"),
+    **dict.fromkeys(["eml", "mht", "mhtml"], "message"),
+    **dict.fromkeys(["docx", "docm", "dotx"], "docx"),
+    "txt": "text",
+    "svg": "svg",
+    "pdf": "pdf",
+}
+_SVG_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*+<[?!][^>]*+>)*\s*+<svg\s")
+_PAGE_START = re.compile(
+    rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:<\?xml[^>]*>\s*)?"
+    rb"<(?:!--|(?:!doctype\s+html|html|head|body|meta|script|style|title|table|div|h1|p|a)[\s>])"
+)
+
+
+def kind_of(media_type: str, filename: str, encoding: str, body: memoryview) -> str:
+    """One of the kinds above, or nothing for a part that has no words to read."""
+    if kind := BY_TYPE.get(media_type):
+        return kind
+    _, dot, ending = filename.rpartition(".")
+    kind = _BY_ENDING.get(ending.strip().lower(), "") if dot else ""
+    if media_type.startswith("text/"):
+        return kind if kind and kind not in ("docx", "pdf") else "text"
+    if not kind and not media_type.endswith(("/octet-stream", "/unknown", "download")):
+        return ""
+    opening = decode.undo_transfer(bytes(body[:_SNIFFED_BYTES]), encoding)
+    if kind == "text" and b"\0" in opening and not opening.startswith(_UTF16_MARKS):
+        return ""  # a program under a harmless name
+    if opening.startswith(b"BEGIN:VCALENDAR"):
+        return "calendar"
+    if not kind and opening.startswith(b"%PDF-"):
+        return "pdf"
+    if not kind and _SVG_START.match(opening):
+        return "svg"
+    return kind or ("page" if _PAGE_START.match(opening) else "")
