@@ -204,13 +204,14 @@ def _named(folders: Sequence[Folder], name: str, option: str) -> Folder:
     raise MissingFolderError(f"there is no folder {name}; give --{option} one of: {_list(folders)}")
 
 
+def _has_usual_name(folder: Folder, role: Role) -> bool:
+    path = _top_down(folder)
+    return len(path) == 1 and _plain(path[0]) in (_INBOX if role == Role.INBOX else _JUNK)
+
+
 def _usual(folders: Sequence[Folder], use: Role, kept: Roles) -> Folder:
-    names = _INBOX if use == Role.INBOX else _JUNK
-    found = [folder for folder in folders if use in folder.uses] or [
-        folder
-        for folder in folders
-        if len(path := _top_down(folder)) == 1 and _plain(path[0]) in names
-    ]
+    found = [folder for folder in folders if use in folder.uses]
+    found = found or [folder for folder in folders if _has_usual_name(folder, use)]
     found = found or [folder for folder in kept if kept[folder] == use]
     if len(found) > 1:
         raise MissingFolderError(
@@ -241,6 +242,15 @@ def _speaks_of_spam(name: str) -> bool:
         c for c in unicodedata.normalize("NFD", words) if not unicodedata.combining(c)
     )
     return bool(_SPAM_OR_DOUBT.search(unicodedata.normalize("NFC", unaccented)))
+
+
+def role_of_name(name: str) -> Role:
+    """The role that a folder would have by its name alone. A slash or a dot divides its levels."""
+    folder = Folder(name, tuple(re.split("[./]", name)))
+    for role in (Role.INBOX, Role.JUNK):
+        if _has_usual_name(folder, role):
+            return role
+    return by_name(folder, [])
 
 
 def by_name(folder: Folder, folders: Sequence[Folder], junk: Folder | None = None) -> Role:

@@ -61,6 +61,11 @@ def test_several_inboxes_and_the_first_is_the_main_one():
     assert roles.the(roles.Role.INBOX, found).name == "INBOX"
 
 
+def test_a_role_by_the_name_alone():
+    expected = {"INBOX": "inbox", "INBOX.Spam": "junk", "Papierkorb/Alt": "trash", "A": "filed"}
+    assert {name: roles.role_of_name(name) for name in expected} == expected
+
+
 def test_gmail():
     expected = {
         "INBOX": "inbox",
