@@ -41,7 +41,7 @@ def from_mail(
         else:
             for group in groups((item.content for item in items), len):
                 parsed = list(map(tokenizer.parse, group))
-                features += tokenizer.read_all(parsed, with_grams, with_others=False)
+                features += tokenizer.read_all(parsed, with_grams)
                 dates += map(date_of, parsed)
         return batch_of([item.label for item in items], features), dates, made
 

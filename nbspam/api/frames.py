@@ -69,14 +69,6 @@ def explanation_rows(found: "Explanation") -> list[Row]:
         {"token": each.token, "share": shares.pop(each.token, None), **flat(each._asdict())}
         for each in found.tokens
     ]
-    rows += [
-        {
-            "token": each.token,
-            "share": shares.pop(each.token, None),
-            **flat({"counts": each.counts}),
-        }
-        for each in found.hidden_tokens
-    ]
     rows += [{"token": what, "share": share} for what, share in shares.items()]
     terms = {"(prior)": found.prior, "(absent tokens)": found.absent}
     if len(found.result.posteriors) > 2:

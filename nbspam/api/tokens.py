@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from nbspam.errors import NbspamError, TryAgainError, UsageError
 from nbspam.grouping import groups
-from nbspam.tokenizers import NEWEST, Content, Tokenizer
+from nbspam.tokenizers import Content, Tokenizer
 
 if TYPE_CHECKING:
     from nbspam.sources import Data, Item, ReadLog
@@ -19,21 +19,20 @@ _PROMPT_MESSAGES = 8
 _BATCH_MESSAGES = 200
 
 
-def tokenize(message: Content, version: int = NEWEST, *, words_only: bool = False) -> list[str]:
+def tokenize(message: Content, *, words_only: bool = False) -> list[str]:
     """A message's binary features, sorted. Bytes are raw mail; a string is a body alone."""
     if not isinstance(message, Content):
         raise UsageError(
-            f"tokenize takes one message as bytes or str, not a {type(message).__name__}; "
-            "for many, use tokenize_all"
+            f"tokenize takes one message as bytes or str, not a {type(message).__name__}",
+            "for many, use tokenize_all",
         )
-    features = Tokenizer(version, words_only).features(message, with_grams=False)
+    features = Tokenizer(words_only=words_only).features(message, with_grams=False)
     return [token.decode() for token in sorted(features.token_set())]
 
 
 def tokenize_all(
     inputs: "Data",
     jobs: int | None = None,
-    version: int = NEWEST,
     *,
     words_only: bool = False,
     on_error: OnError | None = None,
@@ -42,9 +41,8 @@ def tokenize_all(
     """`(source, tokens)` for each message, in input order."""
 
     def joined(messages: list[Content]) -> list[str]:
-        return [" ".join(tokenize(each, version, words_only=words_only)) for each in messages]
+        return [" ".join(tokenize(each, words_only=words_only)) for each in messages]
 
-    tokenize("", version)  # a wrong version is one error, and not one for each message
     for source, _, tokens in for_each(joined, inputs, False, jobs, on_error=on_error, log=log):
         yield source, tokens.split(" ") if tokens else []
 
@@ -108,5 +106,5 @@ def _naming(source: str, error: Exception) -> NbspamError:
     if isinstance(error, NbspamError):
         return error
     if isinstance(error, MemoryError):
-        return TryAgainError(f"{source}: out of memory; raise the limit, or prune the model")
+        return TryAgainError(f"{source}: out of memory", "raise the limit, or prune the model")
     return NbspamError(f"{source}: internal error, please report it: {type(error).__name__}")

@@ -1,41 +1,31 @@
 """`nbspam tokenize`."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import click
 
 import nbspam
-from nbspam.cli import options, output
+from nbspam.cli import options, output, render
 from nbspam.cli.streaming import Run
-from nbspam.errors import UsageError
 from nbspam.sources import Readable
-from nbspam.tokenizers import NEWEST, Tokenizer
+
+
+class _Message(NamedTuple):
+    source: str
+    tokens: list[str]
 
 
 @click.command("tokenize")
 @options.mail_or_text
 @click.option(
-    "--tokenizer",
-    "version",
-    type=int,
-    metavar="VERSION",
-    help=f"Which tokenizer. Default: {NEWEST}, the newest.",
-)
-@click.option(
-    "-m", "--model", type=options.PATH, metavar="FILE", help="Or tokenize as this model does."
+    "-m", "--model", type=options.PATH, metavar="FILE", help="Tokenize as this model does."
 )
 @options.words_only
 @options.jobs
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
-    inputs: Readable,
-    version: int | None,
-    model: str | None,
-    words_only: bool,
-    jobs: int | None,
-    as_json: bool,
-    as_csv: bool,
+    inputs: Readable, model: str | None, words_only: bool, jobs: int | None, form: render.Form
 ) -> int:
     """Show each message's binary features. No model is needed.
 
@@ -43,31 +33,20 @@ def command(
     Example:
       echo 'Claim your FREE prize' | nbspam tokenize
     """
-    if model is None:
-        tokenizer = Tokenizer(NEWEST if version is None else version)
-    elif version is None:
-        tokenizer = nbspam.load(model).model.tokenizer
-    else:
-        raise UsageError("--tokenizer and --model each name a tokenizer; choose one")
+    if model is not None:
+        words_only = words_only or nbspam.load(model).model.tokenizer.words_only
     run = Run("Tokenizing", inputs)
-    words_only = words_only or tokenizer.words_only
     found = nbspam.tokenize_all(
-        inputs, jobs, tokenizer.version, words_only=words_only, on_error=run.report, log=run.log
+        inputs, jobs, words_only=words_only, on_error=run.report, log=run.log
     )
-    found = run.follow(found)
-    if as_json:
-        for source, tokens in found:
-            output.json_line({"source": source, "tokens": tokens})
-    elif as_csv:
-        rows = ({"source": source, "token": token} for source, tokens in found for token in tokens)
-        output.csv_table(rows, ["source", "token"])
-    else:
-        _print_by_kind(found)
+    messages = (_Message(*each) for each in run.follow(found))
+    rows = ({"source": source, "token": token} for source, tokens in messages for token in tokens)
+    render.show(messages, form, _print_by_kind, rows, ["source", "token"])
     return run.exit_code
 
 
-def _print_by_kind(found: Iterable[tuple[str, list[str]]]) -> None:
-    for source, tokens in found:
+def _print_by_kind(messages: Iterable[_Message]) -> None:
+    for source, tokens in messages:
         output.line(f"{source} ({len(tokens):,} tokens)")
         kinds: dict[str, list[str]] = {"": []}
         for token in tokens:
