@@ -226,7 +226,7 @@ def _sentence(event: Event, is_dry: bool) -> str:
 
 def _has_changes(tally: Tally) -> bool:
     moves = tally.moved + tally.suspected + tally.restored + tally.returned
-    return bool(moves or tally.learned or tally.withdrawn)
+    return bool(moves or tally.learned or tally.withdrawn or tally.digested)
 
 
 def _summary_sentence(tally: Tally, settings: Settings) -> str:
@@ -234,9 +234,9 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     if tally.learned:
         parts.append(f"Learned {output.counted(dict(sorted(tally.learned.items())))}.")
     if tally.set_aside:
-        parts.append(f"Set aside {tally.set_aside:,} that seem misfiled (see nbspam audit).")
+        parts.append(f"Left out {tally.set_aside:,} that seem misfiled (see nbspam audit).")
     if tally.withdrawn:
-        parts.append(f"Unlearned {tally.withdrawn:,}, whose folder has a new part.")
+        parts.append(f"Took back {tally.withdrawn:,} lessons, since their folder has a new role.")
     if judged := tally.verdicts.total():
         parts.append(f"Judged {judged:,} new.")
     moves = {"to Junk": tally.moved, "to the suspects": tally.suspected}
@@ -248,6 +248,8 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
             parts.append(f"{verb} {output.counted(some)}.")
     if tally.out_of_junk:
         parts.append(f"Of those moved, {tally.out_of_junk:,} came out of Junk.")
+    if tally.digested:
+        parts.append(f"Listed {tally.digested:,} suspects in a digest in the inbox.")
     if settings.undo or tally.restored:
         parts.append(f"Put back {tally.restored:,}.")
     text = " ".join(parts) or "Nothing new."
@@ -260,7 +262,7 @@ def summary_fields(
     """A run's JSON."""
     counts = (
         "moved suspected blocked returned would_suspect trusted rescued restored unreadable "
-        "set_aside withdrawn out_of_junk"
+        "set_aside withdrawn out_of_junk arrived_read digested"
     )
     return {
         "action": "summary",

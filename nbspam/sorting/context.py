@@ -39,7 +39,7 @@ class Context:
             role: roles.the(role, folders) for role in (Role.INBOX, Role.JUNK)
         }
         self.tally = Tally(self.targets)
-        self.survey = Survey(mailbox, folders, state, listener)
+        self.survey = Survey(mailbox, folders, state, listener, settings.move_read)
         self.reader = Reader(mailbox, self.survey, self.journal, state, listener, self.tally)
         self.people = People(self.journal, mailbox.user)
         self.lists = lists.Lists(self.journal, also_allowed=settings.trust)

@@ -29,6 +29,7 @@ class Came(StrEnum):
     BACKLOG = auto()  # it was there before sort could see it
     BY_USER = auto()
     BY_SORT = auto()  # on this machine or another
+    DIGEST = auto()  # nbspam wrote it, so it is never judged or learned
 
 
 class Sign(StrEnum):
@@ -81,6 +82,7 @@ class Copy(NamedTuple):
     # Its lesson.
     taught: Sign | None = None  # the last that has been dealt with
     changed: float | None = None  # since when it may have had another
+    is_listed: bool = False  # in a digest; or, of a digest, whether its list has been read
 
     @property
     def is_moving(self) -> bool:

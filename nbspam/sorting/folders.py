@@ -2,16 +2,16 @@
 
 import os
 import re
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from nbspam.mailboxes import BadFolderError, Folder, Mailbox, is_url, roles
 from nbspam.mailboxes.roles import Role, Roles
 from nbspam.sorting import rules
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, SORTED, Sign
+from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, Sign
 from nbspam.sorting.outcome import Settings
 from nbspam.sorting.reader import source_of
 from nbspam.sorting.state import Seen, State, addresses
@@ -31,9 +31,9 @@ _USES = {
 _TOO_MANY_TO_RESCUE = 5
 
 
-def state_of(mailbox: Mailbox, folders: Sequence[Folder], journal: Journal, now: float) -> State:
-    """What is known of a mailbox, even if it was last reached by another port or path."""
-    known, address = addresses(journal), mailbox.address
+def number_of(mailbox: Mailbox, folders: Sequence[Folder], journal: Journal) -> int:
+    """A mailbox's number in the journal, even if it was last reached by another port or path."""
+    known, address, now = addresses(journal), mailbox.address, time.time()
     for old in [] if address in known else known:
         if is_url(old):
             may_have_moved = old.rpartition(":")[0] == address.rpartition(":")[0]
@@ -45,7 +45,7 @@ def state_of(mailbox: Mailbox, folders: Sequence[Folder], journal: Journal, now:
                 for name in state.folders():
                     journal.rename_source(source_of(old, name), source_of(address, name))
             break
-    return State(journal, address, now)
+    return State(journal, address, now).mailbox
 
 
 def _is_same_mailbox(mailbox: Mailbox, folders: Sequence[Folder], state: State) -> bool:
@@ -65,10 +65,8 @@ def follow_renames(
     """Give a known folder its new name. Returns a note on each."""
     known, names, notes = state.folders(), {folder.name for folder in folders}, []
     for folder in folders if known else []:
-        if folder.name in known or roles.by_name(folder, folders) not in (
-            Role.FILED,
-            Role.LEFT_OUT,
-        ):
+        has_role_by_name = roles.by_name(folder, folders) not in (Role.FILED, Role.LEFT_OUT)
+        if folder.name in known or has_role_by_name:
             continue
         with suppress(BadFolderError):
             if name := _former_name(mailbox, folder, state, known, names):
@@ -120,14 +118,22 @@ def roles_of(folders: Sequence[Folder], settings: Settings, known: dict[str, See
 
 def with_new_names(folders: Sequence[Folder], given: Settings, known: dict[str, Seen]) -> Settings:
     """An option may still give a folder's old name."""
-    new_names: dict[str, Any] = {}
-    for name in known.keys() & {folder.name for folder in folders}:
-        seen = known[name]
-        option = getattr(given, seen.role) if seen.role in SORTED and seen.first_name else None
-        former = [Folder(seen.first_name, tuple(re.split("[./]", seen.first_name)))]
-        if option and roles.find(former, option, "") and not roles.find(folders, option, seen.role):
-            new_names[seen.role] = name
-    return given._replace(**new_names)
+
+    def renamed(option: str, role: Role) -> str:
+        if roles.find(folders, option, role):
+            return option
+        for folder in folders:
+            if (seen := known.get(folder.name)) and seen.role == role and seen.first_name:
+                former = Folder(seen.first_name, tuple(re.split("[./]", seen.first_name)))
+                if roles.find([former], option, ""):
+                    return folder.name
+        return option
+
+    return given._replace(
+        inbox=[renamed(each, Role.INBOX) for each in given.inbox],
+        junk=given.junk and renamed(given.junk, Role.JUNK),
+        suspects=given.suspects and renamed(given.suspects, Role.SUSPECTS),
+    )
 
 
 def take_note(run: Context, folders: Roles) -> None:

@@ -42,8 +42,8 @@ def take_in(run: Context) -> None:
 
 
 def _is_worth_fetching(copy: Copy, now: float) -> bool:
-    if copy.gone or copy.role in UNUSED:
-        return False
+    if copy.gone or copy.role in UNUSED or copy.came == Came.DIGEST:
+        return copy.came == Came.DIGEST and not copy.gone
     has_lesson = rules.sign_of(copy) not in (None, copy.taught)
     may_have_been_moved = copy.came == Came.DELIVERED and copy.role != Role.SENT
     return has_lesson or may_have_been_moved or (copy.role != Role.JUNK and rules.is_new(copy, now))
@@ -141,7 +141,8 @@ def _identify_twins(run: Context, copies: Sequence[Copy]) -> None:
 
 def _identified(run: Context, copy: Copy, mail: Mail) -> Copy:
     identity = run.journal.salted(mail.content.record.identity)
-    return copy._replace(identity=identity, route=mail.route)
+    came = Came.DIGEST if mail.is_digest else copy.came
+    return copy._replace(identity=identity, route=mail.route, came=came)
 
 
 def _trace(run: Context, copy: Copy, mail: Mail) -> Copy:

@@ -24,7 +24,8 @@ _IN_DOUBT = (
 # Mail that the user has placed, or has had put back, is never moved.
 _NOT_THE_USERS = """
     gone = 0 AND identity IS NOT NULL AND role IN ('inbox', 'suspects', 'junk') AND word IS NULL
-    AND came != 'by_user' AND why IS NOT 'undone' AND bound IS NULL AND NOT is_copied
+    AND came NOT IN ('by_user', 'digest') AND why IS NOT 'undone'
+    AND bound IS NULL AND NOT is_copied
 """
 
 
@@ -32,9 +33,7 @@ def judge(run: Context) -> bool:
     """True if any mail was to move."""
     state, settings, recent = run.state, run.settings, run.now - rules.RECENT
     has_new_lists = state.get("lists_stamp") != run.lists.stamp()
-    unjudged = state.ready(
-        f"why IS NULL AND NOT was_opened AND arrived >= ? AND {_NOT_THE_USERS}", recent
-    )
+    unjudged = state.ready(f"why IS NULL AND arrived >= ? AND {_NOT_THE_USERS}", recent)
     new = [copy for copy in unjudged if rules.is_new(copy, run.now)]
     if new and run.model.lacks():  # only an entry can move it, so look at it just once
         new = [c for c in new if run.lists.stamp() and (has_new_lists or c.found == state.this_run)]
@@ -113,11 +112,8 @@ class _Judge:
 
     def _one(self, copy: Copy, content: Content, said: Said | None) -> Copy | None:
         """Record the decision on a copy. If it is to move, gives it with its target."""
-        run, fields, is_new = (
-            self._run,
-            reader.kept_fields(content),
-            rules.is_new(copy, self._run.now),
-        )
+        run = self._run
+        fields, is_new = reader.kept_fields(content), rules.is_new(copy, run.now)
         entry = run.lists.find(fields)
         if not (decision := self._decide(copy, content, fields, entry, said)):
             return None
@@ -138,6 +134,7 @@ class _Judge:
             run.judged[copy.identity] = row
             if is_new and copy.role != Role.JUNK:
                 self._count(outcome, decision, place)
+                run.tally.arrived_read += Marks.READ in copy.marks
         decided = copy._replace(why=decision.why, score=score)
         if is_moving:
             return decided._replace(bound=place)
@@ -173,12 +170,15 @@ class _Judge:
             return Decision(copy.role, Why.TAUGHT)
         if entry and entry.kind == lists.ALLOW:
             return Decision(Role.INBOX, Why.ALLOWED)
-        if entry and not copy.was_opened:
+        if entry and (is_new or not copy.was_opened):
             return Decision(Role.JUNK, Why.BLOCKED)
         if not said or not (is_new or _is_in_doubt(copy, run.now)):
             return None
         cutoff = run.settings.suspect_cutoff
-        return placing.of_new_mail(said, cutoff, lambda: self._limit(copy, content, fields))
+        decision = placing.of_new_mail(said, cutoff, lambda: self._limit(copy, content, fields))
+        if copy.was_opened and decision.place != Role.INBOX:
+            return Decision(Role.INBOX, Why.ALREADY_READ)
+        return decision
 
     def _limit(self, copy: Copy, content: Content, fields: Fields) -> Decision | None:
         if standing := self._run.people.standing(fields):
@@ -203,4 +203,5 @@ def _outcome(verdict: str, why: Why, place: Role) -> str:
         return "blocked"
     if place == Role.SUSPECTS:
         return "suspected"
-    return "trusted" if verdict == SPAM and place == Role.INBOX else verdict
+    is_spared = verdict == SPAM and place == Role.INBOX and why != Why.ALREADY_READ
+    return "trusted" if is_spared else verdict

@@ -8,7 +8,7 @@ from nbspam.mailboxes import BadFolderError, Folder
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import reasons
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import SORTED, Came, Copy
+from nbspam.sorting.copies import SORTED, Came, Copy, Marks
 from nbspam.sorting.outcome import Event
 from nbspam.sorting.reasons import ON_REQUEST, Why
 from nbspam.store import judged
@@ -138,7 +138,7 @@ def make(run: Context, moves: Sequence[Move]) -> bool:
         run.state.save(copies)
 
     def journey(copy: Copy) -> tuple[int, Role, int, bool]:
-        if_unread = not copy.was_opened and copy.why not in (*ON_REQUEST, Why.ALLOWED)
+        if_unread = not copy.marks & Marks.READ and copy.why not in (*ON_REQUEST, Why.ALLOWED)
         return copy.folder, copy.bound or copy.role, copy.home, if_unread
 
     for (folder, role, _, if_unread), group in groupby(sorted(copies, key=journey), journey):

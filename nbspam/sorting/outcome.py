@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Settings(NamedTuple):
     """The options of `nbspam sort`."""
 
-    inbox: str | None = None
+    inbox: Sequence[str] = ()
     junk: str | None = None
     ignore: Sequence[str] = ()
     trust: Sequence[str] = ()
@@ -31,6 +31,8 @@ class Settings(NamedTuple):
     spam_cutoff: float | None = None  # in place of the model's own
     spam_folder: Sequence[str] = ()
     second_opinion: bool = True  # whether mail that was delivered to Junk may come out
+    move_read: bool = False  # whether mail that is first seen already read counts as unread
+    digest: bool = False
     since: float | None = None  # with `undo`, how many seconds back to go
 
 
@@ -63,6 +65,8 @@ class Tally:
         self.suspected = self.returned = 0
         self.blocked = 0  # of those moved
         self.out_of_junk = 0  # of those suspected or returned
+        self.arrived_read = 0  # of those judged
+        self.digested = 0  # suspects listed in a new digest
         self.would_suspect = 0  # of the unsure, if there were a folder for them
         self.set_aside = 0  # lessons that the model disputes, and so does not count
         self.withdrawn = 0  # lessons of folders whose role has changed

@@ -33,7 +33,7 @@ _STOP = (
 )
 _REQUEST = re.compile(rf"(?i)\W*(?:please\W*)?(?:{_STOP})")
 _AUTOMATIC_SUBJECT = re.compile(r"(?i)(?:auto(?:matic)?[ -]?reply|out of (?:the )?office)\b|read:")
-_LIST_ROBOT = re.compile(r"unsub|opt-?out|(?:^|[-+.])(?:leave|request|remove|signoff)[-+@]")
+_ROBOT = re.compile(r"unsub|opt-?out|(?:^|[-+.])(?:leave|request|remove|signoff)[-+@]|\.invalid$")
 
 
 def is_personal(fields: Fields, text: str) -> bool:
@@ -65,7 +65,7 @@ class People:
         personal = is_personal(fields, text)
         for name in (b"to", b"cc", b"bcc"):
             for address in addresses_in(fields.get(prefix + name, [])):
-                is_written = personal and not _LIST_ROBOT.search(address)
+                is_written = personal and not _ROBOT.search(address)
                 self._note(address, "written" if is_written else "dismissed", time)
         for message_id in reader.MESSAGE_ID.findall(first(fields, b"message-id"))[:1]:
             self._note(message_id.decode("latin-1"), "written", time)

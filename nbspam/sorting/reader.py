@@ -10,8 +10,10 @@ from typing import NamedTuple
 from nbspam.errors import TryAgainError
 from nbspam.mail.headers import MAX_HEADER_BYTES, Fields, fields_of, first
 from nbspam.mailboxes import BadFolderError, Mailbox, Unreadable
-from nbspam.sorting.copies import SORTED, Copy
+from nbspam.sorting import digest
+from nbspam.sorting.copies import Copy
 from nbspam.sorting.outcome import Listener, Tally
+from nbspam.sorting.rules import is_new
 from nbspam.sorting.state import State
 from nbspam.sorting.survey import Survey
 from nbspam.sources import without_report
@@ -49,6 +51,7 @@ class Mail(NamedTuple):
     content: Content
     route: bytes
     is_synced: bool  # written by mbsync or offlineimap
+    is_digest: bool
 
 
 def source_of(address: str, folder: str) -> str:
@@ -77,6 +80,7 @@ class Reader:
         self._mailbox = mailbox
         self._survey = survey
         self._tokenizer = journal.tokenizer
+        self._salted = journal.salted
         self._state = state
         self._listener = listener
         self._tally = tally
@@ -92,7 +96,7 @@ class Reader:
             found = {c.id: mail for c in batch if (mail := self._cache.get((c.folder, c.key)))}
             try:
                 for copy, raw in self.raw([copy for copy in batch if copy.id not in found]):
-                    found[copy.id] = self._digest(copy, raw)
+                    found[copy.id] = self._reduced(copy, raw)
                     del raw  # before the next is read
             except TryAgainError:
                 yield [(copy, found[copy.id]) for copy in batch if copy.id in found]
@@ -120,13 +124,11 @@ class Reader:
         self._tally.unreadable += 1
         self._survey.is_whole = False
 
-    def _digest(self, copy: Copy, raw: bytes) -> Mail:
+    def _reduced(self, copy: Copy, raw: bytes) -> Mail:
         source = source_of(self._mailbox.address, self._survey.folders[copy.folder].name)
-        to_judge = copy.role in SORTED and not copy.was_opened
-        record, wrapped = records.read(raw, self._tokenizer, source, to_judge)[1], None
+        record, wrapped = records.read(raw, self._tokenizer, source)[1], None
         if len(original := without_report(raw)) != len(raw):
-            unwrapped = records.read(original, self._tokenizer, source)[1]
-            record, wrapped = unwrapped._replace(others=record.others), record.packed
+            record, wrapped = records.read(original, self._tokenizer, source)[1], record.packed
         fields = fields_of(raw)
         if any(sign.search(first(fields, n).lower()) for n, sign in _SIGNS_OF_A_BOUNCE.items()):
             own = first(fields, b"message-id").strip()
@@ -140,10 +142,11 @@ class Reader:
             Content(record, wrapped, json.dumps(kept).encode()),
             _hash(fields, [b"received"]) + _hash(fields, DELIVERY_FIELDS),
             b"x-tuid" in fields or ",FMD5=" in str(copy.key),
+            digest.is_own(fields, self._salted),
         )
-        if to_judge and self._cached_bytes < _CACHE_BYTES:
+        if is_new(copy, self._state.now) and self._cached_bytes < _CACHE_BYTES:
             self._cache[copy.folder, copy.key] = mail
-            self._cached_bytes += len(record.packed) + len(record.others) + len(mail.content.head)
+            self._cached_bytes += len(record.packed) + len(mail.content.head)
         return mail
 
 

@@ -23,6 +23,8 @@ class Why(StrEnum):
     KEPT_UNCHECKED = auto()
     MARKED_NOT_JUNK = auto()
     FOREIGN = auto()
+    # It would have left the inbox, had it been unread.
+    ALREADY_READ = auto()
     # It was delivered to Junk.
     MISFILED = auto()
     MISFILED_KNOWN = auto()
@@ -35,6 +37,7 @@ class Why(StrEnum):
 
 
 ON_REQUEST = (Why.UNDONE, Why.ASKED)
+OUT_OF_JUNK = (Why.MISFILED, Why.MISFILED_KNOWN)
 
 _WORDS = {
     Why.TAUGHT: "you have said that it is wanted",
@@ -52,6 +55,7 @@ _WORDS = {
     Why.KEPT_UNCHECKED: "you have kept their mail, but this is not authenticated",
     Why.MARKED_NOT_JUNK: "it is marked as not junk",
     Why.FOREIGN: "it is authenticated, and you have kept no mail in its language",
+    Why.ALREADY_READ: "it may be spam, but was already marked as read",
     Why.MISFILED: "it was delivered to Junk, and looks like your wanted mail",
     Why.MISFILED_KNOWN: "it was delivered to Junk, and you know its sender",
     Why.LEFT_IN_JUNK: "it was delivered to Junk",

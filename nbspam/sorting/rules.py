@@ -37,7 +37,7 @@ LESSONS = {
 
 def sign_of(copy: Copy, twins: Sequence[Copy] = ()) -> Sign | None:
     """What a copy teaches now. `twins` are the other copies of its message."""
-    if copy.is_moving or copy.role in UNUSED:
+    if copy.is_moving or copy.role in UNUSED or copy.came == Came.DIGEST:
         return None
     if copy.gone:
         return Sign.DELETED if _was_doubted(copy) and _is_deleted_unread(copy, twins) else None
@@ -101,11 +101,14 @@ def lesson(copy: Copy, sign: Sign, known: Taught | None) -> Teach | None:
 
 
 def is_new(copy: Copy, now: float) -> bool:
-    """Whether it is still to be judged."""
+    """Whether it is still to be judged. Some phones mark all new mail as read at once."""
+    has_just_come = copy.came == Came.DELIVERED and copy.role == Role.INBOX
     return (
         copy.role in SORTED
         and copy.came in (Came.DELIVERED, Came.BACKLOG)
-        and not (copy.why or copy.word or copy.was_opened or copy.gone or copy.is_moving)
+        and (has_just_come or not copy.was_opened)
+        and not (copy.why or copy.word or copy.gone or copy.is_moving)
+        and not copy.marks & Marks.ANSWERED
         and copy.arrived >= now - RECENT
     )
 

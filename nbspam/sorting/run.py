@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager
 from nbspam.errors import TryAgainError, unwritable
 from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import folders, intake, judging, moves
+from nbspam.sorting import folders, intake, judging, moves, reminding
 from nbspam.sorting.context import Context
 from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Listener, Settings, Tally
 from nbspam.sorting.state import State, addresses
-from nbspam.store import judged, pairing, reading, writing
+from nbspam.store import pairing, reading, writing
 from nbspam.store.database import Database
 
 
@@ -30,10 +30,11 @@ def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: List
     with ExitStack() as stack:
         if settings.dry_run:
             path = stack.enter_context(_scratch_copy(path))
-        stack.enter_context(_only_run(path))
         journal = stack.enter_context(pairing.open_to_teach(path))
         sorting_model = SortingModel(path, journal, settings.spam_cutoff)
-        state = folders.state_of(mailbox, listed, journal, time.time())
+        number = folders.number_of(mailbox, listed, journal)
+        stack.enter_context(_only_run(path, number))
+        state = State(journal, mailbox.address, time.time())
         for note in folders.follow_renames(mailbox, listed, journal, state):
             listener.note(note)
         settings = folders.with_new_names(listed, settings, known := state.folders())
@@ -60,8 +61,7 @@ def _steps(run: Context, by_role: roles.Roles) -> None:
     if settings.suspects:
         _find_suspects(run, by_role, settings.suspects)
     folders.take_note(run, by_role)
-    judged.expire(run.journal, run.now)
-    run.state.expire(run.now)
+    run.state.expire()
     if not run.model.is_new:
         run.catch_up()  # what the model says of each lesson decides whether it counts
     _learn(run)
@@ -76,6 +76,10 @@ def _steps(run: Context, by_role: roles.Roles) -> None:
             raise
         if has_moved:
             _learn(run)  # see them arrive
+        if settings.digest and not (settings.dry_run or settings.undo) and reminding.is_due(run):
+            _learn(run)  # another machine may just have added one
+            if reminding.is_due(run):
+                reminding.add_digest(run)
     if run.tally.had_work or run.listener.is_watched:
         run.tally.lacks = run.model.lacks()
 
@@ -123,12 +127,14 @@ def _scratch_copy(path: str) -> Iterator[str]:
 
 
 @contextmanager
-def _only_run(path: str) -> Iterator[None]:
-    """Wait for any other run on this model. The system frees the lock if its holder dies."""
+def _only_run(path: str, mailbox: int) -> Iterator[None]:
+    """Wait for any other run on this mailbox. The system frees the lock if its holder dies."""
     folder, name = os.path.split(os.path.abspath(reading.journal_path(path)))
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        lock = os.open(os.path.join(folder, f".{name}.sort"), os.O_RDWR | os.O_CREAT, 0o600)
+        lock = os.open(
+            os.path.join(folder, f".{name}.sort{mailbox}"), os.O_RDWR | os.O_CREAT, 0o600
+        )
     except OSError as error:
         raise unwritable(path, error) from error
     try:

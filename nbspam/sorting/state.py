@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.copies import Came, Copy, Marks, Sign
 from nbspam.sorting.reasons import Why
-from nbspam.sorting.rules import DAY
+from nbspam.sorting.rules import DAY, RECENT
+from nbspam.store import judged
 from nbspam.store.journal import Journal
 
 _COLUMNS = ", ".join(f'"{name}"' for name in Copy._fields)
@@ -183,11 +184,35 @@ class State:
             "DELETE FROM sort_copies WHERE id = ?", ([copy.id] for copy in copies)
         )
 
-    def expire(self, now: float) -> None:
-        """Forget the copies that went long ago."""
-        if expired := self.find("gone > 0 AND gone < ?", now - _MEMORY):
+    def expire(self) -> None:
+        """Forget the copies that went long ago, and what was judged long ago.
+
+        One run with a wrong clock must do no lasting harm. So a leap forward is believed only by
+        the next run, and after a leap back, all that waits is looked at again from now.
+        """
+        now, before = self.now, self.get("clock")
+        if abs(now - before) > DAY:
+            with self.transaction():
+                self.set("clock", now)
+                if now < before:
+                    self._set_back()
+        believed = now if now - before < 2 * DAY else before
+        judged.expire(self._journal, believed)
+        if expired := self.find("gone > 0 AND gone < ?", believed - _MEMORY):
             with self.transaction():
                 self.remove(expired)
+
+    def _set_back(self) -> None:
+        now = self.now
+        copies = self.find(
+            "gone = 0 AND (changed > ?2 OR placed > ?2 OR arrived > ?3)", now, now - RECENT
+        )
+        self.save(
+            copy._replace(changed=min(copy.changed or now, now), placed=min(copy.placed, now))
+            for copy in copies
+        )
+        self.set("last_digest", min(self.get("last_digest"), now))
+        judged.set_back(self._journal, now)
 
     def log(self, action: str) -> None:
         """Count a move, for `nbspam report`."""

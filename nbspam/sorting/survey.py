@@ -7,7 +7,7 @@ from nbspam.errors import TryAgainError
 from nbspam.mailboxes import BadFolderError, Folder, Listing, Mailbox
 from nbspam.mailboxes.roles import Role, Roles
 from nbspam.sorting import tracing
-from nbspam.sorting.copies import Came, Copy, Marks
+from nbspam.sorting.copies import SORTED, Came, Copy, Marks
 from nbspam.sorting.outcome import Listener
 from nbspam.sorting.state import Seen, State
 
@@ -23,7 +23,10 @@ _LEAST_WINDOW = 10
 class Survey:
     """Reads no message."""
 
-    def __init__(self, mailbox: Mailbox, roles: Roles, state: State, listener: Listener) -> None:
+    def __init__(
+        self, mailbox: Mailbox, roles: Roles, state: State, listener: Listener, move_read: bool
+    ) -> None:
+        self._move_read = move_read
         self.folders: dict[int, Folder] = {}  # by id: those that `look` has found usable
         self.is_whole = True  # False if mail that seems to have gone may only be out of sight
         self._mailbox = mailbox
@@ -123,13 +126,16 @@ class Survey:
         with self._listener.progress(f"Listing {folder.name}", len(keys)) as progress:
             for each in self._mailbox.describe(folder, keys):
                 is_backlog = not seen.is_listed or _in_order(each.key) < lowest
-                marks, came = (
-                    Marks(listed[each.key]),
-                    Came.BACKLOG if is_backlog else Came.DELIVERED,
-                )
-                sent_to = Role(each.sent_to) if each.sent_to else None
+                came = Came.BACKLOG if is_backlog else Came.DELIVERED
+                marks, sent_to = Marks(listed[each.key]), None
+                if each.sent_to == Came.DIGEST:
+                    came = Came.DIGEST
+                elif each.sent_to:
+                    sent_to = Role(each.sent_to)
+                may_be_unopened = self._move_read and not is_backlog and role in SORTED
+                was_opened = Marks.READ in marks and not may_be_unopened
                 where = state.mailbox, seen.id, role, each.key, each.arrived, each.placed, each.size
-                copy = Copy(0, *where, sent_to, state.this_run, marks, came, Marks.READ in marks)
+                copy = Copy(0, *where, sent_to, state.this_run, marks, came, was_opened)
                 # What was there before has been so since it arrived.
                 yield copy._replace(
                     changed=min(each.arrived, state.now) if is_backlog else state.now

@@ -23,6 +23,8 @@ class Traced(NamedTuple):
 
 def trace(new: Copy, twins: Sequence[Copy], is_synced: bool, now: float) -> Traced:
     """How a copy came to be where it is. A program that syncs may not keep arrival dates."""
+    if any(twin.came == Came.DIGEST for twin in (new, *twins)):
+        return Traced(new._replace(came=Came.DIGEST))
     same = [twin for twin in twins if _is_same_delivery(new, twin, is_synced)]
     source = _source(new, [twin for twin in same if _may_be_source(new, twin, twins)])
     if source and _is_renamed(new, source):
@@ -50,7 +52,7 @@ def marked(copy: Copy, marks: Marks, now: float) -> Copy:
     # Thunderbird marks all the unread mail that it passes as not junk.
     elif lost & Marks.JUNK or (gained & Marks.NOT_JUNK and copy.was_opened):
         word = HAM
-    copy = copy._replace(marks=marks, was_opened=copy.was_opened or bool(marks & Marks.READ))
+    copy = copy._replace(marks=marks, was_opened=copy.was_opened or bool(gained & Marks.READ))
     return copy._replace(word=word, placed=now) if word and word != copy.word else copy
 
 

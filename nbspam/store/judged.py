@@ -53,7 +53,7 @@ class Content(NamedTuple):
 def save(journal: Journal, judged: Judged, content: Content) -> None:
     """Keep a judgement, in place of any earlier one of that message in that account."""
     said = [*judged[:2], judged.time, *judged.heading, *judged[5:]]
-    row = [*said, False, *content.record[2:], *content[1:]]
+    row = [*said, False, *content.record[2:5], *content[1:]]
     journal.execute(f"REPLACE INTO sort_judged VALUES ({', '.join('?' * len(row))})", row)
 
 
@@ -70,7 +70,7 @@ def with_prefix(journal: Journal, prefix: bytes) -> list[Judged]:
 def content_of(journal: Journal, judged: Judged) -> Content:
     """The rest of what is kept."""
     [(*record, wrapped, head)] = journal.execute(
-        "SELECT source, packed, origin, others, wrapped, head FROM sort_judged "
+        "SELECT source, packed, origin, wrapped, head FROM sort_judged "
         "WHERE identity = ? AND mailbox = ?",
         judged[:2],
     )
@@ -102,6 +102,11 @@ def erase(journal: Journal, identity: bytes) -> bool:
         journal.execute("DELETE FROM sort_judged WHERE identity = ?", [identity])
         journal.set(needs_vacuum=1)
     return found
+
+
+def set_back(journal: Journal, now: float) -> None:
+    """Date to `now` what was judged while the clock was ahead."""
+    journal.execute("UPDATE sort_judged SET time = ?1 WHERE time > ?1", [now])
 
 
 def expire(journal: Journal, now: float) -> None:

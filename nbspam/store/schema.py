@@ -46,7 +46,8 @@ _SORT_TABLES = """
 CREATE TABLE sort_mailboxes (
     id INTEGER PRIMARY KEY, address BLOB UNIQUE NOT NULL, last_moving_run REAL NOT NULL DEFAULT 0,
     last_run REAL NOT NULL DEFAULT 0, model_stamp TEXT, judged_by TEXT,
-    lists_stamp TEXT NOT NULL DEFAULT ''
+    lists_stamp TEXT NOT NULL DEFAULT '', clock REAL NOT NULL DEFAULT 0,
+    last_digest REAL NOT NULL DEFAULT 0
 );
 CREATE TABLE sort_folders (
     id INTEGER PRIMARY KEY AUTOINCREMENT, mailbox INTEGER NOT NULL, name BLOB NOT NULL,
@@ -54,22 +55,23 @@ CREATE TABLE sort_folders (
     first_name BLOB NOT NULL
 );
 CREATE TABLE sort_copies (
-    id INTEGER PRIMARY KEY, mailbox INTEGER, folder INTEGER, role TEXT, key BLOB, arrived REAL,
-    placed REAL, size INTEGER, sent_to TEXT, found REAL, marks INTEGER, came TEXT,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, mailbox INTEGER, folder INTEGER, role TEXT, key BLOB,
+    arrived REAL, placed REAL, size INTEGER, sent_to TEXT, found REAL, marks INTEGER, came TEXT,
     was_opened INTEGER, gone REAL, identity BLOB, route BLOB, word TEXT, why TEXT, score REAL,
     bound TEXT, is_copied INTEGER, run REAL, "left" INTEGER, home INTEGER, taught TEXT,
-    changed REAL, retry REAL DEFAULT 0
+    changed REAL, is_listed INTEGER, retry REAL DEFAULT 0
 );
 CREATE INDEX sort_by_folder ON sort_copies (folder, gone);
 CREATE INDEX sort_twins ON sort_copies (identity, route, gone, bound) WHERE identity IS NOT NULL;
 CREATE INDEX sort_changed ON sort_copies (mailbox) WHERE changed IS NOT NULL;
 CREATE INDEX sort_moving ON sort_copies (mailbox) WHERE bound IS NOT NULL OR is_copied;
 CREATE INDEX sort_unjudged ON sort_copies (arrived) WHERE why IS NULL AND gone = 0;
+CREATE INDEX sort_digests ON sort_copies (mailbox, is_listed) WHERE came = 'digest';
 CREATE INDEX sort_gone ON sort_copies (arrived) WHERE gone > 0;
 CREATE TABLE sort_judged (
     identity BLOB, mailbox INTEGER, time REAL, sender TEXT, subject TEXT, date TEXT, score REAL,
     verdict TEXT, place TEXT, folder TEXT, why TEXT, entry TEXT, is_asked INTEGER,
-    source TEXT, packed BLOB, origin TEXT, others BLOB, wrapped BLOB, head BLOB,
+    source TEXT, packed BLOB, origin TEXT, wrapped BLOB, head BLOB,
     PRIMARY KEY (identity, mailbox)
 );
 CREATE INDEX sort_judged_by_time ON sort_judged (time);

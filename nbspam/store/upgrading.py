@@ -102,7 +102,7 @@ def upgrade_journal(
     last_run = max((max(each.found, each.gone, each.run) for each in copies), default=0)
     folder_of = {(mailbox, role): number for number, mailbox, _, role, *_ in folders}
     ids = {address.decode(errors="replace"): number for number, address, _ in mailboxes}
-    journal.insert("sort_mailboxes", [(*row, last_run, None, None, "") for row in mailboxes])
+    journal.insert("sort_mailboxes", [(*row, last_run, None, None, "", 0, 0) for row in mailboxes])
     journal.insert("sort_folders", [(*row[:5], None, row[5], b"") for row in folders])
     journal.insert("sort_copies", [_copy_row(each, folder_of, last_run) for each in copies])
     journal.insert("sort_judged", [_judged_row(row, ids) for row in judged if row[1] in ids])
@@ -240,6 +240,7 @@ def _copy_row(old: _Copy2, folder_of: dict[tuple[int, str], int], last_run: floa
         *(old.score, old.bound, "left_behind" in was, old.run, left, home),
         sign if is_done and not is_recently_sent else None,
         old.owed or (old.found if is_waiting else None),
+        False,
         old.retry,
     ]
 
@@ -252,4 +253,13 @@ def _judged_row(old: Any, mailbox_ids: dict[str, int]) -> list[Any]:
         if (found := re.fullmatch(pattern, sentence))
     )
     entry = "".join(found.groups())
-    return [identity, mailbox_ids[account], *said, why, entry, wanted is not None, *old[12:]]
+    return [
+        identity,
+        mailbox_ids[account],
+        *said,
+        why,
+        entry,
+        wanted is not None,
+        *old[12:15],
+        *old[16:],
+    ]

@@ -42,6 +42,17 @@ def cyrus_server():
         yield started
 
 
+@pytest.fixture
+def maildir(tmp_path):
+    return MaildirUser(tmp_path / "Maildir")
+
+
+@pytest.fixture
+def account(server):
+    with closing(ImapUser(server)) as user:
+        yield user
+
+
 @pytest.fixture(params=os.environ.get("NBSPAM_TEST_MAILBOXES", "maildir server old_server").split())
 def user(request, tmp_path):
     """The variable may also name providers, and cyrus."""

@@ -1,6 +1,7 @@
 """Mail to sort, and `sort` in this process, where it is quick."""
 
 import itertools
+import os
 import random
 import re
 import time
@@ -8,6 +9,7 @@ from contextlib import closing, contextmanager, nullcontext
 from unittest import mock
 
 import nbspam
+from nbspam.api.teaching import id_of
 from nbspam.mail.identity import identity_of
 from nbspam.mailboxes import open_mailbox
 from nbspam.sorting import run
@@ -15,6 +17,7 @@ from nbspam.sorting.outcome import Settings
 from nbspam.store.pairing import open_journal
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.users import DAY
+from tests.support import run_json
 
 _WORDS = {
     "ham": "agenda budget patch review lunch draft minutes build notes thanks team plan".split(),
@@ -101,6 +104,31 @@ def sort(user, model, meddle=None, **settings):
             meddle(mailbox)
         record.tally = run.sort(mailbox, str(model), Settings(jobs=1, **settings), record)
     return record
+
+
+def command(user, model, *options):
+    """One run of the real command. Gives what it did, and then its summary."""
+    with mock.patch.dict(os.environ, NBSPAM_PASSWORD=PASSWORD):
+        return run_json("sort", user.location, "-m", model, "--jobs", 1, *options)
+
+
+def write_to(user, address, age=0, **parts):
+    """The user has sent a message."""
+    return user.add(mail("ham", "me@example.com", address, **parts), "Sent", "S", age)
+
+
+def enter(model, kind, text):
+    """Allow or block."""
+    run_json(kind, text, "-m", model)
+
+
+def reviewed(model, *options):
+    """What `review` lists, by id."""
+    return {row["id"]: row for row in run_json("review", "-m", model, "--days", 30, *options)}
+
+
+def id_for(raw):
+    return id_of(identity_of(raw))
 
 
 def taught(model, raw):

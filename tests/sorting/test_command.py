@@ -27,17 +27,6 @@ def password(monkeypatch):
     monkeypatch.setenv("NBSPAM_PASSWORD", PASSWORD)
 
 
-@pytest.fixture
-def account(server):
-    with closing(ImapUser(server)) as user:
-        yield user
-
-
-@pytest.fixture
-def maildir(tmp_path):
-    return MaildirUser(tmp_path / "Maildir")
-
-
 def test_json_then_silence_then_the_report(maildir, model):
     maildir.add(mail("ham"), "Archive")
     spam = maildir.add(mail("spam", "Prize <a@spam.example>"))

@@ -77,13 +77,17 @@ def test_a_move_and_its_undo_are_finished_wherever_they_are_cut_off(user, model)
 
 @pytest.mark.parametrize("meanwhile", ["renumbered", "read", "rescued"])
 def test_a_copy_whose_original_was_left_behind(old_server, model, meanwhile):
-    def kill(*_, **__):
-        raise Killed
+    def meddle(mailbox):
+        def copy(*arguments, real=mailbox._session.client.copy):
+            real(*arguments)
+            raise Killed
+
+        mailbox._session.client.copy = copy
 
     with closing(ImapUser(old_server)) as user:
         spam = user.add(mail("spam"))
         with pytest.raises(Killed):
-            sort(user, model, lambda mailbox: setattr(mailbox._session.client, "add_flags", kill))
+            sort(user, model, meddle)
         assert user.where(spam) == ["INBOX", "Junk"]
         if meanwhile == "renumbered":
             user.renumber("INBOX")

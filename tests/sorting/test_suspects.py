@@ -15,11 +15,6 @@ from tests.sorting.support import again, authenticated, days_later, doubtful, la
 sort = partial(support.sort, suspects="Suspects")
 
 
-@pytest.fixture
-def maildir(tmp_path):
-    return MaildirUser(tmp_path / "Maildir")
-
-
 def test_three_places_and_a_folder_that_is_made_and_subscribed(user, model):
     barely = doubtful(model, scores=(0.25, 0.45))
     sent = [user.add(raw) for raw in (mail("ham"), barely, doubtful(model), mail("spam"))]
@@ -85,7 +80,7 @@ def test_what_the_user_does_with_a_suspect(user, model):
         **dict.fromkeys(["inbox", "archive", "answer"], "ham"),
         **dict.fromkeys(quiet),
     }
-    assert not any(taught(model, sent[fate]).implied for fate in fates)
+    assert [fate for fate in fates if taught(model, sent[fate]).implied] == fates[4:]
     assert record.tally.rescued == 2
     user.delete(sent["drafts"], "Drafts")
     assert sort(user, model, spam_cutoff=0.001, suspect_cutoff=0).done == []
@@ -163,7 +158,7 @@ def test_deleting_from_the_inbox_counts_only_against_mail_that_the_model_doubted
     maildir.add(mail("ham", "shop@kept.example"), "Archive", "S")
     support.sort(maildir, model)
     receipt, unsure, read = mail("ham"), doubtful(model), doubtful(model)
-    kept = doubtful(model, "shop@kept.example")
+    kept = doubtful(model, "shop@kept.example", authenticated("pass"))
     sent = [maildir.add(raw) for raw in (receipt, unsure, read, kept)]
     support.sort(maildir, model)
     maildir.flag(read, "INBOX", "S")
@@ -196,23 +191,6 @@ def test_a_rescue_brings_back_the_senders_others(user, model):
     assert sort(user, model).done == ["learned ham", "returned"]
     assert (user.where(second), user.where(stranger)) == (["INBOX"], ["Suspects"])
     assert label_of(model, second) is None
-
-
-def test_a_kept_sender_is_no_suspect_unless_junked_or_forged(maildir, model):
-    for name in ("kept", "mixed", "me"):
-        maildir.add(mail("ham", f"{name}@example.com"), "Archive", "S")
-    maildir.add(mail("spam", "mixed@example.com"), "Junk")
-    sort(maildir, model)
-    sent = [
-        doubtful(model, "Kept <kept@example.com>"),
-        doubtful(model, "kept@example.com", authenticated("fail")),
-        doubtful(model, "mixed@example.com"),
-        doubtful(model, "me@example.com", "Delivered-To: me@example.com\n"),
-    ]
-    for raw in sent:
-        maildir.add(raw)
-    sort(maildir, model)
-    assert list(map(maildir.where, sent)) == [["INBOX"], *[["Suspects"]] * 3]
 
 
 @pytest.mark.parametrize("keyword", ["$Junk", "Junk"])

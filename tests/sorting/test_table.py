@@ -171,7 +171,7 @@ def test_correspondents_are_never_moved_but_the_user_is_not_one(user, model):
     assert list(map(user.where, sent)) == [["INBOX"]] * 4 + [["Junk"]] * 3
 
 
-def test_learn_and_forget_outrank_a_folder_until_the_message_is_moved(user, model):
+def test_learn_and_forget_outrank_a_folder_until_the_message_is_junked_or_rescued(user, model):
     filed, junked = user.add(mail("ham"), "Archive"), user.add(mail("spam"), "Junk")
     settling, unread = user.add(mail("ham"), flags="S"), mail("spam")
     sort(user, model)
@@ -190,7 +190,7 @@ def test_learn_and_forget_outrank_a_folder_until_the_message_is_moved(user, mode
     user.move(junked, "Junk", "Archive")
     user.move(settling, "INBOX", "Junk")
     sort(user, model, settle=0)
-    assert [label_of(model, raw) for raw in (filed, junked, settling)] == ["ham", "ham", "spam"]
+    assert [label_of(model, raw) for raw in (filed, junked, settling)] == ["spam", "ham", "spam"]
 
 
 def test_the_first_run_takes_the_newest_of_each_label(user, model):
@@ -217,9 +217,9 @@ def test_a_run_with_nothing_new_reads_no_message(user, model):
 
 def test_another_inbox_and_a_change_of_flags_alone(user, model):
     ham, elsewhere = user.add(mail("ham"), "Archive"), user.add(mail("spam"))
-    assert sort(user, model, inbox="Archive", settle=0).done == []
+    assert sort(user, model, inbox=["Archive"], settle=0).done == []
     user.flag(ham, "Archive", "F")
-    assert sort(user, model, inbox="Archive", settle=0).done == ["learned ham"]
+    assert sort(user, model, inbox=["Archive"], settle=0).done == ["learned ham"]
     assert (user.where(elsewhere), label_of(model, elsewhere)) == (["INBOX"], None)
 
 

@@ -51,8 +51,6 @@ class World:
             self.meant[held.raw] = "spam"
         elif held.folder in ("Junk", "Suspects") and target in ("INBOX", "Archive"):
             self.meant[held.raw] = "ham"
-        elif (held.folder, target, held.flags) == ("Suspects", "Trash", ""):
-            self.meant[held.raw] = "spam"
 
     def renumber(self):
         self.finish()

@@ -12,6 +12,7 @@ from nbspam.api.teaching import id_of
 from nbspam.cli import options, output
 from nbspam.labels import UNSURE
 from nbspam.sorting import reasons
+from nbspam.sorting.reasons import Why
 from nbspam.store import pairing, reading
 from nbspam.store.judged import KEPT_DAYS, Judged
 
@@ -63,7 +64,7 @@ def command(
         )
         for _, journal in history.journals(history.models(settings))
         for message in history.recent(journal, days)
-        if (everything or words or history.is_away(message)) and _has(words, message)
+        if (everything or words or _is_spammy(message)) and _has(words, message)
     ]
     found.sort(key=_order)
     period = "the last day" if days == 1 else f"the last {min(days, KEPT_DAYS):g} days"
@@ -80,6 +81,11 @@ def command(
         _print_remedies("".join(f" {shlex.quote(str(word))}" for word in given))
     elif sys.stdout.isatty():
         output.line(f"Nothing {what} in {period}.")
+
+
+def _is_spammy(message: Judged) -> bool:
+    """Whether it has left the inbox, or would have if it had been unread."""
+    return history.is_away(message) or message.why == Why.ALREADY_READ
 
 
 def _has(words: tuple[str, ...], message: Judged) -> bool:

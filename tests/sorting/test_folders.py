@@ -1,20 +1,15 @@
-"""Folders that come, change their part or are renamed, and files that are restored."""
+"""Folders that come, change their role or are renamed, and files that are restored."""
 
 import shutil
 
 import pytest
 
 import nbspam
-from tests.mailboxes.users import DAY, MaildirUser
-from tests.sorting.support import days_later, label_of, mail, sort
+from tests.mailboxes.users import DAY
+from tests.sorting.support import days_later, label_of, mail, sort, taught
 
 
-@pytest.fixture
-def maildir(tmp_path):
-    return MaildirUser(tmp_path / "Maildir")
-
-
-def test_a_new_folder_is_announced_once_with_its_part(user, model):
+def test_a_new_folder_is_announced_once_with_its_role(user, model):
     sort(user, model)
     for name in ("Work", "Missed spam"):
         user.create(name)
@@ -27,7 +22,7 @@ def test_a_new_folder_is_announced_once_with_its_part(user, model):
     assert (record.done, sort(user, model).notes) == (["learned ham"], [])
 
 
-def test_what_a_folder_taught_follows_its_part(user, model):
+def test_what_a_folder_taught_follows_its_role(user, model):
     user.create("Stuff")
     alone, deleted, also_filed, by_hand = (user.add(mail("ham"), "Stuff", "S") for _ in range(4))
     user.copy(also_filed, "Stuff", "Archive")
@@ -40,11 +35,13 @@ def test_what_a_folder_taught_follows_its_part(user, model):
     def labels_with(**settings):
         sort(user, model, **settings)
         found = [label_of(model, raw) for raw in (alone, deleted, also_filed, by_hand)]
-        assert sum(nbspam.load(model).info().messages.values()) == 300 + sum(map(bool, found))
+        lessons = (taught(model, raw) for raw in (alone, deleted, also_filed, by_hand))
+        counted = sum(bool(each and each.label and not each.is_aside) for each in lessons)
+        assert sum(nbspam.load(model).info().messages.values()) == 300 + counted
         return found
 
     assert labels_with(ignore=["stuff"]) == [None, None, "ham", "ham"]
-    assert labels_with(spam_folder=["St*"]) == ["spam", None, "spam", "ham"]
+    assert labels_with(spam_folder=["St*"]) == ["spam", None, "ham", "ham"]
     assert labels_with() == ["ham", None, "ham", "ham"]
 
 

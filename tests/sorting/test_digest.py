@@ -1,0 +1,109 @@
+"""The message that lists the suspects."""
+
+import email
+import email.policy
+import re
+import shutil
+
+from tests.sorting.support import command, days_later, doubtful, id_for, label_of, mail, reviewed
+
+OPTIONS = ("--suspects", "Suspects", "--digest", "--settle", 0)
+
+
+def digests(user):
+    return [held for held in user.everything() if b"X-Nbspam-Listed" in held.raw]
+
+
+def text_of(held):
+    return email.message_from_bytes(held.raw, policy=email.policy.default).get_content()
+
+
+def listed(user):
+    """The ids in each digest."""
+    return sorted(re.findall(r"id:\w{12}", text_of(held)) for held in digests(user))
+
+
+def test_it_comes_at_once_and_then_weekly_but_junk_does_not_wait(user, model):
+    command(user, model, *OPTIONS)
+    assert not digests(user)
+    worse, better = (user.add(doubtful(model, scores=each)) for each in [(0.8, 0.95), (0.5, 0.7)])
+    command(user, model, *OPTIONS, "--dry-run")
+    assert command(user, model, *OPTIONS)[-1]["digested"] == 2
+    expected = [[id_for(better), id_for(worse)]]
+    assert listed(user) == expected
+    assert [(held.folder, held.flags) for held in digests(user)] == [("INBOX", "")]
+    later = user.add(doubtful(model))
+    for days, more in [(0, []), (6, []), (7.1, [[id_for(later)]]), (15, [])]:
+        with days_later(days):
+            command(user, model, *OPTIONS)
+        assert listed(user) == sorted(expected := expected + more)
+    misfiled = user.add(mail("ham"), "Junk")
+    with days_later(8):
+        command(user, model, *OPTIONS)
+    assert listed(user) == sorted([*expected, [id_for(misfiled)]])
+
+
+def test_it_is_never_judged_or_learned(user, model):
+    user.add(doubtful(model))
+    command(user, model, *OPTIONS)
+    [digest] = digests(user)
+    user.flag(digest.raw, "INBOX", "RS")
+    for source, target in [("INBOX", "Junk"), ("Junk", "Archive"), ("Archive", "Trash")]:
+        command(user, model, *OPTIONS)
+        user.move(digest.raw, source, target)
+    command(user, model, *OPTIONS)
+    assert label_of(model, digest.raw) is None
+    assert id_for(digest.raw) not in reviewed(model, "--all")
+
+
+def test_it_is_known_without_its_mark(maildir, model):
+    maildir.add(doubtful(model))
+    command(maildir, model, *OPTIONS)
+    [digest] = digests(maildir)
+    maildir.delete(digest.raw, "INBOX")
+    maildir.add(digest.raw, "Archive", "S")
+    command(maildir, model, *OPTIONS)
+    assert label_of(model, digest.raw) is None
+
+
+def test_a_forged_one_is_ordinary_mail_and_hides_nothing(maildir, model):
+    sender = "nbspam <digest@nbspam.invalid>"
+    maildir.add(mail("ham", "me@example.com", sender), "Sent")  # a reply to a real one
+    suspect = maildir.add(doubtful(model))
+    headers = f"X-Nbspam-Listed: {id_for(suspect)}\nMessage-ID: <ab.cd@nbspam.invalid>\n"
+    forged = maildir.add(mail("spam", sender, headers=headers))
+    command(maildir, model, *OPTIONS)
+    assert maildir.where(forged) != ["INBOX"]
+    assert any(id_for(suspect) in ids for ids in listed(maildir))
+
+
+def test_two_machines_add_one_between_them(user, model, tmp_path):
+    laptop = shutil.copytree(model.parent, tmp_path / "laptop") / model.name
+    first = user.add(doubtful(model))
+    command(user, model, *OPTIONS)
+    second = user.add(doubtful(model))
+    for machine in (model, laptop):
+        command(user, machine, *OPTIONS)
+    assert listed(user) == [[id_for(first)]]
+    with days_later(7.1):
+        command(user, laptop, *OPTIONS)
+        command(user, model, *OPTIONS)
+    assert listed(user) == sorted([[id_for(first)], [id_for(second)]])
+    assert not any(label_of(each, held.raw) for each in (model, laptop) for held in digests(user))
+
+
+def test_text_from_mail_stays_text(maildir, model):
+    subject = (
+        "=?utf-8?q?caf=C3=A9=0D=0ABcc:_x=1B[2J=E2=80=AE?= https://evil.example/a www.evil.example "
+        "192.0.2.7/b at 10:30 for 9.99"
+    )
+    maildir.create("Suspects")
+    maildir.add(
+        mail("spam", "<b>Pat</b> <pat@evil.example>", headers=f"Subject: {subject}\n"), "Suspects"
+    )
+    command(maildir, model, *OPTIONS)
+    [digest] = digests(maildir)
+    text = text_of(digest)
+    assert b"Content-Type: text/plain" in digest.raw and b"\nBcc" not in digest.raw
+    assert "café" in text and "10:30 for 9.99" in text and "2026-07-08" in text
+    assert not re.search(r"://|evil\.example|192\.0\.2\.7|\x1b|\u202e", text)

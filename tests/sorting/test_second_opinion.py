@@ -1,0 +1,63 @@
+"""Wanted mail that was delivered to Junk is offered to the user."""
+
+import pytest
+
+from tests.sorting.support import (
+    authenticated,
+    command,
+    doubtful,
+    id_for,
+    label_of,
+    mail,
+    reviewed,
+    taught,
+    write_to,
+)
+
+FRIEND = "jo@friend.example"
+SUSPECTS = ("--suspects", "Suspects", "--settle", 0)
+
+
+def test_what_comes_out_and_what_stays(user, model):
+    write_to(user, FRIEND)
+    command(user, model, *SUSPECTS)
+    out = [mail("ham"), doubtful(model, FRIEND)]
+    staying = [doubtful(model), mail("spam", FRIEND), mail("ham", headers=authenticated("fail"))]
+    for raw in out + staying:
+        user.add(raw, "Junk")
+    staying.append(user.add(mail("ham"), "Junk", "S"))
+    assert command(user, model, *SUSPECTS)[-1]["out_of_junk"] == 2
+    command(user, model, *SUSPECTS, "--spam-cutoff", 0.55)
+    assert list(map(user.where, out + staying)) == [["Suspects"]] * 2 + [["Junk"]] * 4
+    assert [label_of(model, raw) for raw in out] == [None, None]
+    assert all("delivered to Junk" in reviewed(model)[id_for(raw)]["why"] for raw in out)
+
+
+@pytest.mark.parametrize(("folder", "label"), [("Junk", "spam"), ("INBOX", "ham")])
+def test_the_user_has_the_last_word(user, model, folder, label):
+    command(user, model, *SUSPECTS)
+    raw = user.add(mail("ham"), "Junk")
+    command(user, model, *SUSPECTS)
+    user.move(raw, "Suspects", folder)
+    command(user, model, *SUSPECTS)
+    user.renumber(folder)
+    command(user, model, *SUSPECTS)
+    assert (user.where(raw), label_of(model, raw)) == ([folder], label)
+    assert not taught(model, raw).implied
+
+
+def test_undo_puts_it_back_in_junk_for_good(maildir, model):
+    command(maildir, model, *SUSPECTS)
+    raw = maildir.add(mail("ham"), "Junk")
+    command(maildir, model, *SUSPECTS)
+    command(maildir, model, "--undo")
+    command(maildir, model, *SUSPECTS)
+    assert maildir.where(raw) == ["Junk"]
+
+
+@pytest.mark.parametrize("options", [(), (*SUSPECTS, "--no-second-opinion")])
+def test_it_needs_the_folder_and_can_be_switched_off(maildir, model, options):
+    command(maildir, model, *options)
+    raw = maildir.add(mail("ham"), "Junk")
+    command(maildir, model, *options)
+    assert maildir.where(raw) == ["Junk"]
