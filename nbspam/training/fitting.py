@@ -31,6 +31,11 @@ class Fitted(NamedTuple):
     held_out: Forecast | None
 
     @property
+    def look_wrong(self) -> int:
+        """How many messages the score, when they were held out, was sure had the other label."""
+        return self.held_out.look_wrong() if self.held_out else 0
+
+    @property
     def expected(self) -> dict[str, Rate] | None:
         """The rates of its verdicts."""
         return self.held_out.rates(self.model.cutoffs) if self.held_out else None
@@ -76,8 +81,8 @@ def fit(
     `late_share` is the share of the mail that is spam newer than any ham.
     """
     check_choices(choices)
-    if SPAM not in matrix.labels and (choices.refine or choices.max_ham_loss is not None):
-        raise UsageError("--refine and --max-ham-loss need a label named spam; leave them out")
+    if SPAM not in matrix.labels and choices.max_ham_loss is not None:
+        raise UsageError("--max-ham-loss needs a label named spam; leave it out")
     k = sweep.best.k if sweep else choices.k
     model = Model(*matrix.stored(), DEFAULT_K if k is None else k, tokenizer=tokenizer)
     model.choices = choices

@@ -10,6 +10,7 @@ from nbspam.training.metrics import Rate
 from nbspam.verdict.calibration import Cutoffs, capped, caution_floor
 
 _LOWEST_SPAM_CUTOFF = 0.5
+_VERY_SURE = 7.0  # in log odds: about a thousand to one
 
 
 class Forecast(NamedTuple):
@@ -40,6 +41,10 @@ class Forecast(NamedTuple):
         scores = self.scores(spam_cutoff)
         inside = (low <= scores) & (scores < spam_cutoff)
         return _rate(inside[self.is_spam]), _rate(inside[~self.is_spam])
+
+    def look_wrong(self) -> int:
+        """How many messages are very sure to be of the other label."""
+        return int(np.sum(np.where(self.is_spam, -1, 1) * self.estimates > _VERY_SURE))
 
     def spam_cutoff(self, max_ham_loss: float) -> float:
         """The lowest cut-off from 0.5 up that calls at most this share of the ham spam."""

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from nbspam.bayes.naive import DEFAULT_K
-from nbspam.tokenizers.v2.grams import BUCKETS
+from nbspam.tokenizers.grams import BUCKETS
 from nbspam.training.arrays import Flags, Floats, Ints
 from nbspam.training.heldout import spam_weights
 from nbspam.training.matrix import SECTIONS, CountArrays, Matrix

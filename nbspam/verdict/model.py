@@ -48,6 +48,7 @@ class JournalPlace(NamedTuple):
     id: str = ""  # empty for a model that has none
     last_entry: int = 0
     fitted_entry: int = 0  # the last that was there when k and the scores were fitted
+    revision: str = ""  # the journal's, when the model last held exactly its lessons
 
 
 class Model:
@@ -71,6 +72,7 @@ class Model:
         self.pruned = 0  # tokens dropped so far
         self.corrections = Corrections()
         self.choices = Choices()
+        self.entries: dict[str, str] = {}  # "allow" or "block", by the text of each entry
         self.journal = JournalPlace()
         self.file_format: int | None = None  # of the file that it was read from, if any
 

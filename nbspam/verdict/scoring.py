@@ -23,6 +23,7 @@ class Result(NamedTuple):
     label: str | None  # the naive Bayes argmax
     log_odds: float | None  # the naive Bayes natural-log odds of spam
     posteriors: dict[str, float | None]
+    entry: str | None = None  # the entry that gave the verdict, such as "block @x.example"
 
 
 class Score(NamedTuple):
