@@ -1,5 +1,10 @@
 """Failures that a user can put right. Each says the cause and the remedy in one line."""
 
+import errno
+
+# The loader of libraries and the starter of threads give no error number, only these words.
+_LACK_OF_MEMORY = ("failed to map segment", "cannot map zero-fill", "can't start new thread")
+
 
 class NbspamError(Exception):
     """The base of every error that nbspam raises on purpose. Exit codes are sysexits'."""
@@ -51,6 +56,12 @@ class CannotWriteError(NbspamError):
     exit_code = 73
 
 
+class StreamError(NbspamError):
+    """Reading or writing failed, as on a closed standard stream."""
+
+    exit_code = 74
+
+
 class TryAgainError(NbspamError):
     """Nothing has changed, and the same call may work later."""
 
@@ -69,3 +80,30 @@ def unwritable(path: object, error: OSError) -> CannotWriteError:
         f"cannot write {path}: {error.strerror or error}",
         "check the folder, its permissions and free space",
     )
+
+
+def explained(error: BaseException) -> NbspamError:
+    """Any exception as one of ours. Its exit code is never 0, 1 or 2, which are verdicts."""
+    if isinstance(error, NbspamError):
+        return error
+    if _is_lack_of_memory(error):
+        return TryAgainError("out of memory", "raise the limit, or prune the model")
+    if isinstance(error, KeyboardInterrupt):
+        return TryAgainError("interrupted")
+    if isinstance(error, OSError):
+        return StreamError(f"input or output failed: {error}", "check the disk and the pipe")
+    name = type(error).__name__  # its `repr` may hold a whole message
+    return NbspamError(f"internal error, please report it: {name}: {error!s:.200}")
+
+
+def _is_lack_of_memory(error: BaseException | None) -> bool:
+    """Whether it is, or was raised in handling, one of the ways in which memory runs out."""
+    while error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            return True
+        if isinstance(error, ImportError | RuntimeError) and any(
+            words in str(error) for words in _LACK_OF_MEMORY
+        ):
+            return True
+        error = error.__cause__ or error.__context__
+    return False

@@ -41,6 +41,7 @@ def no_real_settings(tmp_path_factory):
     """The same as `no_real_model`, for fixtures that outlast a test."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("NBSPAM_MODEL", raising=False)
+        patch.setenv("NBSPAM_NO_REFIT", "1")  # no test starts one in the background unasked
         for kind in ("DATA", "CONFIG", "STATE"):
             patch.setenv(f"XDG_{kind}_HOME", str(tmp_path_factory.mktemp("xdg")))
         yield

@@ -10,7 +10,7 @@ from importlib import import_module
 import click
 
 from nbspam import __version__
-from nbspam.cli.failure import ClosedStreamError, complain
+from nbspam.cli.failure import closed, complain
 from nbspam.errors import UsageError
 
 _JOBS = {
@@ -114,7 +114,7 @@ def _prepare_streams(arguments: list[str]) -> None:
         sys.stdout = os.fdopen(1, "w", closefd=False)
         options = {word.partition("=")[0] for word in arguments}
         if _REPORTS.intersection(arguments[:1]) and options.isdisjoint(_MORE_THAN_A_REPORT):
-            raise ClosedStreamError("output")
+            raise closed("output")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

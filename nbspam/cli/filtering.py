@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from nbspam.cli.failure import ClosedStreamError, complain
+from nbspam.cli.failure import closed, complain
 
 _CHUNK_BYTES = 1 << 16
 _HELP = {"-h", "--help"}
@@ -41,7 +41,7 @@ def deliver(arguments: list[str]) -> int:
     raw = bytearray()
     chunk = b""  # read, but not yet in `raw`
     if not (sys.stdin and sys.stdout):
-        complain(ClosedStreamError("output" if sys.stdin else "input"))
+        complain(closed("output" if sys.stdin else "input"))
         return os.EX_TEMPFAIL
     try:
         options = _options(arguments)

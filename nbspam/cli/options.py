@@ -94,32 +94,6 @@ cutoffs = stack(
     click.option("--spam-cutoff", type=SHARE, metavar="P", help="Scores from P up are spam."),
     click.option("--ham-cutoff", type=SHARE, metavar="P", help="Scores below P are ham."),
 )
-mailbox = stack(
-    click.option("--suspects", metavar="FOLDER", help="Move doubtful mail to this folder."),
-    click.option(
-        "--second-opinion/--no-second-opinion",
-        default=True,
-        help="Whether wanted mail that was delivered to Junk comes out. Default: it does.",
-    ),
-    click.option("--inbox", metavar="FOLDER", help="The inbox, if it is not found."),
-    click.option("--junk", metavar="FOLDER", help="The Junk folder, likewise."),
-    click.option("--ignore", multiple=True, metavar="GLOB", help="Leave these folders out."),
-    click.option("--spam-folder", multiple=True, metavar="GLOB", help="Learn spam from these too."),
-    click.option(
-        "--password-command",
-        metavar="COMMAND",
-        help="Prints the password. Default: $NBSPAM_PASSWORD, else a prompt.",
-    ),
-    click.option("--oauth", is_flag=True, help="The password is an OAuth access token."),
-    click.option("--ca-file", metavar="FILE", help="Trust the certificates in this PEM file."),
-)
-
-
-def on_command_line(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that the user gave, which outrank the settings file."""
-    source = click.get_current_context().get_parameter_source
-    default = click.core.ParameterSource.DEFAULT
-    return {name: value for name, value in options.items() if source(name) != default}
 
 
 def _name_and_path(

@@ -44,7 +44,7 @@ def tcp(where: str) -> socket.socket:
     """HOST:PORT, where a missing host means loopback."""
     host, _, port = where.rpartition(":")
     if not (port.isascii() and port.isdigit() and int(port) < 1 << 16):
-        raise UsageError(f"cannot listen on {where!r}; write HOST:PORT, as in 127.0.0.1:783")
+        raise UsageError(f"cannot listen on {where!r}", "write HOST:PORT, as in 127.0.0.1:783")
     host = host.strip("[]") or "127.0.0.1"
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -61,6 +61,6 @@ def address(listener: socket.socket) -> str:
 
 def _cannot_listen(where: str, error: OSError) -> CannotWriteError:
     return CannotWriteError(
-        f"cannot listen on {where}: {error.strerror or error}; "
-        "stop what holds it, or name another place with --socket or --listen"
+        f"cannot listen on {where}: {error.strerror or error}",
+        "stop what holds it, or name another place with --socket or --listen",
     )

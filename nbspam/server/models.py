@@ -6,10 +6,11 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from typing import NamedTuple
 
 from nbspam.api.classifier import Classifier
-from nbspam.errors import NbspamError
+from nbspam.errors import NbspamError, explained
 from nbspam.store import layers
 
 CACHE_BYTES = 32 << 20
@@ -17,12 +18,9 @@ CACHE_BYTES = 32 << 20
 _ENTRY_BYTES = 2048
 # Needs everything that is loaded on first use, so that no client waits for that.
 _WARM_UP = "Content-Type: text/html\n\n<p>café".encode()
-# Preparing takes far longer than loading. So in a run of changes, each less than this after the
-# last, only the first model and the last are prepared.
-_SETTLE_SECONDS = 2.0
-# A file that will not load is tried again, but with no more than a tenth of the server's time.
-_RETRY_FACTOR = 10
-_LONGEST_RETRY_SECONDS = 1.0
+# Preparing a model takes far longer than loading it, so it waits until changes have stopped.
+_SECONDS_BEFORE_PREPARING = 2.0
+_SECONDS_BEFORE_RETRYING = 1.0
 
 
 class FileVersion(NamedTuple):
@@ -55,54 +53,45 @@ class SiteModel:
         self._load = load
         self._note = note
         self._lock = threading.Lock()
-        self._retry_at = 0.0
-        self._failure = ""
-        self._failed_version: FileVersion | None = None
-        self._settled_at = 0.0
-        self._take(file_version(path))
+        self._version = file_version(path)  # when loading was last tried
+        self._failure = ""  # why that did not work
+        self._retry_at = self._prepare_at = inf
+        self._classifier = load()
+        self._classifier.classify(_WARM_UP)
         self._prepare()
 
     def current(self) -> Classifier:
         """The model in the file, or the last one that could be loaded."""
         with self._lock:
             version = file_version(self.path)
-            if version != self._version and (
-                version != self._failed_version or time.monotonic() >= self._retry_at
-            ):
-                self._reload(version)
+            if version != self._version:
+                self._version, self._failure = version, ""
+                self._reload()
+            elif time.monotonic() >= self._retry_at:
+                self._reload()
             return self._classifier
 
     def tend(self) -> None:
-        """Between requests: load a changed model, and prepare one that has settled."""
+        """Between requests: load a changed model, and prepare one that has stopped changing."""
         self.current()
         with self._lock:
-            if not self._prepared and time.monotonic() >= self._settled_at:
+            if time.monotonic() >= self._prepare_at:
                 self._prepare()
 
-    def _reload(self, version: FileVersion | None) -> None:
-        start = time.monotonic()
+    def _reload(self) -> None:
         try:
-            self._take(version)
+            classifier = self._load()
+            classifier.classify(_WARM_UP)
         except Exception as error:
-            now = time.monotonic()
-            self._retry_at = now + min(_RETRY_FACTOR * (now - start), _LONGEST_RETRY_SECONDS)
-            failure = str(error) if isinstance(error, NbspamError) else f"of {error!r}"
-            if (failure, version) != (self._failure, self._failed_version):
-                self._note(f"keeping the old model, because {failure}")
-            self._failure, self._failed_version = failure, version
-            return
-        if start >= self._settled_at:
-            self._prepare()
-        self._settled_at = time.monotonic() + _SETTLE_SECONDS
-
-    def _take(self, version: FileVersion | None) -> None:
-        classifier = self._load()
-        classifier.classify(_WARM_UP)
-        self._classifier, self._version, self._prepared = classifier, version, False
-        self._failure = ""
+            if (failure := str(explained(error))) != self._failure:
+                self._note(f"keeping the old model: {failure}")
+            self._failure, self._retry_at = failure, time.monotonic() + _SECONDS_BEFORE_RETRYING
+        else:
+            self._classifier, self._retry_at = classifier, inf
+            self._prepare_at = time.monotonic() + _SECONDS_BEFORE_PREPARING
 
     def _prepare(self) -> None:
-        self._prepared = True
+        self._prepare_at = inf
         with suppress(MemoryError):  # it works unprepared too, only more slowly
             self._classifier.expect_many()
 

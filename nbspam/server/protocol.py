@@ -48,23 +48,23 @@ class RequestReader:
         self._stated_length: int | None = None
         self.head: Request | None = None  # once it has been read; its message is empty
         self.started = False
-        self.ended = False
+        self._ended = False
 
     @property
     def complete(self) -> bool:
         """Without a stated length, the message runs to the end of the stream."""
-        return self.ended or len(self._data) == self._stated_length
+        return self._ended or len(self._data) == self._stated_length
 
     def feed(self, chunk: bytes) -> None:
         """Take the next piece. An empty one is the end of the stream."""
         self._data += chunk
         self.started |= bool(chunk)
-        self.ended = not chunk
+        self._ended = not chunk
         self.head = self.head or self._read_head()
         if not self.head:
             if len(self._data) > MAX_HEAD_BYTES:
                 raise Refusal("Request headers too long")
-            if self.ended:
+            if self._ended:
                 raise Refusal("Request cut short")
         elif self._stated_length is None:
             if len(self._data) > self._max_size:
@@ -72,7 +72,7 @@ class RequestReader:
         elif len(self._data) >= self._stated_length:
             # As spamd does. SpamAssassin's Perl client may send a line end more than it states.
             del self._data[self._stated_length :]
-        elif self.ended:
+        elif self._ended:
             raise Refusal("Message shorter than its Content-length")
 
     def request(self) -> Request:

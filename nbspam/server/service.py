@@ -41,7 +41,7 @@ class Service:
     def __init__(
         self, site: SiteModel, users: str | None, allow_tell: bool, note: Callable[[str], None]
     ) -> None:
-        self._site = site
+        self.site = site
         self._users = users
         self._allow_tell = allow_tell
         self._note = note
@@ -62,7 +62,7 @@ class Service:
         return Answer(reply(request, [status], _body(request, classifier, result, value)), result)
 
     def _classifier_for(self, user: str) -> Classifier:
-        site = self._site.current()
+        site = self.site.current()
         if self._users and user and (layer := self._layers.get(self._users, user)):
             return site.with_layer(layer)
         return site
@@ -90,11 +90,11 @@ class Service:
     @contextmanager
     def _editing(self, user: str) -> Iterator[Classifier]:
         if not self._users:
-            with edit(self._site.path) as site:
+            with edit(self.site.path) as site:
                 yield site
         elif user:
             with layers.editing(self._users, user) as layer:
-                yield self._site.current().with_layer(layer)
+                yield self.site.current().with_layer(layer)
         else:
             raise Refusal("TELL needs a User, as each user has their own layer", os.EX_NOUSER)
 

@@ -38,18 +38,21 @@ def site(model, monkeypatch):
 def test_a_failed_reload_is_noted_once_and_tried_again(site, failure):
     first = site.model.current()
     site.failures = [failure, failure]
-    assert [site.change(), site.model.current()] == [first, first]
-    assert site.model.current() is not first
+    assert site.change() is first
+    for is_old in (True, False):
+        assert site.model.current() is first
+        site.now += 1
+        assert (site.model.current() is first) == is_old
     assert len(site.notes) == 1
 
 
-def test_of_a_run_of_reloads_the_first_and_the_last_are_prepared(site):
+def test_of_a_run_of_reloads_only_the_last_is_prepared(site):
     loaded = [site.model.current(), *(site.change() for _ in range(4))]
     site.model.tend()
-    assert site.prepared == loaded[:2]
+    assert site.prepared == loaded[:1]
     site.now += 3
     site.model.tend()
-    assert site.prepared == [*loaded[:2], loaded[-1]]
+    assert site.prepared == [loaded[0], loaded[-1]]
 
 
 def test_the_cache_keeps_the_layers_last_used_within_its_size(model, tmp_path):

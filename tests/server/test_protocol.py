@@ -25,10 +25,8 @@ PIECES = [
 def read(data, step=7, max_size=1000):
     chunks = (data[at : at + step] for at in range(0, len(data), step))
     reader = RequestReader(max_size)
-    while not reader.ended:
+    while not reader.complete:
         reader.feed(next(chunks, b""))
-        if reader.head and reader.head.verb in ("PING", "SKIP"):
-            break
     return reader.request()
 
 

@@ -2,19 +2,17 @@ import json
 import os
 import re
 import resource
-import socket
+import select
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
+import psutil
 import pytest
 
 import nbspam
 from benchmarks.extremes import HTML, attached, pdf
-from nbspam.server.loop import Work
-from nbspam.server.server import Limits, Server
-from nbspam.server.service import Answer
 from nbspam.store import writing
 from tests.support import HAM, SAMPLE, SPAM, assert_refused, run, run_json, sample_mail
 
@@ -194,25 +192,20 @@ def test_a_tell_that_waits_for_the_lock_holds_up_nobody(serve, model):
 
 @pytest.mark.parametrize(
     ("message", "is_slow"),
-    [
-        (HTML + b"<p>Hello", False),
-        (HTML + b"<style>" + b"*," * 1000 + b"*{color:red}</style>" + b"<p>x" * 1000, True),
-        (attached("a.pdf", pdf(b"")), True),
-        ("".join(map(chr, range(0x3000, 0xA000))).encode(), True),
-    ],
-    ids=["plain page", "costly page", "PDF", "many letters"],
+    [(HTML + b"<p>Hello", False), (SPAM * 1000, True), (attached("a.pdf", pdf(b"")), True)],
+    ids=["plain page", "large", "PDF"],
 )
-def test_a_small_but_costly_message_is_judged_off_the_main_thread(message, is_slow):
-    def answer(request):
-        return Answer([" ".join(nbspam.tokenize(bytes(request.message))).encode()])
+def test_a_costly_message_is_judged_on_another_thread(serve, message, is_slow):
+    server = serve()
+    threads = psutil.Process(server.process.pid).num_threads
+    before = threads()
+    assert b"EX_OK" in server.ask(b"CHECK", message)
+    assert threads() - before == is_slow
 
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        theirs.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n" % len(message) + message)
-        theirs.shutdown(socket.SHUT_WR)
-        visit = Server(answer, Limits(), print).converse(ours)
-        step = next(visit)
-        with suppress(StopIteration):
-            while not isinstance(step, Work):
-                step = visit.send(True)
-    assert isinstance(step, Work) == is_slow
+
+def test_a_client_that_trickles_runs_out_of_time(serve):
+    with serve("--timeout", 0.2).connect() as client:
+        client.sendall(b"CHECK SPAMC/1.5\r\n\r\n")
+        while not select.select([client], [], [], 0.02)[0]:
+            client.sendall(b"x")
+        assert client.recv(100).startswith(b"SPAMD/1.0 75 ")

@@ -1,5 +1,6 @@
 """`nbspam serve`."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -14,11 +15,10 @@ from nbspam.cli import options, output
 from nbspam.cli import users as user_options
 from nbspam.errors import UsageError
 from nbspam.server import listeners, memory, requestlog, systemd
-from nbspam.server.loop import Loop
 from nbspam.server.models import SiteModel
 from nbspam.server.protocol import Request
-from nbspam.server.server import THREADS, Limits, Server
 from nbspam.server.service import Answer, Service
+from nbspam.server.visits import Limits, Server
 from nbspam.store import layers
 from nbspam.store.reading import model_path
 
@@ -84,8 +84,9 @@ def command(
 ) -> None:
     """Stay resident, and answer spamc, Exim and other spamd clients.
 
-    The model is read again when its file changes. With --users and --allow-tell, what a user
-    teaches changes their own verdicts, and nobody else's. SIGTERM finishes the requests in flight.
+    Started by a systemd socket unit, it listens on that unit's socket. The model is read again when
+    its file changes. With --users and --allow-tell, what a user teaches changes their own verdicts,
+    and nobody else's. SIGTERM finishes the requests in flight.
 
     \b
     Example:
@@ -93,35 +94,40 @@ def command(
       spamc -U /run/nbspam/socket -c < message.eml
     """
     if socket_path and listen:
-        raise UsageError("--socket and --listen are two ways to listen; give one")
+        raise UsageError("--socket and --listen are two ways to listen", "give one")
     if socket_mode is not None and not socket_path:
-        raise UsageError("--socket-mode is for a Unix socket; add --socket PATH")
+        raise UsageError("--socket-mode is for a Unix socket", "add --socket PATH")
 
     memory.keep_flat()
     folder = None if users is None else layers.checked_folder(users)
     path = model_path(model)
     site = SiteModel(path, partial(load, path, ham_cutoff, spam_cutoff), _note)
-    server = Server(
-        Service(site, folder, allow_tell, _note).answer,
-        Limits(max_size, max_connections, timeout),
-        _note,
-        partial(_record, log_form) if log_form else None,
-    )
-    loop = Loop(server.converse, max_connections, THREADS, _note)
+    service = Service(site, folder, allow_tell, _note)
+    limits = Limits(max_size, max_connections, timeout)
+    server = Server(service, limits, _note, partial(_record, log_form))
+    asyncio.run(_serve(server, _listening(socket_path, socket_mode, listen)))
+
+
+def _listening(
+    path: str | None, mode: int | None, listen: str | None
+) -> AbstractContextManager[socket.socket]:
+    if path:
+        return listeners.unix(path, 0o600 if mode is None else mode)
+    if listen:
+        return listeners.tcp(listen)
+    return systemd.passed_socket() or listeners.tcp("127.0.0.1:783")
+
+
+async def _serve(server: Server, listening: AbstractContextManager[socket.socket]) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    listening: AbstractContextManager[socket.socket]
-    if socket_path:
-        listening = listeners.unix(socket_path, 0o600 if socket_mode is None else socket_mode)
-    else:
-        listening = listeners.tcp(listen or "127.0.0.1:783")
     with listening as listener:
         _note(f"listening on {listeners.address(listener)}")
         systemd.notify("READY=1", _note)
-        loop.serve(listener, stop, site.tend)
+        await server.accept_until(stop, listener)
         systemd.notify("STOPPING=1", _note)
-    loop.finish()
+    await server.finish()
 
 
 # Mail is still filtered when a log cannot be written.
@@ -130,6 +136,7 @@ def _note(text: str) -> None:
         output.notes([f"nbspam: {text}"])
 
 
-def _record(form: str, request: Request | None, answer: Answer, seconds: float) -> None:
-    with suppress(OSError):
-        os.write(1, f"{requestlog.line(form, request, answer, seconds)}\n".encode())
+def _record(form: str | None, request: Request | None, answer: Answer, seconds: float) -> None:
+    if form:
+        with suppress(OSError):
+            os.write(1, f"{requestlog.line(form, request, answer, seconds)}\n".encode())

@@ -1,0 +1,193 @@
+"""Accept clients, read each one's request, send the answer, and limit what a client may use.
+
+One thread serves them all, so a client who sends nothing costs only a descriptor.
+"""
+
+import asyncio
+import os
+import socket
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from nbspam.errors import explained
+from nbspam.mail import budget
+from nbspam.server.protocol import Refusal, Reply, Request, RequestReader
+from nbspam.server.service import Answer, Service
+
+# The main thread gives a message this much, which is enough for most real mail.
+_QUICK_BYTES = 128 << 10
+_QUICK_STEPS = 15_000
+_STACK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 16
+
+# A request may trickle in, and its reply out, for this many idle timeouts each.
+_TIMEOUTS_PER_REQUEST = 4
+_POLL_SECONDS = 0.2
+# When every place is taken, a client that has kept us waiting this long gives up its own.
+_PATIENCE_SECONDS = 1.0
+_SECONDS_TO_FINISH = 10.0
+
+# Is given the request as far as it was read, its answer, and the seconds since the client came.
+Record = Callable[[Request | None, Answer, float], None]
+Got = TypeVar("Got")
+
+
+class Limits(NamedTuple):
+    """What clients may use."""
+
+    max_size: int = 64 << 20
+    max_connections: int = 128
+    timeout: float = 30.0
+
+
+class Server:
+    """Serves one request on each connection."""
+
+    def __init__(
+        self, service: Service, limits: Limits, note: Callable[[str], None], record: Record
+    ) -> None:
+        self._service = service
+        self._limits = limits
+        self._note = note
+        self._record = record
+        self._visits: dict[socket.socket, asyncio.Task[None]] = {}
+        self._waiting_since: dict[socket.socket, float] = {}  # clients whose turn it is to act
+        # A TELL may wait long for a lock, and a large or intricate message takes long to read.
+        threading.stack_size(_STACK_BYTES)
+        self._teaching, self._slow = ThreadPoolExecutor(4), ThreadPoolExecutor(2)
+
+    async def accept_until(self, stop: threading.Event, listener: socket.socket) -> None:
+        """Accept clients until `stop` is set, and then those who have already connected."""
+        listener.setblocking(False)
+        while not stop.is_set():
+            self._service.site.tend()
+            if not await _is_called(listener):
+                continue
+            if len(self._visits) >= self._limits.max_connections or not self._accept(listener):
+                await self._turn_away_slower_than(_PATIENCE_SECONDS)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline and self._accept(listener):
+            pass
+
+    async def finish(self) -> None:
+        """Serve the requests in flight. Clients get a little time, and work all that it needs."""
+        while self._visits:
+            await self._turn_away_slower_than(_SECONDS_TO_FINISH)
+
+    def _accept(self, listener: socket.socket) -> bool:
+        try:
+            client, _ = listener.accept()
+        except (BlockingIOError, ConnectionError):
+            return False
+        except (OSError, MemoryError) as error:  # out of descriptors, most likely
+            self._note(f"cannot accept a client: {explained(error)}")
+            return False
+        client.setblocking(False)
+        self._visits[client] = asyncio.create_task(self._visit(client))
+        return True
+
+    async def _turn_away_slower_than(self, seconds: float) -> None:
+        """End the slowest client's visit if it is that slow, and wait a little for one to end."""
+        slowest = min(self._waiting_since, key=self._waiting_since.__getitem__, default=None)
+        if slowest and time.monotonic() - self._waiting_since[slowest] > seconds:
+            self._visits[slowest].cancel()
+        if visits := self._visits.values():
+            await asyncio.wait(visits, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _visit(self, client: socket.socket) -> None:
+        try:
+            with client, suppress(OSError):  # the client has gone, or is too slow
+                await self._send(client, await self._reply_to(client))
+                await self._drain(client)
+        except Exception as error:
+            self._note(f"turned a client away: {explained(error)}")
+        finally:
+            del self._visits[client]
+            self._waiting_since.pop(client, None)
+
+    async def _reply_to(self, client: socket.socket) -> Reply:
+        start = time.monotonic()
+        reader = RequestReader(self._limits.max_size)
+        request: Request | None = None
+        try:
+            request = await self._read(client, reader)
+            answer = await self._answer(request)
+        except Exception as error:
+            if isinstance(error, ConnectionError) and not request:
+                raise
+            if not isinstance(error, Refusal):
+                self._note(f"a request failed: {explained(error)}")
+                error = Refusal("Failed; see the server's log", os.EX_TEMPFAIL)
+            answer = Answer(error.reply(), outcome=f"refused: {error}")
+        if reader.started:
+            self._record(request or reader.head, answer, time.monotonic() - start)
+        return answer.reply
+
+    async def _read(self, client: socket.socket, reader: RequestReader) -> Request:
+        self._waiting_since[client] = time.monotonic()
+        try:
+            while not reader.complete:
+                reader.feed(await self._receive(client, self._limits.timeout))
+        except TimeoutError:
+            raise Refusal("Timed out", os.EX_TEMPFAIL) from None
+        del self._waiting_since[client]
+        return reader.request()
+
+    async def _answer(self, request: Request) -> Answer:
+        answers: list[Answer] = []
+        if request.verb != "TELL" and len(request.message) <= _QUICK_BYTES:
+            budget.within(_QUICK_STEPS, lambda: answers.append(self._service.answer(request)))
+        if answers:
+            return answers[0]
+        threads = self._teaching if request.verb == "TELL" else self._slow
+        return await asyncio.wrap_future(threads.submit(self._service.answer, request))
+
+    async def _send(self, client: socket.socket, reply: Reply) -> None:
+        self._waiting_since[client] = time.monotonic()
+        if sum(map(len, reply)) < _CHUNK_BYTES:  # one packet, and so no wait for an ACK
+            reply = [b"".join(reply)]
+        send = asyncio.get_running_loop().sock_sendall
+        for piece in reply:
+            for at in range(0, len(piece), _CHUNK_BYTES):
+                await self._in_time(
+                    client,
+                    self._limits.timeout,
+                    send(client, memoryview(piece)[at : at + _CHUNK_BYTES]),
+                )
+
+    async def _drain(self, client: socket.socket) -> None:
+        """Closing with input unread would reset the connection, and lose the reply."""
+        client.shutdown(socket.SHUT_WR)
+        while await self._receive(client, _PATIENCE_SECONDS):
+            pass
+
+    async def _receive(self, client: socket.socket, seconds: float) -> bytes:
+        receiving = asyncio.get_running_loop().sock_recv(client, _CHUNK_BYTES)
+        chunk = await self._in_time(client, seconds, receiving)
+        if len(chunk) == _CHUNK_BYTES:  # more is waiting, and other clients must get their turn
+            await asyncio.sleep(0)
+        return chunk
+
+    async def _in_time(self, client: socket.socket, seconds: float, step: Awaitable[Got]) -> Got:
+        """Raises TimeoutError if one step takes `seconds`, or the client's whole turn too long."""
+        async with asyncio.timeout(seconds):
+            got = await step
+        spent = time.monotonic() - self._waiting_since[client]
+        if spent > _TIMEOUTS_PER_REQUEST * self._limits.timeout:
+            raise TimeoutError
+        return got
+
+
+async def _is_called(listener: socket.socket) -> bool:
+    """Wait a little for a client. `sock_accept` would lose one that came as its time ran out."""
+    loop, called = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener, called.set)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_POLL_SECONDS):
+            await called.wait()
+    loop.remove_reader(listener)
+    return called.is_set()
