@@ -8,10 +8,10 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from nbspam.errors import explained
 from nbspam.mail import budget
@@ -33,7 +33,6 @@ _SECONDS_TO_FINISH = 10.0
 
 # Is given the request as far as it was read, its answer, and the seconds since the client came.
 Record = Callable[[Request | None, Answer, float], None]
-Got = TypeVar("Got")
 
 
 class Limits(NamedTuple):
@@ -65,7 +64,7 @@ class Server:
         listener.setblocking(False)
         while not stop.is_set():
             self._service.site.tend()
-            if not await _is_called(listener):
+            if not await _is_ready(listener, _POLL_SECONDS):
                 continue
             if len(self._visits) >= self._limits.max_connections or not self._accept(listener):
                 await self._turn_away_slower_than(_PATIENCE_SECONDS)
@@ -150,14 +149,13 @@ class Server:
         self._waiting_since[client] = time.monotonic()
         if sum(map(len, reply)) < _CHUNK_BYTES:  # one packet, and so no wait for an ACK
             reply = [b"".join(reply)]
-        send = asyncio.get_running_loop().sock_sendall
-        for piece in reply:
-            for at in range(0, len(piece), _CHUNK_BYTES):
-                await self._in_time(
-                    client,
-                    self._limits.timeout,
-                    send(client, memoryview(piece)[at : at + _CHUNK_BYTES]),
-                )
+        for whole in reply:
+            piece = memoryview(whole)
+            while piece:
+                try:
+                    piece = piece[client.send(piece) :]
+                except BlockingIOError:
+                    await self._wait_for(client, self._limits.timeout, to_write=True)
 
     async def _drain(self, client: socket.socket) -> None:
         """Closing with input unread would reset the connection, and lose the reply."""
@@ -166,28 +164,32 @@ class Server:
             pass
 
     async def _receive(self, client: socket.socket, seconds: float) -> bytes:
-        receiving = asyncio.get_running_loop().sock_recv(client, _CHUNK_BYTES)
-        chunk = await self._in_time(client, seconds, receiving)
-        if len(chunk) == _CHUNK_BYTES:  # more is waiting, and other clients must get their turn
-            await asyncio.sleep(0)
-        return chunk
+        await self._wait_for(client, seconds)
+        return client.recv(_CHUNK_BYTES)
 
-    async def _in_time(self, client: socket.socket, seconds: float, step: Awaitable[Got]) -> Got:
-        """Raises TimeoutError if one step takes `seconds`, or the client's whole turn too long."""
-        async with asyncio.timeout(seconds):
-            got = await step
+    async def _wait_for(
+        self, client: socket.socket, seconds: float, to_write: bool = False
+    ) -> None:
+        """Raises TimeoutError after `seconds`, or if the client's whole turn has been too long."""
         spent = time.monotonic() - self._waiting_since[client]
-        if spent > _TIMEOUTS_PER_REQUEST * self._limits.timeout:
+        is_overdue = spent > _TIMEOUTS_PER_REQUEST * self._limits.timeout
+        if is_overdue or not await _is_ready(client, seconds, to_write):
             raise TimeoutError
-        return got
 
 
-async def _is_called(listener: socket.socket) -> bool:
-    """Wait a little for a client. `sock_accept` would lose one that came as its time ran out."""
-    loop, called = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(listener, called.set)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_POLL_SECONDS):
-            await called.wait()
-    loop.remove_reader(listener)
-    return called.is_set()
+async def _is_ready(end: socket.socket, seconds: float, to_write: bool = False) -> bool:
+    """Wait until a socket can be read or written, for at most `seconds`."""
+    loop = asyncio.get_running_loop()
+    ready: asyncio.Future[bool] = loop.create_future()
+
+    def decide(is_ready: bool) -> None:
+        if not ready.done():
+            ready.set_result(is_ready)
+
+    (loop.add_writer if to_write else loop.add_reader)(end.fileno(), decide, True)
+    timer = loop.call_later(seconds, decide, False)
+    try:
+        return await ready
+    finally:
+        timer.cancel()
+        (loop.remove_writer if to_write else loop.remove_reader)(end.fileno())
