@@ -31,9 +31,13 @@ def sender_of(fields: Fields) -> str:
 
 
 def address_token(value: bytes) -> bytes:
-    """The plain part of a field's first address. If it has none, of whatever looks like one."""
-    for text in (*addresses_in([value[:1000]]), value[:1000].lower().decode("latin-1")):
-        if address := _ADDRESS.search(text.encode()):
+    """A field's address as tokens spell it: the first in angle brackets, and only its plain part.
+
+    Names and comments count only in a field that has no address outside them.
+    """
+    value = value[:1000].lower()
+    for text in (without_comments(value, None), value):
+        if address := _ADDRESS.search(text, text.find(b"<") + 1):
             return address[0]
     return b""
 

@@ -1,15 +1,13 @@
-"""One allowance of work for a message, shared by its pages and documents.
+"""One allowance of work for a message, shared by its documents.
 
 Work is counted in steps, and not timed, so that a message reads the same on any machine. A step
 is about a microsecond.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
-from itertools import chain
 
 STEPS = 300_000
-_TURNS_AT_ONCE = 250
 
 _patience = ContextVar("patience", default=STEPS)
 
@@ -43,16 +41,6 @@ class Budget:
         self._limit = _patience.get()
         # Only `within` stops for work that must be done in any case, such as splitting words.
         self.is_hurried = self._limit < STEPS
-
-    def turns(self, steps: int) -> Iterator[int]:
-        """For a loop with no set end, each turn of which takes so many steps."""
-
-        def paid() -> Iterator[range]:
-            while True:
-                self.spend(steps * _TURNS_AT_ONCE)
-                yield range(_TURNS_AT_ONCE)
-
-        return chain.from_iterable(paid())
 
     def spend(self, steps: int) -> None:
         """Call this before the work, or after a small piece of it."""

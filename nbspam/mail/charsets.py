@@ -1,6 +1,13 @@
-"""Decode text with vendors' characters as browsers read them, and with UTF-8 in headers."""
+"""What the tokenizer adds to `decode`: vendors' characters and names, and UTF-8 in headers.
+
+They are apart because a message's identity rests on `decode`, which so must never change.
+"""
 
 import codecs
+import re
+from functools import cache, lru_cache
+
+import webencodings
 
 from nbspam.mail import decode
 
@@ -12,7 +19,27 @@ def to_text(data: bytes, charset: str) -> str:
     """As `decode.to_text`, with the characters that Windows added to Japanese and Big5."""
     if charset in _EXTENDS_ASCII and data.isascii():
         return data.decode()
+    charset = _usual_name(charset)
     return decode.to_text(data, charset, _HANDLERS.get(decode.encoding_of(charset).name, "replace"))
+
+
+@lru_cache(maxsize=256)
+def _usual_name(label: str) -> str:
+    """Java and other libraries write their own names, such as `MS949`, `EUC_KR` and `8859_1`."""
+    if not label or label in webencodings.LABELS or label in decode.MAIL_CODECS:
+        return label
+    return _usual_names().get(_gist(label), label)
+
+
+@cache
+def _usual_names() -> dict[str, str]:
+    names = {_gist(label): label for label in [*webencodings.LABELS, *decode.MAIL_CODECS]}
+    return names | {"euccn": "gb2312", "uhc": "cp949"}
+
+
+def _gist(label: str) -> str:
+    """Without punctuation, or the vendor's name before a number."""
+    return re.sub(r"^x?(?:(?:ms|windows|win|ibm|cp|iso)(?=\d))?", "", re.sub(r"[\W_]", "", label))
 
 
 def header_text(value: bytes, charset: str) -> str:

@@ -10,7 +10,7 @@ import webencodings
 
 # Where mail differs from the web's table. ASCII is what mailers claim when nobody told them
 # better, so it reads as no label. The web bans the seven-bit encodings and lacks vendor names.
-_MAIL_CODECS = {
+MAIL_CODECS = {
     "ascii": "utf-8",
     "us-ascii": "utf-8",
     "ansi_x3.4-1968": "utf-8",
@@ -56,7 +56,7 @@ def to_text(data: bytes, charset: str, errors: str = "replace") -> str:
 def encoding_of(label: str) -> webencodings.Encoding:
     """What a charset label means in mail."""
     listed = webencodings.lookup(label) or webencodings.UTF8
-    name = _MAIL_CODECS.get(label) or _SUPERSETS.get(listed.name)
+    name = MAIL_CODECS.get(label) or _SUPERSETS.get(listed.name)
     return webencodings.Encoding(name, codecs.lookup(name)) if name else listed
 
 

@@ -1,11 +1,11 @@
-"""The opening words and the links of attached SVG, DOCX and PDF files."""
+"""The opening words and the links of attached SVG, DOCX, PDF and winmail.dat files."""
 
 import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from nbspam.mail import actions, charsets, decode
+from nbspam.mail import actions, charsets, decode, winmail
 from nbspam.mail.budget import Budget, Spent
 from nbspam.mail.html import unescaped
 from nbspam.mail.message import Part
@@ -30,11 +30,12 @@ _DOCX_LINK = re.compile(r"""Target=["'](https?:[^"'<>]++)""")
 _TAG = re.compile(r"<[^<>]*+>")
 
 
-def read(parts: list[Part], with_pdf: bool) -> Iterator[PartText]:
+def read(parts: list[Part], has_few_words: bool) -> Iterator[PartText]:
     """Those that there is work left for, out of one budget."""
     budget = Budget()
     for part in parts[:MAX_DOCUMENTS]:
-        if part.document == "pdf" and not with_pdf:
+        # These two are slow to open, and add little to a message with words of its own.
+        if part.document in ("pdf", "winmail") and not has_few_words:
             continue
         found = PartText()
         with suppress(Spent):
@@ -43,7 +44,8 @@ def read(parts: list[Part], with_pdf: bool) -> Iterator[PartText]:
             if part.document == "svg":
                 found = _svg(data, part.charset, budget)
             else:
-                found = _docx(data, budget) if part.document == "docx" else _pdf(data, budget)
+                opener = {"docx": _docx, "pdf": _pdf, "winmail": winmail.read}[part.document]
+                found = opener(data, budget)
         found = found._replace(text=" ".join(found.text.split())[:MAX_CHARACTERS])
         if any(found):
             yield found

@@ -20,6 +20,7 @@ _PARAMETER = re.compile(
 _NEXT_PARAMETER = re.compile(rb"\s(?:\(|[\w-]+=)")
 _PERCENT_ESCAPE = re.compile(rb"%([0-9A-Fa-f]{2})")
 _MAX_PARAMETER_BYTES = 4096
+_GAP = re.compile(rb"\n\r*\n")
 _DELIMITER = re.compile(rb'(?s)(\\.|[()"])')
 
 # A block without any of these is prose with a colon in it, such as "URGENT: claim your prize".
@@ -68,10 +69,19 @@ def read_head(data: bytes, start: int, end: int, limit: int) -> Head:
     return Head(fields, b"\n".join(stray), body_start)
 
 
+def head_of(raw: bytes, start: int = 0, end: int | None = None) -> tuple[Fields, int]:
+    """The fields of a message or part with any line ends, and where its body starts."""
+    end = min(len(raw) if end is None else end, start + MAX_HEADER_BYTES)
+    gap = _GAP.search(raw, start, end)
+    body_start = gap.end() if gap else end
+    block = raw[start:body_start].replace(b"\r", b"")
+    first_field = skip_envelope(block, 0, len(block))
+    return read_head(block, first_field, len(block), len(block)).fields, body_start
+
+
 def fields_of(raw: bytes) -> Fields:
     """A whole message's header fields."""
-    head = raw[:MAX_HEADER_BYTES].replace(b"\r", b"")
-    return read_head(head, skip_envelope(head, 0, len(head)), len(head), MAX_HEADER_BYTES).fields
+    return head_of(raw)[0]
 
 
 def skip_envelope(data: bytes, start: int, end: int) -> int:
@@ -87,9 +97,10 @@ def first(fields: Fields, name: bytes) -> bytes:
     return fields[name][0] if name in fields else b""
 
 
-def without_comments(value: bytes, specials: bytes) -> bytes:
+def without_comments(value: bytes, specials: bytes | None) -> bytes:
     """Also without quotation marks, and with `_` for each of the `specials` that was quoted.
 
+    With no `specials`, all that was quoted is left out.
     What follows an unclosed comment or quotation mark is part of it.
     """
     kept = []
@@ -98,8 +109,10 @@ def without_comments(value: bytes, specials: bytes) -> bytes:
     for piece in _DELIMITER.split(value):
         if piece == b'"' and not depth:
             is_quoted = not is_quoted
-        elif is_quoted:
+        elif is_quoted and specials:
             kept.append(piece.translate(bytes.maketrans(specials, b"_" * len(specials))))
+        elif is_quoted:
+            kept.append(b" ")
         elif piece == b"(":
             depth += 1
             kept.append(b" ")

@@ -6,7 +6,7 @@ from nbspam.mail import decode
 
 # The type of a part that holds the Subject and From of an attached or returned message.
 HEADING = "text/rfc822-headers"
-DOCUMENTS = ("svg", "docx", "pdf")
+DOCUMENTS = ("svg", "docx", "pdf", "winmail")
 _SNIFFED_BYTES = 1024
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
@@ -27,12 +27,17 @@ BY_TYPE = {
     "image/svg+xml": "svg",
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
     "application/pdf": "pdf",
+    "application/ms-tnef": "winmail",
+    "application/vnd.ms-tnef": "winmail",
+    "application/pkcs7-mime": "signed",
+    "application/x-pkcs7-mime": "signed",
 }
 _BY_ENDING = {
     **dict.fromkeys(["htm", "html", "shtm", "shtml", "xht", "xhtml"], "page"),
     **dict.fromkeys(["ics", "vcs"], "calendar"),
     **dict.fromkeys(["eml", "mht", "mhtml"], "message"),
     **dict.fromkeys(["docx", "docm", "dotx"], "docx"),
+    "p7m": "signed",
     "txt": "text",
     "svg": "svg",
     "pdf": "pdf",
@@ -51,7 +56,7 @@ def kind_of(media_type: str, filename: str, encoding: str, body: memoryview) -> 
     _, dot, ending = filename.rpartition(".")
     kind = _BY_ENDING.get(ending.strip().lower(), "") if dot else ""
     if media_type.startswith("text/"):
-        return kind if kind and kind not in ("docx", "pdf") else "text"
+        return kind if kind and kind not in ("docx", "pdf", "signed") else "text"
     if not kind and not media_type.endswith(("/octet-stream", "/unknown", "download")):
         return ""
     opening = decode.undo_transfer(bytes(body[:_SNIFFED_BYTES]), encoding)
@@ -61,6 +66,8 @@ def kind_of(media_type: str, filename: str, encoding: str, body: memoryview) -> 
         return "calendar"
     if not kind and opening.startswith(b"%PDF-"):
         return "pdf"
+    if not kind and opening.startswith(b"\x78\x9f\x3e\x22"):
+        return "winmail"
     if not kind and _SVG_START.match(opening):
         return "svg"
     return kind or ("page" if _PAGE_START.match(opening) else "")

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from nbspam.mail import charsets, decode, headers, kinds, splice
+from nbspam.mail import charsets, decode, headers, kinds, smime, splice
 from nbspam.mail.headers import Fields
 
 MAX_MESSAGE_BYTES = 8 << 20
@@ -53,7 +53,7 @@ class Part(NamedTuple):
     filename: str = ""
     is_page: bool = False  # `text` is HTML, whatever the type says
     is_shown: bool = True  # False in an alternative that a mail program passes over
-    document: str = ""  # "svg", "docx" or "pdf", for a file whose words can be read
+    document: str = ""  # one of `kinds.DOCUMENTS`, for a file whose words can be read
     data: bytes = b""  # that file, still in its transfer encoding
 
 
@@ -193,6 +193,14 @@ class _Reader:
         if kind == "message" and depth < MAX_DEPTH:
             self.parts.append(part)
             self._read_attached(data, *span, depth, part.encoding)
+        elif kind == "signed":
+            self.parts.append(part)
+            # Half of the allowance, as the text inside is charged again.
+            file = self._take(
+                data, span[0], min(span[1], span[0] + self.text_bytes // 2), part.encoding
+            )
+            if depth < MAX_DEPTH and (inner := _with_lf(smime.signed_content(file))):
+                self._read(inner, 0, len(inner), depth + 1)
         elif kind == "calendar":
             self._read_calendar(part, self._take(data, *span, part.encoding))
         elif kind == "heading":

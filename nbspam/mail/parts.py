@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nbspam.mail.message import Part
 
-_FEW_WORDS = 60  # a PDF is slow to open, and adds little to a message that has more of its own
+_FEW_WORDS = 60
 _A_LETTER = re.compile(r"\w")
 
 
@@ -29,7 +29,7 @@ def read(parts: Sequence[Part]) -> list[PartText]:
         from nbspam.mail import documents  # slow to import, like `html` and `actions`
 
         words = sum(len(each.text.split(None, _FEW_WORDS)) for each in found)
-        found += documents.read(files, with_pdf=words <= _FEW_WORDS)
+        found += documents.read(files, has_few_words=words <= _FEW_WORDS)
     return found
 
 

@@ -4,7 +4,6 @@ import io
 import logging
 import re
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -16,10 +15,9 @@ from nbspam.mail.parts import PartText
 MAX_PAGES = 3
 _MAX_STREAM_BYTES = 512 << 10
 _STEPS_TO_START = 30_000  # more than a server's patience, as pypdf is slow to import
-_STEPS_A_CALL = 4
+_LINES_IN_A_STEP = 3
 _BYTES_IN_A_STEP = 200
-_STEPS_AT_ONCE = 2000
-_SECONDS_UNCHECKED = 0.01
+_LINES_AT_ONCE = 3000
 _DEEPEST_CALLS = 100
 _MAX_INSTRUCTION_BYTES = 8000
 # What writes or places text. Most of a page's instructions draw, and pypdf is slow to parse them.
@@ -92,34 +90,44 @@ def _writing(instructions: bytes, budget: Budget) -> bytes:
 
 @contextmanager
 def _charged_to(budget: Budget) -> Iterator[None]:
-    """Count the calls that this thread makes, as pypdf has no limit on its total work.
+    """Count the lines of pypdf that this thread runs, as it has no limit on its total work.
 
-    What is unpacked is kept, and so counts too. The clock counts only where calls are slow, as
-    when a damaged file is searched again and again.
+    Bytes that a function returns count too: they were read, searched or unpacked. Other code does
+    not count, nor does an import, since their work depends on what was done before.
     """
-    steps = depth = 0
-    paid_until, due = time.thread_time(), time.monotonic()
+    lines = depth = imports = 0
 
-    def count(frame: FrameType, event: str, returned: object) -> Any:
-        nonlocal steps, depth, paid_until, due
-        if event == "call":
-            frame.f_trace_lines = False
-            steps += _STEPS_A_CALL
-            depth += 1
-            if depth > _DEEPEST_CALLS:  # a RecursionError in here would end the counting
-                raise Spent
-        elif event == "return":
+    def enter(frame: FrameType, _event: str, _: object) -> Any:
+        nonlocal depth, imports
+        if frame.f_code.co_name == "<module>":
+            imports += 1
+            return leave_import
+        if imports or not frame.f_globals.get("__name__", "").startswith("pypdf"):
+            return None
+        depth += 1
+        if depth > _DEEPEST_CALLS:  # a RecursionError in here would end the counting
+            raise Spent
+        return count
+
+    def leave_import(_frame: FrameType, event: str, _: object) -> Any:
+        nonlocal imports
+        imports -= event == "return"
+        return leave_import
+
+    def count(_frame: FrameType, event: str, returned: object) -> Any:
+        nonlocal lines, depth
+        lines += 1
+        if event == "return":
             depth -= 1
             if type(returned) is bytes:
-                steps += len(returned) // _BYTES_IN_A_STEP
-            if steps > _STEPS_AT_ONCE or time.monotonic() > due:
-                now = time.thread_time()
-                budget.spend(max(steps, int((now - paid_until) * 1e6)))
-                steps, paid_until, due = 0, now, time.monotonic() + _SECONDS_UNCHECKED
+                lines += len(returned) * _LINES_IN_A_STEP // _BYTES_IN_A_STEP
+        if lines > _LINES_AT_ONCE:
+            budget.spend(lines // _LINES_IN_A_STEP)
+            lines = 0
         return count
 
     before = sys.gettrace()
-    sys.settrace(count)
+    sys.settrace(enter)
     try:
         yield
     finally:

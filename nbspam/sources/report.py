@@ -1,12 +1,8 @@
 """Take a message out of the report that SpamAssassin wraps around spam."""
 
-import re
-
 from nbspam.mail import decode, headers
-from nbspam.mail.headers import MAX_HEADER_BYTES
 
 _SPAM_TYPE = b"x-spam-type"
-_GAP = re.compile(rb"\n\r?\n")
 _MAX_WRAPPINGS = 5  # mail that passed several servers may have been wrapped by each
 _MAX_REPORT_BYTES = 64 << 10
 _MAX_PARTS = 5  # a report has two
@@ -26,7 +22,7 @@ def without_report(raw: bytes) -> bytes:
 
 def _original(raw: bytes) -> bytes:
     """Only the message's own parts count: a report that someone forwards is theirs."""
-    fields, body_start = _head(raw, 0, len(raw))
+    fields, body_start = headers.head_of(raw)
     content_type = headers.first(fields, b"content-type")
     boundary = headers.parameters(content_type).get(b"boundary")
     if not boundary or not content_type.strip().lower().startswith(b"multipart/mixed"):
@@ -38,7 +34,7 @@ def _original(raw: bytes) -> bytes:
             break
         following = raw.find(delimiter, start + 1)
         end = following if following >= 0 else len(raw)
-        fields, body_start = _head(raw, raw.find(b"\n", start + 1) + 1, end)
+        fields, body_start = headers.head_of(raw, raw.find(b"\n", start + 1) + 1, end)
         if (
             headers.parameters(headers.first(fields, b"content-type")).get(_SPAM_TYPE)
             == b"original"
@@ -48,13 +44,3 @@ def _original(raw: bytes) -> bytes:
             return decode.undo_transfer(body, encoding.decode("latin-1"))
         start = following
     return b""
-
-
-def _head(raw: bytes, start: int, end: int) -> tuple[headers.Fields, int]:
-    """The fields at `start`, and where their body starts."""
-    gap = _GAP.search(raw, start, min(end, start + MAX_HEADER_BYTES))
-    if not gap:
-        return {}, end
-    block = raw[start : gap.end()].replace(b"\r", b"")
-    first_field = headers.skip_envelope(block, 0, len(block))
-    return headers.read_head(block, first_field, len(block), len(block)).fields, gap.end()

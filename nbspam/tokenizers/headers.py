@@ -46,11 +46,20 @@ _ADDRESS_OF = frozenset([b"from", b"to", b"reply-to", b"sender"])
 _TEXT_OF = _ADDRESS_OF.union(_WORDS_OF)
 
 _VERDICT = r"(?:(?:possibl[ey]|probabl[ey]|suspect(?:ed)?|likely|maybe)[ _-]?)?(?:spam|junk|unsure)"
+_FOREIGN_VERDICT = (
+    r"spam[ -]?verdacht|unerwünscht|indésirable|pourriel|no deseado|indesiderat[ao]|ongewenst"
+    r"|skräppost|roskaposti|спам|迷惑メール|スパム|垃圾[邮郵]件|스팸(?:메일)?"
+).replace(" ", r"\ ")
+# What a filter puts on a subject: [SPAM 6.1], "Junk:", or *** GMX Spamverdacht *** with up to two
+# more words on either side.
 SUBJECT_TAG = re.compile(
     rf"""[*\[{{(<?+#!-]{{1,8}}\ {{0,3}}(?:{_VERDICT}|bulk(?=\])|ham(?=\]))(?![a-z])
          (?:[\ :_=-]{{0,3}}(?:score|high|medium|low|suspected))?[-\d\ .,:=/%?!(*#]{{0,20}}
          [*\]}})>?+#!-]{{1,8}}
-       | (?:^|(?<=:))\s{{0,3}}{_VERDICT}\s?:""",
+       | (?:^|(?<=:))\s{{0,3}}{_VERDICT}\s?:
+       | (?:\*{{2,8}}|[\[{{【])\ ?(?:[\w.]{{1,20}}\ ){{0,2}}(?:疑似)?(?:spam|{_FOREIGN_VERDICT})
+         (?:\ [\w.]{{1,20}}){{0,2}}[\ ?!]{{0,3}}(?:\*{{2,8}}|[\]}}】])
+       | ^\s{{0,3}}(?:{_FOREIGN_VERDICT})\s?:""",
     re.IGNORECASE | re.VERBOSE,
 )
 _HOST_BYTES = words.folding_table(b".-")

@@ -30,6 +30,11 @@ _FOLDABLE_CHARACTER = "[^\0-\x7f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\u
 _FOLDABLE = f"({_FOLDABLE_CHARACTER}{_FOLDABLE_CHARACTER}*)"
 # These are most of what is not ASCII in mostly ASCII mail, and are quick to be rid of.
 _COMMON_MARKS = "\xa0\xa9\xad\xae\u034f\u200b\u200c\u2013\u2014\u2019\u201c\u201d\u2022\ufffd"
+# Hebrew's points, and Arabic's vowels and stretching stroke: a word is the same without them.
+_OPTIONAL_MARKS = (
+    "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\ufb1e"
+    "\u0610-\u061a\u0640\u064b-\u0652\u0656-\u065f\u0670\u06d6-\u06ed\u08ca-\u08ff]"
+)
 _INVISIBLE_MARKS = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
 _MAX_REMEMBERED_CHARACTERS = 1 << 16
 # Characters that may be part of a disguise. Western accents, usual punctuation, most emoji and
@@ -55,6 +60,8 @@ class _Folding(dict[int, str]):
             folded = " "  # or a trade mark sign would join its word as "tm"
         else:
             plain = unicodedata.normalize("NFKC", character).casefold()
+            if name.startswith(("HEBREW", "ARABIC")):
+                plain = re.sub(_OPTIONAL_MARKS, "", plain)
             folded = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain)
         if len(self) < _MAX_REMEMBERED_CHARACTERS:
             self[code] = folded
