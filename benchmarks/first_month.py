@@ -1,9 +1,10 @@
-"""How much spam `nbspam sort` clears in a first month, for users with three kinds of habit.
+"""How much spam `nbspam sort` clears in a first month, for users of several habits.
 
 docs/first-month.md has the method and the figures.
 """
 
 import argparse
+import math
 import random
 import sys
 import tempfile
@@ -24,13 +25,21 @@ FILED_HAM = {
     "enron3": 350,
     "household": 200,
 }
-USERS = {user.__name__: user for user in (households.junks, households.deletes, households.opens)}
+USERS: dict[str, tuple[households.User, households.Delivery]] = {
+    "junks": (households.junks, households.to_inbox),
+    "deletes": (households.deletes, households.to_inbox),
+    "opens": (households.opens, households.to_inbox),
+    "comes-first": (households.junks, households.user_comes_first),
+    "behind-provider": (households.never_opens_junk, households.by_provider),
+}
 MONTH, BATCH, FIRST = 1000, 50, 100
 COLUMNS = [
     f"Spam out of the inbox: first {FIRST} messages",
     "Whole month",
     "Ham in Junk",
     "Ham among suspects",
+    "Out of Junk: ham",
+    "Spam",
 ]
 
 
@@ -59,26 +68,35 @@ def split(entries: list[Entry], ham: int, spam: int) -> tuple[list[Entry], list[
     return filed[0] + filed[1], entries[start:]
 
 
-def month(
-    filed: list[Entry], new: list[Entry], user: households.User, options: Sequence[str]
-) -> list[float]:
+def month(filed: list[Entry], new: list[Entry], user: str, options: Sequence[str]) -> list[float]:
     """The shares for `COLUMNS`. Spam is out only if the user never saw it in the inbox."""
     entries = filed + new
     with tempfile.TemporaryDirectory() as scratch:
         household = Household(Path(scratch), entries, ["--suspects", "Suspects", *options])
-        found = household.live(len(filed), BATCH, user)
-    ham, spam = ([n for n in found if entries[n].label == label] for label in ("ham", "spam"))
+        found = household.live(len(filed), BATCH, *USERS[user])
+    ham, spam, misfiled, junked = (
+        [n for n in found if (entries[n].label, household.delivered[n].folder) == (label, folder)]
+        for folder in (INBOX, JUNK)
+        for label in ("ham", "spam")
+    )
     return [
-        mean(found[n][0] != INBOX for n in spam if n < len(filed) + FIRST),
-        mean(found[n][0] != INBOX for n in spam),
-        mean(JUNK in found[n] for n in ham),
-        mean(SUSPECTS in found[n] for n in ham),
+        _share([found[n][0] != INBOX for n in spam if n < len(filed) + FIRST]),
+        _share([found[n][0] != INBOX for n in spam]),
+        _share([JUNK in found[n] for n in ham]),
+        _share([SUSPECTS in found[n] for n in ham]),
+        _share([SUSPECTS in found[n] for n in misfiled]),
+        _share([SUSPECTS in found[n] for n in junked]),
     ]
 
 
+def _share(flags: list[bool]) -> float:
+    return mean(flags) if flags else math.nan
+
+
 def percentages(shares: Sequence[float]) -> list[str]:
-    """For `COLUMNS`."""
-    return [f"{share:.{places}%}" for share, places in zip(shares, (0, 1, 2, 1), strict=True)]
+    """For `COLUMNS`. A cell is empty if there was no such mail."""
+    pairs = zip(shares, (0, 1, 2, 1, 0, 2), strict=True)
+    return ["" if math.isnan(share) else f"{share:.{places}%}" for share, places in pairs]
 
 
 def main() -> None:
@@ -101,7 +119,7 @@ def main() -> None:
             for name in names:
                 entries = mail_of(given.corpora / name, given.index)
                 filed, rest = split(entries, FILED_HAM[name], FILED_SPAM)
-                results.append(month(filed, rest[:MONTH], USERS[user], options))
+                results.append(month(filed, rest[:MONTH], user, options))
                 yield [user, name, *percentages(results[-1])]
             yield [user, "mean", *percentages(list(map(mean, zip(*results, strict=True))))]
 

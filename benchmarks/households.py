@@ -48,6 +48,30 @@ def opens(label: str, folder: str, draw: float) -> Place:
     return Place(INBOX, True) if label == "ham" else Place(folder, folder == INBOX and draw < 0.5)
 
 
+def never_opens_junk(label: str, folder: str, draw: float) -> Place:
+    """Like `junks`, but leaves all that is in Junk."""
+    return Place(JUNK) if folder == JUNK else junks(label, folder, draw)
+
+
+# Given a message's label, its batch's number, and a number drawn for it: where sort first sees it.
+Delivery = Callable[[str, int, float], Place]
+
+
+def to_inbox(label: str, batch: int, draw: float) -> Place:
+    """Nothing else filters the mail."""
+    return Place(INBOX)
+
+
+def user_comes_first(label: str, batch: int, draw: float) -> Place:
+    """The user reads every second batch, and junks its spam, before sort has seen it."""
+    return junks(label, INBOX, draw) if batch % 2 else Place(INBOX)
+
+
+def by_provider(label: str, batch: int, draw: float) -> Place:
+    """The provider junks 80% of spam and 10% of ham."""
+    return Place(JUNK if draw < (0.8 if label == "spam" else 0.1) else INBOX)
+
+
 class Household:
     """Each file's size field holds its message's number, since a move keeps that in the name."""
 
@@ -55,18 +79,23 @@ class Household:
         self._root = scratch / "Maildir"
         self._entries = entries
         self._command = ["sort", str(self._root), "-m", str(scratch / "model.joblib"), *options]
+        self.delivered: dict[int, Place] = {}
         for folder in (INBOX, ARCHIVE, JUNK, TRASH):
             for box in ("cur", "new", "tmp"):
                 (self._root / folder / box).mkdir(parents=True)
 
-    def live(self, filed: int, batch: int, user: User) -> dict[int, list[str]]:
+    def live(
+        self, filed: int, batch: int, user: User, delivery: Delivery = to_inbox
+    ) -> dict[int, list[str]]:
         """File so many, and deliver the rest. Gives the folders that the user found each one in."""
         for number, entry in enumerate(self._entries[:filed]):
             self._deliver(number, Place(JUNK if entry.label == "spam" else ARCHIVE, True))
         found: dict[int, list[str]] = {}
         for start in range(filed, len(self._entries), batch):
             for number in range(len(self._entries))[start : start + batch]:
-                self._deliver(number, Place(INBOX))
+                label, draw = self._entries[number].label, random.Random(f"to {number}").random()
+                self.delivered[number] = delivery(label, (start - filed) // batch, draw)
+                self._deliver(number, self.delivered[number])
             for number, (place, path) in self._sort(start).items():
                 found.setdefault(number, []).append(place.folder)
                 label = self._entries[number].label

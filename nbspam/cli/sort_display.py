@@ -23,7 +23,7 @@ _COLUMNS = "action folder to from subject date score label id why account".split
 _ADDRESS = re.compile(r"(?<!\S)[^\s@]+@\S*\w")
 _FOLDERS_NAMED = 8
 _LINE_EVERY = 2000  # messages or more, where no bar can be drawn
-_PARTS = {
+_ROLES = {
     "Inbox": [Role.INBOX],
     "Spam from": [Role.JUNK, Role.SPAM],
     "Suspects": [Role.SUSPECTS],
@@ -103,10 +103,10 @@ class Display:
 
     def found(self, folders: Roles) -> None:
         self._is_first = True
-        for part, names in folders_by_part(folders).items():
+        for role, names in folders_by_role(folders).items():
             if len(names) > _FOLDERS_NAMED:
                 names[_FOLDERS_NAMED - 1 :] = [f"and {len(names) - _FOLDERS_NAMED + 1} more"]
-            self.note(f"{part}: {', '.join(names)}")
+            self.note(f"{role}: {', '.join(names)}")
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -193,11 +193,11 @@ def _short_name(address: str) -> str:
     return os.path.basename(os.path.abspath(address))
 
 
-def folders_by_part(folders: Roles) -> dict[str, list[str]]:
-    """The names of the folders that have each part."""
+def folders_by_role(folders: Roles) -> dict[str, list[str]]:
+    """The names of the folders that have each role, under that role's name for the user."""
     return {
-        part: names
-        for part, roles in _PARTS.items()
+        title: names
+        for title, roles in _ROLES.items()
         if (names := sorted(folder.name for folder, role in folders.items() if role in roles))
     }
 

@@ -11,7 +11,7 @@ from nbspam.mail.headers import fields_of
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import lessons, moves, rules, tracing
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import KEPT, UNUSED, Came, Copy, Sign
+from nbspam.sorting.copies import KEPT, SORTED, UNUSED, Came, Copy, Sign
 from nbspam.sorting.reader import Mail
 
 # Junk first, since what has left it and what has reached it explain the rest.
@@ -43,7 +43,7 @@ def take_in(run: Context) -> None:
 
 def _is_worth_fetching(copy: Copy, now: float) -> bool:
     if copy.gone or copy.role in UNUSED or copy.came == Came.DIGEST:
-        return copy.came == Came.DIGEST and not copy.gone
+        return copy.came == Came.DIGEST and copy.role in SORTED and not copy.gone
     has_lesson = rules.sign_of(copy) not in (None, copy.taught)
     may_have_been_moved = copy.came == Came.DELIVERED and copy.role != Role.SENT
     return has_lesson or may_have_been_moved or (copy.role != Role.JUNK and rules.is_new(copy, now))

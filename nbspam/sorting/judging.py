@@ -134,7 +134,8 @@ class _Judge:
             run.judged[copy.identity] = row
             if is_new and copy.role != Role.JUNK:
                 self._count(outcome, decision, place)
-                run.tally.arrived_read += Marks.READ in copy.marks
+                run.tally.arrived += copy.came == Came.DELIVERED
+                run.tally.arrived_read += copy.came == Came.DELIVERED and Marks.READ in copy.marks
         decided = copy._replace(why=decision.why, score=score)
         if is_moving:
             return decided._replace(bound=place)

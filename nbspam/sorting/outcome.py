@@ -65,7 +65,7 @@ class Tally:
         self.suspected = self.returned = 0
         self.blocked = 0  # of those moved
         self.out_of_junk = 0  # of those suspected or returned
-        self.arrived_read = 0  # of those judged
+        self.arrived = self.arrived_read = 0  # of those judged, what came since the last run
         self.digested = 0  # suspects listed in a new digest
         self.would_suspect = 0  # of the unsure, if there were a folder for them
         self.set_aside = 0  # lessons that the model disputes, and so does not count

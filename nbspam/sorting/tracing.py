@@ -102,6 +102,8 @@ def _may_be_source(new: Copy, old: Copy, twins: Sequence[Copy]) -> bool:
         return True
     if new.role == Role.ALL:  # mail is there all along, except while it is in Junk
         return old.role == Role.JUNK and old.found < new.found and not _live(twins)
+    if old.role == Role.ALL:
+        return not _live(twins)
     # What we lost sight of, and then found in a folder that is new to us, nobody was seen to move.
     return not (old.key is None and new.came == Came.BACKLOG)
 

@@ -1,12 +1,12 @@
 """In every page here, a reader sees the word `seen` and no other."""
 
 import pytest
-from nbspam.mail.page import css, defuse, looks, selectors
 from nbspam.mail.page.render import render
 from selectolax.lexbor import LexborHTMLParser
 
 from nbspam import tokenize
 from nbspam.mail.budget import Budget
+from nbspam.mail.page import css, defuse, looks, selectors
 from nbspam.tokenizers.v2 import body
 from tests.support import words
 

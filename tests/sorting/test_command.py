@@ -88,7 +88,9 @@ def test_two_runs_at_once(old_server, model):
 
 def test_one_model_for_two_mailboxes(maildir, account, model):
     disputed = maildir.add(mail("ham"), "Archive")
-    account.add(disputed, "Junk")
+    account.add(disputed)
+    sort(account, model)
+    account.move(disputed, "INBOX", "Junk")
     assert [sort(user, model).done for user in (maildir, account) * 2] == [
         ["learned ham"],
         ["learned spam"],

@@ -43,15 +43,15 @@ def test_it_comes_at_once_and_then_weekly_but_junk_does_not_wait(user, model):
     assert listed(user) == sorted([*expected, [id_for(misfiled)]])
 
 
-def test_it_is_never_judged_or_learned(user, model):
-    user.add(doubtful(model))
-    command(user, model, *OPTIONS)
-    [digest] = digests(user)
-    user.flag(digest.raw, "INBOX", "RS")
+def test_it_is_never_judged_or_learned(maildir, model):
+    maildir.add(doubtful(model))
+    command(maildir, model, *OPTIONS)
+    [digest] = digests(maildir)
+    maildir.flag(digest.raw, "INBOX", "RS")
     for source, target in [("INBOX", "Junk"), ("Junk", "Archive"), ("Archive", "Trash")]:
-        command(user, model, *OPTIONS)
-        user.move(digest.raw, source, target)
-    command(user, model, *OPTIONS)
+        command(maildir, model, *OPTIONS)
+        maildir.move(digest.raw, source, target)
+    command(maildir, model, *OPTIONS)
     assert label_of(model, digest.raw) is None
     assert id_for(digest.raw) not in reviewed(model, "--all")
 

@@ -9,31 +9,31 @@ from tests.mailboxes.users import DAY
 from tests.sorting.support import days_later, label_of, mail, sort, taught
 
 
-def test_a_new_folder_is_announced_once_with_its_role(user, model):
-    sort(user, model)
+def test_a_new_folder_is_announced_once_with_its_role(maildir, model):
+    sort(maildir, model)
     for name in ("Work", "Missed spam"):
-        user.create(name)
-        user.add(mail("ham"), name, "S")
-    record = sort(user, model)
+        maildir.create(name)
+        maildir.add(mail("ham"), name, "S")
+    record = sort(maildir, model)
     assert sorted(record.notes) == [
         "New folder: Missed spam is left out.",
         "New folder: Work is learned as ham.",
     ]
-    assert (record.done, sort(user, model).notes) == (["learned ham"], [])
+    assert (record.done, sort(maildir, model).notes) == (["learned ham"], [])
 
 
-def test_what_a_folder_taught_follows_its_role(user, model):
-    user.create("Stuff")
-    alone, deleted, also_filed, by_hand = (user.add(mail("ham"), "Stuff", "S") for _ in range(4))
-    user.copy(also_filed, "Stuff", "Archive")
-    sort(user, model)
-    user.delete(deleted, "Stuff")
+def test_what_a_folder_taught_follows_its_role(maildir, model):
+    maildir.create("Stuff")
+    alone, deleted, also_filed, by_hand = (maildir.add(mail("ham"), "Stuff", "S") for _ in range(4))
+    maildir.copy(also_filed, "Stuff", "Archive")
+    sort(maildir, model)
+    maildir.delete(deleted, "Stuff")
     with nbspam.edit(model) as classifier:
         classifier.learn(by_hand, "ham")
-    sort(user, model)
+    sort(maildir, model)
 
     def labels_with(**settings):
-        sort(user, model, **settings)
+        sort(maildir, model, **settings)
         found = [label_of(model, raw) for raw in (alone, deleted, also_filed, by_hand)]
         lessons = (taught(model, raw) for raw in (alone, deleted, also_filed, by_hand))
         counted = sum(bool(each and each.label and not each.is_aside) for each in lessons)

@@ -101,11 +101,11 @@ def test_a_copy_whose_original_was_left_behind(old_server, model, meanwhile):
         ]
 
 
-def test_the_first_run_resumes(user, tmp_path):
+def test_the_first_run_resumes(maildir, tmp_path):
     model = tmp_path / "model.joblib"
-    fill(user, 14)
+    fill(maildir, 14)
     steps = 0
-    while cut_off(user, model, steps, newest=12):
+    while cut_off(maildir, model, steps, newest=12):
         steps += 3
     info = nbspam.load(model).info()
     assert (info.messages, info.refined, steps > 3) == ({"ham": 12, "spam": 12}, True, True)

@@ -140,12 +140,10 @@ def test_a_suspect_moved_to_another_accounts_inbox_is_rescued(maildir, model, tm
 
 def test_archiving_and_dragging_a_suspect_on_gmail(hosted, model):
     with providers.customer(hosted, providers.PROVIDERS["gmail"]) as user:
+        user.create(providers.UNLABELLED)
         archived, dragged = (user.add(doubtful(model)) for _ in range(2))
-        [all_mail] = [name for name in user._names() if name.endswith("All Mail")]
-        for raw in (archived, dragged):
-            user.copy(raw, "INBOX", all_mail)
         command(user, model, *SUSPECTS)
-        user.delete(archived, "Suspects")
+        user.move(archived, "Suspects", providers.UNLABELLED)
         user.copy(dragged, "Suspects", "INBOX")
         for _ in range(2):
             command(user, model, *SUSPECTS, "--spam-cutoff", 0.55, "--settle", 0)

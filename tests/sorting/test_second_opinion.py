@@ -18,31 +18,31 @@ FRIEND = "jo@friend.example"
 SUSPECTS = ("--suspects", "Suspects", "--settle", 0)
 
 
-def test_what_comes_out_and_what_stays(user, model):
-    write_to(user, FRIEND)
-    command(user, model, *SUSPECTS)
+def test_what_comes_out_and_what_stays(maildir, model):
+    write_to(maildir, FRIEND)
+    command(maildir, model, *SUSPECTS)
     out = [mail("ham"), doubtful(model, FRIEND)]
     staying = [doubtful(model), mail("spam", FRIEND), mail("ham", headers=authenticated("fail"))]
     for raw in out + staying:
-        user.add(raw, "Junk")
-    staying.append(user.add(mail("ham"), "Junk", "S"))
-    assert command(user, model, *SUSPECTS)[-1]["out_of_junk"] == 2
-    command(user, model, *SUSPECTS, "--spam-cutoff", 0.55)
-    assert list(map(user.where, out + staying)) == [["Suspects"]] * 2 + [["Junk"]] * 4
+        maildir.add(raw, "Junk")
+    staying.append(maildir.add(mail("ham"), "Junk", "S"))
+    assert command(maildir, model, *SUSPECTS)[-1]["out_of_junk"] == 2
+    command(maildir, model, *SUSPECTS, "--spam-cutoff", 0.55)
+    assert list(map(maildir.where, out + staying)) == [["Suspects"]] * 2 + [["Junk"]] * 4
     assert [label_of(model, raw) for raw in out] == [None, None]
     assert all("delivered to Junk" in reviewed(model)[id_for(raw)]["why"] for raw in out)
 
 
 @pytest.mark.parametrize(("folder", "label"), [("Junk", "spam"), ("INBOX", "ham")])
-def test_the_user_has_the_last_word(user, model, folder, label):
-    command(user, model, *SUSPECTS)
-    raw = user.add(mail("ham"), "Junk")
-    command(user, model, *SUSPECTS)
-    user.move(raw, "Suspects", folder)
-    command(user, model, *SUSPECTS)
-    user.renumber(folder)
-    command(user, model, *SUSPECTS)
-    assert (user.where(raw), label_of(model, raw)) == ([folder], label)
+def test_the_user_has_the_last_word(maildir, model, folder, label):
+    command(maildir, model, *SUSPECTS)
+    raw = maildir.add(mail("ham"), "Junk")
+    command(maildir, model, *SUSPECTS)
+    maildir.move(raw, "Suspects", folder)
+    command(maildir, model, *SUSPECTS)
+    maildir.renumber(folder)
+    command(maildir, model, *SUSPECTS)
+    assert (maildir.where(raw), label_of(model, raw)) == ([folder], label)
     assert not taught(model, raw).implied
 
 

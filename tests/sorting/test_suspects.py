@@ -47,14 +47,14 @@ def test_the_suspects_need_a_folder_of_their_own(maildir, model, name):
         sort(maildir, model, suspects=name)
 
 
-def test_what_is_left_there_teaches_nothing_even_without_the_option(user, model):
-    read, unread = user.add(doubtful(model)), user.add(doubtful(model))
-    sort(user, model, suspects="Maybe")
-    user.flag(read, "Maybe", "SF")
+def test_what_is_left_there_teaches_nothing_even_without_the_option(maildir, model):
+    read, unread = maildir.add(doubtful(model)), maildir.add(doubtful(model))
+    sort(maildir, model, suspects="Maybe")
+    maildir.flag(read, "Maybe", "SF")
     for days, suspects in [(0, None), (100, None), (200, "Maybe")]:
         with days_later(days):
-            assert sort(user, model, suspects=suspects, settle=0).done == []
-    assert (user.where(read), user.where(unread)) == (["Maybe"], ["Maybe"])
+            assert sort(maildir, model, suspects=suspects, settle=0).done == []
+    assert (maildir.where(read), maildir.where(unread)) == (["Maybe"], ["Maybe"])
 
 
 def test_what_the_user_does_with_a_suspect(user, model):
@@ -86,17 +86,17 @@ def test_what_the_user_does_with_a_suspect(user, model):
     assert sort(user, model, spam_cutoff=0.001, suspect_cutoff=0).done == []
 
 
-def test_a_deletion_teaches_after_a_month_too_and_can_be_taken_back(user, model):
-    late, regretted = user.add(doubtful(model)), user.add(doubtful(model))
-    sort(user, model)
+def test_a_deletion_teaches_after_a_month_too_and_can_be_taken_back(maildir, model):
+    late, regretted = maildir.add(doubtful(model)), maildir.add(doubtful(model))
+    sort(maildir, model)
     with days_later(40):
-        sort(user, model)
+        sort(maildir, model)
         for raw in (late, regretted):
-            user.move(raw, "Suspects", "Trash")
-        assert sort(user, model).done == ["learned spam"] * 2
-        user.move(late, "Trash", "Suspects")
-        user.move(regretted, "Trash", "INBOX")
-        sort(user, model)
+            maildir.move(raw, "Suspects", "Trash")
+        assert sort(maildir, model).done == ["learned spam"] * 2
+        maildir.move(late, "Trash", "Suspects")
+        maildir.move(regretted, "Trash", "INBOX")
+        sort(maildir, model)
     assert (label_of(model, late), label_of(model, regretted)) == (None, "ham")
 
 
@@ -146,11 +146,11 @@ def test_what_slides_out_of_a_servers_window_is_not_deleted(server, model):
         assert sort(user, model).done == []
 
 
-def test_losing_the_whole_folder_teaches_nothing(user, model):
-    raw = user.add(doubtful(model))
-    sort(user, model)
-    user.rename("Suspects", "Drafts")
-    assert sort(user, model, settle=0).done == []
+def test_losing_the_whole_folder_teaches_nothing(maildir, model):
+    raw = maildir.add(doubtful(model))
+    sort(maildir, model)
+    maildir.rename("Suspects", "Drafts")
+    assert sort(maildir, model, settle=0).done == []
     assert label_of(model, raw) is None
 
 
@@ -169,27 +169,27 @@ def test_deleting_from_the_inbox_counts_only_against_mail_that_the_model_doubted
     assert taught(model, unsure).implied
 
 
-def test_junking_one_of_five_clears_the_others(user, model):
+def test_junking_one_of_five_clears_the_others(maildir, model):
     first = doubtful(model, more=" ".join(f"offer{n}" for n in range(12)))
-    campaign = [user.add(raw) for raw in (first, *(again(first) for _ in range(4)))]
-    sort(user, model)
-    user.flag(campaign[1], "Suspects", "S")
-    user.move(first, "Suspects", "Junk")
-    record = sort(user, model)
-    assert list(map(user.where, campaign)) == [["Junk"], ["Suspects"], *[["Junk"]] * 3]
+    campaign = [maildir.add(raw) for raw in (first, *(again(first) for _ in range(4)))]
+    sort(maildir, model)
+    maildir.flag(campaign[1], "Suspects", "S")
+    maildir.move(first, "Suspects", "Junk")
+    record = sort(maildir, model)
+    assert list(map(maildir.where, campaign)) == [["Junk"], ["Suspects"], *[["Junk"]] * 3]
     assert {event.why for event in record.events if event.to} == {"like one that you junked"}
-    assert sort(user, model, undo=True).done == ["restored"] * 3
-    assert sort(user, model, spam_cutoff=0.3).done == []
-    assert list(map(user.where, campaign[1:])) == [["Suspects"]] * 4
+    assert sort(maildir, model, undo=True).done == ["restored"] * 3
+    assert sort(maildir, model, spam_cutoff=0.3).done == []
+    assert list(map(maildir.where, campaign[1:])) == [["Suspects"]] * 4
 
 
-def test_a_rescue_brings_back_the_senders_others(user, model):
-    first, second = (user.add(doubtful(model, "club@other.example")) for _ in range(2))
-    stranger = user.add(doubtful(model, scores=(0.8, 0.95)))
-    sort(user, model)
-    user.move(first, "Suspects", "INBOX")
-    assert sort(user, model).done == ["learned ham", "returned"]
-    assert (user.where(second), user.where(stranger)) == (["INBOX"], ["Suspects"])
+def test_a_rescue_brings_back_the_senders_others(maildir, model):
+    first, second = (maildir.add(doubtful(model, "club@other.example")) for _ in range(2))
+    stranger = maildir.add(doubtful(model, scores=(0.8, 0.95)))
+    sort(maildir, model)
+    maildir.move(first, "Suspects", "INBOX")
+    assert sort(maildir, model).done == ["learned ham", "returned"]
+    assert (maildir.where(second), maildir.where(stranger)) == (["INBOX"], ["Suspects"])
     assert label_of(model, second) is None
 
 
@@ -211,12 +211,12 @@ def test_a_junk_mark_is_as_good_as_the_folder(user, model, keyword):
 
 
 @pytest.mark.parametrize("keyword", ["$NotJunk", "NotJunk", "NonJunk"])
-def test_a_not_junk_mark_keeps_spam_out_of_junk_and_teaches_nothing(user, model, keyword):
-    spam = user.add(mail("spam"), keywords=[keyword])
-    record = support.sort(user, model, settle=0)
+def test_a_not_junk_mark_keeps_spam_out_of_junk_and_teaches_nothing(maildir, model, keyword):
+    spam = maildir.add(mail("spam"), keywords=[keyword])
+    record = support.sort(maildir, model, settle=0)
     assert (record.done, record.tally.trusted) == ([], 1)
     assert ["not junk" in note for note in record.notes] == [True]
-    assert sort(user, model, settle=0).done == ["suspected"]
+    assert sort(maildir, model, settle=0).done == ["suspected"]
     assert label_of(model, spam) is None
 
 
@@ -230,27 +230,27 @@ def test_opened_spam_is_set_aside_until_the_user_means_it(maildir, model):
     assert nbspam.load(model).info().messages == {"ham": 152, "spam": 150}
 
 
-def test_undo_covers_suspects_and_a_stretch_of_time(user, model):
+def test_undo_covers_suspects_and_a_stretch_of_time(maildir, model):
     sent = []
     for days in (0, 2, 2.01, 2.02):
-        sent += [user.add(mail("spam")), user.add(doubtful(model))]
+        sent += [maildir.add(mail("spam")), maildir.add(doubtful(model))]
         with days_later(days):
-            sort(user, model)
+            sort(maildir, model)
     with days_later(2.03):
-        assert support.sort(user, model, undo=True).done == ["restored"] * 2
-        assert support.sort(user, model, undo=True, since=7200).done == ["restored"] * 4
-        assert sort(user, model).done == []
-    assert list(map(user.where, sent)) == [["Junk"], ["Suspects"], *[["INBOX"]] * 6]
+        assert support.sort(maildir, model, undo=True).done == ["restored"] * 2
+        assert support.sort(maildir, model, undo=True, since=7200).done == ["restored"] * 4
+        assert sort(maildir, model).done == []
+    assert list(map(maildir.where, sent)) == [["Junk"], ["Suspects"], *[["INBOX"]] * 6]
 
 
-def test_undo_finds_the_last_run_though_the_clock_was_set_back(user, model):
-    first = user.add(mail("spam"))
+def test_undo_finds_the_last_run_though_the_clock_was_set_back(maildir, model):
+    first = maildir.add(mail("spam"))
     with days_later(5):
-        sort(user, model)
-    last, rescued = user.add(mail("spam")), user.add(mail("spam"))
-    sort(user, model)
-    user.copy(first, "Junk", "Archive")
-    user.move(rescued, "Junk", "INBOX")
-    assert sort(user, model).tally.rescued == 1
-    assert sort(user, model, undo=True).done == ["restored"]
-    assert (user.where(first), user.where(last)) == (["Archive", "Junk"], ["INBOX"])
+        sort(maildir, model)
+    last, rescued = maildir.add(mail("spam")), maildir.add(mail("spam"))
+    sort(maildir, model)
+    maildir.copy(first, "Junk", "Archive")
+    maildir.move(rescued, "Junk", "INBOX")
+    assert sort(maildir, model).tally.rescued == 1
+    assert sort(maildir, model, undo=True).done == ["restored"]
+    assert (maildir.where(first), maildir.where(last)) == (["Archive", "Junk"], ["INBOX"])

@@ -17,16 +17,16 @@ def test_first_run_trains_a_refined_model_and_sorts(user, tmp_path):
     assert (info.messages, info.refined) == ({"ham": 30, "spam": 30}, True)
 
 
-def test_a_model_that_is_not_ready_becomes_so_by_itself(user, tmp_path):
+def test_a_model_that_is_not_ready_becomes_so_by_itself(maildir, tmp_path):
     model = tmp_path / "model.joblib"
-    spam = user.add(mail("spam"))
-    assert sort(user, model).tally.lacks == {"ham": 10, "spam": 10}
-    fill(user, 4)
-    assert sort(user, model).tally.lacks == {"ham": 6, "spam": 6}
-    assert user.where(spam) == ["INBOX"]
-    fill(user, 26)
-    assert not sort(user, model).tally.lacks
-    assert user.where(spam) == ["Junk"]
+    spam = maildir.add(mail("spam"))
+    assert sort(maildir, model).tally.lacks == {"ham": 10, "spam": 10}
+    fill(maildir, 4)
+    assert sort(maildir, model).tally.lacks == {"ham": 6, "spam": 6}
+    assert maildir.where(spam) == ["INBOX"]
+    fill(maildir, 26)
+    assert not sort(maildir, model).tally.lacks
+    assert maildir.where(spam) == ["Junk"]
     assert nbspam.load(model).info().refined
 
 
@@ -54,36 +54,36 @@ def test_mail_is_judged_once(user, model):
 
 
 def test_read_mail_settles_from_arrival_at_first_and_later_from_being_read(
-    user, model, monkeypatch
+    maildir, model, monkeypatch
 ):
-    old = user.add(mail("ham"), flags="S", age=4 * DAY)
-    young = user.add(mail("ham"), flags="R", age=2 * DAY)
-    unread = user.add(mail("ham"), age=5 * DAY)
-    ancient = user.add(mail("ham"), age=50 * DAY)
+    old = maildir.add(mail("ham"), flags="S", age=4 * DAY)
+    young = maildir.add(mail("ham"), flags="R", age=2 * DAY)
+    unread = maildir.add(mail("ham"), age=5 * DAY)
+    ancient = maildir.add(mail("ham"), age=50 * DAY)
 
     def learned_after(days):
         with monkeypatch.context() as patch:
             later = time.time() + days * DAY
             patch.setattr(time, "time", lambda: later)
-            sort(user, model)
+            sort(maildir, model)
         return [raw for raw in (old, young, unread, ancient) if label_of(model, raw) == "ham"]
 
     assert learned_after(0) == [old]
-    user.flag(unread, "INBOX", "F")
-    user.flag(ancient, "INBOX", "S")
+    maildir.flag(unread, "INBOX", "F")
+    maildir.flag(ancient, "INBOX", "S")
     assert learned_after(0) == [old]
     assert learned_after(2) == [old, young]
     assert learned_after(3.1) == [old, young, unread, ancient]
 
 
-def test_junk_teaches_at_once_unless_sort_put_it_there(user, model):
-    missed, caught = user.add(mail("ham")), user.add(mail("spam"))
-    assert sort(user, model, settle=0).done == ["moved"]
-    user.move(missed, "INBOX", "Junk")
-    by_provider = user.add(mail("spam"), "Junk")
-    sort(user, model)
+def test_junk_teaches_at_once_unless_sort_put_it_there(maildir, model):
+    missed, caught = maildir.add(mail("ham")), maildir.add(mail("spam"))
+    assert sort(maildir, model, settle=0).done == ["moved"]
+    maildir.move(missed, "INBOX", "Junk")
+    by_provider = maildir.add(mail("spam"), "Junk")
+    sort(maildir, model)
     assert [label_of(model, raw) for raw in (missed, by_provider, caught)] == ["spam", "spam", None]
-    assert sort(user, model, settle=0).done == ["learned spam"]
+    assert sort(maildir, model, settle=0).done == ["learned spam"]
 
 
 def test_a_rescue_teaches_at_once_and_lasts(user, model):
@@ -113,114 +113,119 @@ def test_a_rescue_in_two_steps(user, model):
     assert sort(user, model).done == ["learned ham"] * 2
 
 
-def test_spam_that_is_sent_again_is_no_rescue(user, model):
-    spam = user.add(mail("spam"), age=60)
-    sort(user, model)
-    user.add(spam)
-    assert sort(user, model).done == ["moved"]
-    user.delete(spam, "Junk")
-    user.delete(spam, "Junk")
-    user.add(b"Received: from elsewhere.example\n" + spam)
-    assert sort(user, model).done == ["moved"]
+def test_spam_that_is_sent_again_is_no_rescue(maildir, model):
+    spam = maildir.add(mail("spam"), age=60)
+    sort(maildir, model)
+    maildir.add(spam)
+    assert sort(maildir, model).done == ["moved"]
+    maildir.delete(spam, "Junk")
+    maildir.delete(spam, "Junk")
+    maildir.add(b"Received: from elsewhere.example\n" + spam)
+    assert sort(maildir, model).done == ["moved"]
 
 
-def test_other_folders_teach_ham_once_and_some_teach_nothing(user, model):
+def test_other_folders_teach_ham_once_and_some_teach_nothing(maildir, model):
     for folder in ("Drafts", "Lists", "Lists.Old", "Trash.Project", "Virtual.Unread"):
-        user.create(folder)
-    ham = user.add(mail("ham"), "Archive")
-    user.copy(ham, "Archive", "Lists")
+        maildir.create(folder)
+    ham = maildir.add(mail("ham"), "Archive")
+    maildir.copy(ham, "Archive", "Lists")
     for folder in ("Trash", "Trash.Project", "Drafts", "Sent", "Virtual.Unread", "Lists.Old"):
-        user.add(mail("ham"), folder)
-    user.add(mail("ham"), "Archive", "ST")
-    user.add(mail("spam"), "Junk", "T")
-    assert sort(user, model, ignore=["lists/*"]).done == ["learned ham"]
-    user.move(ham, "Archive", "Trash")
-    user.delete(ham, "Lists")
-    assert sort(user, model).done == ["learned ham"]  # Lists.Old, which is no longer ignored
+        maildir.add(mail("ham"), folder)
+    maildir.add(mail("ham"), "Archive", "ST")
+    maildir.add(mail("spam"), "Junk", "T")
+    assert sort(maildir, model, ignore=["lists/*"]).done == ["learned ham"]
+    maildir.move(ham, "Archive", "Trash")
+    maildir.delete(ham, "Lists")
+    assert sort(maildir, model).done == ["learned ham"]  # Lists.Old, which is no longer ignored
     assert label_of(model, ham) == "ham"
 
 
-def test_all_mail_teaches_only_what_was_read_and_is_there_alone(user, model):
-    user.create("All Mail")
-    archived, unread = user.add(mail("ham"), "All Mail", "S"), user.add(mail("spam"), "All Mail")
-    shown = {folder: user.add(mail("ham"), folder, "S") for folder in ("INBOX", "Sent", "Trash")}
-    shown["Archive"], spam = user.add(mail("ham"), "Archive"), user.add(mail("spam"))
-    old, deleted = user.add(mail("spam"), age=40 * DAY), user.add(mail("ham"))
+def test_all_mail_teaches_only_what_was_read_and_is_there_alone(maildir, model):
+    maildir.create("All Mail")
+    archived, unread = (
+        maildir.add(mail("ham"), "All Mail", "S"),
+        maildir.add(mail("spam"), "All Mail"),
+    )
+    shown = {folder: maildir.add(mail("ham"), folder, "S") for folder in ("INBOX", "Sent", "Trash")}
+    shown["Archive"], spam = maildir.add(mail("ham"), "Archive"), maildir.add(mail("spam"))
+    old, deleted = maildir.add(mail("spam"), age=40 * DAY), maildir.add(mail("ham"))
     for folder, raw in [*shown.items(), ("INBOX", spam), ("INBOX", old), ("INBOX", deleted)]:
-        user.copy(raw, folder, "All Mail")
-    assert sort(user, model).done == ["learned ham", "learned ham", "moved"]
+        maildir.copy(raw, folder, "All Mail")
+    assert sort(maildir, model).done == ["learned ham", "learned ham", "moved"]
     assert label_of(model, archived) == "ham"
     for raw in (shown["INBOX"], old, deleted):
-        user.delete(raw, "INBOX")
-    user.delete(spam, "Junk")
-    user.flag(spam, "All Mail", "S")
-    assert sort(user, model).done == ["learned ham"]
+        maildir.delete(raw, "INBOX")
+    maildir.delete(spam, "Junk")
+    maildir.flag(spam, "All Mail", "S")
+    assert sort(maildir, model).done == ["learned ham"]
     assert label_of(model, shown["INBOX"]) == "ham"
-    user.flag(unread, "All Mail", "S")
-    assert sort(user, model).done == ["learned ham"]
+    maildir.flag(unread, "All Mail", "S")
+    assert sort(maildir, model).done == ["learned ham"]
 
 
-def test_correspondents_are_never_moved_but_the_user_is_not_one(user, model):
+def test_correspondents_are_never_moved_but_the_user_is_not_one(maildir, model):
     to = '"Doe, Jo" <Jo@friend.example>, me@example.com, alias@example.com'
-    user.add(mail("ham", "Me <me@example.com>", to, "Bcc: bcc@friend.example\n"), "Sent", "S")
+    maildir.add(mail("ham", "Me <me@example.com>", to, "Bcc: bcc@friend.example\n"), "Sent", "S")
     safe = ["jo@Friend.example", "B <bcc@friend.example>", "vip@a.example", "any@b.example"]
     forged = ["me@example.com", '"jo@friend.example" <x@spam.example>', "alias@example.com"]
     header = "Delivered-To: alias@example.com\n"
-    sent = [user.add(mail("spam", sender, headers=header)) for sender in safe + forged]
-    sort(user, model, trust=["vip@a.example", "@b.example"])
-    assert list(map(user.where, sent)) == [["INBOX"]] * 4 + [["Junk"]] * 3
+    sent = [maildir.add(mail("spam", sender, headers=header)) for sender in safe + forged]
+    sort(maildir, model, trust=["vip@a.example", "@b.example"])
+    assert list(map(maildir.where, sent)) == [["INBOX"]] * 4 + [["Junk"]] * 3
 
 
-def test_learn_and_forget_outrank_a_folder_until_the_message_is_junked_or_rescued(user, model):
-    filed, junked = user.add(mail("ham"), "Archive"), user.add(mail("spam"), "Junk")
-    settling, unread = user.add(mail("ham"), flags="S"), mail("spam")
-    sort(user, model)
-    user.add(unread)
+def test_learn_and_forget_outrank_a_folder_until_the_message_is_junked_or_rescued(maildir, model):
+    filed, junked = maildir.add(mail("ham"), "Archive"), maildir.add(mail("spam"), "Junk")
+    settling, unread = maildir.add(mail("ham"), flags="S"), mail("spam")
+    sort(maildir, model)
+    maildir.add(unread)
     with nbspam.edit(model) as classifier:
         classifier.learn(filed, "spam")
         classifier.learn(unread, "ham")
         classifier.forget(junked)
         classifier.forget(settling)
     for folder in ("Archive", "Junk", "INBOX"):
-        user.renumber(folder)
-    assert sort(user, model, settle=0).done == []
+        maildir.renumber(folder)
+    assert sort(maildir, model, settle=0).done == []
     time.sleep(0.02)  # a file's times are coarser than the clock
-    user.move(filed, "Archive", "INBOX")
-    user.flag(filed, "INBOX", "S")
-    user.move(junked, "Junk", "Archive")
-    user.move(settling, "INBOX", "Junk")
-    sort(user, model, settle=0)
+    maildir.move(filed, "Archive", "INBOX")
+    maildir.flag(filed, "INBOX", "S")
+    maildir.move(junked, "Junk", "Archive")
+    maildir.move(settling, "INBOX", "Junk")
+    sort(maildir, model, settle=0)
     assert [label_of(model, raw) for raw in (filed, junked, settling)] == ["spam", "ham", "spam"]
 
 
-def test_the_first_run_takes_the_newest_of_each_label(user, model):
-    ham = [user.add(mail("ham"), ("INBOX", "Archive")[n % 2], "S", n * DAY) for n in range(5, 10)]
-    spam = [user.add(mail("spam"), "Junk", age=n * DAY) for n in range(5)]
-    user.copy(ham[1], "INBOX", "Archive")
-    sort(user, model, newest=3)
-    user.renumber("Archive")
+def test_the_first_run_takes_the_newest_of_each_label(maildir, model):
+    ham = [
+        maildir.add(mail("ham"), ("INBOX", "Archive")[n % 2], "S", n * DAY) for n in range(5, 10)
+    ]
+    spam = [maildir.add(mail("spam"), "Junk", age=n * DAY) for n in range(5)]
+    maildir.copy(ham[1], "INBOX", "Archive")
+    sort(maildir, model, newest=3)
+    maildir.renumber("Archive")
     assert label_of(model, ham[2]) and label_of(model, spam[2])
     assert not any(label_of(model, raw) for raw in ham[3:] + spam[3:])
-    user.move(spam[4], "Junk", "INBOX")
-    assert sort(user, model, newest=3).done == ["learned ham"]
+    maildir.move(spam[4], "Junk", "INBOX")
+    assert sort(maildir, model, newest=3).done == ["learned ham"]
     assert label_of(model, spam[4]) == "ham"
 
 
-def test_a_run_with_nothing_new_reads_no_message(user, model):
-    user.add(mail("spam"))
-    user.add(mail("ham"), flags="S")
-    user.add(mail("ham"), "Sent")
-    sort(user, model)
-    record = sort(user, model, lambda mailbox: setattr(mailbox, "fetch", None))
+def test_a_run_with_nothing_new_reads_no_message(maildir, model):
+    maildir.add(mail("spam"))
+    maildir.add(mail("ham"), flags="S")
+    maildir.add(mail("ham"), "Sent")
+    sort(maildir, model)
+    record = sort(maildir, model, lambda mailbox: setattr(mailbox, "fetch", None))
     assert not record.tally.had_work
 
 
-def test_another_inbox_and_a_change_of_flags_alone(user, model):
-    ham, elsewhere = user.add(mail("ham"), "Archive"), user.add(mail("spam"))
-    assert sort(user, model, inbox=["Archive"], settle=0).done == []
-    user.flag(ham, "Archive", "F")
-    assert sort(user, model, inbox=["Archive"], settle=0).done == ["learned ham"]
-    assert (user.where(elsewhere), label_of(model, elsewhere)) == (["INBOX"], None)
+def test_another_inbox_and_a_change_of_flags_alone(maildir, model):
+    ham, elsewhere = maildir.add(mail("ham"), "Archive"), maildir.add(mail("spam"))
+    assert sort(maildir, model, inbox=["Archive"], settle=0).done == []
+    maildir.flag(ham, "Archive", "F")
+    assert sort(maildir, model, inbox=["Archive"], settle=0).done == ["learned ham"]
+    assert (maildir.where(elsewhere), label_of(model, elsewhere)) == (["INBOX"], None)
 
 
 def test_mail_that_is_read_at_the_last_moment_stays(user, model):
@@ -237,25 +242,25 @@ def test_mail_that_is_read_at_the_last_moment_stays(user, model):
     assert user.where(spam) == ["INBOX"]
 
 
-def test_dry_run_changes_nothing(user, model, tmp_path):
-    fill(user)
-    user.add(mail("spam"))
+def test_dry_run_changes_nothing(maildir, model, tmp_path):
+    fill(maildir)
+    maildir.add(mail("spam"))
 
     def snapshot():
-        return user.everything(), {path: path.read_bytes() for path in model.parent.iterdir()}
+        return maildir.everything(), {path: path.read_bytes() for path in model.parent.iterdir()}
 
     before = snapshot()
-    foreseen = sort(user, model, dry_run=True).done
-    assert sort(user, tmp_path / "none" / "model.joblib", dry_run=True).done == foreseen
+    foreseen = sort(maildir, model, dry_run=True).done
+    assert sort(maildir, tmp_path / "none" / "model.joblib", dry_run=True).done == foreseen
     assert (snapshot(), (tmp_path / "none").exists()) == (before, False)
-    assert "moved" in foreseen and sort(user, model).done == foreseen
+    assert "moved" in foreseen and sort(maildir, model).done == foreseen
 
 
-def test_learn_only_moves_nothing(user, model):
-    spam = user.add(mail("spam"))
-    user.add(mail("spam"), "Junk")
-    assert sort(user, model, learn_only=True).done == ["learned spam"]
-    assert user.where(spam) == ["INBOX"]
+def test_learn_only_moves_nothing(maildir, model):
+    spam = maildir.add(mail("spam"))
+    maildir.add(mail("spam"), "Junk")
+    assert sort(maildir, model, learn_only=True).done == ["learned spam"]
+    assert maildir.where(spam) == ["INBOX"]
 
 
 def test_undo_puts_back_the_last_moves_for_good(user, model):

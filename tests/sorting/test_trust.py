@@ -86,21 +86,25 @@ def test_authenticated_mail_in_a_language_met_only_in_spam_is_at_worst_a_suspect
     ]
 
 
-def test_blocked_mail_teaches_nothing_and_a_rescue_switches_the_block_off(user, model):
-    write_to(user, "boss@bore.example")
-    earlier = user.add(mail("ham", "a@bore.example"))
-    sort(user, model)
+def test_blocked_mail_teaches_nothing_and_a_rescue_switches_the_block_off(maildir, model):
+    write_to(maildir, "boss@bore.example")
+    earlier = maildir.add(mail("ham", "a@bore.example"))
+    sort(maildir, model)
     enter(model, "block", "@bore.example")
     enter(model, "allow", "nice@bore.example")
-    blocked, nice = user.add(mail("ham", "boss@bore.example")), mail("spam", "nice@bore.example")
-    user.add(nice)
-    assert sort(user, model, settle=0).tally.blocked == 2
-    assert sort(user, model, settle=0).done == []
-    assert [user.where(raw) for raw in (earlier, blocked, nice)] == [["Junk"], ["Junk"], ["INBOX"]]
+    blocked, nice = maildir.add(mail("ham", "boss@bore.example")), mail("spam", "nice@bore.example")
+    maildir.add(nice)
+    assert sort(maildir, model, settle=0).tally.blocked == 2
+    assert sort(maildir, model, settle=0).done == []
+    assert [maildir.where(raw) for raw in (earlier, blocked, nice)] == [
+        ["Junk"],
+        ["Junk"],
+        ["INBOX"],
+    ]
     assert [run_json(kind, "-m", model)[0]["fired"] for kind in ("block", "allow")] == [2, 1]
-    user.move(blocked, "Junk", "INBOX")
-    user.add(mail("ham", "b@bore.example"))
-    record = sort(user, model)
+    maildir.move(blocked, "Junk", "INBOX")
+    maildir.add(mail("ham", "b@bore.example"))
+    record = sort(maildir, model)
     assert record.done == ["learned ham"]
     assert ["@bore.example" in note and "switched off" in note for note in record.notes] == [True]
 
@@ -123,19 +127,19 @@ def test_allowing_a_sender_brings_back_their_suspects(maildir, model):
     assert reviewed(model, "--all")[id_for(raw)]["why"] == f"you have allowed {FRIEND}"
 
 
-def test_the_next_run_moves_what_was_learned_by_its_id(user, model):
+def test_the_next_run_moves_what_was_learned_by_its_id(maildir, model):
     caught, suspect, missed = (
-        user.add(raw) for raw in (mail("spam"), doubtful(model), mail("ham"))
+        maildir.add(raw) for raw in (mail("spam"), doubtful(model), mail("ham"))
     )
-    sort(user, model, suspects="Suspects")
-    user.flag(missed, "INBOX", "S")
+    sort(maildir, model, suspects="Suspects")
+    maildir.flag(missed, "INBOX", "S")
     labels = {caught: "ham", suspect: "ham", missed: "spam"}
     with nbspam.edit(model) as classifier:
         for raw, label in labels.items():
             classifier.learn_id(id_for(raw), label)
-    assert sort(user, model).done == ["moved", "returned", "returned"]
-    assert sort(user, model, settle=0).done == []
-    assert list(map(user.where, labels)) == [["INBOX"], ["INBOX"], ["Junk"]]
+    assert sort(maildir, model).done == ["moved", "returned", "returned"]
+    assert sort(maildir, model, settle=0).done == []
+    assert list(map(maildir.where, labels)) == [["INBOX"], ["INBOX"], ["Junk"]]
     assert {raw: label_of(model, raw) for raw in labels} == labels
 
 
@@ -167,7 +171,7 @@ def test_what_was_judged_follows_the_message_and_expires(maildir, model):
 def spam_from(user, model, senders, headers=""):
     """Where one run puts a plain spam from each."""
     sent = [user.add(mail("spam", sender, headers=headers)) for sender in senders]
-    command(user, model, "--suspects", "Suspects")
+    command(user, model, "--suspects", "Suspects", "--spam-cutoff", 0.51)
     return [folder for raw in sent for folder in user.where(raw)]
 
 
@@ -269,15 +273,18 @@ def test_an_address_in_a_comment_borrows_no_rescue(maildir, model):
     assert (borrower, kim != "Junk") == ("Junk", True)
 
 
-def test_allow_brings_back_from_junk_all_but_what_the_user_put_there(user, model):
-    junked = junk_one_from(user, model, FRIEND)
-    by_sort, by_provider = user.add(mail("spam", FRIEND)), user.add(mail("spam", FRIEND), "Junk")
-    forged = user.add(mail("spam", FRIEND, headers=authenticated("fail")), "Junk")
-    command(user, model)
-    assert user.where(by_sort) == ["Junk"]
+def test_allow_brings_back_from_junk_all_but_what_the_user_put_there(maildir, model):
+    junked = junk_one_from(maildir, model, FRIEND)
+    by_sort, by_provider = (
+        maildir.add(mail("spam", FRIEND)),
+        maildir.add(mail("spam", FRIEND), "Junk"),
+    )
+    forged = maildir.add(mail("spam", FRIEND, headers=authenticated("fail")), "Junk")
+    command(maildir, model)
+    assert maildir.where(by_sort) == ["Junk"]
     enter(model, "allow", FRIEND)
     for _ in range(2):
-        command(user, model, "--settle", 0)
+        command(maildir, model, "--settle", 0)
     sent = by_sort, by_provider, junked, forged
-    assert list(map(user.where, sent)) == [["INBOX"], ["INBOX"], ["Junk"], ["Junk"]]
+    assert list(map(maildir.where, sent)) == [["INBOX"], ["INBOX"], ["Junk"], ["Junk"]]
     assert [label_of(model, raw) for raw in sent] == [None, None, "spam", "spam"]

@@ -32,49 +32,49 @@ def test_mail_first_seen_read_is_judged_and_listed_and_blocks_hold(user, model):
     assert "already marked as read" in reviewed(model)[id_for(sent[0])]["why"]
 
 
-def test_move_read_moves_what_comes_read_but_not_what_was_there_or_answered(user, model):
+def test_move_read_moves_what_comes_read_but_not_what_was_there_or_answered(maildir, model):
     options = "--move-read", "--suspects", "Suspects"
-    sent = [user.add(mail("spam"), flags="S")]
-    command(user, model, *options)
-    sent += [user.add(mail("spam"), flags=flags) for flags in ("RS", "S")]
-    sent.append(user.add(doubtful(model), flags="S"))
-    command(user, model, *options)
-    assert list(map(user.where, sent)) == [["INBOX"], ["INBOX"], ["Junk"], ["Suspects"]]
+    sent = [maildir.add(mail("spam"), flags="S")]
+    command(maildir, model, *options)
+    sent += [maildir.add(mail("spam"), flags=flags) for flags in ("RS", "S")]
+    sent.append(maildir.add(doubtful(model), flags="S"))
+    command(maildir, model, *options)
+    assert list(map(maildir.where, sent)) == [["INBOX"], ["INBOX"], ["Junk"], ["Suspects"]]
 
 
 @pytest.mark.parametrize("way", ["undo", "allow", "learn"])
-def test_mail_goes_back_to_the_inbox_that_it_came_from(user, model, way):
-    user.create("Lists")
+def test_mail_goes_back_to_the_inbox_that_it_came_from(maildir, model, way):
+    maildir.create("Lists")
     options = "--inbox", "INBOX", "--inbox", "Lists", "--suspects", "Suspects"
     homes = {
-        user.add(raw, folder): [folder]
+        maildir.add(raw, folder): [folder]
         for folder in ("INBOX", "Lists")
         for raw in (mail("spam", "a@b.example"), doubtful(model, "a@b.example"))
     }
-    command(user, model, *options)
-    assert list(map(user.where, homes)) == [["Junk"], ["Suspects"]] * 2
+    command(maildir, model, *options)
+    assert list(map(maildir.where, homes)) == [["Junk"], ["Suspects"]] * 2
     if way == "allow":
         enter(model, "allow", "a@b.example")
     elif way == "learn":
         run_json("learn", "-m", model, *(w for raw in homes for w in ("--ham", id_for(raw))))
-    command(user, model, *options, *["--undo"] * (way == "undo"))
-    assert {raw: user.where(raw) for raw in homes} == homes
+    command(maildir, model, *options, *["--undo"] * (way == "undo"))
+    assert {raw: maildir.where(raw) for raw in homes} == homes
 
 
 @pytest.mark.parametrize("is_first_run", [False, True])
-def test_one_run_with_the_clock_a_month_ahead(user, model, is_first_run):
-    earlier = user.add(mail("spam"))
+def test_one_run_with_the_clock_a_month_ahead(maildir, model, is_first_run):
+    earlier = maildir.add(mail("spam"))
     if not is_first_run:
-        command(user, model)
-    new = user.add(mail("spam"))
+        command(maildir, model)
+    new = maildir.add(mail("spam"))
     with days_later(32):
-        command(user, model)
-    last = user.add(mail("spam"))
-    command(user, model)
-    assert list(map(user.where, (earlier, new, last))) == [["Junk"]] * 3
+        command(maildir, model)
+    last = maildir.add(mail("spam"))
+    command(maildir, model)
+    assert list(map(maildir.where, (earlier, new, last))) == [["Junk"]] * 3
     assert set(reviewed(model)) == set(map(id_for, (earlier, new, last)))
     with days_later(3.1):
-        command(user, model)
+        command(maildir, model)
     assert label_of(model, last) == "spam"
 
 

@@ -1,9 +1,9 @@
 import pytest
-from nbspam.tokenizers.v1 import words as plain_words
 
 from benchmarks.extremes import HTML
 from nbspam import tokenize
 from nbspam.tokenizers import Tokenizer
+from nbspam.tokenizers.v1 import words as plain_words
 from nbspam.tokenizers.v2 import body
 from tests.support import HAM, SAMPLE, words
 

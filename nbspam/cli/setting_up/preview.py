@@ -47,7 +47,7 @@ def show(dialogue: Dialogue, account: Account) -> tuple[Account, dict[str, Any]]
     account, mailbox = _connect(dialogue, account)
     with closing(mailbox):
         account, folders = _find_folders(dialogue, account, mailbox)
-        parts = sort_display.folders_by_part(folders)
+        parts = sort_display.folders_by_role(folders)
         dialogue.say()
         for part, names in parts.items():
             dialogue.explain(f"{part}: {', '.join(names)}")
