@@ -165,7 +165,7 @@ class _Worker(Generic[Done]):
                 self._receiving.release()
         except (EOFError, OSError) as error:
             raise TryAgainError(
-                "a worker was killed, perhaps for memory; try fewer --jobs"
+                "a worker was killed, perhaps for memory", "try fewer --jobs"
             ) from error
         if failure:
             raise failure

@@ -89,6 +89,6 @@ def _row(result: Any) -> Row:
         case (str() as source, list() as tokens):
             return {"source": source, "tokens": tokens}
     raise UsageError(
-        f"to_frame cannot make a row of a {type(result).__name__}; give it what tune_k, evaluate, "
-        "explain, classify_all or top_tokens returned"
+        f"to_frame cannot make a row of a {type(result).__name__}",
+        "give it what tune_k, evaluate, explain, classify_all or top_tokens returned",
     )

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise
 
+from nbspam.mail import charsets, folder_names
 from nbspam.mail.headers import DATED_ENVELOPE, MAX_HEADER_BYTES
 from nbspam.mail.message import MAX_READ_BYTES
 
@@ -37,9 +38,11 @@ _DELETED = {
     b"status": re.compile(rb"[RONU]*D[RONU]*"),
     b"x-evolution": re.compile(rb"[0-9a-f]{8}-[0-9a-f]{3}[2367abef](?:;.*)?", re.I | re.S),  # 0x2
     b"x-rmail-attributes": re.compile(rb"[A-]D[A-Za-z-]*"),
-    b"x-gmail-labels": re.compile(rb"(?:.*,)?\s*(?:Trash|Bin)(?:,.*)?", re.S),
 }
-_STATE_FIELD = re.compile(rb"\n(%s):(.*(?:\n[ \t].*)*)" % b"|".join(_DELETED), re.I)
+_GMAIL_LABELS = b"x-gmail-labels"  # which Google Takeout writes in the account's language
+_STATE_FIELD = re.compile(
+    rb"\n(%s):(.*(?:\n[ \t].*)*)" % b"|".join([*_DELETED, _GMAIL_LABELS]), re.I
+)
 
 
 def opens_mbox(start: bytes) -> bool:
@@ -64,14 +67,21 @@ def holds_several(raw: bytes) -> bool:
 
 def is_deleted(message: bytes) -> bool:
     """Whether a mail program has deleted the message, but not yet compacted the mailbox."""
-    return any(_DELETED[name].fullmatch(value) for name, value in _state(message).items())
+    state = _state(message)
+    is_marked = any(_DELETED[name].fullmatch(state[name]) for name in state.keys() & _DELETED)
+    return is_marked or bool(_gmail_labels(state) & folder_names.TRASH)
 
 
 def is_gmail_spam(message: bytes) -> bool:
     """Whether the message was in Spam when Google exported the account."""
     if b"\nX-Gmail-Labels:" not in message[:1000]:
         return False
-    return b"Spam" in map(bytes.strip, _state(message).get(b"x-gmail-labels", b"").split(b","))
+    return bool(_gmail_labels(_state(message)) & folder_names.JUNK)
+
+
+def _gmail_labels(state: dict[bytes, bytes]) -> set[str]:
+    text = charsets.header_text(state.get(_GMAIL_LABELS, b""), "")
+    return set(map(folder_names.plain, text.split(",")))
 
 
 def split(stream: io.BufferedIOBase, start: bytes = b"") -> Iterator[bytes]:

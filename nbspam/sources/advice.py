@@ -7,19 +7,12 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from nbspam.errors import NbspamError
-from nbspam.mail import mbox
+from nbspam.mail import folder_names, mbox
 from nbspam.sources import files, listing, maildir
 from nbspam.sources.log import ReadLog
 
-_JUNK = re.compile(
-    r"(?i)(?:junk|spam|bulk)(?:[ _-]?(?:e-?)?mail|box)?|(?:courrier )?ind(?:é|&AOk-)sirables?"
-    r"|spamverdacht|correo no deseado|posta indesiderata|ongewenste e-mail"
-)
-_TRASH = re.compile(
-    r"(?i)trash|bin|deleted(?:[ _-]?(?:items|messages|mail))?"
-    r"|papierkorb|corbeille|papelera|cestino|prullenbak|lixeira"
-)
-_OWN_MAIL = re.compile(r"(?i)(?:sent|unsent)(?:[ _-]?(?:items|messages|mail))?|drafts|outbox")
+_NOT_HAM = folder_names.JUNK | folder_names.TRASH
+_NOT_MISSED = folder_names.TRASH | folder_names.SENT | folder_names.DRAFTS
 _ENDINGS = re.compile(r"(?i)(?:\.(?:mbox|mbx|sbd|gz|bz2|xz|zst|lz4))+$")
 # Unread mail is worth a warning from this many messages, and this share of what was read.
 _MUCH_MESSAGES = 10
@@ -34,7 +27,7 @@ def warnings(log: ReadLog) -> list[str]:
 
 
 def _on_junk_as_ham(log: ReadLog) -> Iterator[str]:
-    named = (path for path in log.ham_mailboxes if _is_named(path, _JUNK, _TRASH))
+    named = (path for path in log.ham_mailboxes if _is_named(path, _NOT_HAM))
     if suspects := list(dict.fromkeys(map(_without_box, named))):
         yield (
             f"the ham includes {_some(suspects)}, where the name suggests spam or deleted mail; "
@@ -59,7 +52,7 @@ def _on_unread_mail(paths: list[str], read: Collection[str], messages: int) -> I
     folders = [*map(_without_box, filter(os.path.isdir, read)), *filter(_is_store, parents)]
     visited: set[str] = set()
     found = [path for folder in sorted(folders) for path in _unread(folder, real_read, visited)]
-    unread = {path: _messages_in(path) for path in found if not _is_named(path, _TRASH, _OWN_MAIL)}
+    unread = {path: _messages_in(path) for path in found if not _is_named(path, _NOT_MISSED)}
     total = sum(unread.values())
     if total >= max(_MUCH_MESSAGES, _MUCH_SHARE * messages):
         largest = sorted(filter(unread.get, unread), key=lambda path: -unread[path])
@@ -98,7 +91,7 @@ def _unread(folder: str, real_read: set[str], visited: set[str]) -> Iterator[str
                 if was_read or is_mailbox or not files.is_mbox(entry.path):
                     continue
             elif not listing.is_maildir_box(entry.path):
-                if _holds_mailboxes(entry.path) and not _is_named(entry.path, _TRASH, _OWN_MAIL):
+                if _holds_mailboxes(entry.path) and not _is_named(entry.path, _NOT_MISSED):
                     yield from _unread(entry.path, real_read, visited)
                 continue
             if os.path.realpath(entry.path) not in real_read:
@@ -137,10 +130,12 @@ def _is_whole(box: str, unread: Collection[str]) -> bool:
     return all(os.path.normpath(path) in unread for path in maildir.boxes_of(_without_box(box)))
 
 
-def _is_named(path: str, *patterns: re.Pattern[str]) -> bool:
+def _is_named(path: str, names: frozenset[str]) -> bool:
     """Maildir++ joins the names of nested folders with dots, as in `.INBOX.Junk`."""
     name = _ENDINGS.sub("", os.path.basename(_without_box(os.path.abspath(path))))
-    return any(pattern.fullmatch(part) for part in name.split(".") for pattern in patterns)
+    with suppress(UnicodeError):  # an IMAP server writes `é` as `&AOk-`
+        name = name.replace("&", "+").replace(",", "/").encode().decode("utf-7")
+    return any(folder_names.plain(part) in names for part in name.split("."))
 
 
 def _some(paths: list[str]) -> str:

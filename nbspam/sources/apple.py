@@ -36,6 +36,6 @@ def read(stream: io.BufferedIOBase, start: bytes, name: str) -> tuple[bytes, boo
     while unread > 0 and (skipped := stream.read(min(unread, USUAL_BYTES))):
         unread -= len(skipped)
     if unread > 0:
-        raise BadDataError(f"{name} is an Apple Mail message that is cut off; get a whole copy")
+        raise BadDataError(f"{name} is an Apple Mail message that is cut off", "get a whole copy")
     flags = _FLAGS.search(data[length:] + stream.read(USUAL_BYTES))
     return data[:length], bool(flags and int(flags[1]) & _DELETED)

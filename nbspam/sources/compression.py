@@ -71,8 +71,8 @@ def _decompressor(kind: str, file: io.BufferedReader, name: str) -> Any:
         import lz4.frame
     except ImportError as error:
         raise NeedsLz4Error(
-            f"{name} is compressed with LZ4, which needs the extra nbspam[lz4]; "
-            "add it with 'pipx inject nbspam lz4' or 'pip install lz4'"
+            f"{name} is compressed with LZ4, which needs the extra nbspam[lz4]",
+            "add it with 'pipx inject nbspam lz4' or 'pip install lz4'",
         ) from error
     return _DovecotLz4(file) if file.peek().startswith(b"Dovecot") else lz4.frame.open(file)
 
@@ -92,7 +92,7 @@ class _Checked(io.RawIOBase):
             data = self._decompressor.read1(len(buffer))
         except Exception as error:
             cause = "it is cut off" if isinstance(error, EOFError) else error
-            raise BadDataError(f"{self._problem} ({cause}); get a whole copy") from error
+            raise BadDataError(f"{self._problem} ({cause})", "get a whole copy") from error
         buffer[: len(data)] = data
         return len(data)
 

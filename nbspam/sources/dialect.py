@@ -1,4 +1,4 @@
-"""Find out how a table's file is written: its separator, its quoting and its widest row."""
+"""Find out how a table's file is written: its separator and its quoting."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from nbspam import labels
 from nbspam.errors import BadDataError, UsageError
@@ -33,23 +33,48 @@ class Dialect(NamedTuple):
     encoding: str
     separator: str
     quoting: Quoting = "doubled"
-    width: int = 1  # the most cells in a row, among the first
-    longest_row: int = 0  # in characters
     has_row_names: bool = False  # R writes them first in each row, with no header above
 
     @contextmanager
     def opened(self) -> Iterator[io.TextIOBase]:
-        """The text, `as_usual`."""
+        """The file's text."""
         with compression.opened(self.path) as stream:
-            text = io.TextIOWrapper(stream, self.encoding)
-            is_usual = self.quoting != "backslash" and self.separator != " "
-            yield text if is_usual else _Text(self.as_usual(_lines(text)))
+            yield io.TextIOWrapper(stream, self.encoding)
 
-    def as_usual(self, lines: Iterator[str]) -> Iterator[str]:
-        """Lines in a form that any CSV parser reads right."""
+    def rows(
+        self, file: io.TextIOBase, strict: bool = False, is_sample: bool = False
+    ) -> Iterator[Row]:
+        """No more than the limit on a row is ever held, however the file is packed."""
+        characters = 0
+
+        def counted(lines: Iterable[str]) -> Iterator[str]:
+            nonlocal characters
+            for line in lines:
+                characters += len(line)
+                if characters > MAX_ROW_CHARACTERS:
+                    raise _RowTooLongError(
+                        f"{self.path} has a row of more than {MAX_ROW_CHARACTERS:,} characters, "
+                        "which is the limit",
+                        "check its quotes, or remove the row",
+                    )
+                yield line
+            if characters and not is_sample:
+                raise csv.Error("its last quote is never closed")
+
+        lines: Iterable[str] = iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), "")
         if self.separator == " ":  # a space at the end would start another cell
             lines = (line.rstrip(" \n") + "\n" * line.endswith("\n") for line in lines)
-        return self._with_doubled_quotes(lines) if self.quoting == "backslash" else lines
+        if self.quoting == "backslash":
+            lines = self._with_doubled_quotes(lines)
+        for row in csv.reader(
+            counted(lines),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL,
+            skipinitialspace=True,
+            strict=strict,
+        ):
+            characters = 0
+            yield row
 
     def _with_doubled_quotes(self, lines: Iterable[str]) -> Iterator[str]:
         """R leaves backslashes as they are, so `\\"` also ends a cell whose text ends in one."""
@@ -61,27 +86,6 @@ class Dialect(NamedTuple):
                 # The replacement is as long as what it replaces.
                 line = inner_quote.sub('""', line + following)[: len(line)]
             yield line
-
-    def parse(self, lines: Iterable[str], strict: bool = False) -> Iterator[Row]:
-        """The rows in lines of the opened text."""
-        return csv.reader(lines, strict=strict, **self.options())
-
-    def options(self) -> dict[str, Any]:
-        """The keywords that the csv module and pandas share."""
-        quoting = csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL
-        return {"delimiter": self.separator, "quoting": quoting, "skipinitialspace": True}
-
-
-class _Text(io.TextIOBase):
-    """Lines as a file, which is what pandas reads."""
-
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
-
-    def read(self, size: int | None = -1) -> str:
-        return next(self._lines, "")
-
-    readline = read  # type: ignore[assignment]
 
 
 class _RowTooLongError(BadDataError):
@@ -96,14 +100,11 @@ def of(path: str, encoding: str) -> Dialect:
         with dialect.opened() as file:
             sample = file.read(_SAMPLE_CHARACTERS)
     except LookupError as error:
-        raise UsageError(f"{encoding!r} is not an encoding; try --encoding cp1252") from error
+        raise UsageError(f"{encoding!r} is not an encoding", "try --encoding cp1252") from error
     if "\0" in sample[:100]:
         raise UnicodeError
     dialect = _with_quoting(_with_separator(dialect, sample))
-    rows = _first_rows(dialect, sample)
-    return dialect._replace(
-        width=max(map(len, rows), default=1), has_row_names=_has_row_names(rows)
-    )
+    return dialect._replace(has_row_names=_has_row_names(_first_rows(dialect, sample)))
 
 
 def _with_separator(dialect: Dialect, sample: str) -> Dialect:
@@ -120,8 +121,8 @@ def _with_separator(dialect: Dialect, sample: str) -> Dialect:
 
 
 def _first_rows(dialect: Dialect, sample: str) -> list[Row]:
-    lines = dialect.as_usual(io.StringIO(sample))
-    return [row for row in islice(dialect.parse(lines), SAMPLE_ROWS) if "".join(row).strip()]
+    rows = islice(dialect.rows(io.StringIO(sample), is_sample=True), SAMPLE_ROWS)
+    return [row for row in rows if "".join(row).strip()]
 
 
 def _with_quoting(dialect: Dialect) -> Dialect:
@@ -131,37 +132,13 @@ def _with_quoting(dialect: Dialect) -> Dialect:
     """
     quoting: Quoting
     for quoting in ("doubled", "backslash"):
-        with suppress(csv.Error, _RowTooLongError):
-            return _measured(dialect._replace(quoting=quoting), strict=True)
-    lenient = dialect._replace(quoting="none" if dialect.separator == "\t" else "doubled")
-    return _measured(lenient, strict=False)
-
-
-def _measured(dialect: Dialect, strict: bool) -> Dialect:
-    """With its longest row. No more than the limit is ever held, however the file is packed."""
-    longest = characters = 0
-
-    def counted(lines: Iterable[str]) -> Iterator[str]:
-        nonlocal characters
-        for line in lines:
-            characters += len(line)
-            if characters > MAX_ROW_CHARACTERS:
-                raise _RowTooLongError(
-                    f"{dialect.path} has a row of more than {MAX_ROW_CHARACTERS:,} characters, "
-                    "which is the limit; check its quotes, or remove the row"
-                )
-            yield line
-
-    with dialect.opened() as file:
-        for row in dialect.parse(counted(_lines(file)), strict):
-            if strict and dialect.separator == "\t" and any(map(_SWALLOWED_ROW.search, row)):
-                raise csv.Error("a quote that is text has swallowed rows")
-            longest, characters = max(longest, characters), 0
-    return dialect._replace(longest_row=longest)
-
-
-def _lines(file: io.TextIOBase) -> Iterator[str]:
-    return iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), "")
+        tried = dialect._replace(quoting=quoting)
+        with suppress(csv.Error, _RowTooLongError), tried.opened() as file:
+            cells = chain.from_iterable(tried.rows(file, strict=True))
+            # In TSV, a quote that is only text may happen to be closed some rows further on.
+            if not any(tried.separator == "\t" and _SWALLOWED_ROW.search(cell) for cell in cells):
+                return tried
+    return dialect._replace(quoting="none" if dialect.separator == "\t" else "doubled")
 
 
 def _has_row_names(rows: list[Row]) -> bool:

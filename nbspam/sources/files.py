@@ -39,7 +39,7 @@ def message_in(path: str) -> bytes:
 def _bytes_in(path: str) -> bytes:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
-            raise NotAFileError(f"cannot read {path}: it is not a regular file; check the path")
+            raise NotAFileError(f"cannot read {path}: it is not a regular file", "check the path")
         # With `open`, reading a corpus would take twice as long.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
@@ -90,9 +90,11 @@ def mail_in(path: str, label: str, log: ReadLog, learning: bool, named: bool) ->
                 yield Item(path, label, raw)
         elif mbox.opens_mbox(start):
             # A saved message may keep its envelope, and have lines like one in its body.
-            if _suggests_a_message(name):
+            if name.isdigit() or name.lower().endswith(".eml"):
                 start = compression.read_to_limit(stream, start)
-                if not _is_mailbox(name, start):
+                if not (name.isdigit() and _is_mailbox(start)):
+                    if mbox.holds_several(start):
+                        log.read_as_one(path, "to read each of them, rename it to end in .mbox")
                     yield Item(path, label, start)
                     return
             yield from mail_in_mbox(stream, start, path, label, log)
@@ -100,21 +102,15 @@ def mail_in(path: str, label: str, log: ReadLog, learning: bool, named: bool) ->
             log.skip(NOT_MAIL, path)
         elif learning and foreign.is_binary(start):
             if named:
-                raise BadDataError(f"{path} is neither mail nor text; leave it out")
+                raise BadDataError(f"{path} is neither mail nor text", "leave it out")
             log.skip(NOT_MAIL, path)
         elif start or not (learning or os.path.exists(path + ".msf")):  # else an empty mailbox
             yield Item(path, label, compression.read_to_limit(stream, start))
 
 
-def _suggests_a_message(name: str) -> bool:
-    return name.isdigit() or name.lower().endswith(".eml")
-
-
-def _is_mailbox(name: str, start: bytes) -> bool:
-    """For a name that suggests one message. A number may also be a year."""
-    if name.isdigit() and (len(start) == MAX_READ_BYTES or mbox.is_deleted(start)):
-        return True
-    return mbox.holds_several(start)
+def _is_mailbox(start: bytes) -> bool:
+    """For a file named by a number, which may be a message's or a year."""
+    return len(start) == MAX_READ_BYTES or mbox.is_deleted(start) or mbox.holds_several(start)
 
 
 def mail_in_mbox(

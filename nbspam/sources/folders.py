@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from nbspam import labels
@@ -69,18 +69,18 @@ def is_deleted(name: str) -> bool:
     return maildir.is_deleted(name) or _REMOVED_BY_MH.fullmatch(name) is not None
 
 
-def labelled_mail_under(folder: str, log: ReadLog, known_labels: Collection[str]) -> Iterator[Item]:
+def labelled_mail_under(folder: str, log: ReadLog, meanings: labels.Meanings) -> Iterator[Item]:
     """A subfolder for each label."""
     entries = sorted(_entries(folder), key=listing.natural_order)
     subfolders = [entry for entry in entries if entry.is_dir() or not os.path.exists(entry)]
     if not subfolders or _maildir_boxes(folder) or folder.rstrip(os.sep).endswith(".mbox"):
         raise BadDataError(
-            f"{folder} has no subfolder for each label; give it as --ham or --spam instead"
+            f"{folder} has no subfolder for each label", "give it as --ham or --spam instead"
         )
     for entry in entries:
         if entry.is_file() and foreign.has_headers(files.start_of(entry.path)):
             log.skip(UNLABELLED, entry.path)
-    synonyms = labels.synonyms((entry.name for entry in subfolders), known_labels)
+    synonyms = meanings.synonyms((entry.name for entry in subfolders), folder)
     for entry in subfolders:
         label = labels.checked(entry.name, entry.path)
         walk = Walk(synonyms.get(label, label), log, True, {os.path.realpath(folder)})

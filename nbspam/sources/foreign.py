@@ -29,6 +29,8 @@ _FORMATS = [
     (rb"\*mbx\*\r\n", "a UW mbx mailbox", "convert it to an mbox with 'mailutil copy'"),
 ]
 _FOREIGN = re.compile(b"|".join(b"(%s)" % start for start, _, _ in _FORMATS))
+_SPREADSHEET = re.compile(rb"(?s)PK\x03\x04.{,8000}?(?:xl/w|xl/_rels/|opendocument\.spreadsheet)")
+_SPREADSHEET_NAME = re.compile(r"(?i)\.(?:xls[xmb]?|ods|numbers)$")
 _TAR_MAGIC = (b"ustar\0", b"ustar  \0")
 _TAR_MAGIC_AT = 257
 
@@ -51,6 +53,8 @@ _LOOK_BYTES = 8192
 
 def refuse_unread_format(start: bytes, name: str) -> None:
     """Raise the error for mail that would be noise if it were read as it is."""
+    if _SPREADSHEET.match(start) or (_FOREIGN.match(start) and _SPREADSHEET_NAME.search(name)):
+        raise _refusal(name, "a spreadsheet", "save it as CSV, and give that")
     if found := _FOREIGN.match(start):
         _, what, remedy = _FORMATS[found.groups().index(found[0])]
         raise _refusal(name, what, remedy)
@@ -66,7 +70,7 @@ def dbox_refusal(folder: str) -> BadDataError:
 
 
 def _refusal(name: str, what: str, remedy: str) -> BadDataError:
-    return BadDataError(f"{name} is {what}, which nbspam does not read; {remedy}")
+    return BadDataError(f"{name} is {what}, which nbspam does not read", f"{remedy}")
 
 
 def has_headers(start: bytes) -> bool:

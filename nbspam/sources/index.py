@@ -1,7 +1,7 @@
 """Messages from a TREC-style index: lines of `label path`."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from nbspam import labels
@@ -21,16 +21,18 @@ def total_in(index: str) -> int:
     return sum(1 for _ in _entries(index))
 
 
-def mail_listed_in(index: str, known_labels: Collection[str], learning: bool) -> Iterator[Item]:
+def mail_listed_in(index: str, meanings: labels.Meanings, learning: bool) -> Iterator[Item]:
     """Each listed file is exactly one message. Paths are absolute, or relative to the index."""
     folder = os.path.join(os.path.dirname(index), "")
     label_of: dict[str, str] = {}
+    synonyms = meanings.synonyms((name for _, name, listed in _entries(index) if listed), index)
     for number, name, listed in _entries(index):
         if not listed:
             yield Item(f"{index}:{number}", "", _bad_line(index, number))
             continue
         if name not in label_of:
-            label_of[name] = _label(name, index, number, known_labels)
+            label = labels.checked(name, f"{index} line {number}")
+            label_of[name] = synonyms.get(label, label)
         path = listed if listed[0] == os.sep else folder + listed
         if "\\" in listed and not os.path.exists(path):
             path = os.path.join(folder, listed.replace("\\", "/"))
@@ -38,19 +40,11 @@ def mail_listed_in(index: str, known_labels: Collection[str], learning: bool) ->
         yield Item(path, label_of[name], partial(_listed_message, path, index, number, learning))
 
 
-def _label(name: str, index: str, number: int, known_labels: Collection[str]) -> str:
-    label = labels.checked(name, f"{index} line {number}")
-    if label not in labels.YES_OR_NO:
-        return label
-    names = (name for _, name, listed in _entries(index) if listed)
-    return labels.synonyms(names, known_labels).get(label, label)
-
-
 def _listed_message(path: str, index: str, number: int, learning: bool) -> bytes:
     try:
         raw = files.message_in(path)
     except NbspamError as error:
-        raise type(error)(f"{index} line {number}: {error}") from error
+        raise type(error)(f"{index} line {number}: {error.cause}", error.remedy) from error
     return without_report(raw) if learning else raw
 
 
@@ -69,4 +63,6 @@ def _entries(index: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _bad_line(index: str, number: int) -> BadDataError:
-    return BadDataError(f"{index} line {number} is not 'label path' in UTF-8; correct or remove it")
+    return BadDataError(
+        f"{index} line {number} is not 'label path' in UTF-8", "correct or remove it"
+    )

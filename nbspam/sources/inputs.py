@@ -27,7 +27,7 @@ class _Reading(NamedTuple):
 
     need_labels: bool
     learning: bool
-    known_labels: Collection[str]
+    meanings: labels.Meanings
     log: ReadLog
     real_paths: set[str]
 
@@ -37,7 +37,8 @@ class Inputs(NamedTuple):
 
     `paths` carry their own labels, where labels are needed: folders with a subfolder for each,
     indexes and tables. `spam`, `ham` and the `(label, path)` pairs in `labelled` are mail under
-    one label. `-` is standard input, which `mbox` marks as a mailbox. The rest is for tables.
+    one label. `-` is standard input, which `mbox` marks as a mailbox. `spam_label` is the name
+    that spam has in `paths`. The rest is for tables, and `text_column` may be several.
     """
 
     paths: Sequence[StrPath] = ()
@@ -45,9 +46,10 @@ class Inputs(NamedTuple):
     ham: Sequence[StrPath] = ()
     labelled: Sequence[tuple[str, StrPath]] = ()
     mbox: bool = False
-    text_column: str | None = None
+    text_column: str | Sequence[str] | None = None
     label_column: str | None = None
     encoding: str = "utf-8-sig"
+    spam_label: str | None = None
 
     def read(
         self,
@@ -74,7 +76,8 @@ class Inputs(NamedTuple):
         log = log or ReadLog()
         log.paths += paths
         real_paths = set(map(os.path.realpath, paths))
-        reading = _Reading(need_labels, learning or need_labels, known_labels, log, real_paths)
+        meanings = labels.Meanings(known_labels, self.spam_label)
+        reading = _Reading(need_labels, learning or need_labels, meanings, log, real_paths)
         for label, path in sources:
             before = log.messages
             for item in self._mail_or_failures(label, path, reading, allow_empty):
@@ -110,9 +113,9 @@ class Inputs(NamedTuple):
         ]
         sources = [(label, os.fspath(path)) for label, path in pairs]
         if not sources:
-            raise UsageError("no mail given; name it with --spam PATH and --ham PATH")
+            raise UsageError("no mail given", "name it with --spam PATH and --ham PATH")
         if [path for _, path in sources].count("-") > 1:
-            raise UsageError("standard input can be read only once; give '-' once")
+            raise UsageError("standard input can be read only once", "give '-' once")
         return sources
 
     def _mail_or_failures(
@@ -128,7 +131,7 @@ class Inputs(NamedTuple):
             elif path == "-" or not (allow_empty or _came_along(path, reading)):
                 name = stdin.NAME if path == "-" else path
                 but = " but deleted ones" if reading.log.deleted > deleted_before else ""
-                raise BadDataError(f"{name} holds no messages{but}; check it, or leave it out")
+                raise BadDataError(f"{name} holds no messages{but}", "check it, or leave it out")
         except UsageError:
             raise
         except NbspamError as error:
@@ -141,8 +144,10 @@ class Inputs(NamedTuple):
             # A spam folder inside the ham folder is not also ham.
             others = set(reading.real_paths) if label else set()
             return folders.Walk(label, reading.log, reading.learning, others).mail_under(path)
-        if label and (index.is_index(path) or files.is_named_as_table(path)):
-            raise UsageError(f"{path} carries its own labels; give it without an option")
+        if label and files.is_named_as_table(path):
+            return self._rows(label, path, reading)
+        if label and index.is_index(path):
+            raise UsageError(f"{path} carries its own labels", "give it without an option")
         if label == labels.HAM and folders.is_deleted(os.path.basename(path)):
             reading.log.skip(DELETED, path)
             return iter([])
@@ -150,17 +155,22 @@ class Inputs(NamedTuple):
 
     def _bare(self, path: str, reading: _Reading) -> Iterator[Item]:
         if listed := _index_at(path):
-            return index.mail_listed_in(listed, reading.known_labels, reading.learning)
+            return index.mail_listed_in(listed, reading.meanings, reading.learning)
         if self._is_table(path, reading.need_labels):
-            from nbspam.sources import table  # brings in pandas
-
-            wanted = columns.Wanted(self.text_column, self.label_column, reading.need_labels)
-            return table.rows_in(path, self.encoding, wanted, reading.known_labels)
+            return self._rows("", path, reading)
         if not reading.need_labels:
             return self._under("", path, reading)
         if os.path.isdir(path):
-            return folders.labelled_mail_under(path, reading.log, reading.known_labels)
-        raise UsageError(f"{path} carries no labels; give it as --spam {path} or --ham {path}")
+            return folders.labelled_mail_under(path, reading.log, reading.meanings)
+        raise UsageError(f"{path} carries no labels", f"give it as --spam {path} or --ham {path}")
+
+    def _rows(self, label: str, path: str, reading: _Reading) -> Iterator[Item]:
+        from nbspam.sources import table  # most commands have no use for it
+
+        foreign.refuse_unread_format(files.start_of(path), path)
+        need_labels = reading.need_labels and not label
+        wanted = columns.Wanted(self.text_column, self.label_column, need_labels)
+        return table.rows_in(path, self.encoding, wanted, reading.meanings, label)
 
     def _total(self, label: str, path: str, need_labels: bool, real_paths: set[str]) -> int | None:
         if path == "-":
@@ -170,7 +180,7 @@ class Inputs(NamedTuple):
         if os.path.isdir(path):
             others = set(real_paths) if label else set()
             return _sum(folders.counts_under(path, others, has_labels=need_labels and not label))
-        if not os.path.isfile(path) or (not label and self._is_table(path, need_labels)):
+        if not os.path.isfile(path) or self._is_table(path, need_labels and not label):
             return None
         return None if files.may_hold_several(path) else 1
 

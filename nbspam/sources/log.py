@@ -33,6 +33,7 @@ class ReadLog:
         self.mailboxes: set[str] = set()  # each folder and mbox that was read
         self.ham_mailboxes: list[str] = []
         self.gmail_spam_as_ham = 0
+        self._remarks: list[str] = []
         self._skipped: Counter[Reason] = Counter()
         self._first_skipped: dict[Reason, str] = {}
 
@@ -55,9 +56,14 @@ class ReadLog:
         self._skipped[reason] += 1
         self._first_skipped.setdefault(reason, source)
 
+    def read_as_one(self, name: str, remedy: str) -> None:
+        """Record that what looks like an mbox was taken for a message that quotes others."""
+        remark = f"{name} looks like an mbox of several messages, and was read as one; {remedy}"
+        self._remarks = self._remarks or [remark]
+
     def notes(self) -> list[str]:
-        """A line for each kind of thing that was skipped."""
-        return [
+        """A line for each kind of thing that was skipped or is in doubt."""
+        return self._remarks + [
             f"skipped 1 {reason[0]}: {self._first_skipped[reason]}"
             if count == 1
             else f"skipped {count:,} {reason[1]}, such as {self._first_skipped[reason]}"

@@ -5,16 +5,12 @@ import re
 from collections.abc import Iterator
 
 from nbspam.errors import MissingInputError, NbspamError
-from nbspam.mail import mbox
+from nbspam.mail import maildir_names, mbox
 from nbspam.sources import files, listing
 from nbspam.sources.item import Item
 from nbspam.sources.log import DELETED, GONE, NOT_MAIL, ReadLog
 
-# Where a file system forbids the colon, another character stands before the flags.
-_BEFORE_FLAGS = "[:;!_\uf022\uf03a]2,"
-_TRASHED = re.compile(_BEFORE_FLAGS + r"[A-Za-z]*T[A-Za-z]*(?:\.gz)?$")
-# A name's flags, and the fields that servers and sync programs add to it.
-_CHANGING_PARTS = re.compile(_BEFORE_FLAGS + r"[A-Za-z]*$|,[A-Z0-9]+=\w*")
+_ADDED_FIELDS = re.compile(r",[A-Z0-9]+=\w*")  # by servers and sync programs
 _MAX_RENAMES = 5
 
 
@@ -24,7 +20,7 @@ class GoneError(MissingInputError):
 
 def is_deleted(name: str) -> bool:
     """Whether a file's name has the flag T, for trashed."""
-    return "T" in name and _TRASHED.search(name) is not None
+    return "T" in name and "T" in maildir_names.split(name.removesuffix(".gz"))[2]
 
 
 def boxes_of(folder: str) -> list[str]:
@@ -67,6 +63,11 @@ def _is_deleted_by_thunderbird(path: str, raw: bytes) -> bool:
     return path.endswith(".eml") and mbox.is_deleted(b"\n" + raw)
 
 
+def _key(name: str) -> str:
+    """What stays of a file's name when it is renamed."""
+    return _ADDED_FIELDS.sub("", maildir_names.split(name)[0])
+
+
 class _Follower:
     """Finds renamed messages. It keeps its listing, as "mark all as read" renames every one."""
 
@@ -85,12 +86,12 @@ class _Follower:
 
     def _renamed(self, path: str) -> str:
         box, name = os.path.split(path)
-        key = _CHANGING_PARTS.sub("", name)
+        key = _key(name)
         if self._paths is None or self._paths.get(key) == path:
             boxes = boxes_of(listing.parent_of(box))
             # Twice, since a listing can miss a file that is renamed while it is made.
             found = (entry for box in boxes * 2 for entry in listing.entries(box))
-            self._paths = {_CHANGING_PARTS.sub("", entry.name): entry.path for entry in found}
+            self._paths = {_key(entry.name): entry.path for entry in found}
         if key not in self._paths:
             raise GoneError(f"{path} has been moved or deleted")
         return self._paths[key]

@@ -1,7 +1,7 @@
 """Messages that a program already holds: a DataFrame, pairs, or bare messages."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from nbspam import labels
@@ -22,7 +22,9 @@ class WrongTypeError(UsageError, TypeError):
 class InMemory:
     """Rows that are read as the same rows in a CSV file would be. A source is such as `row 0`."""
 
-    def __init__(self, data: Any, text_column: str | None, label_column: str | None) -> None:
+    def __init__(
+        self, data: Any, text_column: str | Sequence[str] | None, label_column: str | None
+    ) -> None:
         self._is_frame = hasattr(data, "itertuples")
         self._data: Any = data if self._is_frame else list(data)  # a generator is read but once
         self._name = "the DataFrame" if self._is_frame else "the data"
@@ -47,8 +49,9 @@ class InMemory:
             rows = [row for row in rows if row[1].strip() or row[2].strip()]
             _refuse_swapped(rows)
         if not rows and not allow_empty:
-            raise BadDataError(f"{self._name} holds no messages; check how it was made")
-        column = columns.LabelColumn((cell for _, _, cell in rows if need_labels), known_labels)
+            raise BadDataError(f"{self._name} holds no messages", "check how it was made")
+        cells = (cell for _, _, cell in rows if need_labels)
+        column = columns.LabelColumn(cells, labels.Meanings(known_labels), self._name)
         for source, message, cell in rows:
             if (learning or need_labels) and isinstance(message, bytes):
                 message = without_report(message)
@@ -74,8 +77,8 @@ class InMemory:
             elif is_row or need_labels:
                 what = f"has {len(row)} values" if is_row else f"is of type {type(row).__name__}"
                 raise WrongTypeError(
-                    f"row {number} {what}, where a (message, label) pair should be; "
-                    "give pairs, a DataFrame, or nbspam.Inputs for files"
+                    f"row {number} {what}, where a (message, label) pair should be",
+                    "give pairs, a DataFrame, or nbspam.Inputs for files",
                 )
             else:
                 yield number, row, None
@@ -85,7 +88,7 @@ class InMemory:
         if frame.empty:
             return []
         head = frame.dropna(how="all").head(columns.SAMPLE_ROWS)
-        text, label = columns.text_and_label(
+        texts, label = columns.text_and_label(
             self._name,
             [str(name) for name in frame.columns],
             [list(map(_cell, row)) for row in head.itertuples(index=False, name=None)],
@@ -93,8 +96,9 @@ class InMemory:
             "keep two columns, named 'text' and 'label', and take the {} from one of",
         )
         cells = [None] * len(frame) if label is None else frame.iloc[:, label]
-        # A number in a column of text is text, as it would be in a file.
-        messages = (cell if _is_mail(cell) else _cell(cell) for cell in frame.iloc[:, text])
+        messages = map(
+            _joined, frame.iloc[:, texts].astype(object).itertuples(index=False, name=None)
+        )
         return zip(frame.index, messages, cells, strict=True)
 
 
@@ -103,19 +107,24 @@ Data = Readable | Iterable[Any]
 
 
 def as_inputs(
-    data: Data, text_column: str | None = None, label_column: str | None = None
+    data: Data, text_column: str | Sequence[str] | None = None, label_column: str | None = None
 ) -> Readable:
     """Whatever a caller may give as mail, ready to be read."""
     if isinstance(data, Readable):
         return data
     is_one_thing = isinstance(data, str | bytes | bytearray | os.PathLike | Mapping)
     if is_one_thing or hasattr(data, "read") or not isinstance(data, Iterable):
-        raise WrongTypeError(f"mail cannot be given as {type(data).__name__}; give {_ACCEPTED}")
+        raise WrongTypeError(f"mail cannot be given as {type(data).__name__}", f"give {_ACCEPTED}")
     return InMemory(data, text_column, label_column)
 
 
 def _is_mail(value: object) -> bool:
     return isinstance(value, bytes | bytearray | memoryview) or hasattr(value, "as_bytes")
+
+
+def _joined(cells: tuple[object, ...]) -> object:
+    """Raw mail has its subject in it. A number is text, as it would be in a file."""
+    return cells[-1] if _is_mail(cells[-1]) else "\n".join(filter(None, map(_cell, cells)))
 
 
 def _message(value: Any, row: object) -> bytes | str:
@@ -124,8 +133,8 @@ def _message(value: Any, row: object) -> bytes | str:
     if isinstance(value, str) or _is_missing(value):
         return _cell(value)
     raise WrongTypeError(
-        f"the message in row {row} is of type {type(value).__name__}; "
-        "give text as str or mail as bytes, before its label, or nbspam.Inputs for files"
+        f"the message in row {row} is of type {type(value).__name__}",
+        "give text as str or mail as bytes, before its label, or nbspam.Inputs for files",
     )
 
 
@@ -145,4 +154,4 @@ def _refuse_swapped(rows: list[tuple[str, bytes | str, str]]) -> None:
     if any(labels.fold(cell) not in labels.USUAL for _, _, cell in rows) and all(
         labels.fold(_cell(message)) in labels.USUAL for _, message, _ in rows
     ):
-        raise UsageError("the labels stand before the messages; give (message, label) pairs")
+        raise UsageError("the labels stand before the messages", "give (message, label) pairs")

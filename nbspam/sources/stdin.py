@@ -26,7 +26,7 @@ _BARE_NAME = re.compile(rb"[^\s./\d]*[./\d]\S*")
 def mail_in(label: str, is_mbox: bool, log: ReadLog, learning: bool) -> Iterator[Item]:
     """One message unless `is_mbox`."""
     if sys.stdin is None:
-        raise MissingInputError("standard input is closed; pipe a message in, or give a path")
+        raise MissingInputError("standard input is closed", "pipe a message in, or give a path")
     stream = cast(io.BufferedReader, sys.stdin.buffer)
     if is_mbox:
         stream = compression.unpacked(
@@ -42,6 +42,8 @@ def mail_in(label: str, is_mbox: bool, log: ReadLog, learning: bool) -> Iterator
     if not learning:
         with suppress(BadDataError):  # any bytes get a verdict
             raw = _message(raw)
+        if mbox.holds_several(raw):  # or a delivery agent has left a body's `From ` lines unquoted
+            log.read_as_one(NAME, "add --mbox to read each of them")
         yield Item("-", label, raw)
     elif raw:
         raw = _message(raw)
@@ -61,14 +63,16 @@ def _message(raw: bytes) -> bytes:
 def _refuse_all_but_a_message(raw: bytes) -> None:
     foreign.refuse_unread_format(raw, NAME)
     if mbox.holds_several(raw):
-        raise UsageError(f"{NAME} is an mbox of several messages; add --mbox to read each of them")
+        raise UsageError(
+            f"{NAME} is an mbox of several messages", "add --mbox to read each of them"
+        )
     if _lists_files(raw):
         raise UsageError(
-            f"{NAME} is a list of file names, not a message; "
-            "give the files or their folder as arguments, or use xargs"
+            f"{NAME} is a list of file names, not a message",
+            "give the files or their folder as arguments, or use xargs",
         )
     if foreign.is_binary(raw):
-        raise BadDataError(f"{NAME} is neither mail nor text; pipe in a message")
+        raise BadDataError(f"{NAME} is neither mail nor text", "pipe in a message")
 
 
 def _lists_files(raw: bytes) -> bool:

@@ -114,7 +114,7 @@ def test_stores_as_programs_leave_them(form, tmp_path):
     assert (found, log.deleted) == ([A, B], deleted)
 
 
-@pytest.mark.parametrize("name", ["2025", "1", "index", "a.csv", "a.eml", "a.dat", "dovecot-list"])
+@pytest.mark.parametrize("name", ["2025", "1", "index", "a.csv", "a.dat", "dovecot-list"])
 def test_an_mbox_whatever_it_is_named(name, tmp_path):
     put(tmp_path, {name: mbox_of(A, B)})
     for path in (tmp_path, tmp_path / name):
