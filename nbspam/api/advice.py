@@ -35,7 +35,8 @@ def on(matrix: Matrix, dates: Sequence[str]) -> Advice:
         note = (
             f"No label is spam (there are {', '.join(matrix.labels[:5])}"
             f"{' and more' * (len(matrix.labels) > 5)}): the model will tell its labels apart, "
-            "but give no spam score or verdict. For a spam filter, use --spam and --ham."
+            "but give no spam score or verdict. For a spam filter, name the label that is spam "
+            "with --spam-label."
         )
         return Advice([note])
     is_spam = matrix.y == matrix.labels.index(SPAM)

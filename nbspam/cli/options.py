@@ -137,7 +137,13 @@ def _or_typed_text(command: Command) -> Command:
 
 _reading = stack(
     click.option("--mbox", is_flag=True, help="Standard input is a mailbox, not one message."),
-    click.option("--text-column", metavar="NAME", help="A table's text column, or its number."),
+    click.option(
+        "--text-column",
+        multiple=True,
+        metavar="NAME",
+        help="A table's text column, or its number. May be repeated.",
+    ),
+    click.option("--spam-label", metavar="NAME", help="The label that means spam, if not 'spam'."),
     click.option("--label-column", metavar="NAME", help="A table's label column, or its number."),
     click.option(
         "--encoding",
