@@ -1,8 +1,8 @@
 """Cut a stream of messages into batches, and share a large job among processes.
 
-joblib's threading backend deals the batches out and puts the results in order. Each thread hands
-its batch to a forked worker, over a pipe that is that worker's alone. joblib's process backends
-would not do: their workers share one pipe, so one that is killed while writing hangs the rest.
+A pool of threads deals the batches out. Each thread hands its batch to a forked worker, over a pipe
+that is that worker's alone. `ProcessPoolExecutor` would not do: its workers share one pipe, so one
+that is killed while writing hangs the rest.
 """
 
 import os
@@ -10,6 +10,7 @@ import signal
 import threading
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
@@ -22,8 +23,6 @@ from nbspam.sources import Item
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-    import joblib
-
 Done = TypeVar("Done")
 
 # Batches of large messages are cut shorter, to about this many bytes for each one asked for.
@@ -35,8 +34,8 @@ _BATCHES_WORTH_PREPARING = 3
 _MOST_WORKERS_UNASKED = 8
 # A worker has its next batch waiting, so that it is never idle while the parent is busy.
 _BATCHES_IN_HAND = 2
-# joblib does not wait for a slow consumer, so it is given only this many for each worker at once.
-_BATCHES_PER_ROUND = 32
+# Results come in order, so a slow batch holds up the rest once this many for each worker wait.
+_BATCHES_AHEAD = 4
 
 
 def map_batches(
@@ -79,7 +78,9 @@ def _batches(items: Iterable[Item], batch_size: int) -> Iterator[list[Item]]:
 def _in_processes(
     work: Callable[[list[Item]], Done], batches: Iterator[list[Item]], jobs: int | None
 ) -> Iterator[Done]:
-    import joblib
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    import joblib  # which knows of a container's limit on cores
 
     jobs = jobs or min(joblib.cpu_count(), _MOST_WORKERS_UNASKED)
     if jobs == 1:
@@ -94,37 +95,17 @@ def _in_processes(
         finally:
             free.put(worker)
 
-    warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")  # on stopping early
-    with ExitStack() as stack:
-        last_of_all = stack.enter_context(ExitStack())
-        workers = [_Worker(work, stack) for _ in range(jobs)]
-        for worker in workers * _BATCHES_IN_HAND:
+    # The workers are killed first, which ends any wait that a thread is in.
+    with ThreadPoolExecutor(jobs * _BATCHES_IN_HAND) as threads, ExitStack() as stack:
+        for worker in [_Worker(work, stack) for _ in range(jobs)] * _BATCHES_IN_HAND:
             free.put(worker)
-        threads = joblib.Parallel(free.qsize(), "threading", return_as="generator", batch_size=1)
-        for thread in _start(stack.enter_context(threads)):
-            last_of_all.callback(thread.join)  # so that the next job may fork
-        for first in batches:
-            share = chain([first], islice(batches, _BATCHES_PER_ROUND * jobs - 1))
-            yield from threads(map(joblib.delayed(in_a_free_worker), share))
-
-
-def _start(pool: "joblib.Parallel") -> list[threading.Thread]:
-    """Start a pool's threads, and give them.
-
-    Under Python 3.14's default way to start processes, even a pool of threads starts a process to
-    track its semaphores, which complains of leaks when we are killed.
-    """
-    import multiprocessing
-
-    import joblib
-
-    method = multiprocessing.get_start_method(allow_none=True)
-    multiprocessing.set_start_method("fork", force=True)
-    try:
-        list(pool([joblib.delayed(int)()]))
-    finally:
-        multiprocessing.set_start_method(method, force=True)
-    return [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
+        waiting: deque[Future[Done]] = deque()
+        for batch in batches:
+            waiting.append(threads.submit(in_a_free_worker, batch))
+            if len(waiting) > jobs * _BATCHES_AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
 class _Worker(Generic[Done]):
