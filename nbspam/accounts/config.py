@@ -40,7 +40,7 @@ _SHARE = _Kind(
     "a number from 0 to 1, without quotes", lambda v: type(v) in (int, float) and 0 <= v <= 1
 )
 KEYS = {
-    **dict.fromkeys(["junk", "suspects", "password-command"], _TEXT),
+    **dict.fromkeys(["junk", "suspects", "password-command", "notify-command"], _TEXT),
     **dict.fromkeys(["model", "ca-file"], _PATH),
     **dict.fromkeys(["inbox", "ignore", "spam-folder", "trust"], _TEXTS),
     **dict.fromkeys(["learn-only", "dry-run", "oauth", "debug"], _SWITCH),
@@ -70,6 +70,11 @@ class Account(NamedTuple):
         """Its address as the journal has it, which is the same however it was written."""
         return mailboxes.address_of(self.address)
 
+    @property
+    def lacks_password_command(self) -> bool:
+        """Whether it needs a password, which must then be typed or be in the environment."""
+        return mailboxes.is_url(self.address) and not self.options.get("password_command")
+
     def overridden(self, options: Mapping[str, Any]) -> "Account":
         """With options that outrank its own."""
         return self._replace(options={**self.options, **options})
@@ -86,7 +91,7 @@ class Config(NamedTuple):
         """One that the user has named."""
         if name not in self.accounts:
             known = f"it has {', '.join(self.accounts)}" if self.accounts else "run nbspam setup"
-            raise UsageError(f"there is no account {name} in {self.path}; {known}")
+            raise UsageError(f"there is no account {name} in {self.path}", f"{known}")
         return self.accounts[name]
 
 
@@ -154,22 +159,22 @@ def _read(path: str, may_be_new: bool) -> str:
             return ""
         raise unreadable(path, error) from error
     if len(data) > _MAX_BYTES:
-        raise ConfigError(f"{path} is over 1 MB, so it is no settings file; check --config")
+        raise ConfigError(f"{path} is over 1 MB, so it is no settings file", "check --config")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not in UTF-8; save it again as that") from None
+        raise ConfigError(f"{path} is not in UTF-8", "save it again as that") from None
 
 
 def _check_private(path: str, file: os.stat_result) -> None:
     danger = f"{path} names commands to run, and"
     folder = os.path.dirname(os.path.realpath(path))
     if file.st_uid not in (os.geteuid(), 0):
-        raise ConfigError(f"{danger} belongs to another user; use a copy of your own")
+        raise ConfigError(f"{danger} belongs to another user", "use a copy of your own")
     if file.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and stat.S_ISREG(file.st_mode):
-        raise ConfigError(f"{danger} others can write it; run chmod go-w on it")
+        raise ConfigError(f"{danger} others can write it", "run chmod go-w on it")
     if os.stat(folder).st_mode & (stat.S_IWOTH | stat.S_ISVTX) == stat.S_IWOTH:
-        raise ConfigError(f"{danger} others can write its folder; run chmod o-w on {folder}")
+        raise ConfigError(f"{danger} others can write its folder", f"run chmod o-w on {folder}")
 
 
 def _parse(text: str, path: str) -> Config:
@@ -180,21 +185,21 @@ def _parse(text: str, path: str) -> Config:
         top = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise ConfigError(
-            f'{path} is not valid TOML: {error}; write a line as key = "text"'
+            f"{path} is not valid TOML: {error}", 'write a line as key = "text"'
         ) from None
     tables = top.pop("accounts", {})
     folder = os.path.dirname(path)
     if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
-        raise ConfigError(f"{path}: an account has no name; start each with [accounts.NAME]")
+        raise ConfigError(f"{path}: an account has no name", "start each with [accounts.NAME]")
     if "address" in top:
-        raise ConfigError(f"{path}: address belongs to one account; put it under [accounts.NAME]")
+        raise ConfigError(f"{path}: address belongs to one account", "put it under [accounts.NAME]")
     shared = _options(top, path, folder, "accounts")
     accounts: dict[str, Account] = {}
     for name, table in tables.items():
         account = _account(name, table, f"{path}, in [accounts.{name}]", folder, shared)
         for other in accounts.values():
             if (other.mailbox, other.model) == (account.mailbox, account.model):
-                raise ConfigError(f"{path}: {other.name} and {name} are one mailbox; keep one")
+                raise ConfigError(f"{path}: {other.name} and {name} are one mailbox", "keep one")
         accounts[name] = account
     return Config(path, shared, accounts)
 

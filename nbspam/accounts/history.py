@@ -1,17 +1,15 @@
 """What `sort` judged lately, across the accounts and their models."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from nbspam.accounts import config as settings_file
 from nbspam.accounts.config import Config
-from nbspam.sorting.reasons import Why
 from nbspam.store import judged, pairing, reading
 from nbspam.store.journal import SECONDS_PER_DAY, Journal
 from nbspam.store.judged import Judged
 
-_LEFT_THE_INBOX = ("spam", "suspected", "blocked")
+LEFT_THE_INBOX = ("spam", "suspected", "blocked")
 
 
 def settings(config: str | None, model: str | None) -> Config:
@@ -53,18 +51,4 @@ def recent(journal: Journal, days: float) -> list[Judged]:
 
 def is_away(message: Judged) -> bool:
     """Whether `sort` took it out of the inbox, and it has not come back."""
-    return message.verdict in _LEFT_THE_INBOX and message.place not in ("inbox", "filed")
-
-
-def numbers(messages: list[Judged]) -> dict[str, int]:
-    """What `sort` did with some messages, and what the user then did."""
-    verdicts = Counter(each.verdict for each in messages)
-    return {
-        "judged": len(messages),
-        "moved": verdicts["spam"] + verdicts["blocked"],
-        "suspected": verdicts["suspected"],
-        "unsure": verdicts["unsure"],
-        "rescued": sum(each.why == Why.RESCUED for each in messages),
-        "missed": sum(m.verdict not in _LEFT_THE_INBOX and m.place == "junk" for m in messages),
-        "waiting": sum(each.place == "suspects" for each in messages),
-    }
+    return message.verdict in LEFT_THE_INBOX and message.place not in ("inbox", "filed")

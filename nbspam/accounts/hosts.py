@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 
 class Provider(NamedTuple):
-    """`domains` have spaces between."""
+    """A mail provider. Its `domains` have spaces between them."""
 
     name: str
     host: str
@@ -19,6 +19,11 @@ class Provider(NamedTuple):
 
 _APP_PASSWORD = "needs an app password, and refuses your usual one. Make one"
 _NETEASE = "needs IMAP switched on in its settings, which gives a code to use as the password."
+_GMX = "needs POP3 and IMAP switched on in its mail settings."
+_KOREAN = (
+    "needs IMAP switched on in its mail settings, and an app password, which you can make once "
+    "two-step verification is on."
+)
 PROVIDERS = [
     Provider(
         "Gmail",
@@ -31,7 +36,9 @@ PROVIDERS = [
         "outlook.office365.com",
         "outlook.com outlook.de outlook.fr outlook.es hotmail.com hotmail.co.uk hotmail.de "
         "hotmail.fr hotmail.es hotmail.it live.com live.co.uk live.de live.fr msn.com",
-        "takes no password, only an OAuth token. Set up oama or pizauth to get one.",
+        "has IMAP off until you switch it on, under Settings > Mail > Forwarding and IMAP. It "
+        "takes no password, only an OAuth token. oama and pizauth can get one, once you have "
+        "given them the client ID of an application that is registered with Microsoft.",
         needs_oauth=True,
     ),
     Provider(
@@ -58,23 +65,26 @@ PROVIDERS = [
         "proton.me protonmail.com protonmail.ch pm.me",
         "works through Proton Mail Bridge, which must be running. Use the password that it shows.",
     ),
+    Provider("GMX", "imap.gmx.net", "gmx.net gmx.de gmx.at gmx.ch gmx.eu", _GMX),
+    Provider("GMX", "imap.gmx.com", "gmx.com gmx.us gmx.co.uk gmx.fr gmx.es gmx.it gmx.ca", _GMX),
+    Provider("Naver", "imap.naver.com", "naver.com", _KOREAN),
+    Provider("Daum", "imap.daum.net", "daum.net hanmail.net", _KOREAN),
     *(Provider("NetEase", f"imap.{d}", d, _NETEASE) for d in ("163.com", "126.com", "yeah.net")),
 ]
 # Others at which anyone can have an address. A `?` stands for a letter of a country's code.
 _PUBLIC = """aol.com mail.com zoho.com tuta.com tutanota.com hey.com posteo.de mailbox.org web.de
     t-online.de orange.fr free.fr laposte.net libero.it seznam.cz wp.pl mail.ru qq.com sina.com
-    naver.com daum.net hanmail.net comcast.net att.net verizon.net btinternet.com gmx.net gmx.com
-    gmx.?? yandex.com yandex.?? live.?? outlook.?? hotmail.?? yahoo.?? yahoo.co.?? yahoo.com.??
-    co.?? com.??"""
+    comcast.net att.net verizon.net btinternet.com gmx.?? yandex.com yandex.?? live.?? outlook.??
+    hotmail.?? yahoo.?? yahoo.co.?? yahoo.com.?? co.?? com.??"""
 
 
 def provider_of(address: str) -> Provider | None:
-    """By the domain of an email address."""
+    """The provider that has the domain of an email address."""
     return next((each for each in PROVIDERS if _is_at(address, each.domains)), None)
 
 
 def provider_at(host: str, user: str) -> Provider | None:
-    """By its server, which may also keep the mail of people's own domains."""
+    """The provider that has this server, which may keep the mail of people's own domains too."""
     found = (
         p
         for p in PROVIDERS
@@ -94,7 +104,7 @@ def _is_at(address: str, patterns: str) -> bool:
 
 
 def url(user: str, host: str) -> str:
-    """`host` may have a port, and a scheme. Without one, port 143 means STARTTLS."""
+    """An account's URL. `host` may have a port and a scheme. With none, port 143 is STARTTLS."""
     scheme, _, server = host.rpartition("://")
     scheme = scheme or ("imap" if server.endswith((":143", ":1143")) else "imaps")
     return f"{scheme}://{quote(user, safe='@+')}@{server}"
@@ -120,11 +130,12 @@ _KEYCHAINS = [
     Keychain("gopass show -o nbspam/{user}", "gopass insert nbspam/{user}"),
     Keychain("keyring get nbspam {user}", "keyring set nbspam {user}"),
 ]
-_TOKEN_KEEPERS = [Keychain("oama access {user}", ""), Keychain("pizauth show {user}", "")]
+# pizauth is not among these, since it knows an account by a name in its own settings.
+_TOKEN_KEEPERS = [Keychain("oama access {user}", "")]
 
 
 def keychains(user: str, oauth: bool) -> list[Keychain]:
-    """Those that this machine has."""
+    """The keepers of passwords, or of tokens, that this machine has."""
     return [
         Keychain(*(command.format(user=shlex.quote(user)) for command in each))
         for each in (_TOKEN_KEEPERS if oauth else _KEYCHAINS)

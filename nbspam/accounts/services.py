@@ -13,10 +13,9 @@ from nbspam.accounts import xdg_folder
 from nbspam.errors import CannotWriteError, NbspamError
 from nbspam.store import writing
 
-# A service starts with next to no environment. These find the model and the password's keeper.
-_VARIABLES = (
-    "PATH NBSPAM_MODEL XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME GNUPGHOME PASSWORD_STORE_DIR"
-).split()
+# A service starts with next to no environment. These find the model, the keychain and the desktop.
+_VARIABLES = """PATH NBSPAM_MODEL XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_RUNTIME_DIR
+    GNUPGHOME PASSWORD_STORE_DIR""".split()
 _SIGNATURE = "Written by nbspam setup"
 _LABEL = "nbspam.sort"
 _WAIT_SECONDS = 120
@@ -30,8 +29,6 @@ ExecStart={command}
 {environment}
 Restart=on-failure
 RestartSec=60
-# Only you can put these right, and trying a wrong password again and again can lock an account.
-RestartPreventExitStatus=64 77 78
 SuccessExitStatus=143
 
 [Install]
@@ -68,8 +65,8 @@ class Service(NamedTuple):
         """Write its file, and start it now and at every login."""
         if os.path.lexists(self.path) and not self.is_installed():
             raise CannotWriteError(
-                f"{self.path} was not written by setup for these settings, so it is left alone; "
-                "move it away, and run nbspam setup again with --service"
+                f"{self.path} was not written by setup for these settings, so it is left alone",
+                "move it away, and run nbspam setup again with --service",
             )
         if self.is_installed():
             with suppress(ServiceError):  # it may not be running
@@ -98,7 +95,7 @@ def for_this_machine(config: str) -> Service | None:
 
 
 def systemd(config: str) -> Service:
-    """A user unit."""
+    """A user unit for systemd."""
     words = [*_command(config), "--watch"]
     text = _UNIT.format(
         signature=_SIGNATURE,
@@ -123,7 +120,7 @@ def systemd(config: str) -> Service:
 
 
 def launchd(config: str) -> Service:
-    """An agent. It cannot tell exit codes apart, so it starts again only after a crash."""
+    """An agent for macOS."""
     import plistlib
     from xml.sax.saxutils import escape
 
@@ -135,7 +132,8 @@ def launchd(config: str) -> Service:
         "ProgramArguments": [*_command(config), "--watch"],
         "EnvironmentVariables": dict(_environment()),
         "RunAtLoad": True,
-        "KeepAlive": {"Crashed": True},
+        "KeepAlive": {"SuccessfulExit": False},
+        "ThrottleInterval": 60,
         "StandardOutPath": log,
         "StandardErrorPath": log,
     }
@@ -192,5 +190,5 @@ def _call(*commands: str) -> None:
         except (OSError, subprocess.SubprocessError) as error:
             said = " ".join(os.fsdecode(getattr(error, "stderr", None) or str(error)).split())
             raise ServiceError(
-                f"'{command}' failed: {said.rstrip('.')}; try it by itself"
+                f"'{command}' failed: {said.rstrip('.')}", "try it by itself"
             ) from error

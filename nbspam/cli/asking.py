@@ -21,7 +21,7 @@ def ask(question: str, flag: str, default: str = "") -> str:
     if not (answer and has_terminal()):
         click.echo(err=True)
     if not answer:
-        raise UsageError(f"there was no answer; give {flag}, or --yes for the usual answers")
+        raise UsageError("there was no answer", f"give {flag}, or --yes for the usual answers")
     return answer.strip() or default
 
 

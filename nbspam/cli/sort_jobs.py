@@ -1,91 +1,103 @@
 """Sort some accounts, once or without end. One's failure stops no other."""
 
-import functools
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 
 from nbspam import mailboxes
 from nbspam.accounts.config import Account
 from nbspam.accounts.runs import Runs
 from nbspam.cli import asking, failure
+from nbspam.cli.logging_in import Login, LoginPausedError
 from nbspam.cli.sort_display import Display, Screen
-from nbspam.errors import CannotWriteError, MissingInputError, TryAgainError, UsageError
+from nbspam.errors import NbspamError, TryAgainError, UsageError
+from nbspam.mailboxes import LoginRefusedError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings, Tally
+from nbspam.sorting.watch import Watcher
 
-# A laptop may start offline, behind a hotel's login page, or before its disk is there. Nothing
-# would start such an account again while the others keep the process alive.
-_PASSING_FOR_A_PROVEN_ACCOUNT = (
-    mailboxes.UnknownHostError,
-    mailboxes.InsecureError,
-    MissingInputError,
-    CannotWriteError,
-)
-_RETRY_SECONDS = 60
+# The exit codes of faults that may pass by themselves. A laptop that is offline knows no host, and
+# one behind a hotel's login page meets a wrong certificate.
+_MAY_PASS = (os.EX_TEMPFAIL, os.EX_NOHOST, os.EX_PROTOCOL, os.EX_IOERR, os.EX_SOFTWARE)
 
 
 class Job:
-    """One account's part. Making it checks the options, and connects nowhere."""
+    """The sorting of one account. Making it checks the options, and connects nowhere.
 
-    def __init__(self, account: Account, screen: Screen) -> None:
-        self._account = account
-        self._runs = Runs(account)
-        self.settings = settings_of(account)
-        self._display = Display(self.settings, screen, account)
-        self._is_recorded = not (self.settings.dry_run or self.settings.undo)
-        self._stays_on = self._has_worked = False
-        self._typed_secret = functools.cache(self._ask_for_secret)
+    `read_account` is called again after each fault of a watcher, in case the user has mended it.
+    """
 
-    def connect(self) -> mailboxes.Mailbox:
-        """Open the mailbox."""
-        options = self._account.options
-        return mailboxes.open_mailbox(
-            self._account.address,
-            self._secret,
-            options.get("oauth", False),
-            os.path.expanduser(options.get("ca_file") or "") or None,
-            self._display.note if options.get("debug") else None,
-        )
+    def __init__(self, read_account: Callable[[], Account], screen: Screen) -> None:
+        self._read_account, self._screen = read_account, screen
+        self._login = Login()
+        self._use(read_account())
 
-    def once(self) -> Tally:
+    def _use(self, account: Account) -> None:
+        self._settings = settings_of(account)
+        self._account, self.runs = account, Runs(account)
+        self._display = Display(self._settings, self._screen, account)
+        self._is_recorded = not (self._settings.dry_run or self._settings.undo)
+
+    def _connect(self, is_attended: bool) -> closing[mailboxes.Mailbox]:
+        runs = None if is_attended else self.runs
+        return closing(self._login.open(self._account, self._display.note, runs))
+
+    def once(self) -> None:
         """One run."""
-        with closing(self.connect()) as mailbox:
-            tally = run.sort(mailbox, self._account.model, self.settings, self._display)
+        with self._connect(asking.has_terminal()) as mailbox:
+            tally = run.sort(mailbox, self._account.model, self._settings, self._display)
         self._finish(tally)
-        return tally
 
     def get_ready_to_watch(self) -> None:
         """Ask for any password now, while only one account has the terminal."""
-        account = self._account
-        if mailboxes.is_url(account.address) and not account.options.get("password_command"):
-            self._typed_secret()
+        if self._account.lacks_password_command:
+            self._login.typed_secret(self._account)
 
     def watch(self) -> None:
-        """Runs until a fault that only the user can put right."""
-        from nbspam.sorting.watch import watch
+        """Sort without end. Only a mistake that shows at the start, and cannot mend, ends it."""
+        watcher, is_attended = Watcher(), asking.has_terminal()
+        while True:
+            account = self._account
+            with self.runs.watching():
+                self._display.note(f"Watching {account.address} for new mail.")
+                while self._account == account:
+                    self._watch_until_a_fault(watcher, is_attended)
+                    is_attended = False
+                    with suppress(NbspamError):  # the file may be half edited
+                        if (now := self._read_account()) != account:
+                            self._use(now)
 
+    def _watch_until_a_fault(self, watcher: Watcher, is_attended: bool) -> None:
         account, display = self._account, self._display
-        self._stays_on, self._has_worked = True, self._runs.latest().success is not None
-        with self._runs.watching():
-            display.note(f"Watching {account.address} for new mail.")
-            while True:
-                try:
-                    for tally in watch(
-                        self.connect, account.model, self.settings, display, self._pause
-                    ):
-                        self._finish(tally)
-                        display.is_watched = False
-                except _PASSING_FOR_A_PROVEN_ACCOUNT as error:
-                    if not (account.name and self._runs.latest().success):
-                        raise
-                    self._pause(error, _RETRY_SECONDS)
-                    time.sleep(_RETRY_SECONDS)
+        try:
+            with self._connect(is_attended) as mailbox:
+                for tally in watcher.runs(mailbox, account.model, self._settings, display):
+                    self._finish(tally)
+                    display.is_watched = False
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            if not (watcher.has_worked or self._can_mend(error)):
+                raise
+            self._record(error)
+            seconds = watcher.pause_after(error)
+            if not isinstance(error, LoginPausedError):
+                text = (
+                    error.cause if isinstance(error, TryAgainError) else failure.describe(error)[0]
+                )
+                display.note(f"{text}; trying again in {seconds:g} s.")
+        time.sleep(seconds)  # outside the handler, which holds all the memory of the failed run
 
-    def attempt(self, step: Callable[["Job"], object]) -> int:
-        """The exit code of one of the methods above."""
+    def _can_mend(self, error: Exception) -> bool:
+        """Whether a fault could go away while the watcher stays on."""
+        if isinstance(error, LoginRefusedError) and self._account.lacks_password_command:
+            return False
+        return bool(self._account.name) or isinstance(error, TryAgainError)
+
+    def attempt(self, step: Callable[["Job"], None]) -> int:
+        """Do `once`, `get_ready_to_watch` or `watch`, and give its exit code."""
         try:
             step(self)
         except BrokenPipeError:
@@ -99,52 +111,35 @@ class Job:
 
     def _finish(self, tally: Tally) -> None:
         if self._is_recorded:
-            self._runs.succeeded()
+            judged = tally.verdicts.total()
+            self.runs.succeeded(judged, tally.arrived_read, is_scheduled=not asking.has_terminal())
         self._display.finish(tally)
 
-    def _pause(self, error: Exception, seconds: float) -> None:
-        self._record(error)
-        cause = str(error).rsplit("; ", 1)[0]
-        self._display.note(f"{cause}; trying again in {seconds:g} s.")
-
     def _record(self, error: Exception) -> None:
-        if self._is_recorded:
-            self._runs.failed(failure.describe(error)[0])
+        """Note a failure, and raise the alarm if that is due."""
+        if not self._is_recorded:
+            return
+        text, code = failure.describe(error)
+        if not isinstance(error, LoginPausedError):
+            refused = (
+                self._login.checksum(self.runs) if isinstance(error, LoginRefusedError) else ""
+            )
+            self.runs.failed(text, code not in _MAY_PASS, refused)
+        if (latest := self.runs.latest()).is_alarm_due():
+            from nbspam.accounts import commands
 
-    def _secret(self) -> str:
-        """A command is run for each connection, since a token lasts about an hour."""
-        if not (command := self._account.options.get("password_command")):
-            return self._typed_secret()
-        import subprocess
-
-        done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, check=False)
-        secret = os.fsdecode(done.stdout).partition("\n")[0].removesuffix("\r")
-        if done.returncode or not secret:
-            # One that has worked may fail for a while, as when a keychain is still locked.
-            may_pass = self._stays_on and self._has_worked
-            kind = TryAgainError if may_pass else mailboxes.LoginRefusedError
-            cause = f"exited with {done.returncode}" if done.returncode else "printed nothing"
-            raise kind(f"the --password-command {cause}; try it by itself")
-        self._has_worked = True
-        return secret
-
-    def _ask_for_secret(self) -> str:
-        import getpass
-
-        if secret := os.environ.get("NBSPAM_PASSWORD"):
-            return secret
-        what = "Access token" if self._account.options.get("oauth") else "Password"
-        whose = f" for {self._account.name}" if self._account.name else ""
-        try:
-            if asking.has_terminal():
-                return getpass.getpass(f"{what}{whose}: ")
-        except EOFError:
-            pass
-        raise UsageError("there is no password; give --password-command, or set $NBSPAM_PASSWORD")
+            since = time.strftime("%Y-%m-%d %H:%M", time.localtime(latest.failing_since))
+            name = self._account.name or self._account.address
+            alarm = failure.printable(f"nbspam has not sorted {name} since {since}: {latest.error}")
+            try:
+                if commands.raise_alarm(alarm, self._account.options.get("notify_command")):
+                    self.runs.change(has_alarmed=True)
+            except commands.CommandError as trouble:
+                self._display.note(f"The alarm was not raised: {trouble}.")
 
 
 def settings_of(account: Account) -> Settings:
-    """Those of its options that are about sorting."""
+    """Those of an account's options that are about sorting."""
     chosen = {name: account.options[name] for name in Settings._fields if name in account.options}
     settings = Settings(**{name: value for name, value in chosen.items() if value != ""})
     return settings._replace(trust=list(map(_trusted_address, settings.trust)))
@@ -153,21 +148,29 @@ def settings_of(account: Account) -> Settings:
 def _trusted_address(text: str) -> str:
     address = text.rpartition("<")[2].strip("> ").lower()
     if "@" not in address or {*address} & {*", *"}:
-        raise UsageError(f"cannot trust {text!r}; give one address, or a domain as @example.org")
+        raise UsageError(f"cannot trust {text!r}", "give one address, or a domain as @example.org")
     return address
 
 
 def each_once(jobs: Sequence[Job]) -> int:
-    """The exit code is that of the first failure."""
+    """Sort the accounts in turn. The exit code is that of the first failure."""
     return _first([job.attempt(Job.once) for job in jobs])
 
 
 def watch_all(jobs: Sequence[Job], screen: Screen) -> int:
-    """Likewise, once every account has failed. Several take a thread each."""
+    """Watch the accounts. If every one ends, the exit code is that of the first failure."""
     codes = [job.attempt(Job.get_ready_to_watch) for job in jobs]
     ready = [job for job, code in zip(jobs, codes, strict=True) if not code]
-    if len(ready) == 1:
-        return _first([*codes, ready[0].attempt(Job.watch)])
+    try:
+        codes += [ready[0].attempt(Job.watch)] if len(ready) == 1 else _in_threads(ready, screen)
+    except KeyboardInterrupt:
+        for job in ready:
+            job.runs.expect_no_watcher()
+        raise
+    return _first(codes)
+
+
+def _in_threads(jobs: Sequence[Job], screen: Screen) -> list[int]:
     from queue import SimpleQueue
 
     endings: SimpleQueue[int | BaseException] = SimpleQueue()
@@ -179,17 +182,17 @@ def watch_all(jobs: Sequence[Job], screen: Screen) -> int:
             endings.put(error)
 
     # A signal ends the threads wherever they are. That is safe, as any kill of `sort` is.
+    codes = []
     try:
-        for job in ready:
-            job.settings = job.settings._replace(jobs=1)  # forking among threads can hang
+        for job in jobs:
             threading.Thread(target=watch, args=[job], daemon=True).start()
-        for _ in ready:
+        for _ in jobs:
             if isinstance(ending := endings.get(), BaseException):
                 raise ending
             codes.append(ending)
     finally:
         screen.shut()
-    return _first(codes)
+    return codes
 
 
 def _first(codes: Sequence[int]) -> int:

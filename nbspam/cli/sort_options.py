@@ -39,6 +39,11 @@ of_an_account = options.stack(
         metavar="COMMAND",
         help="Prints the password. Default: $NBSPAM_PASSWORD, else a prompt.",
     ),
+    click.option(
+        "--notify-command",
+        metavar="COMMAND",
+        help="Is given a line on standard input when sorting has stopped and needs you.",
+    ),
     click.option("--oauth", is_flag=True, help="The password is an OAuth access token."),
     click.option("--ca-file", metavar="FILE", help="Trust the certificates in this PEM file."),
     click.option(

@@ -11,15 +11,16 @@ from contextlib import contextmanager, suppress
 from imapclient import IMAPClient
 
 from nbspam.errors import MissingInputError, TryAgainError
-from nbspam.mailboxes.interface import (
+from nbspam.mailboxes import (
     InsecureError,
     LoginRefusedError,
+    RefusedError,
     SlowDownError,
     UnknownHostError,
 )
 from nbspam.mailboxes.replies import Fault, Refusal, Request
 from nbspam.mailboxes.transcript import Transcript
-from nbspam.mailboxes.urls import Account
+from nbspam.mailboxes.urls import ImapUrl
 from nbspam.mailboxes.wire import Wire
 
 _CONNECT_SECONDS = 30
@@ -27,36 +28,36 @@ _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNSUPPORTED_PROTOCO
 
 
 def log_in(
-    account: Account,
+    url: ImapUrl,
     get_secret: Callable[[], str],
     oauth: bool,
     ca_file: str | None,
     debug: Callable[[str], None] | None = None,
 ) -> Wire:
     """The secret is sent only to a verified server, or to this machine."""
-    is_plain = not account.is_tls and not ca_file and _is_loopback(account.host)
+    is_plain = not url.is_tls and not ca_file and _is_loopback(url.host)
     context = None if is_plain else _tls_context(ca_file)
     secret = get_secret()
     try:
-        return _connect(account, secret, oauth, context, debug)
+        return _connect(url, secret, oauth, context, debug)
     except LoginRefusedError:
         if not oauth or (fresh := get_secret()) == secret:
             raise
-    return _connect(account, fresh, oauth, context, debug)  # the token had just expired
+    return _connect(url, fresh, oauth, context, debug)  # the token had just expired
 
 
 def _connect(
-    account: Account,
+    url: ImapUrl,
     secret: str,
     oauth: bool,
     context: ssl.SSLContext | None,
     debug: Callable[[str], None] | None,
 ) -> Wire:
-    with translated(account), refusals(Request.ACCOUNT):
+    with translated(url), refusals(Request.ACCOUNT):
         client = IMAPClient(
-            account.host,
-            account.port,
-            ssl=account.is_tls,
+            url.host,
+            url.port,
+            ssl=url.is_tls,
             ssl_context=context,
             timeout=_CONNECT_SECONDS,
         )
@@ -64,12 +65,12 @@ def _connect(
             # IMAPClient has imaplib format all traffic for a log: the password, and whole messages.
             client._imap.debug = 0
             client.normalise_times = False
-            if not account.is_tls and (context or client.has_capability("LOGINDISABLED")):
-                _start_tls(client, account, context)
-            private = [secret, account.user, account.user.partition("@")[0]]
+            if not url.is_tls and (context or client.has_capability("LOGINDISABLED")):
+                _start_tls(client, url, context)
+            private = [secret, url.user, url.user.partition("@")[0]]
             wire = Wire(client, Transcript(debug, private) if debug else None)
             had_id = client.has_capability("ID")
-            _authenticate(client, account, secret, oauth)
+            _authenticate(client, url, secret, oauth)
             if client.has_capability("ID") or had_id:  # NetEase opens no folder without it
                 with suppress(imaplib.IMAP4.error):
                     client._imap._simple_command("ID", '("name" "nbspam")')
@@ -92,29 +93,31 @@ def refusals(request: Request, folder: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def translated(account: Account) -> Iterator[None]:
+def translated(url: ImapUrl) -> Iterator[None]:
     """Turn the failures of a network and a server into ours."""
-    server = f"{account.host}:{account.port}"
+    server = f"{url.host}:{url.port}"
     try:
         yield
     except Refusal as refusal:
-        text = f"{account.host} refuses for now ({refusal}); try again"
-        raise SlowDownError(text, refusal.seconds) from None
+        if refusal.fault == Fault.ASK_THE_USER:
+            raise RefusedError(f"{url.host} refuses ({refusal})", refusal.remedy) from None
+        raise SlowDownError(f"{url.host} refuses for now ({refusal})", refusal.seconds) from None
     except ssl.SSLCertVerificationError as error:
         raise InsecureError(
-            f"the certificate of {server} is not trusted: {error.verify_message.rstrip('.')}; "
-            "check the host name, or give a private certificate with --ca-file"
+            f"the certificate of {server} is not trusted: {error.verify_message.rstrip('.')}",
+            "check the host name, or give a private certificate with --ca-file",
         ) from error
     except (OSError, imaplib.IMAP4.error) as error:
         if isinstance(error, socket.gaierror) and error.errno != socket.EAI_AGAIN:
-            raise UnknownHostError(f"cannot find {account.host}; check its name") from error
+            raise UnknownHostError(f"cannot find {url.host}", "check its name") from error
         if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
             raise InsecureError(
-                f"{server} does not speak TLS; check the port, or try imap:// for STARTTLS"
+                f"{server} does not speak TLS", "check the port, or try imap:// for STARTTLS"
             ) from error
         cause = getattr(error, "strerror", None) or str(error) or "no answer"
         raise TryAgainError(
-            f"talking to {server} failed: {cause}; check the address and the network, and try again"
+            f"talking to {server} failed: {cause}",
+            "check the address and the network, and try again",
         ) from error
 
 
@@ -130,7 +133,7 @@ def _tls_context(ca_file: str | None) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise MissingInputError(
-            f"cannot read a certificate from {ca_file}; give --ca-file a PEM file"
+            f"cannot read a certificate from {ca_file}", "give --ca-file a PEM file"
         ) from error
     if ca_file:
         # From Python 3.13 this is on, and refuses many a home-made certificate for its form alone.
@@ -139,16 +142,16 @@ def _tls_context(ca_file: str | None) -> ssl.SSLContext:
     return context
 
 
-def _start_tls(client: IMAPClient, account: Account, context: ssl.SSLContext | None) -> None:
+def _start_tls(client: IMAPClient, url: ImapUrl, context: ssl.SSLContext | None) -> None:
     if not client.has_capability("STARTTLS"):
         raise InsecureError(
-            f"{account.host} does not offer STARTTLS, so the password was not sent; use imaps://"
+            f"{url.host} does not offer STARTTLS, so the password was not sent", "use imaps://"
         )
     client.starttls(context)
 
 
-def _authenticate(client: IMAPClient, account: Account, secret: str, oauth: bool) -> None:
-    user = account.user
+def _authenticate(client: IMAPClient, url: ImapUrl, secret: str, oauth: bool) -> None:
+    user = url.user
     secret = secret.encode(errors="replace").decode()  # bytes that are no text are a wrong password
     try:
         with refusals(Request.LOGIN):
@@ -163,7 +166,8 @@ def _authenticate(client: IMAPClient, account: Account, secret: str, oauth: bool
     except Refusal as refusal:
         if refusal.fault == Fault.WAIT:
             raise
-        remedy = "the access token" if oauth else "the password (many hosts need an app password)"
-        raise LoginRefusedError(
-            f"{account.host} refused the login of {user}; check the user name and {remedy}"
-        ) from None
+        cause = f"{url.host} refused the login of {user}"
+        if refusal.remedy:
+            raise LoginRefusedError(f"{cause}: {refusal}", refusal.remedy) from None
+        what = "the access token" if oauth else "the password (many hosts need an app password)"
+        raise LoginRefusedError(cause, f"check the user name and {what}") from None

@@ -5,15 +5,16 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from nbspam.mailboxes.interface import BadFolderError, Folder
-from nbspam.mailboxes.replies import Fault, Refusal, Request
+from nbspam.mailboxes import BadFolderError, Folder
+from nbspam.mailboxes.replies import Refusal, Request
 from nbspam.mailboxes.session import Session
 
 Reply = dict[bytes, Any]
 
-_MOST_WITNESSES = 4
-# Dovecot hangs up at a file that it cannot read. The logins that so many of these cost are free.
-_MOST_EXCUSES = 10
+_MOST_OTHERS_TRIED = 4
+# Dovecot hangs up at a file that it cannot read. The logins that this many bad messages cost do
+# not count towards a run's limit.
+_MOST_HANG_UPS = 10
 
 
 class Fetcher:
@@ -47,7 +48,7 @@ class Fetcher:
             if len(whole) == len(batch):
                 continue
             with session.talking(folder):
-                if refusal and refusal.fault == Fault.WAIT:
+                if refusal and refusal.is_about_the_account:
                     raise refusal
                 # Halving finds a bad message sooner, but meets it more often.
                 is_costly = session.has_hung_up
@@ -70,20 +71,20 @@ class Fetcher:
         return whole, refusal
 
     def _blame(self, folder: Folder, uid: int, refusal: Refusal | None) -> None:
-        """Raises unless the fault is shown to be this message's."""
+        """Note a message as bad. Raises unless the server can give some other message."""
         self._bad.add((folder, uid))
         if not self._is_erratic:
-            for other_folder, other in islice(self._witnesses(folder), _MOST_WITNESSES):
+            for other_folder, other in islice(self._other_messages(folder), _MOST_OTHERS_TRIED):
                 whole, other_refusal = self._try(other_folder, [other])
                 if whole:
-                    if len(self._bad) <= _MOST_EXCUSES:
+                    if len(self._bad) <= _MOST_HANG_UPS:
                         self._session.logins = 1
                     return
-                if other_refusal and other_refusal.fault == Fault.WAIT:
+                if other_refusal and other_refusal.is_about_the_account:
                     raise other_refusal
         raise Refusal(Request.ACCOUNT, str(refusal or "it leaves out what it is asked for"))
 
-    def _witnesses(self, folder: Folder) -> Iterator[tuple[Folder, int]]:
+    def _other_messages(self, folder: Folder) -> Iterator[tuple[Folder, int]]:
         """Messages that the server should be able to give."""
         if self._good and self._good[1] in self._uids_in(self._good[0]):
             yield self._good

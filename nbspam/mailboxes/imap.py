@@ -1,4 +1,4 @@
-"""An IMAP account. Only UID EXPUNGE is ever used: EXPUNGE and CLOSE destroy other people's mail."""
+"""An IMAP url. Only UID EXPUNGE is ever used: EXPUNGE and CLOSE destroy other people's mail."""
 
 import functools
 import math
@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from imapclient.datetime_util import parse_to_datetime
 
 from nbspam.mail.headers import MAX_HEADER_BYTES
-from nbspam.mailboxes.fetching import Fetcher, Reply
-from nbspam.mailboxes.interface import (
+from nbspam.mailboxes import (
     MAX_FETCH_BYTES,
     OWN_MARKS,
+    PROTON_PARENT,
     CannotMoveError,
     Folder,
     Listed,
@@ -22,10 +22,11 @@ from nbspam.mailboxes.interface import (
     Unreadable,
     levels_of,
 )
+from nbspam.mailboxes.fetching import Fetcher, Reply
 from nbspam.mailboxes.polling import UNREAD, Poller, marks_in
 from nbspam.mailboxes.replies import Fault, Refusal, Request
 from nbspam.mailboxes.session import Session
-from nbspam.mailboxes.urls import Account
+from nbspam.mailboxes.urls import ImapUrl
 from nbspam.mailboxes.wire import Wire
 
 _UIDS_PER_COMMAND = 500  # keeps a line under the 8 KB that every server takes
@@ -37,11 +38,11 @@ _DELETED = rb"\Deleted"
 class Imap:
     """See `Mailbox`. Keys are UIDs."""
 
-    def __init__(self, account: Account, log_in: Callable[[], Wire]) -> None:
-        self.address = account.address
-        self.user = account.user
-        self._host = account.host
-        self._session = Session(account, log_in)
+    def __init__(self, url: ImapUrl, log_in: Callable[[], Wire]) -> None:
+        self.address = url.address
+        self.user = url.user
+        self._host = url.host
+        self._session = Session(url, log_in)
         self._poller = Poller(self._session, self._list_folders)
         self._fetchers: dict[str, Fetcher] = {}  # of this run
 
@@ -77,25 +78,32 @@ class Imap:
         session, levels = self._session, levels_of(name)
         self._poller.forget()
         with session.talking():
-            prefix = self._prefixes[0]
             separator = next((each for _, each, _ in session.list_folders("INBOX")), "") or "/"
-            name = prefix + separator.join(levels).removeprefix(prefix)
-            try:
-                with session.asking(Request.CHANGE):
-                    if not self._find(name):
-                        session.client.create_folder(name)
-            except Refusal as refusal:
-                if refusal.fault == Fault.WAIT:
-                    raise
-                raise RefusedError(
-                    f"{self._host} will not make the folder {name} ({refusal}); "
-                    "choose another name, or make it in your mail program"
-                ) from None
-            if not (folder := self._find(name)):
-                raise ValueError(f"it does not list the new folder {name}")
+            prefixes = [self._prefixes[0]]
+            if any(session.list_folders(PROTON_PARENT)):
+                prefixes.append(PROTON_PARENT + separator)
+            names = [prefix + separator.join(levels).removeprefix(prefix) for prefix in prefixes]
+            folder = self._first_allowed(names)
             with self._unless_forbidden():
                 session.client.subscribe_folder(folder.name)
         return folder
+
+    def _first_allowed(self, names: list[str]) -> Folder:
+        """Make a folder by the first of these names that the server will have."""
+        for name in names:
+            try:
+                with self._session.asking(Request.CHANGE):
+                    if not self._find(name):
+                        self._session.client.create_folder(name)
+            except Refusal as refusal:
+                if refusal.fault == Fault.WAIT:
+                    raise
+                cause = f"{self._host} will not make the folder {name} ({refusal})"
+                continue
+            if folder := self._find(name):
+                return folder
+            raise ValueError(f"it does not list the new folder {name}")
+        raise RefusedError(cause, "choose another name, or make it in your mail program")
 
     def _find(self, name: str) -> Folder | None:
         """Many servers pay no heed to letter case."""
@@ -185,8 +193,8 @@ class Imap:
     def check_can_move(self) -> None:
         if not (self._session.can("MOVE") or self._session.can("UIDPLUS")):
             raise RefusedError(
-                f"{self._host} offers neither MOVE nor UIDPLUS, so no move is safe; "
-                "use --learn-only, or sort a Maildir that mbsync keeps"
+                f"{self._host} offers neither MOVE nor UIDPLUS, so no move is safe",
+                "use --learn-only, or sort a Maildir that mbsync keeps",
             )
 
     def move(
@@ -198,7 +206,7 @@ class Imap:
         for batch in _batches(keys):
             with session.talking(folder):
                 if not self._may_remove_from(folder):
-                    raise self._cannot_move(folder, target, [])
+                    raise self._cannot_delete(folder, "nothing was moved")
                 # The user may have been at them since the listing.
                 if not (uids := session.among(batch, "UNDELETED", *UNREAD * if_unread)):
                     continue
@@ -274,24 +282,21 @@ class Imap:
                 client.add_flags(uids, [_DELETED], silent=True)
                 client.uid_expunge(uids)
         except Refusal as refusal:
-            text = f"{self._host} will not delete the original of a move ({refusal}); try again"
-            raise SlowDownError(text, refusal.seconds) from None
+            cause = f"{self._host} will not delete the original of a move ({refusal})"
+            raise SlowDownError(cause, refusal.seconds) from None
         with self._unless_forbidden():
             client.remove_flags(self._session.among(unmarked, "DELETED"), [_DELETED], silent=True)
 
     def _check_gone(self, folder: Folder, uids: list[int], target: Folder) -> None:
         if self._session.among(uids):
             self._session.select(folder, afresh=True)  # what we see of it may be out of date
-            if left := self._session.among(uids):
-                raise self._cannot_move(folder, target, left)
+            if self._session.among(uids):
+                raise self._cannot_delete(folder, f"what was copied to {target.name} is in both")
 
-    def _cannot_move(self, folder: Folder, target: Folder, copied: list[int]) -> CannotMoveError:
-        so = f"what was copied to {target.name} is now in both" if copied else "nothing was moved"
+    def _cannot_delete(self, folder: Folder, outcome: str) -> CannotMoveError:
         return CannotMoveError(
-            f"{self._host} does not let you delete from {folder.name}, so {so}; "
+            f"{self._host} does not let you delete from {folder.name}, so {outcome}",
             "ask for that right, or use --learn-only",
-            folder,
-            list(map(str, copied)),
         )
 
     def wait(self, inbox: Folder, *busy: Folder) -> None:

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
 from nbspam.mail.headers import MAX_HEADER_BYTES
-from nbspam.mailboxes import layouts
-from nbspam.mailboxes.interface import (
+from nbspam.mailboxes import (
     JUNK_KEYWORDS,
     MAX_FETCH_BYTES,
     NOT_JUNK_KEYWORDS,
@@ -20,6 +19,7 @@ from nbspam.mailboxes.interface import (
     Listed,
     Listing,
     Unreadable,
+    layouts,
 )
 from nbspam.mailboxes.urls import address_of
 from nbspam.sources.files import message_in
@@ -30,7 +30,7 @@ _NAME = re.compile("(.*?)(?:(:2,|[;!_\uf022\uf03a]2,(?=[A-Za-z]*$))(.*))?", re.D
 _SIZE_FIELD = re.compile(r",[SW]=[0-9]+")
 _HANDLED = frozenset("SRF")  # read, answered, flagged
 # Some file systems keep times no finer than this, so a later change might leave them as they are.
-_CLOCK_TICK_NS = 2 * 10**9
+_TIME_RESOLUTION_NS = 2 * 10**9
 _POLL_SECONDS = 2
 
 
@@ -51,8 +51,8 @@ class Maildir:
             raise unreadable(error.filename or self._root, error) from error
         if not self._paths:
             raise MissingInputError(
-                f"there is no Maildir in {self._root}; name the folder that holds cur and new, or "
-                "an account as imaps://USER@HOST"
+                f"there is no Maildir in {self._root}",
+                "name the folder that holds cur and new, or an account as imaps://USER@HOST",
             )
         return list(self._paths)
 
@@ -68,7 +68,7 @@ class Maildir:
         self._files.pop(folder, None)
         now = time.time_ns()
         times = self._change_times(folder)
-        return str(times) if now - max(times) > _CLOCK_TICK_NS else None
+        return str(times) if now - max(times) > _TIME_RESOLUTION_NS else None
 
     def _change_times(self, folder: Folder) -> list[int]:
         times = [0]
@@ -84,10 +84,10 @@ class Maildir:
         try:
             yield
         except OSError as error:
-            cause = unreadable(error.filename or self._paths[folder], error)
-            bad = BadFolderError(str(cause), folder)
+            unread = unreadable(error.filename or self._paths[folder], error)
+            bad = BadFolderError(unread.cause, folder, unread.remedy)
             if isinstance(error, PermissionError):  # which will not pass by itself
-                bad.exit_code = cause.exit_code
+                bad.exit_code = unread.exit_code
             raise bad from error
 
     def listing(self, folder: Folder) -> Listing:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from nbspam.mailboxes.interface import JUNK_KEYWORDS, NOT_JUNK_KEYWORDS, BadFolderError, Folder
+from nbspam.mailboxes import JUNK_KEYWORDS, NOT_JUNK_KEYWORDS, BadFolderError, Folder
 from nbspam.mailboxes.session import Session
 
 T = TypeVar("T")
@@ -14,11 +14,11 @@ UNREAD = ("UNSEEN", "UNANSWERED", "UNFLAGGED")
 # IDLE is renewed this often, which also shows a dead link.
 _ROUND_SECONDS = 30
 # A mail program's move may be several commands, and mail often comes in bursts.
-_SETTLE_SECONDS = 1
+_BURST_SECONDS = 1
 _ROUNDS_PER_SEARCH = 60
 
 
-class Marks(NamedTuple):
+class MarkedUids(NamedTuple):
     """The UIDs that have each mark."""
 
     unread: set[int]
@@ -28,7 +28,7 @@ class Marks(NamedTuple):
     not_junk: set[int]
 
 
-def marks_in(session: Session, folder: Folder) -> Marks:
+def marks_in(session: Session, folder: Folder) -> MarkedUids:
     """Some servers refuse a search for a keyword that they do not know."""
     opened = session.select(folder)
     flags = [flag.decode(errors="replace") for flag in opened.get(b"FLAGS", ())]
@@ -40,7 +40,7 @@ def marks_in(session: Session, folder: Folder) -> Marks:
         {uid for flag in flags if flag.lower() in kind for uid in having("KEYWORD", flag)}
         for kind in (JUNK_KEYWORDS, NOT_JUNK_KEYWORDS)
     )
-    return Marks(having(*UNREAD), having("ANSWERED"), having("DELETED"), junk, not_junk)
+    return MarkedUids(having(*UNREAD), having("ANSWERED"), having("DELETED"), junk, not_junk)
 
 
 class Poller:
@@ -107,7 +107,7 @@ class Poller:
         if not self.is_quiet:
             self.forget()
             self._searched.pop(inbox, None)
-            time.sleep(_SETTLE_SECONDS)
+            time.sleep(_BURST_SECONDS)
 
     def _hears_news(self, inbox: Folder, busy: Sequence[Folder]) -> bool:
         session = self._session

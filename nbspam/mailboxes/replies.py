@@ -1,7 +1,9 @@
 """What a server's refusal means. Providers invent new ones, so the answer to doubt is to wait."""
 
 import re
+from collections.abc import Collection
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class Request(Enum):
@@ -15,7 +17,10 @@ class Request(Enum):
 
 
 class Fault(Enum):
-    """The first two hold only once the server has done the same for another message or folder."""
+    """What a refusal means.
+
+    A message or a folder counts as bad only once the server has given another.
+    """
 
     BAD_MESSAGE = auto()
     BAD_FOLDER = auto()
@@ -23,38 +28,50 @@ class Fault(Enum):
     ASK_THE_USER = auto()
 
 
-_ANY = tuple(Request)
-# The first row that fits decides. Codes, in brackets, are those of RFC 5530, and outrank wording.
+class _Meaning(NamedTuple):
+    requests: Collection[Request]
+    pattern: str
+    fault: Fault
+    cause: str = ""  # in place of the server's own words
+    remedy: str = ""
+
+
+_ANY, _LOGIN = tuple(Request), [Request.LOGIN]
+_WAIT, _ASK = Fault.WAIT, Fault.ASK_THE_USER
+# The first that fits decides. Codes, in brackets, are those of RFC 5530.
 _MEANINGS = [
-    (
-        [Request.LOGIN],
+    _Meaning(
+        _LOGIN,
+        r"basic auth\w* is disabled|BasicAuthBlocked",
+        _ASK,
+        "it takes no passwords",
+        "use --oauth, with a --password-command that prints an access token",
+    ),
+    _Meaning(_ANY, r"\[CONTACTADMIN\]", _ASK, "the account is restricted", "ask your provider"),
+    _Meaning(
+        _LOGIN,
         r"\[(AUTHENTICATIONFAILED|AUTHORIZATIONFAILED|EXPIRED|PRIVACYREQUIRED|WEBALERT)\b",
-        Fault.ASK_THE_USER,
-        "",
+        _ASK,
     ),
-    (_ANY, r"\[OVERQUOTA\]|bandwidth", Fault.WAIT, "the account is over a quota"),
-    (_ANY, r"too many .*(connections|sessions)", Fault.WAIT, "there are too many connections"),
-    (_ANY, r"\[LIMIT\]|throttl|rate limit|too many", Fault.WAIT, "it is asking for fewer requests"),
-    (_ANY, r"but not connected", Fault.WAIT, "the mailbox is not connected, or IMAP is turned off"),
-    (_ANY, r"\[(AUTHENTICATIONFAILED|EXPIRED)\]|TokenExpired", Fault.WAIT, "the login has expired"),
-    ([Request.LOGIN], r"\[(UNAVAILABLE|INUSE|SERVERBUG)\]|tempor|later|internal", Fault.WAIT, ""),
-    (
-        [Request.LOGIN],
-        r"(log[io]n|authenticat\w+) (has )?(fail|error|denied|disabled)|password|credentials"
+    _Meaning(_ANY, r"\[OVERQUOTA\]|bandwidth", _WAIT, "the account is over a quota"),
+    _Meaning(_ANY, r"too many .*(connections|sessions)", _WAIT, "there are too many connections"),
+    _Meaning(_ANY, r"\[LIMIT\]|throttl|rate limit|too many", _WAIT, "it wants fewer requests"),
+    _Meaning(_ANY, r"but not connected", _WAIT, "the mailbox is not connected, or IMAP is off"),
+    _Meaning(_ANY, r"\[(AUTHENTICATIONFAILED|EXPIRED)\]|TokenExpired", _WAIT, "the login expired"),
+    _Meaning(_LOGIN, r"\[(UNAVAILABLE|INUSE|SERVERBUG)\]|tempor|later|internal", _WAIT),
+    _Meaning(
+        _LOGIN,
+        r"(log[io]n|authenticat\w+) (has |is )?(fail|error|denied|disabled)|password|credentials"
         r"|no such user|unknown user|invalid (user|login|token)|web ?browser|not enabled for IMAP"
-        r"|BasicAuthBlocked|unsupported auth|mechanism",
-        Fault.ASK_THE_USER,
-        "",
+        r"|unsupported auth|mechanism",
+        _ASK,
     ),
-    (
-        [Request.CHANGE],
-        r"\[(NOPERM|CANNOT|ACL)\]|permi[st]|denied|not allowed|read.?only",
-        Fault.ASK_THE_USER,
-        "",
+    _Meaning(
+        [Request.CHANGE], r"\[(NOPERM|CANNOT|ACL)\]|permi[st]|denied|not allowed|read.?only", _ASK
     ),
-    ([Request.FOLDER], "", Fault.BAD_FOLDER, ""),
-    ([Request.MESSAGES], "", Fault.BAD_MESSAGE, ""),
-    (_ANY, "", Fault.WAIT, ""),
+    _Meaning([Request.FOLDER], "", Fault.BAD_FOLDER),
+    _Meaning([Request.MESSAGES], "", Fault.BAD_MESSAGE),
+    _Meaning(_ANY, "", _WAIT),
 ]
 _LONGEST_REPLY = 200
 _LONGEST_WAIT_SECONDS = 3600
@@ -68,13 +85,15 @@ class Refusal(Exception):
         words = (
             re.sub(rf"(?<!\w){re.escape(folder)}(?!\w)", "", reply, count=1) if folder else reply
         )
-        self.fault, meaning = next(
-            (fault, meaning)
-            for requests, pattern, fault, meaning in _MEANINGS
-            if request in requests and re.search(pattern, words, re.IGNORECASE)
+        meaning = next(
+            each
+            for each in _MEANINGS
+            if request in each.requests and re.search(each.pattern, words, re.IGNORECASE)
         )
+        self.fault, self.remedy = meaning.fault, meaning.remedy
+        self.is_about_the_account = self.fault in (_WAIT, _ASK)
         asked = re.search(r"(?i)Backoff Time: *([0-9]{1,12}) *milli", reply)
         self.seconds = min(int(asked[1]) / 1000, _LONGEST_WAIT_SECONDS) if asked else 0
         # A reply to a login is never repeated, since it might quote the secret.
         quoted = "".join(filter(str.isprintable, reply))[:_LONGEST_REPLY].rstrip(". ")
-        super().__init__(meaning or ("--debug shows why" if request == Request.LOGIN else quoted))
+        super().__init__(meaning.cause or ("--debug shows why" if request in _LOGIN else quoted))

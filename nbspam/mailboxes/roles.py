@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from nbspam.errors import UsageError
-from nbspam.mailboxes import Folder
+from nbspam.mailboxes import PROTON_PARENT, Folder
 
 
 class Role(StrEnum):
@@ -26,6 +26,12 @@ class Role(StrEnum):
 
 class MissingFolderError(UsageError):
     """The inbox or Junk cannot be told. That may pass, as while a folder is being renamed."""
+
+    def __init__(
+        self, cause: str, role: str, candidates: Sequence[Folder], advice: str = ""
+    ) -> None:
+        super().__init__(cause, f"{advice}give --{role} one of: {_list(candidates)}")
+        self.role = str(role)
 
 
 Roles = dict[Folder, Role]
@@ -135,7 +141,7 @@ def assign(
     inboxes = inboxes or [_usual(folders, Role.INBOX, kept)]
     the_junk = _named(folders, junk, "junk") if junk else _usual(folders, Role.JUNK, kept)
     if the_junk in inboxes:
-        raise UsageError(f"{the_junk.name} cannot be both inbox and Junk; see --inbox and --junk")
+        raise UsageError(f"{the_junk.name} cannot be both inbox and Junk", "see --inbox and --junk")
     roles = {folder: by_name(folder, folders, the_junk) for folder in [*inboxes, *folders]}
     for folder, role in kept.items():
         if roles[folder] == Role.FILED or (roles[folder] == Role.LEFT_OUT and role != Role.FILED):
@@ -143,8 +149,8 @@ def assign(
     roles |= dict.fromkeys(inboxes, Role.INBOX) | {the_junk: Role.JUNK}
     if for_suspects and roles[for_suspects] not in (Role.FILED, Role.LEFT_OUT, Role.SUSPECTS):
         raise UsageError(
-            f"{for_suspects.name} has another use, and cannot hold the suspects; "
-            "give --suspects a folder of their own, such as Suspects"
+            f"{for_suspects.name} has another use, and cannot hold the suspects",
+            "give --suspects a folder of their own, such as Suspects",
         )
     for folder, role in roles.items():
         if folder == for_suspects:
@@ -170,7 +176,7 @@ def find(folders: Sequence[Folder], name: str, option: str) -> Folder | None:
     ]
     if len(found) > 1:
         raise UsageError(
-            f"there is no single folder {name}; give --{option} one of: {_list(found)}"
+            f"there is no single folder {name}", f"give --{option} one of: {_list(found)}"
         )
     return found[0] if found else None
 
@@ -188,6 +194,8 @@ def _matches(folder: Folder, patterns: Sequence[str]) -> bool:
 def _spellings(folder: Folder) -> set[str]:
     """The ways in which a user might write a folder's name."""
     paths = {folder.path, _top_down(folder)}
+    if folder.path[0] == PROTON_PARENT:
+        paths.add(folder.path[1:])
     joined = {separator.join(path) for path in paths for separator in "/."}
     return {name.casefold() for name in {folder.name, f".{folder.name}", *joined}}
 
@@ -201,7 +209,7 @@ def _top_down(folder: Folder) -> tuple[str, ...]:
 def _named(folders: Sequence[Folder], name: str, option: str) -> Folder:
     if found := find(folders, name, option):
         return found
-    raise MissingFolderError(f"there is no folder {name}; give --{option} one of: {_list(folders)}")
+    raise MissingFolderError(f"there is no folder {name}", option, folders)
 
 
 def _has_usual_name(folder: Folder, role: Role) -> bool:
@@ -214,14 +222,10 @@ def _usual(folders: Sequence[Folder], use: Role, kept: Roles) -> Folder:
     found = found or [folder for folder in folders if _has_usual_name(folder, use)]
     found = found or [folder for folder in kept if kept[folder] == use]
     if len(found) > 1:
-        raise MissingFolderError(
-            f"the {use} folder is in doubt; give --{use} one of: {_list(found)}"
-        )
+        raise MissingFolderError(f"the {use} folder is in doubt", use, found)
     if not found:
-        raise MissingFolderError(
-            f"found no {use} folder; make one called {use.title()}, "
-            f"or give --{use} one of: {_list(folders)}"
-        )
+        advice = f"make one called {use.title()}, or "
+        raise MissingFolderError(f"found no {use} folder", use, folders, advice)
     return found[0]
 
 

@@ -1,4 +1,4 @@
-"""The commands of a logged-in account, each of which answers or raises a `Refusal`."""
+"""The commands of a logged-in url, each of which answers or raises a `Refusal`."""
 
 import imaplib
 import re
@@ -11,10 +11,10 @@ from imapclient import IMAPClient, imap_utf7
 from imapclient.response_parser import parse_fetch_response
 
 from nbspam.errors import TryAgainError
+from nbspam.mailboxes import BadFolderError, Folder
 from nbspam.mailboxes.connection import refusals, translated
-from nbspam.mailboxes.interface import BadFolderError, Folder
 from nbspam.mailboxes.replies import Fault, Refusal, Request
-from nbspam.mailboxes.urls import Account
+from nbspam.mailboxes.urls import ImapUrl
 from nbspam.mailboxes.wire import Wire
 
 _MOST_LOGINS = 5  # in one run
@@ -27,8 +27,8 @@ _LISTED = re.compile(rb'\(([^)]*)\) +(?:NIL|"\\?(.)") +(?:"((?:[^"\\]|\\.)*)"|(.
 class Session:
     """Logs in again if the server says goodbye, but only a few times."""
 
-    def __init__(self, account: Account, log_in: Callable[[], Wire]) -> None:
-        self.account = account
+    def __init__(self, url: ImapUrl, log_in: Callable[[], Wire]) -> None:
+        self.url = url
         self._log_in = log_in
         self._connected: Wire | None = log_in()
         self._capabilities = self.client.capabilities()
@@ -43,7 +43,7 @@ class Session:
     def _wire(self) -> Wire:
         if not self._connected:
             if self.logins >= _MOST_LOGINS:
-                raise TryAgainError(f"{self.account.host} keeps hanging up; try again")
+                raise TryAgainError(f"{self.url.host} keeps hanging up", "try again")
             self.logins += 1
             self._connected = self._log_in()
         return self._connected
@@ -81,7 +81,7 @@ class Session:
     @contextmanager
     def talking(self, folder: Folder | None = None) -> Iterator[None]:
         """Turn any failure into one of our errors. A folder is bad only if the inbox is good."""
-        with translated(self.account):
+        with translated(self.url):
             try:
                 with self.asking(Request.FOLDER if folder else Request.ACCOUNT, folder):
                     yield
@@ -91,8 +91,7 @@ class Session:
                 with self.asking(Request.ACCOUNT):
                     self.select(Folder("INBOX", ()), afresh=True)
                 raise BadFolderError(
-                    f"{self.account.host} refuses the folder {folder.name} ({refusal}); try again",
-                    folder,
+                    f"{self.url.host} refuses the folder {folder.name} ({refusal})", folder
                 ) from None
 
     def _answers(self, command: str, *arguments: bytes | str) -> list[Any]:
@@ -152,7 +151,7 @@ class Session:
             if not {b"UIDVALIDITY", b"EXISTS"} <= opened.keys():
                 raise ValueError("half an answer to SELECT")
             if self.validity.setdefault(folder, opened[b"UIDVALIDITY"]) != opened[b"UIDVALIDITY"]:
-                raise TryAgainError(f"the server has just renumbered {folder.name}; try again")
+                raise TryAgainError(f"the server has just renumbered {folder.name}", "try again")
             for kind in _NEWS:
                 self._wire.imap.untagged_responses.pop(kind, None)
             self._open, self._opened = (folder, writable), opened
@@ -171,12 +170,17 @@ class Session:
     def fetch(
         self, folder: Folder, uids: Sequence[int], items: Sequence[str]
     ) -> tuple[dict[int, Any], Refusal | None]:
-        """What the server has sent, even if it has then refused to go on."""
+        """What the server has sent, even if it has then refused to go on.
+
+        A link that breaks or goes silent counts as a refusal, since one message may be the cause.
+        """
         self.select(folder)
         imap = self._wire.imap
         try:
             with self.asking(Request.MESSAGES):
                 return dict(self.client.fetch(uids, items)), None
+        except (OSError, imaplib.IMAP4.abort):
+            return {}, Refusal(Request.MESSAGES, "the connection breaks when mail is fetched")
         except Refusal as refusal:
             try:
                 sent = imap.untagged_responses.pop("FETCH", [None])

@@ -13,7 +13,7 @@ _URL = re.compile(
 )
 
 
-class Account(NamedTuple):
+class ImapUrl(NamedTuple):
     """What a URL says."""
 
     is_tls: bool  # from the first byte
@@ -27,19 +27,19 @@ class Account(NamedTuple):
         return f"imap://{self.user}@{self.host}:{self.port}"
 
 
-def parse_url(url: str) -> Account:
+def parse_url(url: str) -> ImapUrl:
     """No complaint repeats the URL, which might hold a password."""
     found = _URL.fullmatch(url)
     if re.match(r"[^/]*//[^/]*:.*@", url):
         raise UsageError(
-            "a password does not belong in the URL, where others can see it; "
-            "use --password-command or $NBSPAM_PASSWORD"
+            "a password does not belong in the URL, where others can see it",
+            "use --password-command or $NBSPAM_PASSWORD",
         )
     if not found or int(found[4] or 0) > 65535 or not unquote(found[2]).isprintable():
         raise UsageError("write the account as imaps://USER@HOST or imaps://USER@HOST:PORT")
     scheme, user, host, port = found.groups()
     scheme = scheme.lower()
-    return Account(
+    return ImapUrl(
         scheme == "imaps", unquote(user), host.strip("[]").lower(), int(port or _PORTS[scheme])
     )
 

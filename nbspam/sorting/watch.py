@@ -1,14 +1,12 @@
-"""Sort a mailbox without end."""
+"""Sort a mailbox whenever it has news, and say how long to pause after a fault."""
 
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from nbspam.errors import NbspamError, TryAgainError, UsageError
-from nbspam.mailboxes import InsecureError, Mailbox, SlowDownError, UnknownHostError
+from nbspam.mailboxes import Mailbox, SlowDownError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Listener, Settings, Tally
 
@@ -17,9 +15,6 @@ _LONGEST_PAUSE_SECONDS = 300
 # A link that works and then breaks, again and again, must not mean a login every second.
 _MANY_FAULTS = 10
 _PAUSE_AFTER_MANY_SECONDS = 60
-# Once a run has worked, these mean a laptop that is offline or behind a hotel's login page, or a
-# folder that is being renamed.
-_PASSING_LATER = (UnknownHostError, InsecureError, UsageError)
 
 
 class _WithoutRepeats:
@@ -39,38 +34,32 @@ class _WithoutRepeats:
         return getattr(self._listener, name)
 
 
-def watch(
-    connect: Callable[[], Mailbox],
-    model: str | None,
-    settings: Settings,
-    listener: Listener,
-    failed: Callable[[NbspamError, float], None] | None = None,
-) -> Iterator[Tally]:
-    """Sort whenever there may be news. Only a fault that will not pass by itself ends it.
+class Watcher:
+    """What is remembered of one mailbox from one connection to the next."""
 
-    `failed` is told of each other fault, and of the pause that follows it, in seconds.
-    """
-    pause = _FIRST_PAUSE_SECONDS
-    passing: tuple[type[NbspamError], ...] = (TryAgainError,)
-    fault_times = deque([-math.inf], _MANY_FAULTS)
-    hearer = _WithoutRepeats(listener, ())
-    while True:
-        try:
-            with closing(connect()) as mailbox:
-                while True:
-                    hearer = _WithoutRepeats(listener, hearer.notes)
-                    tally = run.sort(mailbox, model, settings, hearer)
-                    pause, passing = _FIRST_PAUSE_SECONDS, (TryAgainError, *_PASSING_LATER)
-                    yield tally
-                    mailbox.wait(*tally.sorted_folders.values())
-        except passing as error:
-            seconds = max(pause, error.seconds if isinstance(error, SlowDownError) else 0)
-            if time.monotonic() - fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:
-                seconds = max(seconds, _PAUSE_AFTER_MANY_SECONDS)
-            fault_times.append(time.monotonic())
-            if failed:
-                failed(error, seconds)
-            else:
-                listener.note(f"{str(error).rpartition('; ')[0]}; trying again in {seconds} s.")
-            time.sleep(seconds)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+    def __init__(self) -> None:
+        self.has_worked = False
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._fault_times = deque([-math.inf], _MANY_FAULTS)
+        self._last_notes: Collection[str] = ()
+
+    def runs(
+        self, mailbox: Mailbox, model: str | None, settings: Settings, listener: Listener
+    ) -> Iterator[Tally]:
+        """Sort whenever there may be news, until something fails."""
+        while True:
+            filtered = _WithoutRepeats(listener, self._last_notes)
+            self._last_notes = filtered.notes
+            tally = run.sort(mailbox, model, settings, filtered)
+            self.has_worked, self._pause = True, _FIRST_PAUSE_SECONDS
+            yield tally
+            mailbox.wait(*tally.sorted_folders.values())
+
+    def pause_after(self, fault: Exception) -> float:
+        """The seconds to wait before connecting again. They double until a run succeeds."""
+        seconds = max(self._pause, fault.seconds if isinstance(fault, SlowDownError) else 0)
+        if time.monotonic() - self._fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:
+            seconds = max(seconds, _PAUSE_AFTER_MANY_SECONDS)
+        self._fault_times.append(time.monotonic())
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        return seconds

@@ -1,7 +1,6 @@
 """Saved accounts from day to day: sort, status, review, allow and block."""
 
 import csv
-import json
 import re
 import shutil
 import signal
@@ -10,37 +9,12 @@ from contextlib import closing
 
 import pytest
 
+from tests.accounts.conftest import status
 from tests.accounts.terminal import terminal
 from tests.hooks.programs import PATIENCE_SECONDS, free_port, running, wait_until
-from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting.support import label_of, mail
 from tests.support import NBSPAM, SAMPLE, assert_refused, run, run_json
-
-
-@pytest.fixture
-def save(settings, model):
-    """Write a settings file of these accounts, which share a model that is ready."""
-
-    def save(**addresses):
-        top = f'model = "{model}"\npassword-command = "echo {PASSWORD}"\nsuspects = "Suspects"\n'
-        tables = [f'[accounts.{name}]\naddress = "{at}"\n' for name, at in addresses.items()]
-        settings.write_text(top + "".join(tables))
-
-    return save
-
-
-@pytest.fixture
-def laptop(save, maildir):
-    save(laptop=maildir.location)
-    return maildir
-
-
-def status(*options):
-    done = run("status", "--json", *options)
-    found = json.loads(done.stdout)
-    assert done.returncode == (0 if found["ok"] else 1)
-    return found | {account["name"]: account for account in found["accounts"]}
 
 
 def test_one_accounts_failure_stops_no_other(save, maildir, home):
@@ -84,7 +58,7 @@ def test_one_process_watches_all_and_hears_of_a_new_block(stop, save, server, ma
             user.add(mail("spam")), maildir.add(mail("spam"))
             wait_until(lambda: log.read_text().count("Moved 1 to Junk") == 2, watcher)
             now = status()
-            assert [each["watching"] for each in now["accounts"]] == [False, True, True]
+            assert [each["watching"] for each in now["accounts"]] == [True] * 3
             run_json("block", "@ham.example")
             maildir.add(mail("ham"))
             wait_until(lambda: "you have blocked @ham.example" in log.read_text(), watcher)
@@ -93,18 +67,10 @@ def test_one_process_watches_all_and_hears_of_a_new_block(stop, save, server, ma
     lines = log.read_text().splitlines()
     assert all(re.match(r"[-\d]{10} [:\d]{8} (gone|home|laptop): ", line) for line in lines), lines
     assert any(f"home: Watching {user.location}" in line for line in lines)
-    assert not any(each["watching"] for each in status()["accounts"])
-
-
-def test_an_account_that_has_worked_is_waited_for(laptop, tmp_path):
-    """As when a laptop starts before its disk is there."""
-    run_json("sort")
-    laptop.root.rename(tmp_path / "elsewhere")
-    with running([NBSPAM, "sort", "--watch"], stderr=subprocess.PIPE) as watcher:
-        assert b"Watching" in watcher.stderr.readline()
-        assert b"trying again" in watcher.stderr.readline()
-        now = status()["laptop"]
-        assert (now["state"], now["watching"]) == ("failing", True)
+    run_json("sort", "laptop")
+    now = status()
+    assert not any(each["watching"] for each in now["accounts"])
+    assert now["laptop"]["state"] == ("working" if stop == signal.SIGINT else "stopped")
 
 
 def test_review_then_explain_then_learn_by_id(laptop, model):

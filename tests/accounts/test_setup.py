@@ -1,6 +1,7 @@
 """`nbspam setup`, its table of hosts, and the services that it writes."""
 
 import plistlib
+import re
 import shlex
 import sys
 import tomllib
@@ -41,7 +42,9 @@ def test_the_dialogue_on_a_terminal(server, home):
             person.answer("Run that now?")
             person.answer("Secret:", PASSWORD)
             person.answer("Which is the junk folder?", "Rubbish")
-            person.answer("Folder for suspects", "Maybe")
+            person.answer("Folder for suspects", "Rubbish")
+            person.answer("has another use", "Maybe")
+            person.answer("Have this digest?")
             person.answer("Install and start it?")
             assert person.finish() == 0
         for words in ("Ham from: Archive", "learn 30 ham, 30 spam", "move 1 to Rubbish", "crontab"):
@@ -53,12 +56,13 @@ def test_the_dialogue_on_a_terminal(server, home):
                 "ca-file": str(server.certificate),
                 "password-command": f"secret-tool lookup service nbspam user {user.name}",
                 "junk": "Rubbish",
+                "digest": True,
             }
         }
-        assert user.everything() == before and not user.client.folder_exists("Maybe")
+        assert user.everything() == before and user.client.folder_exists("Maybe")
         assert not (home / UNIT).exists() and not (home / "services.log").exists()
         assert run("sort").returncode == 0
-        assert user.where(spam) == ["Rubbish"] and user.client.folder_exists("Maybe")
+        assert user.where(spam) == ["Rubbish"]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +74,10 @@ def test_the_dialogue_on_a_terminal(server, home):
         ("me+a@fastmail.com", "imap.fastmail.com:993", "app password"),
         ("me@yahoo.com", "imap.mail.yahoo.com:993", "app password"),
         ("me@proton.me", "127.0.0.1:1143", "Bridge"),
+        ("me@gmx.de", "imap.gmx.net:993", "switched on"),
+        ("me@gmx.com", "imap.gmx.com:993", "switched on"),
+        ("me@naver.com", "imap.naver.com:993", "app password"),
+        ("me@hanmail.net", "imap.daum.net:993", "app password"),
         ("me@163.com", "imap.163.com:993", "code"),
     ],
 )
@@ -125,12 +133,50 @@ def test_nothing_is_saved_after_a_failure(server, maildir, home):
         ([account, "--yes", "--password-command", "echo wrong"], 77, "refused"),
         ([account, "--yes", "--service"], 64, "--password-command"),
         ([maildir.location, "--yes", "--suspects", "Junk"], 64, "another use"),
+        ([maildir.location, "--yes", "--suspects", ".."], 64, "plain name"),
+        ([maildir.location, "--yes", "--spam-cutoff", 0.1, "--suspect-cutoff", 0.2], 64, "above"),
         ([maildir.location], 64, "--no-suspects"),
         (["--remove", "home"], 64, "no account"),
     ]:
         done = run("setup", *arguments)
         assert done.returncode == code and words in done.stderr.decode().splitlines()[-1]
     assert not (home / ".config/nbspam/config.toml").exists() and not (home / ".local").exists()
+
+
+def test_every_option_of_sort_is_saved_but_those_for_one_run(maildir, home):
+    def options_of(name):
+        return set(re.findall(r"--[a-z-]+", run(name, "--help").stdout.decode()))
+
+    assert options_of("sort") - options_of("setup") == {"--watch", "--undo", "--since", "--csv"}
+    options = "--newest 30 --settle 1 --inbox INBOX --inbox Archive --move-read --digest --debug"
+    arguments = ["setup", "~/Maildir", "--yes", "--notify-command", "cat", *options.split()]
+    assert run_json(*arguments, "--dry-run")[0]["folders"]["Archive"] == "inbox"
+    assert not (home / ".config").exists() and not maildir.path("Suspects").exists()
+    run_json(*arguments)
+    assert saved(home)["maildir"] == {
+        "address": "~/Maildir",
+        "suspects": "Suspects",
+        "notify-command": "cat",
+        "inbox": ["INBOX", "Archive"],
+        "newest": 30,
+        "settle": 1,
+        "move-read": True,
+        "digest": True,
+    }
+    run_json("sort")
+
+
+def test_at_proton_the_suspects_go_where_a_folder_is_allowed(customer, model, home):
+    arguments = ["setup", customer.location, "--yes", "--password-command", f"echo {PASSWORD}"]
+    rule = customer.proxy.refuse("^CREATE", "NO [NOPERM] Permission denied")
+    done = run(*arguments)
+    assert (done.returncode, (home / ".config").exists()) == (69, False)
+    customer.proxy.commands.remove(rule)
+    run_json(*arguments, "--suspects", "Suspects", "-m", model, "--spam-cutoff", 1)
+    assert customer.subscribed() == ["Folders.Suspects"]
+    spam = customer.add(mail("spam"))
+    run_json("sort")
+    assert customer.where(spam) == ["Folders.Suspects"]
 
 
 def test_a_unit_that_the_user_wrote_is_left_alone(maildir, home):

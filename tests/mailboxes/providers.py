@@ -43,6 +43,7 @@ class Provider(NamedTuple):
     not_mail: tuple[str, ...] = ()
     window: int | None = None  # it shows only so many of a folder's messages
     wants_id: bool = False
+    parent: str | None = None  # new folders are allowed only inside this one
 
 
 PROVIDERS = {
@@ -57,7 +58,9 @@ PROVIDERS = {
     "icloud": Provider("UIDPLUS CONDSTORE IDLE ID NAMESPACE UNSELECT", "Junk"),
     "yahoo": Provider("ID MOVE NAMESPACE UIDPLUS UNSELECT IDLE", "Bulk", window=10_000),
     "netease": Provider("ID UIDPLUS SPECIAL-USE", "&V4NXPpCuTvY-", wants_id=True),
-    "proton": Provider("ID IDLE MOVE UIDPLUS UNSELECT", "Spam", all_mail="All Mail"),
+    "proton": Provider(
+        "ID IDLE MOVE UIDPLUS UNSELECT", "Spam", all_mail="All Mail", parent="Folders"
+    ),
 }
 
 
@@ -77,7 +80,8 @@ def serving():
 def customer(server, provider, real_names=False):
     """A user whose `location` leads through `proxy`. Their own mail program goes straight there.
 
-    With `real_names`, the folder that they know as Junk has the provider's name for it on the wire.
+    With `real_names`, the folder that they know as Junk has the provider's name for it on the wire,
+    and new folders must be where the provider allows them.
     """
     with closing(ImapUser(server)) as user, proxy_to(server.port) as proxy:
         user.proxy, user.location = proxy, f"imap://{user.name}@127.0.0.1:{proxy.port}"
@@ -98,6 +102,10 @@ def customer(server, provider, real_names=False):
             _show_newest(proxy, provider.window)
         if provider.wants_id:
             proxy.commands.append(_unsafe_without_id)
+        if provider.parent and real_names:
+            user.create(f"{provider.parent}.Bills")
+            refusal = "NO invalid mailbox name: operation not allowed"
+            proxy.refuse(f'^CREATE "(?!{provider.parent}[.])', refusal)
         yield user
 
 

@@ -5,6 +5,7 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 
+DROP = "(drop the link)"
 _LITERAL = re.compile(rb"\{([0-9]+)\}\r\n\Z")
 
 
@@ -25,7 +26,7 @@ class Proxy:
     """Each rule is given the link and some text, and returns None to leave it alone.
 
     A rule in `commands` gets a command without its tag. It may return another command, or a reply
-    that starts with OK, NO, BAD or "* BYE", or "" to say nothing at all.
+    that starts with OK, NO, BAD or "* BYE", or "" to say nothing at all, or `DROP`.
     A rule in `answers` gets a response of the server, literals and all, and may return another.
     """
 
@@ -65,8 +66,8 @@ class Proxy:
             link.folder = opened[1]
         for rule in list(self.commands):
             command = command if (other := rule(link, command)) is None else other
-            if command.startswith("* BYE"):
-                link.client.sendall(f"{command}\r\n".encode())
+            if command.startswith(("* BYE", DROP)):
+                link.client.sendall(f"{command}\r\n".encode() * (command != DROP))
                 link.cut()
                 return False
             if re.match("(OK|NO|BAD) |$", command):

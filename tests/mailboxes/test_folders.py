@@ -7,7 +7,7 @@ import pytest
 from nbspam.errors import UsageError
 from nbspam.mailboxes import Folder, roles
 from nbspam.mailboxes.maildir import Maildir
-from nbspam.mailboxes.urls import Account, parse_url
+from nbspam.mailboxes.urls import ImapUrl, parse_url
 
 
 def maildir(root, *names):
@@ -139,10 +139,10 @@ def test_a_stamp_is_given_only_once_any_change_would_alter_it(tmp_path, monkeypa
 
 
 def test_urls():
-    assert parse_url("imaps://me@example.org@IMAP.example.org") == Account(
+    assert parse_url("imaps://me@example.org@IMAP.example.org") == ImapUrl(
         True, "me@example.org", "imap.example.org", 993
     )
-    assert parse_url("imap://a%40b@[::1]:1143/") == Account(False, "a@b", "::1", 1143)
+    assert parse_url("imap://a%40b@[::1]:1143/") == ImapUrl(False, "a@b", "::1", 1143)
     for url in ("imaps://example.org", "pop3://me@host", "imaps://me@host/INBOX", "imap://a:b/c@h"):
         with pytest.raises(UsageError):
             parse_url(url)

@@ -29,7 +29,7 @@ def test_a_week_with_each_provider(hosted, model, name):
         record = sort(user, model, suspects="Suspects")
         assert (record.done, record.notes) == (["learned ham", "learned spam", "moved"], [])
         assert list(map(user.where, (ham, spam))) == [["INBOX"], ["Junk"]]
-        assert user.subscribed() == ["Suspects"]
+        assert user.subscribed() == ["Folders." * (name == "proton") + "Suspects"]
         user.move(spam, "Junk", "INBOX")
         assert sort(user, model, suspects="Suspects").done == ["learned ham"]
         assert [label_of(model, raw) for raw in (filed, junked, spam)] == ["ham", "spam", "ham"]

@@ -18,6 +18,7 @@ from nbspam.mailboxes import (
 from tests.mailboxes import providers
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.providers import PROVIDERS
+from tests.mailboxes.proxy import DROP
 from tests.sorting.support import mail
 
 UNAVAILABLE = "NO [UNAVAILABLE] UID FETCH Server error - Please try again later"
@@ -94,7 +95,7 @@ def test_an_expired_token_is_asked_for_afresh_but_only_once(user):
         opened(user, iter(["stale", "staler", PASSWORD]).__next__, oauth=True)
 
 
-@pytest.mark.parametrize("reply", [UNAVAILABLE, "OK Nothing", *PASSING[1:]])
+@pytest.mark.parametrize("reply", [UNAVAILABLE, "OK Nothing", DROP, *PASSING[1:]])
 @pytest.mark.parametrize("after", [0, 1])
 def test_a_server_that_gives_nothing_has_no_bad_messages(user, reply, after):
     fill(user, 12)
@@ -129,7 +130,7 @@ def test_what_came_before_the_throttling_is_kept_and_the_pause_is_told(user):
     assert sum("BODY" in command for command in user.proxy.said) == 1
 
 
-@pytest.mark.parametrize("reply", [UNAVAILABLE, "* BYE FETCH failed: Internal error occurred"])
+@pytest.mark.parametrize("reply", [UNAVAILABLE, "* BYE FETCH failed: Internal error", DROP])
 @pytest.mark.parametrize("bad", ["1", "8", "1|2|3|7"])
 def test_messages_that_can_never_be_given_hold_up_no_other(user, reply, bad):
     fill(user, 8)
@@ -217,9 +218,9 @@ def test_nothing_is_copied_if_the_server_says_that_it_could_not_be_deleted(
 ):
     [spam] = fill(user, 1)
     user.proxy.alter(pattern, replacement)
-    with pytest.raises(CannotMoveError) as caught:
+    with pytest.raises(CannotMoveError, match="nothing was moved"):
         move_all(user)
-    assert (caught.value.copied, user.where(spam)) == ([], ["INBOX"])
+    assert user.where(spam) == ["INBOX"]
 
 
 @pytest.mark.parametrize(
@@ -234,9 +235,8 @@ def test_nothing_is_copied_if_the_server_says_that_it_could_not_be_deleted(
 def test_an_original_that_will_not_go_is_reported_and_left_as_it_was(user, command, reply):
     [spam] = fill(user, 1)
     rule = user.proxy.refuse(f"^UID {command}", reply)
-    with pytest.raises(CannotMoveError, match=r"INBOX.*Junk") as caught:
+    with pytest.raises(CannotMoveError, match=r"INBOX.*Junk"):
         move_all(user)
-    assert caught.value.copied == ["1"]
     with opened(user) as mailbox:
         inbox, junk = listed(mailbox)[0], listed(mailbox, "Junk")[0]
         with pytest.raises(CannotMoveError):

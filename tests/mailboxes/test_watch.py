@@ -1,12 +1,11 @@
-"""The watcher: what it costs, what it hears, and what ends it. Its waits are cut short."""
+"""The watcher: what it costs, what it hears, and how it pauses. Its waits are cut short."""
 
 from contextlib import closing, contextmanager
-from types import SimpleNamespace
 
 import pytest
 
-from nbspam.errors import UsageError
-from nbspam.mailboxes import LoginRefusedError, open_mailbox, polling
+from nbspam.errors import TryAgainError
+from nbspam.mailboxes import open_mailbox, polling
 from nbspam.sorting import watch
 from nbspam.sorting.outcome import Settings
 from tests.mailboxes import providers
@@ -20,8 +19,7 @@ ROUNDS_A_MINUTE = 60 // polling._ROUND_SECONDS
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr(polling, "_ROUND_SECONDS", 0.01)
-    monkeypatch.setattr(polling, "_SETTLE_SECONDS", 0)
-    monkeypatch.setattr(watch, "time", SimpleNamespace(sleep=lambda _: None, monotonic=lambda: 0))
+    monkeypatch.setattr(polling, "_BURST_SECONDS", 0)
 
 
 @pytest.fixture
@@ -31,20 +29,20 @@ def user(hosted, request):
 
 
 class Watcher:
-    def __init__(self, user, model):
-        self.pauses, self.record, self.after_fault = [], Record(), lambda: None
-        self.runs = watch.watch(
-            lambda: open_mailbox(user.location, lambda: PASSWORD),
-            str(model),
-            Settings(jobs=1, suspects="Suspects"),
-            self.record,
-            self._failed,
-        )
+    """One that goes a run at a time, and does not sleep."""
 
-    def _failed(self, _error, pause):
-        self.pauses.append(pause)
-        assert len(self.pauses) < 100
-        self.after_fault()
+    def __init__(self, user, model):
+        self.pauses, self.record = [], Record()
+        self.runs = self._runs(user, str(model), Settings(jobs=1, suspects="Suspects"))
+
+    def _runs(self, user, model, settings):
+        watcher = watch.Watcher()
+        while len(self.pauses) < 100:
+            try:
+                with closing(open_mailbox(user.location, lambda: PASSWORD)) as mailbox:
+                    yield from watcher.runs(mailbox, model, settings, self.record)
+            except TryAgainError as error:
+                self.pauses.append(watcher.pause_after(error))
 
     def run(self, rounds=1):
         for _ in range(rounds):
@@ -147,24 +145,3 @@ def test_a_link_that_has_died_in_silence_is_noticed(user, model, monkeypatch):
         user.proxy.alter(r"(?s)\A\w+ OK Idle completed.*", "")
         watcher.run()
     assert (watcher.pauses, len(user.proxy.links)) == ([1], 2)
-
-
-def test_a_missing_junk_ends_only_a_watcher_that_has_never_worked(user, model):
-    with watching(user, model) as watcher:
-        watcher.run()
-        user.rename("Junk", "Away")
-        watcher.after_fault = lambda: len(watcher.pauses) == 3 and user.rename("Away", "Junk")
-        spam = user.add(mail("spam"))
-        watcher.run_until(lambda: user.where(spam) == ["Junk"])
-        assert watcher.pauses == [1, 2, 4]
-    user.rename("Junk", "Away")
-    with watching(user, model) as watcher, pytest.raises(UsageError):
-        watcher.run()
-
-
-def test_a_rejected_password_ends_it(user, model):
-    with watching(user, model) as watcher, pytest.raises(LoginRefusedError):
-        watcher.run()
-        user.proxy.refuse("^LOGIN", "NO [AUTHENTICATIONFAILED] Invalid credentials")
-        user.proxy.links[-1].cut()
-        watcher.run()

@@ -2,13 +2,14 @@
 
 import os
 import re
+from functools import partial
 from typing import Any
 
 import click
 
 from nbspam.accounts import config as settings_file
 from nbspam.accounts.config import Account
-from nbspam.cli import options, sort_jobs, sort_options
+from nbspam.cli import options, render, sort_jobs, sort_options
 from nbspam.cli.sort_display import Screen
 from nbspam.errors import NbspamError, UsageError
 
@@ -34,10 +35,9 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str | None
     "--since", metavar="TIME", callback=_seconds, help="With --undo: all moves of the last 2h, say."
 )
 @sort_options.of_an_account
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
-    which: str | None, watch: bool, config: str | None, as_json: bool, as_csv: bool, **all_: Any
+    which: str | None, watch: bool, config: str | None, form: render.Form, **all_: Any
 ) -> int:
     """Learn from a mailbox's folders, and move new spam out of the inbox.
 
@@ -51,15 +51,24 @@ def command(
       nbspam sort home --undo --since 2h
       nbspam sort ~/Maildir --suspects Suspects --dry-run
     """
-    given, modes = sort_options.on_command_line(all_), {"watch": watch, "csv": as_csv}
+    given, modes = sort_options.on_command_line(all_), {"watch": watch, "csv": form == "csv"}
     sort_options.check(given | modes)
     if given.get("undo"):
         given["learn_only"] = False  # whatever the file says
-    accounts = [account.overridden(given) for account in _accounts(which, config)]
-    screen = Screen(as_json, as_csv, is_timed=watch, is_shared=len(accounts) > 1)
-    for account in accounts:
+    accounts = _accounts(which, config)
+    if watch and len(accounts) > 1:
+        given["jobs"] = 1  # each account has a thread, and forking among threads can hang
+
+    def read_account(first_read: Account) -> Account:
+        name = first_read.name
+        account = (settings_file.load(config).account(name) if name else first_read).overridden(
+            given
+        )
         sort_options.check({**account.options, **modes})
-    jobs = [sort_jobs.Job(account, screen) for account in accounts]
+        return account
+
+    screen = Screen(form == "json", form == "csv", is_timed=watch, is_shared=len(accounts) > 1)
+    jobs = [sort_jobs.Job(partial(read_account, each), screen) for each in accounts]
     if watch:
         return sort_jobs.watch_all(jobs, screen)
     code = sort_jobs.each_once(jobs)
@@ -73,8 +82,8 @@ def _accounts(which: str | None, path: str | None) -> list[Account]:
         config = settings_file.load(path)
         if not config.accounts:
             raise UsageError(
-                f"there is no account in {config.path}; run nbspam setup, "
-                "or give a Maildir or imaps://USER@HOST"
+                f"there is no account in {config.path}",
+                "run nbspam setup, or give a Maildir or imaps://USER@HOST",
             )
         return list(config.accounts.values())
     if settings_file.NAME.fullmatch(which):

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
-from nbspam import mailboxes
 from nbspam.accounts import config as settings_file
 from nbspam.accounts import services
 from nbspam.accounts.config import Account, Config
@@ -19,12 +18,12 @@ from nbspam.store import reading, writing
 
 
 def check_passwords(accounts: Iterable[Account]) -> None:
-    """A service has nobody to ask."""
+    """Raise unless every account can log in with nobody to ask, as a service must."""
     for account in accounts:
-        if mailboxes.is_url(account.address) and not account.options.get("password_command"):
+        if account.lacks_password_command:
             raise UsageError(
-                f"a service cannot ask for the password of {account.name}; "
-                "give that account a --password-command"
+                f"a service cannot ask for the password of {account.name}",
+                "give that account a --password-command",
             )
 
 

@@ -1,16 +1,19 @@
-"""Connect, and show each folder's part and what a run would do."""
+"""Connect, show each folder's role and what a run would do, and make the folder for suspects."""
 
 from contextlib import closing
 from typing import Any
 
+from nbspam.accounts.commands import CommandError
 from nbspam.accounts.config import Account
 from nbspam.cli import output, sort_display
+from nbspam.cli.logging_in import Login
 from nbspam.cli.setting_up import questions
 from nbspam.cli.setting_up.questions import Dialogue
 from nbspam.cli.sort_display import Display, Screen
-from nbspam.cli.sort_jobs import Job, settings_of
-from nbspam.mailboxes import LoginRefusedError, Mailbox
-from nbspam.mailboxes.roles import MissingFolderError, Roles
+from nbspam.cli.sort_jobs import settings_of
+from nbspam.errors import UsageError
+from nbspam.mailboxes import LoginRefusedError, Mailbox, RefusedError
+from nbspam.mailboxes.roles import MissingFolderError, Role, Roles
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Event, Tally
 
@@ -42,19 +45,18 @@ class _Trial(Display):
             self.moves.append(event)
 
 
-def show(dialogue: Dialogue, account: Account) -> tuple[Account, dict[str, Any]]:
+def show(dialogue: Dialogue, account: Account, login: Login) -> tuple[Account, dict[str, Any]]:
     """The account, with whatever had to be put right, and the JSON of what was shown."""
-    account, mailbox = _connect(dialogue, account)
+    account, mailbox = _connect(dialogue, account, login)
     with closing(mailbox):
         account, folders = _find_folders(dialogue, account, mailbox)
-        parts = sort_display.folders_by_role(folders)
         dialogue.say()
-        for part, names in parts.items():
-            dialogue.explain(f"{part}: {', '.join(names)}")
+        for role, names in sort_display.folders_by_role(folders).items():
+            dialogue.explain(f"{role}: {', '.join(names)}")
         settings, trial = settings_of(account), _Trial(account)
         trial_settings = settings._replace(dry_run=True, newest=min(settings.newest, _NEWEST))
         tally = run.sort(mailbox, account.model, trial_settings, trial)
-    _sum_up(dialogue, tally, trial.moves, is_part=settings.newest > _NEWEST)
+    _sum_up(dialogue, tally, trial.moves, is_cut_short=settings.newest > _NEWEST)
     for note in trial.notes:
         dialogue.explain(note)
     return account, {
@@ -63,18 +65,41 @@ def show(dialogue: Dialogue, account: Account) -> tuple[Account, dict[str, Any]]
     }
 
 
-def _connect(dialogue: Dialogue, account: Account) -> tuple[Account, Mailbox]:
+def make_suspects(dialogue: Dialogue, account: Account, login: Login) -> Account:
+    """Make the folder for suspects, if one is wanted. If it is refused, ask for another name."""
+    while (name := account.options.get("suspects")) and not account.options.get("learn_only"):
+        try:
+            with closing(login.open(account, _note)) as mailbox:
+                folders = run.roles_of(mailbox, account.model, settings_of(account))
+                if Role.SUSPECTS not in folders.values():
+                    made = mailbox.create(name)
+                    dialogue.say(f"Made the folder {made.name}.")
+            break
+        except (RefusedError, UsageError) as error:
+            if not dialogue.may_ask:
+                raise
+            dialogue.explain(f"That did not work: {error}.")
+            account = questions.with_suspects(dialogue, account)
+    return account
+
+
+def _note(text: str) -> None:
+    output.notes([text])
+
+
+def _connect(dialogue: Dialogue, account: Account, login: Login) -> tuple[Account, Mailbox]:
     """Only a few tries, since wrong passwords can lock an account."""
     tries = _TRIES if dialogue.may_ask else 1
     while True:
         dialogue.say()
         dialogue.say(f"Opening {output.short_path(account.address)}")
         try:
-            return account, Job(account, Screen(False, False)).connect()
-        except LoginRefusedError as error:
+            return account, login.open(account, _note)
+        except (LoginRefusedError, CommandError) as error:
             if not (tries := tries - 1):
                 raise
             dialogue.explain(f"That did not work: {error}.")
+            login.forget_typed_secret()
             account = questions.choose_password_command(dialogue, account)
 
 
@@ -85,17 +110,18 @@ def _find_folders(dialogue: Dialogue, account: Account, mailbox: Mailbox) -> tup
         except MissingFolderError as error:
             if not dialogue.may_ask:
                 raise
-            part = "inbox" if "--inbox" in str(error) else "junk"
             dialogue.explain(f"A folder is missing: {error}.")
-            answer = dialogue.ask(f"Which is the {part} folder?", f"--{part}")
-            account = account.overridden({part: answer})
+            answer = dialogue.ask(f"Which is the {error.role} folder?", f"--{error.role}")
+            account = account.overridden(
+                {error.role: [answer] if error.role == "inbox" else answer}
+            )
 
 
-def _sum_up(dialogue: Dialogue, tally: Tally, moves: list[Event], is_part: bool) -> None:
+def _sum_up(dialogue: Dialogue, tally: Tally, moves: list[Event], is_cut_short: bool) -> None:
     dialogue.say()
     dialogue.say("Nothing has been changed. A run now would:")
     learned = output.counted(dict(sorted(tally.learned.items()))) or "nothing new"
-    has_more = is_part and max(tally.learned.values(), default=0) >= _NEWEST
+    has_more = is_cut_short and max(tally.learned.values(), default=0) >= _NEWEST
     dialogue.say(f"  learn {learned}{', and older mail that this trial passed over' * has_more}")
     if tally.set_aside:
         dialogue.say(f"  set aside {tally.set_aside:,} of those, which seem to be misfiled")

@@ -17,6 +17,10 @@ from nbspam.errors import UsageError
 from nbspam.mailboxes.urls import parse_url
 
 _EMAIL = re.compile(r"[^/@\s]+@[^/@\s]+")
+_OWN_COMMANDS = {
+    "password": "cat ~/.mail-password (a file that only you can read)",
+    "token": "pizauth show NAME (the account's name in pizauth.conf)",
+}
 
 
 class Dialogue(NamedTuple):
@@ -41,7 +45,7 @@ class Dialogue(NamedTuple):
     def ask(self, question: str, flag: str, default: str = "") -> str:
         """An answer that is not empty."""
         if not (self.may_ask or default):
-            raise UsageError(f"--yes has no answer to '{question.rstrip(':')}'; give {flag}")
+            raise UsageError(f"--yes has no answer to '{question.rstrip(':')}'", f"give {flag}")
         while self.may_ask:
             if answer := asking.ask(question, flag, default):
                 return answer
@@ -63,14 +67,16 @@ def account(
     if _is_email(which) and (host or not known):
         address = _url(dialogue, which, host)
     elif host:
-        raise UsageError("--host goes with an email address; give one")
+        raise UsageError("--host goes with an email address", "give one")
     elif known:
         address = known.address
     else:
         address = which if mailboxes.is_url(which) else os.path.abspath(os.path.expanduser(which))
     known = known or _find(config, address)
     if known and name not in (None, known.name):
-        raise UsageError(f"that mailbox is saved as {known.name}; to rename it, edit {config.path}")
+        raise UsageError(
+            f"that mailbox is saved as {known.name}", f"to rename it, edit {config.path}"
+        )
     if known := known or config.accounts.get(name or ""):
         return known._replace(address=address)
     return Account(name or _new_name(config, address), address, config.shared)
@@ -79,7 +85,7 @@ def account(
 def saved(dialogue: Dialogue, config: Config, which: str | None) -> Account:
     """An account that is in the file."""
     if not config.accounts:
-        raise UsageError(f"there is no account in {config.path}; nothing was removed")
+        raise UsageError(f"there is no account in {config.path}", "nothing was removed")
     which = which or dialogue.ask(f"Which of {', '.join(config.accounts)}?", "an account's name")
     return _find(config, which) or config.account(which)
 
@@ -89,7 +95,7 @@ def _is_email(text: str) -> bool:
 
 
 def _find(config: Config, which: str) -> Account | None:
-    """By its name, its address or its login."""
+    """The saved account that has this name, address or login."""
     if which in config.accounts:
         return config.accounts[which]
     mailbox = mailboxes.address_of(which)
@@ -111,7 +117,7 @@ def _url(dialogue: Dialogue, email: str, host: str | None) -> str:
 
 
 def _new_name(config: Config, address: str) -> str:
-    """Such as "gmail" or "maildir"."""
+    """A name that no account has, such as "gmail" or "maildir"."""
     login = _login(address)
     source = login.rpartition("@")[2] if login else os.path.basename(address)
     stem = next(iter(re.findall(r"\w[\w-]*", source.lower())), "mail")
@@ -120,7 +126,7 @@ def _new_name(config: Config, address: str) -> str:
 
 
 def with_password(dialogue: Dialogue, account: Account, given: Mapping[str, Any]) -> Account:
-    """With what it takes to log in."""
+    """The account, with the options that it takes to log in."""
     if not mailboxes.is_url(account.address):
         return account
     url = parse_url(account.address)
@@ -145,7 +151,7 @@ def choose_password_command(dialogue: Dialogue, account: Account) -> Account:
     for number, keychain in keychains.items():
         dialogue.say(f"  {number}  {keychain.fetch}")
     dialogue.say(f"  0  none: type the {secret} at each run, and have no service")
-    dialogue.say("  or your own, such as: cat ~/.mail-password (a file that only you can read)")
+    dialogue.say(f"  or your own, such as: {_OWN_COMMANDS[secret]}")
     default = account.options.get("password_command") or ("1" if keychains else "0")
     while True:
         answer = dialogue.ask("A number, or a command:", "--password-command", default)
@@ -179,15 +185,15 @@ def _offer_to_store(dialogue: Dialogue, keychain: hosts.Keychain) -> None:
 
 
 def with_suspects(dialogue: Dialogue, account: Account) -> Account:
-    """Offer the folder."""
+    """Offer a folder for suspects."""
     if not dialogue.may_ask:
         return account
     dialogue.say()
     dialogue.explain(
         "Junk gets emptied, so doubtful mail does not go there. With a folder for suspects it "
-        "still leaves the inbox, and waits for a glance. The first run makes the folder."
+        "still leaves the inbox, and waits for a glance."
     )
-    now = account.options["suspects"]
+    now = account.options.get("suspects")
     answer = dialogue.ask("Folder for suspects, or no:", "--suspects or --no-suspects", now or "no")
     meanings = {"y": now or "Suspects", "yes": now or "Suspects", "n": "", "no": "", "none": ""}
     return account.overridden({"suspects": meanings.get(answer.lower(), answer)})
