@@ -7,6 +7,7 @@ import json
 import os
 import time
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import lru_cache
 from hashlib import pbkdf2_hmac
 from typing import Any, NamedTuple, get_type_hints
 
@@ -23,6 +24,7 @@ _SHORTEST_LOGIN_PAUSE, _LONGEST_LOGIN_PAUSE = 300, 2 * _HOUR
 # After this many runs with no terminal and no watcher, cron has taken the watcher's place.
 _RUNS_THAT_REPLACE_A_WATCHER = 10
 _ARRIVALS_KEPT, _ARRIVALS_NEEDED = 100, 20
+_slow_hash = lru_cache(pbkdf2_hmac)
 
 
 class Latest(NamedTuple):
@@ -126,7 +128,7 @@ class Runs:
 
     def checksum(self, secret: str) -> str:
         """Two bytes of a slow hash: enough to notice a new password, too few to confirm a guess."""
-        return pbkdf2_hmac("sha256", os.fsencode(secret), os.fsencode(self._key), 100_000, 2).hex()
+        return _slow_hash("sha256", os.fsencode(secret), os.fsencode(self._key), 100_000, 2).hex()
 
     def watching(self) -> AbstractContextManager[None]:
         """Note that a watcher is alive during a block, and that one should be from now on."""

@@ -111,8 +111,7 @@ class Job:
 
     def _finish(self, tally: Tally) -> None:
         if self._is_recorded:
-            judged = tally.verdicts.total()
-            self.runs.succeeded(judged, tally.arrived_read, is_scheduled=not asking.has_terminal())
+            self.runs.succeeded(tally.arrived, tally.arrived_read, not asking.has_terminal())
         self._display.finish(tally)
 
     def _record(self, error: Exception) -> None:

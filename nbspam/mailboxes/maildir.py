@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
+from nbspam.mail import maildir_names
 from nbspam.mail.headers import MAX_HEADER_BYTES
 from nbspam.mailboxes import (
     JUNK_KEYWORDS,
@@ -25,8 +26,6 @@ from nbspam.mailboxes.urls import address_of
 from nbspam.sources.files import message_in
 from nbspam.sources.listing import BOXES
 
-# Where a file system forbids the colon, another character stands before the flags.
-_NAME = re.compile("(.*?)(?:(:2,|[;!_\uf022\uf03a]2,(?=[A-Za-z]*$))(.*))?", re.DOTALL)
 _SIZE_FIELD = re.compile(r",[SW]=[0-9]+")
 _HANDLED = frozenset("SRF")  # read, answered, flagged
 # Some file systems keep times no finer than this, so a later change might leave them as they are.
@@ -142,7 +141,7 @@ class Maildir:
             for name in names:
                 if not name.startswith("."):
                     key, found, _ = name.partition(":2,")
-                    files[key if found else _parts(name)[0]] = f"{box}/{name}"
+                    files[key if found else maildir_names.split(name)[0]] = f"{box}/{name}"
         return files
 
     def _path(self, folder: Folder, key: str) -> str:
@@ -185,7 +184,7 @@ class Maildir:
                 # The name holds the flags, so the rename fails if the user has just changed them.
                 path = self._path(folder, key)
                 box, name = path.split(os.sep)[-2:]
-                flags = _parts(name)[2]
+                flags = maildir_names.split(name)[2]
                 if "T" in flags or (if_unread and not _HANDLED.isdisjoint(flags)):
                     continue
                 if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
@@ -228,16 +227,9 @@ class Maildir:
         """Nothing is held open."""
 
 
-def _parts(name: str) -> tuple[str, str, str]:
-    """A file name's key, the mark before its flags, and its flags."""
-    found = _NAME.fullmatch(name)
-    assert found
-    return found[1], found[2] or "", found[3] or ""
-
-
 def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
     """A name that no file has had, and without the old folder's UID, which would confuse mbsync."""
-    key, mark, flags = _parts(name)
+    key, mark, flags = maildir_names.split(name)
     if letters is not None:
         flags = "".join(sorted(c if c.isupper() else letters.get(c, "") for c in flags))
     sizes = "".join(_SIZE_FIELD.findall(key))

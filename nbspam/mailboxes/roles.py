@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from nbspam.errors import UsageError
+from nbspam.mail import folder_names
+from nbspam.mail.folder_names import plain
 from nbspam.mailboxes import PROTON_PARENT, Folder
 
 
@@ -37,59 +39,6 @@ class MissingFolderError(UsageError):
 Roles = dict[Folder, Role]
 
 
-def _plain(name: str) -> str:
-    """Without letter case, accents, spaces or punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(map(_plain, text.split(",")))
-
-
-_INBOX = _names(
-    """Inbox, Posteingang, Boîte de réception, Bandeja de entrada, Posta in arrivo, Postvak IN,
-    Caixa de entrada, Inkorg, Inkorgen, Indbakke, Innboks, Saapuneet, Odebrane, Doručená pošta,
-    Gelen Kutusu, Входящие, Вхідні, 受信トレイ, 受信箱, 收件箱, 收件匣, 받은편지함"""
-)
-_JUNK = _names(
-    """Junk, Spam, Junk Email, Junk Mail, Bulk, Bulk Mail, Spamverdacht, Unerwünscht, Indésirables,
-    Indésirable, Courrier indésirable, Courriers indésirables, Éléments indésirables, Pourriel,
-    Pourriels, Correo no deseado, No deseado, Correo basura, Posta indesiderata, Indesiderata,
-    Lixo Eletrônico, Lixo Electrónico, Ongewenste e-mail, Ongewenst, Skräppost, Uønsket mail,
-    Uønsket post, Søppelpost, Roskaposti, Wiadomości-śmieci, Niechciane, Nevyžádaná pošta,
-    Levélszemét, Gereksiz, Gereksiz E-posta, İstenmeyen, Спам, Нежелательная почта, Ανεπιθύμητα,
-    迷惑メール, 垃圾邮件, 垃圾郵件, 스팸, 스팸함, 스팸편지함, 스팸메일함, 정크, 정크 메일"""
-)
-_SENT = _names(
-    """Sent, Sent Items, Sent Mail, Sent Messages, Gesendet, Gesendete Elemente, Gesendete Objekte,
-    Gesendete Nachrichten, Envoyés, Éléments envoyés, Messages envoyés, Enviados, Enviadas,
-    Elementos enviados, Itens Enviados, E-mails enviados, Posta inviata, Inviata, Inviati,
-    Verzonden, Verzonden items, Verzonden berichten, Skickat, Skickade, Sendt, Sendt post,
-    Sendte elementer, Lähetetyt, Wysłane, Elementy wysłane, Odeslané, Odeslaná pošta, Elküldött,
-    Elküldött elemek, Gönderilmiş Öğeler, Gönderilmiş Postalar, Отправленные, Надіслані,
-    Απεσταλμένα, 送信済み, 送信済みメール, 送信済みアイテム, 送信済みトレイ, 已发送, 已发送邮件,
-    已发邮件, 寄件備份, 보낸편지함, 보낸메일함"""
-)
-_TRASH = _names(
-    """Trash, Bin, Deleted, Deleted Items, Deleted Messages, Wastebasket, Papierkorb, Gelöscht,
-    Gelöschte Elemente, Gelöschte Objekte, Corbeille, Éléments supprimés, Papelera, Eliminados,
-    Elementos eliminados, Cestino, Posta eliminata, Lixeira, Lixo, Itens Excluídos,
-    Itens Eliminados, Prullenbak, Prullenmand, Verwijderde items, Papperskorg, Papperskorgen,
-    Borttaget, Papirkurv, Slettet post, Slettede elementer, Roskakori, Poistetut, Kosz,
-    Elementy usunięte, Koš, Odstraněná pošta, Kuka, Törölt elemek, Çöp Kutusu, Silinmiş Öğeler,
-    Корзина, Удаленные, Кошик, Κάδος απορριμμάτων, ゴミ箱, ごみ箱, 削除済みアイテム, 已删除,
-    已删除邮件, 废纸篓, 垃圾桶, 垃圾箱, 刪除的郵件, 휴지통, 지운편지함"""
-)
-_DRAFTS = _names(
-    """Drafts, Draft, Outbox, Templates, Unsent Messages, Entwürfe, Postausgang, Brouillons,
-    Boîte d'envoi, Borradores, Bandeja de salida, Bozze, Posta in uscita, Rascunhos, Concepten,
-    Utkast, Kladder, Kladd, Luonnokset, Robocze, Wersje robocze, Kopie robocze, Koncepty,
-    Piszkozatok, Taslaklar, Черновики, Чернетки, Πρόχειρα, 下書き, 草稿, 草稿箱, 임시보관함"""
-)
-_ALL = _names(
-    """All Mail, Alle Nachrichten, Tous les messages, Tutti i messaggi, Todos os e-mails,
-    Alle e-mail, Alle berichten, Вся почта, すべてのメール, 所有邮件, 所有郵件, 전체보관함"""
-)
 _GMAIL = ("[Gmail]", "[Google Mail]")
 _ROLE_OF_USE = {
     "sent": Role.SENT,
@@ -99,7 +48,7 @@ _ROLE_OF_USE = {
     **dict.fromkeys(["junk", "drafts"], Role.LEFT_OUT),
     **dict.fromkeys(["flagged", "important", "virtual", "shared"], Role.VIEW),
 }
-_NOT_WANTED = _JUNK | _DRAFTS
+_NOT_WANTED = folder_names.JUNK | folder_names.DRAFTS
 # Found anywhere in a name, as in "teach-isspam". Those that start other words must stand alone.
 _SPAM_OR_DOUBT = re.compile(
     r"spam|спам|phish|quarant|cuarenten|karant|kwarantann|карантин|unsure|uncertain|doubt|suspic"
@@ -109,9 +58,13 @@ _SPAM_OR_DOUBT = re.compile(
 )
 # Exchange lists its other stores as folders. Anyone might have one folder with such a name, so
 # they count only where there are both a calendar and contacts.
-_CALENDAR = _names("Calendar, Kalender, Calendrier, Calendario, Calendário, Agenda, Календарь")
-_CONTACTS = _names("Contacts, Kontakte, Contactos, Contatti, Contatos, Contactpersonen, Контакты")
-_OTHER_STORES = _names(
+_CALENDAR = folder_names.names(
+    "Calendar, Kalender, Calendrier, Calendario, Calendário, Agenda, Календарь"
+)
+_CONTACTS = folder_names.names(
+    "Contacts, Kontakte, Contactos, Contatti, Contatos, Contactpersonen, Контакты"
+)
+_OTHER_STORES = folder_names.names(
     """Tasks, Notes, Journal, Sync Issues, Suggested Contacts, Conversation History, RSS Feeds,
     RSS Subscriptions, Aufgaben, Notizen, Synchronisierungsprobleme, Tâches,
     Problèmes de synchronisation, Tareas, Notas, Diario, Problemas de sincronización, Attività,
@@ -122,7 +75,7 @@ _OTHER_STORES = _names(
 
 def assign(
     folders: Sequence[Folder],
-    inbox: Sequence[str] | None = (),
+    inbox: Sequence[str] = (),
     junk: str | None = None,
     ignore: Sequence[str] = (),
     spam_folder: Sequence[str] = (),
@@ -136,8 +89,7 @@ def assign(
     """
     for_suspects = find(folders, suspects, "suspects") if suspects else None
     kept = kept or {}
-    names = [inbox] if isinstance(inbox, str) else inbox or ()
-    inboxes = [_named(folders, name, "inbox") for name in names if name]
+    inboxes = [_named(folders, name, "inbox") for name in inbox if name]
     inboxes = inboxes or [_usual(folders, Role.INBOX, kept)]
     the_junk = _named(folders, junk, "junk") if junk else _usual(folders, Role.JUNK, kept)
     if the_junk in inboxes:
@@ -214,7 +166,9 @@ def _named(folders: Sequence[Folder], name: str, option: str) -> Folder:
 
 def _has_usual_name(folder: Folder, role: Role) -> bool:
     path = _top_down(folder)
-    return len(path) == 1 and _plain(path[0]) in (_INBOX if role == Role.INBOX else _JUNK)
+    return len(path) == 1 and plain(path[0]) in (
+        folder_names.INBOX if role == Role.INBOX else folder_names.JUNK
+    )
 
 
 def _usual(folders: Sequence[Folder], use: Role, kept: Roles) -> Folder:
@@ -235,9 +189,11 @@ def _list(folders: Sequence[Folder]) -> str:
 
 @lru_cache(maxsize=1)
 def _not_mail(folders: tuple[Folder, ...]) -> frozenset[str]:
-    names = {_plain(folder.path[0]) for folder in folders}
+    names = {plain(folder.path[0]) for folder in folders}
     is_exchange = names & _CALENDAR and names & _CONTACTS
-    return _CALENDAR | _CONTACTS | _OTHER_STORES if is_exchange else _names("Sync Issues")
+    return (
+        _CALENDAR | _CONTACTS | _OTHER_STORES if is_exchange else folder_names.names("Sync Issues")
+    )
 
 
 def _speaks_of_spam(name: str) -> bool:
@@ -263,18 +219,22 @@ def by_name(folder: Folder, folders: Sequence[Folder], junk: Folder | None = Non
     for use, role in _ROLE_OF_USE.items():
         if any(use in each.uses for each in lineage):
             return role
-    names = set(map(_plain, folder.path))
-    if _plain(folder.path[0]) == "virtual" or _plain(folder.path[0]) in _not_mail(tuple(folders)):
+    names = set(map(plain, folder.path))
+    if plain(folder.path[0]) == "virtual" or plain(folder.path[0]) in _not_mail(tuple(folders)):
         return Role.VIEW
-    if names & _TRASH:
+    if names & folder_names.TRASH:
         return Role.TRASH
     if junk in lineage or names & _NOT_WANTED or any(map(_speaks_of_spam, folder.path)):
         return Role.LEFT_OUT
-    if _plain(folder.path[-1]) in _INBOX:  # an inbox that was not chosen has unread spam in it
+    if (
+        plain(folder.path[-1]) in folder_names.INBOX
+    ):  # an inbox that was not chosen has unread spam in it
         return Role.LEFT_OUT
-    if names & _SENT:
+    if names & folder_names.SENT:
         return Role.SENT
-    if _plain(folder.path[-1]) in _ALL or (folder.path[0] in _GMAIL and "todos" in names):
+    if plain(folder.path[-1]) in folder_names.ALL or (
+        folder.path[0] in _GMAIL and "todos" in names
+    ):
         return Role.ALL
     # What else Gmail keeps there, such as Starred and Important, is a view.
     return Role.VIEW if folder.path[0] in _GMAIL else Role.FILED
