@@ -87,7 +87,9 @@ def undo_transfer(body: bytes, encoding: str) -> bytes:
     if encoding == "base64":
         return _base64_body(body)
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=\n", body))
+        if b"= " in body or b"=\t" in body:  # seldom, and this is much quicker to find out
+            body = _PADDED_SOFT_BREAK.sub(b"=\n", body)
+        return binascii.a2b_qp(body)
     return body
 
 

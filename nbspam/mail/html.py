@@ -7,7 +7,7 @@ word. A mistake about that changes where some text is read, and never whether it
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from html import unescape
 from typing import NamedTuple
 
@@ -37,17 +37,21 @@ _MARKUP = re.compile(
 _LINK = re.compile(r"""[\s"'/](?ai:href|src)\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S*+))""")
 # In a link, `&copy=1` is a parameter and no character.
 _REFERENCE_IN_LINK = re.compile(r"&(?:#\w++;?|\w++;)")
-_LONG_NUMBER = re.compile(r"&#0*+(\d{1,8})\d*+")
+_LONG_NUMBER = re.compile(r"&#(?=\d{9})0*(\d{1,8})\d*+")
 
+_REMOVED, _TINY = "removed", "tiny"  # how text is hidden
+# For a style in lower case with no spaces. It starts at the colon, as `re` finds a fixed character
+# many times faster than one of several words.
 _HIDING_STYLE = re.compile(
-    r"""display\s*+:\s*+none | visibility\s*+:\s*+hidden | opacity\s*+:\s*+0(?!\.?0?[1-9])
-      | font-size\s*+:\s*+(?P<tiny>0(?![.\d])|[0-3](?:\.\d++)?p[xt]|0?\.[01]\d*+r?em)
-      | max-height\s*+:\s*+0(?![.\d]) | left\s*+:\s*+-\d{4} | text-indent\s*+:\s*+-\d{4}
-      | color(?<!-color)\s*+:\s*+
-        (?:transparent|(?P<ink>[\#\w]++)\s*+;\s*+background(?:-color)?\s*+:\s*+(?P=ink)\b)
-      | \ hidden(?<!:\ hidden)(?=[\s=]|\Z)""",
+    r""":(?: none(?<=display:none) | hidden(?<=visibility:hidden) | transparent(?<=[^-]color:.{11})
+           | 0(?<=opacity:0)(?!\.?0?[1-9]) | 0(?<=max-height:0)(?![.\d])
+           | -\d{4}(?:(?<=left:.{5})|(?<=indent:.{5}))
+           | (?<=t-size:)(?P<tiny>0(?![.\d])|[0-3](?:\.\d++)?p[xt]|0?\.[01]\d*+r?em)
+           | (?<=[^-]color:)(?P<ink>[\#\w]++);background(?:-color)?:(?P=ink)\b
+         )""",
     re.VERBOSE,
 )
+_HIDDEN_ATTRIBUTE = re.compile(r"\shidden(?<!: hidden)(?=[\s=]|\Z)")
 _FOR_SOME_SCREENS = re.compile(r"@media[^{}@]*+\{(?:[^{}@]*+\{[^{}@]*+\})*+")
 _RULE_FOR_A_NAME = re.compile(r"[.#]([\w-]++)\s*+\{([^{}]*+)")
 _NAMES = re.compile(r"""(?:class|id)\s*+=\s*+(?:["']([^"']*+)|(\S*+))""")
@@ -65,62 +69,77 @@ def read(source: str) -> Page:
     """Any text gives a page."""
     pieces = _MARKUP.split(source, MAX_TAGS)
     hiding_names = _hiding_names(" ".join(filter(None, pieces[1::4])).lower())
-    shown, hidden, links = [pieces[0]], [], []
-    depths: dict[str, int] = Counter()  # how many elements of each name are open
-    hider, hider_depth, is_tiny = "", 0, False  # the element that hides what is being read
+    shown, hidden, links = [pieces[0]], list[str](), []
+    into = shown
+    depths: dict[str, int] = defaultdict(int)  # how many elements of each name are open
+    hider, hider_depth, how = "", 0, ""  # the element that hides what is being read
+    known: dict[str, str] = {"": ""}  # how some attributes hide; a page repeats a few many times
     for tag, attributes, text in zip(pieces[2::4], pieces[3::4], pieces[4::4], strict=True):
-        name = tag.lower() if tag else ""
-        if name.startswith("/"):
+        if not tag:  # a comment or the like
+            into.append(text)
+            continue
+        name = tag.lower()
+        if name[0] == "/":
             name = name[1:]
-            if name == hider and depths[name] == hider_depth:
+            if depths[name]:
                 depths[name] -= 1
-                hider, name = "", name if is_tiny else ""
-            elif depths[name]:
-                depths[name] -= 1
+                if name == hider and depths[name] < hider_depth:
+                    into, hider = shown, ""
+                    name = name if how == _TINY else ""  # what is removed parts no words
             elif name not in ("p", "br"):  # it closes nothing, and browsers pass over it
                 name = ""
-        elif name in _TABLE_PARTS and not depths["table"]:
+        elif name in _TABLE_PARTS and not depths["table"]:  # and over this
             name = ""
-        elif name:
+        else:
             depths[name] += 1
             if name in _LINKING and (link := _LINK.search(attributes)):
                 links.append(link[link.lastindex or 0])
-            if is_tiny and "font-size" in attributes:  # layouts shrink a box, but not its content
-                hider, is_tiny = "", False
-            if attributes and not hider and name not in _NEVER_CLOSED:
-                hides, is_tiny = _hiding(attributes.lower(), hiding_names)
-                if hides:
-                    shown.append(" " if is_tiny and name in _BLOCKS else "")
-                    hider, hider_depth = name, depths[name]
+            if hider and how == _TINY and "font-size" in attributes:
+                into, hider = shown, ""  # layouts shrink the font of a box, but not of its content
+            if not hider and name not in _NEVER_CLOSED:
+                if attributes not in known:
+                    known[attributes] = _hiding(attributes.lower(), hiding_names)
+                if how := known[attributes]:
+                    shown.append(" " if how == _TINY and name in _BLOCKS else "")
+                    into, hider, hider_depth = hidden, name, depths[name]
                     hidden.append(" ")
-        (hidden if hider else shown).append(f" {text}" if name in _BLOCKS else text)
+        if name in _BLOCKS:
+            into.append(" ")
+        into.append(text)
     return Page(_text(shown), _text(hidden), list(map(_unescaped_link, links)))
 
 
 def _hiding_names(sheets: str) -> set[str]:
     """The classes and ids that style sheets hide on every screen."""
+    sheets = sheets.replace(" ", "")
+    if not _HIDING_STYLE.search(sheets):
+        return set()
     rules = _RULE_FOR_A_NAME.findall(_FOR_SOME_SCREENS.sub("", sheets))
-    return {name for name, style in rules if _HIDING_STYLE.search(style)}
+    return {name for name, style in rules if _HIDING_STYLE.search(";" + style)}
 
 
-def _hiding(attributes: str, hiding_names: set[str]) -> tuple[bool, bool]:
-    """Whether an element's attributes hide its text, and whether by a tiny font."""
-    if style := _HIDING_STYLE.search(attributes):
-        return True, bool(style["tiny"])
+def _hiding(attributes: str, hiding_names: set[str]) -> str:
+    """How an element's attributes hide its text, if they do."""
+    if style := _HIDING_STYLE.search(attributes.replace(" ", "")):
+        return _TINY if style["tiny"] else _REMOVED
+    if "hidden" in attributes and _HIDDEN_ATTRIBUTE.search(attributes):
+        return _REMOVED
     names = " ".join(map("".join, _NAMES.findall(attributes))) if hiding_names else ""
-    return not hiding_names.isdisjoint(names.split()), False
+    return "" if hiding_names.isdisjoint(names.split()) else _REMOVED
 
 
 def _text(pieces: list[str]) -> str:
-    return unescaped("".join(pieces).replace("\0", ""))
+    text = "".join(pieces).replace("\0", "")
+    # Newsletters have hundreds of these two, which are far quicker to replace than to look up.
+    return unescaped(text.replace("&nbsp;", "\xa0").replace("&zwnj;", "\u200c"))
 
 
 def unescaped(text: str) -> str:
     """Undo character references. Python refuses a number of thousands of digits."""
-    return unescape(_LONG_NUMBER.sub(r"&#\1", text) if "&#" in text else text)
+    return unescape(_LONG_NUMBER.sub(r"&#\1", text))
 
 
 def _unescaped_link(link: str) -> str:
-    if ";" not in link and "&#" not in link:
-        return link
+    if link.count("&") == link.count("&amp;"):  # as in nearly all
+        return link.replace("&amp;", "&")
     return _REFERENCE_IN_LINK.sub(lambda reference: unescaped(reference[0]), link)

@@ -10,6 +10,7 @@ from nbspam import labels
 # Why something was skipped, said of one and of several.
 Reason = tuple[str, str]
 DELETED = ("message that is marked as deleted", "messages that are marked as deleted")
+DIGEST = ("digest from nbspam", "digests from nbspam")
 GONE = ("message that left its folder during the run", "messages that left during the run")
 NOT_MAIL = ("file that is not mail", "files that are not mail")
 UNLABELLED = ("mail file outside the label folders", "mail files outside the label folders")

@@ -8,9 +8,11 @@ from nbspam.errors import MissingInputError, NbspamError
 from nbspam.mail import maildir_names, mbox
 from nbspam.sources import files, listing
 from nbspam.sources.item import Item
-from nbspam.sources.log import DELETED, GONE, NOT_MAIL, ReadLog
+from nbspam.sources.log import DELETED, DIGEST, GONE, NOT_MAIL, ReadLog
 
 _ADDED_FIELDS = re.compile(r",[A-Z0-9]+=\w*")  # by servers and sync programs
+# The digest from `sort` lists the subjects of spam. Its name tells, since a header could be forged.
+_OWN_DIGEST = ".nbspam-digest"
 _MAX_RENAMES = 5
 
 
@@ -40,6 +42,9 @@ def mail_in(boxes: list[str], label: str, log: ReadLog) -> Iterator[Item]:
     for entry in sorted(listed.values(), key=listing.natural_order):
         if is_deleted(entry.name):
             log.skip(DELETED, entry.path)
+            continue
+        if _OWN_DIGEST in entry.name:
+            log.skip(DIGEST, entry.path)
             continue
         try:
             path, raw = follower.read(entry.path)

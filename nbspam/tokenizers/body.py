@@ -63,9 +63,8 @@ def _read(parts: tuple[Part, ...]) -> Body:
         found.append(b" hidden:line" if count <= PREVIEW_WORDS else b" hidden:text")
     # An alternative that says the same adds nothing. One that does not may be what a reader sees.
     if unshown := [part for part in parts if not part.is_shown and part.text][:_MAX_ALTERNATIVES]:
-        seen = set(
-            (_body([PartText(each.text) for each in shown]) if count else body).tokens.split()
-        )
+        unhidden = _body([PartText(each.text) for each in shown]) if count > PREVIEW_WORDS else body
+        seen = set(unhidden.tokens.split())
         if differing := [each for each in part_texts.read(unshown) if _differs(each.text, seen)]:
             found.append(b" alternative:differs")
             body = _body(shown + differing)
