@@ -79,6 +79,7 @@ bench-replay: setup
 	$(BIN)/python -m benchmarks.replay $(CORPUS) $(ARGS)
 	$(BIN)/python -m benchmarks.sorting $(CORPUS)
 	$(BIN)/python -m benchmarks.first_month $(CORPORA)
+	$(BIN)/python -m benchmarks.year $(CORPUS)
 
 bench: bench-speed
 

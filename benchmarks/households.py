@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import sys
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from benchmarks.common import Entry
 from nbspam import cli
 
 INBOX, ARCHIVE, JUNK, SUSPECTS, TRASH = "", ".Archive", ".Junk", ".Suspects", ".Trash"
+_DAY = 86400
 
 # A replay is hundreds of runs, and starting Python and SciPy would be half of each.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -79,6 +81,8 @@ class Household:
         self._root = scratch / "Maildir"
         self._entries = entries
         self._command = ["sort", str(self._root), "-m", str(scratch / "model.joblib"), *options]
+        self._batches = 0
+        self.days_ahead = 0.0  # of the real clock
         self.delivered: dict[int, Place] = {}
         for folder in (INBOX, ARCHIVE, JUNK, TRASH):
             for box in ("cur", "new", "tmp"):
@@ -88,24 +92,48 @@ class Household:
         self, filed: int, batch: int, user: User, delivery: Delivery = to_inbox
     ) -> dict[int, list[str]]:
         """File so many, and deliver the rest. Gives the folders that the user found each one in."""
-        for number, entry in enumerate(self._entries[:filed]):
-            self._deliver(number, Place(JUNK if entry.label == "spam" else ARCHIVE, True))
+        self.file(filed)
         found: dict[int, list[str]] = {}
         for start in range(filed, len(self._entries), batch):
-            for number in range(len(self._entries))[start : start + batch]:
-                label, draw = self._entries[number].label, random.Random(f"to {number}").random()
-                self.delivered[number] = delivery(label, (start - filed) // batch, draw)
-                self._deliver(number, self.delivered[number])
-            for number, (place, path) in self._sort(start).items():
-                found.setdefault(number, []).append(place.folder)
-                label = self._entries[number].label
-                wanted = user(label, place.folder, random.Random(number).random())
-                if wanted != place:
-                    path.rename(self._path(path.name.partition(":")[0], wanted))
+            numbers = range(len(self._entries))[start : start + batch]
+            for number, folder in self.receive(numbers, user, delivery).items():
+                found.setdefault(number, []).append(folder)
         return found
 
+    def file(self, count: int) -> None:
+        """Put the first so many where they belong, before sort has ever run."""
+        for number, entry in enumerate(self._entries[:count]):
+            self._deliver(number, Place(JUNK if entry.label == "spam" else ARCHIVE, True))
+
+    def receive(self, numbers: range, user: User, delivery: Delivery) -> dict[int, str]:
+        """Deliver a batch, run sort, and let the user at it. Gives where each was found."""
+        for number in numbers:
+            label, draw = self._entries[number].label, random.Random(f"to {number}").random()
+            self.delivered[number] = delivery(label, self._batches, draw)
+            self._deliver(number, self.delivered[number])
+        self._batches += 1
+        found = self._sort(numbers.start)
+        for number, (place, path) in found.items():
+            wanted = user(self._entries[number].label, place.folder, random.Random(number).random())
+            if wanted != place:
+                path.rename(self._path(path.name.partition(":")[0], wanted))
+        return {number: place.folder for number, (place, _) in found.items()}
+
+    def rescue(self, number: int) -> None:
+        """Move a suspect to the inbox, if it is still one."""
+        for path in (self._root / SUSPECTS).glob(f"new/*W={number}"):
+            path.rename(self._path(path.name, Place(INBOX, True)))
+
+    def read_digests(self) -> list[bytes]:
+        """Those that are unread."""
+        paths = list(self._root.glob("new/*nbspam-digest*"))
+        return [p.rename(self._path(p.name, Place(INBOX, True))).read_bytes() for p in paths]
+
     def _deliver(self, number: int, place: Place) -> None:
-        shutil.copyfile(self._entries[number].path, self._path(f"{number}.x,W={number}", place))
+        path = shutil.copyfile(
+            self._entries[number].path, self._path(f"{number}.x,W={number}", place)
+        )
+        os.utime(path, (time.time() + self.days_ahead * _DAY,) * 2)
 
     def _path(self, name: str, place: Place) -> Path:
         return self._root / place.folder / (f"cur/{name}:2,S" if place.is_read else f"new/{name}")
@@ -114,7 +142,8 @@ class Household:
         """Run the command. Gives the mail that is new or that it moved."""
         before = self._unread()
         out, notes = self._root.with_name("out"), self._root.with_name("notes")
-        process = _PROCESSES.Process(target=_nbspam, args=([*self._command, "--json"], out, notes))
+        given = [*self._command, "--json"], out, notes, self.days_ahead
+        process = _PROCESSES.Process(target=_nbspam, args=given)
         process.start()
         process.join()
         if process.exitcode:
@@ -130,12 +159,14 @@ class Household:
         return {
             int(path.name.partition("W=")[2].partition(":")[0]): (Place(folder), path)
             for folder in (INBOX, SUSPECTS, JUNK)
-            for path in (self._root / folder).glob("new/*")
+            for path in (self._root / folder).glob("new/*W=*")
         }
 
 
-def _nbspam(arguments: list[str], out: Path, notes: Path) -> None:
+def _nbspam(arguments: list[str], out: Path, notes: Path, days_ahead: float) -> None:
     """Be the `nbspam` program."""
+    clock = time.time
+    time.time = lambda: clock() + days_ahead * _DAY
     for descriptor, path in enumerate([out, notes], 1):
         with path.open("w") as file:
             os.dup2(file.fileno(), descriptor)

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from benchmarks import first_month, sorting
 from benchmarks.common import Entry, write_index
 from benchmarks.padding import padded
 from tests.support import ROOT, SAMPLE, words
@@ -26,22 +25,6 @@ def test_the_accuracy_benchmark_runs_on_any_folder_of_corpora(tmp_path):
     report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert re.search(r"\| bogofilter \| [\d.]+ \| 1.00 \|", report)
     assert "\n| 50 |" in report
-
-
-def test_the_sorting_replay_counts_what_the_real_command_moves():
-    moved = sorting.replay(ENTRIES, filed=70, batch=15, jobs=[])
-    assert min(moved) >= 70
-    assert {ENTRIES[number].label for number in moved} == {"spam"}
-
-
-@pytest.mark.parametrize("user", first_month.USERS)
-def test_the_first_month_counts_what_the_real_command_moves(user):
-    filed, new = first_month.split(ENTRIES, 20, 20)
-    habits = first_month.USERS[user]
-    first, whole, in_junk, suspected = first_month.month(filed, new, habits, ["--settle", "0"])
-    assert (len(filed), len(new)) == (40, 60)
-    assert first == whole  # there are fewer than 100 new messages
-    assert whole > 0.5 > suspected >= in_junk
 
 
 @pytest.mark.parametrize(

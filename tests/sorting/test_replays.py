@@ -1,0 +1,34 @@
+"""The replays in the benchmarks, on the sample mail."""
+
+import pytest
+
+from benchmarks import first_month, sorting, year
+from benchmarks.common import Entry
+from tests.support import SAMPLE
+
+ENTRIES = [
+    Entry(path.parent.name, path)
+    for path in sorted(SAMPLE.glob("labelled/*/*"), key=lambda path: path.name)
+]
+
+
+def test_the_long_replay_counts_what_the_real_command_moves():
+    moved = sorting.replay(ENTRIES, filed=70, batch=15, jobs=[])
+    assert min(moved) >= 70
+    assert {ENTRIES[number].label for number in moved} == {"spam"}
+
+
+@pytest.mark.parametrize("user", first_month.USERS)
+def test_the_first_month_counts_what_the_real_command_moves(user):
+    filed, new = first_month.split(ENTRIES, 20, 20)
+    first, whole, in_junk, suspected, *out = first_month.month(filed, new, user, ["--settle", "0"])
+    assert (len(filed), len(new)) == (40, 60)
+    assert first == whole  # there are fewer than 100 new messages
+    assert whole > 0.5 > suspected >= in_junk
+    assert (out[0] > out[1]) == (user == "behind-provider")
+
+
+def test_a_user_who_reads_only_the_digest_is_shown_all_wanted_suspects():
+    lived = year.live(*first_month.split(ENTRIES, 20, 20), days=15, runs=5)
+    assert lived.shown == lived.suspected > 0
+    assert lived.longest_wait <= 9
