@@ -64,7 +64,7 @@ def cost(recipe: Recipe) -> tuple[float, float]:
         try:
             raw = made(recipe)
             start = time.process_time()
-            Tokenizer().readings(raw)
+            Tokenizer().features(raw)
             theirs.send(time.process_time() - start)
         finally:
             os._exit(0)
@@ -121,7 +121,7 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    Tokenizer().readings(b"Content-Type: text/html\n\n<p>")  # or each child would import for it
+    Tokenizer().features(b"Content-Type: text/html\n\n<p>")  # or each child would import for it
     costs = hunt(arguments.seconds, random.Random(arguments.seed))
     rows = [
         [f"{costs[each][0]:.2f}", f"{costs[each][1]:.0f}", ascii(each)] for each in _worst(costs)

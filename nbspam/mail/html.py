@@ -45,6 +45,7 @@ _REMOVED, _TINY = "removed", "tiny"  # how text is hidden
 _HIDING_STYLE = re.compile(
     r""":(?: none(?<=display:none) | hidden(?<=visibility:hidden) | transparent(?<=[^-]color:.{11})
            | 0(?<=opacity:0)(?!\.?0?[1-9]) | 0(?<=max-height:0)(?![.\d])
+           | rect\((?:[01](?:px)?,?){4}\) | inset\((?:50|100)%
            | -\d{4}(?:(?<=left:.{5})|(?<=indent:.{5}))
            | (?<=t-size:)(?P<tiny>0(?![.\d])|[0-3](?:\.\d++)?p[xt]|0?\.[01]\d*+r?em)
            | (?<=[^-]color:)(?P<ink>[\#\w]++);background(?:-color)?:(?P=ink)\b

@@ -53,7 +53,7 @@ _FOREIGN_VERDICT = (
 # What a filter puts on a subject: [SPAM 6.1], "Junk:", or *** GMX Spamverdacht *** with up to two
 # more words on either side.
 SUBJECT_TAG = re.compile(
-    rf"""[*\[{{(<?+#!-]{{1,8}}\ {{0,3}}(?:{_VERDICT}|bulk(?=\])|ham(?=\]))(?![a-z])
+    rf"""[*\[{{(<?+#!-]{{1,8}}\ {{0,3}}(?:{_VERDICT}|bulk(?=\])|ham(?=\]))(?![a-z]|.verdacht)
          (?:[\ :_=-]{{0,3}}(?:score|high|medium|low|suspected))?[-\d\ .,:=/%?!(*#]{{0,20}}
          [*\]}})>?+#!-]{{1,8}}
        | (?:^|(?<=:))\s{{0,3}}{_VERDICT}\s?:

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import itertools
 import sys
+import time
 import zipfile
 from urllib.parse import quote
 
@@ -12,7 +14,6 @@ from matplotlib.figure import Figure
 
 from benchmarks.extremes import HTML, MULTIPART, attached, docx, pdf
 from nbspam import tokenize
-from nbspam.tokenizers import Tokenizer
 from tests.support import words
 
 LINK = "https://prize.example.com/win"
@@ -102,11 +103,6 @@ def test_a_picture_that_redirects():
     assert words(raw) == COVER
 
 
-def test_a_message_is_also_judged_without_its_documents():
-    (without,) = Tokenizer().readings(attached("a.docx", WORD)).others
-    assert b"prize" not in without.body
-
-
 def test_a_pdf_is_not_opened_for_a_message_that_says_enough():
     assert "prize" not in words(attached("a.pdf", drawn("pdf"), b"word " * 61))
 
@@ -121,6 +117,13 @@ def test_a_pdf_is_read_no_further_than_the_budget():
     assert "prize" in words(attached("a.pdf", pdf(b"0 0 m 9 9 l S " * 10_000 + text)))
     costly_font = b"1 beginbfchar\n" + b"<01> <0041>\n" * 30_000
     assert words(attached("a.pdf", pdf(text, costly_font))) == COVER
+
+
+def test_a_pdf_reads_the_same_however_slow_the_machine(monkeypatch):
+    raw = attached("a.pdf", drawn("pdf"), b"a slow machine")
+    for clock in ("monotonic", "perf_counter", "process_time", "thread_time", "time"):
+        monkeypatch.setattr(time, clock, itertools.count(step=100).__next__)
+    assert "prize" in words(raw)
 
 
 def test_a_pdf_whose_font_has_codes_of_its_own():

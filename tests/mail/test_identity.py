@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbspam.mail.identity import Heading, heading_of, identity_of
-from nbspam.tokenizers import VERSIONS, Tokenizer
+from nbspam.tokenizers import Tokenizer
 
 MAIL = (
     b"From: Ann <ann@example.org>\nTo: bob@example.org\nSubject: Lunch on Friday\n"
@@ -58,11 +58,11 @@ def test_a_large_message_is_the_same_with_either_line_end():
     assert identity_of(large) == identity_of(large.replace(b"\n", b"\r\n"))
 
 
-@given(st.binary(), st.sampled_from(VERSIONS))
-def test_any_bytes_give_an_identity_and_a_heading_that_is_text(noise, version):
+@given(st.binary())
+def test_any_bytes_give_an_identity_and_a_heading_that_is_text(noise):
     raw = b"Subject: \xff%s\nFrom: %s\nDate: %s\n\n" % (noise, noise, noise)
     assert len(identity_of(raw)) == 16
-    heading = heading_of(Tokenizer(version).parse(raw))
+    heading = heading_of(Tokenizer().parse(raw))
     assert b"\n" not in "".join(heading).encode()
     assert list(heading.as_json()) == ["from", "subject", "date"]
 

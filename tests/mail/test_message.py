@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbspam import tokenize
-from nbspam.mail import decode, html, message
+from nbspam.mail import decode, message
 from tests.mail.strategies import MAIL
 from tests.support import HAM, words
 
@@ -130,16 +130,6 @@ def test_copies_have_the_same_tokens():
         raw + b"\n",
     ]
     assert [tokenize(copy) for copy in copies] == [tokenize(raw)] * 3
-
-
-def test_large_markup_reads_as_small_markup_does():
-    page = (
-        b'<!-- <b --><p title="a>b">quar<B>terly</B></p><script>a<b</script>'
-        b"<a class=x HREF='http://example.org/'>in&#118;oice</a><div>due</div>"
-    )
-    small, large = (next(html.render([page + padding])) for padding in (b"", b"<i></i>" * 500))
-    assert small.text.split() == large.text.split() == ["quarterly", "invoice", "due"]
-    assert small.links == large.links == ["http://example.org/"]
 
 
 def test_text_is_read_up_to_its_limit():

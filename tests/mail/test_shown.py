@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from nbspam import tokenize
-from nbspam.mail import message, shown
+from nbspam.mail import message
 from tests.support import SAMPLE, run_json, words
 
 
@@ -43,25 +43,23 @@ ALTERNATIVES = {
 
 
 @pytest.mark.parametrize("name", ALTERNATIVES)
-def test_one_alternative_is_read_and_a_different_one_is_evidence(name):
+def test_an_alternative_that_differs_is_read_after_the_one_that_is_shown(name):
     raw = multipart("mixed", multipart("alternative", *ALTERNATIVES[name]))
-    assert words(raw) == {"seen"}
-    assert "alternative:differs" in tokenize(raw)
-    assert not [token for token in tokenize(raw) if token.startswith(("url:", "mark:", "number:"))]
+    assert {"pair:seen+garden", "alternative:differs"} <= set(tokenize(raw))
 
 
 @pytest.mark.parametrize(
     "parts",
-    [[part("text/plain", "seen <https://a.example.org/b>"), PAGE], [PLAIN, part("text/html", "")]],
+    [
+        [part("text/plain", "seen <https://a.example.org/b>"), PAGE],
+        [PLAIN, part("text/html", "")],
+        [PLAIN, part("text/html", "<title>a</title><!-- b --><div>&nbsp;<br></div>")],
+    ],
 )
 def test_honest_alternatives(parts):
     raw = multipart("alternative", *parts)
     assert words(raw) == {"seen"}
     assert "alternative:differs" not in tokenize(raw)
-
-
-def test_a_decoy_is_not_read_for_a_page_that_is_only_an_image():
-    assert words(multipart("alternative", DECOY, part("text/html", "<img src=cid:1>"))) == set()
 
 
 @pytest.mark.parametrize(
@@ -75,7 +73,7 @@ def test_a_decoy_is_not_read_for_a_page_that_is_only_an_image():
     ],
 )
 def test_a_page_under_another_type(media_type, options):
-    assert words(part(media_type, "<html><p>seen<p hidden>no", options)) == {"seen"}
+    assert words(part(media_type, "<html><p>seen", options)) == {"seen"}
 
 
 @pytest.mark.parametrize(
@@ -93,7 +91,7 @@ def test_files_under_a_generic_type(name, content, expected):
 
 
 def test_an_invitation_is_read_beside_the_chosen_alternative():
-    raw = multipart("alternative", DECOY, PAGE, part("text/calendar", INVITATION))
+    raw = multipart("alternative", PLAIN, PAGE, part("text/calendar", INVITATION))
     assert words(raw) == {"seen", *INVITATION_WORDS}
 
 
@@ -122,7 +120,7 @@ def test_raw_utf8_in_headers_whatever_the_charset_of_the_body(charset):
 )
 def test_charsets_as_browsers_read_them(charset, data, text):
     raw = part("text/plain", data, f"; charset={charset}")
-    assert shown.parse(raw).parts[0].text == text
+    assert message.parse(raw).parts[0].text == text
 
 
 CRASHED = {
@@ -133,10 +131,9 @@ CRASHED = {
 }
 
 
-@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", CRASHED)
-def test_text_that_a_codec_refuses_is_read(name, version):
-    assert "seen" in tokenize(CRASHED[name], version=version)
+def test_text_that_a_codec_refuses_is_read(name):
+    assert "seen" in tokenize(CRASHED[name])
 
 
 def test_such_text_does_not_end_a_batch(tmp_path):

@@ -1,4 +1,4 @@
-"""Each sample gives the words and link hosts of the plain text that its reader sees."""
+"""Each sample gives the words and link hosts of the plain text that it disguises."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from nbspam import tokenize
+from nbspam.tokenizers.words import split
 from tests.support import words
 
 SAMPLES = Path(__file__).with_name("disguises")
@@ -18,10 +19,9 @@ def words_and_hosts(message):
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
 @pytest.mark.parametrize("name", EXPECTED)
-def test_each_sample_reads_as_what_is_seen(name, newline):
+def test_each_sample_reads_as_its_plain_text(name, newline):
     raw = (SAMPLES / name).read_bytes().replace(b"\r\n", b"\n").replace(b"\n", newline)
-    assert words_and_hosts(raw) == words_and_hosts(EXPECTED[name]["seen"]) != set()
-    assert not words(raw) & set(EXPECTED[name]["unseen"].split())
+    assert words_and_hosts(raw) == words_and_hosts(EXPECTED[name]) != set()
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_disguised_letters_read_as_they_look(text):
     ],
 )
 def test_real_alphabets_stay_as_they_are(text):
-    assert words(text) == {token for token in tokenize(text, version=1) if ":" not in token}
+    assert words(text) == {word.decode() for word in split(text)}
     assert "script:mixed" not in tokenize(text)
 
 

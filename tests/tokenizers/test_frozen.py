@@ -22,23 +22,14 @@ MESSAGES.update(
 )
 
 
-def pinned(version):
-    return json.loads(Path(__file__).with_name(f"digests-{version}.json").read_text())
+PINNED = json.loads(Path(__file__).with_name("digests.json").read_text())
 
 
-def digest(tokens):
+def digest(raw):
+    tokens = [*tokenize(raw), Tokenizer().features(raw).grams.hex()]
     return sha256(" ".join(tokens).encode()).hexdigest()[:16]
 
 
-def digest_with_grams(raw, version):
-    return digest([*tokenize(raw, version=version), Tokenizer(version).features(raw).grams.hex()])
-
-
-@pytest.mark.parametrize(("name", "released"), pinned(1).items())
-def test_the_whole_token_set_of_version_1_is_as_released(name, released):
-    assert digest(tokenize(MESSAGES[name](), version=1)) == released
-
-
-@pytest.mark.parametrize(("name", "released"), pinned(2).items())
-def test_the_tokens_and_grams_of_version_2_are_as_released(name, released):
-    assert digest_with_grams(MESSAGES[name](), 2) == released
+@pytest.mark.parametrize("name", PINNED)
+def test_the_tokens_and_grams_are_as_released(name):
+    assert digest(MESSAGES[name]()) == PINNED[name]

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbspam import tokenize
-from nbspam.tokenizers import ROUTE_PREFIXES, SENDER_PREFIXES, Tokenizer
-from nbspam.tokenizers.v2 import grams
+from nbspam.tokenizers import ROUTE_PREFIXES, SENDER_PREFIXES, Tokenizer, grams
 from tests.support import sample_mail
 
 MESSAGE = b"""From: "help@bank.example" <News@Mail.Shop.co.uk>
@@ -76,10 +75,9 @@ def test_verdicts_and_mailbox_state_change_no_feature():
     assert (plain.sections(), plain.grams) == (other.sections(), other.grams)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_tokens_prefix_tells_its_section(version):
+def test_a_tokens_prefix_tells_its_section():
     for raw in [MESSAGE, *(raw for _, raw in sample_mail())]:
-        body, sender, route = Tokenizer(version).features(raw).sections()
+        body, sender, route = Tokenizer().features(raw).sections()
         assert not any(token.startswith(SENDER_PREFIXES + ROUTE_PREFIXES) for token in body)
         assert all(token.startswith(SENDER_PREFIXES) for token in sender)
         assert all(token.startswith(ROUTE_PREFIXES) for token in route)

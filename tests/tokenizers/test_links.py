@@ -4,7 +4,8 @@ from urllib.parse import quote
 import pytest
 
 from nbspam import tokenize
-from nbspam.tokenizers.v2 import body
+from nbspam.tokenizers import Tokenizer, body
+from nbspam.tokenizers.words import split
 from tests.support import words
 
 TARGET = "https://prize-shop.example.com/win"
@@ -101,7 +102,7 @@ def test_an_address_in_any_base(host):
 )
 def test_links_in_text(written, host):
     message = f"\nsee {written} now".encode()
-    assert body.read(body.parse(message), with_others=False)[0].link_hosts == {host.encode()}
+    assert body.read(Tokenizer().parse(message)).link_hosts == {host.encode()}
     assert words(message) == {"see", "now"}
 
 
@@ -113,7 +114,7 @@ def test_links_in_text(written, host):
     ],
 )
 def test_not_every_dot_makes_a_link(text):
-    assert tokenize(text) == tokenize(text, version=1)
+    assert words(text) == {word.decode() for word in split(text)}
 
 
 def test_unspaced_text_goes_on_after_a_link():

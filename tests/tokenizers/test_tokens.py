@@ -3,13 +3,12 @@ import pytest
 from benchmarks.extremes import HTML
 from nbspam import tokenize
 from nbspam.tokenizers import Tokenizer
-from nbspam.tokenizers.v1 import words as plain_words
-from nbspam.tokenizers.v2 import body
+from nbspam.tokenizers import words as plain_words
 from tests.support import HAM, SAMPLE, words
 
 
-def test_every_kind_of_token():
-    """Version 1 gives exactly these. Version 2 has the same body tokens for an honest message."""
+def test_the_oldest_tokens_keep_their_spelling():
+    """Release 1.0 gave exactly these, and its models hold them."""
     raw = (
         b"Received: from mx.example.org ([192.0.2.7]) id A1B2; Mon, 5 Jan 2026\n"
         b"From: Dana\nTo: kim\nCc: lee\nReply-To: desk\nList-Id: news\nX-Mailer: Mutt\n"
@@ -19,10 +18,8 @@ def test_every_kind_of_token():
         b"--b\nContent-Type: application/pdf; name=Bill.PDF\n\n%PDF\n"
         b"--b\n\n\xfd\xfc\n--b--"
     )
-    assert set(body.read(body.parse(raw), with_others=False)[0].tokens.split()) == set(
-        Tokenizer(1).features(raw).body.split()
-    )
-    assert tokenize(raw, version=1) == sorted(
+    older = {token for token in tokenize(raw) if not token.startswith(("order:", "boundary:"))}
+    assert older == set(
         """win 100 pair:win+100 number:999 mark:! url:com url:example.com url:shop.example.com
         path:sale type:multipart/mixed type:text/html type:application/pdf charset:utf-8
         encoding:8bit attachment:pdf bytes:fdfc subject:hi from:dana to:kim cc:lee reply-to:desk
@@ -75,20 +72,26 @@ def test_a_subject_may_be_about_spam():
     assert {"subject:spambayes", "subject:spam"} <= set(found)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_messages_read_together_give_what_each_gives_alone(version):
-    tokenizer = Tokenizer(version)
+def test_messages_read_together_give_what_each_gives_alone():
+    tokenizer = Tokenizer()
     messages = [tokenizer.parse(path.read_bytes()) for path in sorted(SAMPLE.rglob("*.eml"))]
     messages[1:1] = [tokenizer.parse(""), tokenizer.parse(HTML + b"a<p hidden>" + b"word " * 50)]
-    assert tokenizer.read_all(messages, True, True) == list(map(tokenizer.readings, messages))
+    assert tokenizer.read_all(messages, True) == list(map(tokenizer.features, messages))
 
 
 def test_a_message_that_trips_the_reader_does_not_spoil_those_read_with_it():
     tokenizer = Tokenizer()
     good = tokenizer.parse(b"Subject: hello\n\nthere")
     bad = good._replace(fields={b"date": [None]})
-    found = tokenizer.read_all([good, bad, good], True, True)
-    assert found == [tokenizer.readings(each) for each in (good, "there", good)]
+    with pytest.warns(RuntimeWarning, match="fault in nbspam's parser"):
+        found = tokenizer.read_all([good, bad, good], True)
+    assert found == [tokenizer.features(each) for each in (good, "there", good)]
+
+
+def test_a_fault_in_the_parser_fails_any_test_that_meets_it(monkeypatch):
+    monkeypatch.setattr("nbspam.mail.message._normalized", None)
+    with pytest.raises(RuntimeWarning, match="TypeError"):
+        tokenize(HAM)
 
 
 def test_the_quick_way_with_common_marks_is_the_general_rule(monkeypatch):
