@@ -13,6 +13,8 @@ from nbspam.store.journal import SECONDS_PER_DAY, Journal
 from nbspam.store.records import Record
 
 KEPT_DAYS = 30
+# A suspect is kept for as long as it waits for the user.
+_EXPIRED = "time < ? AND place != 'suspects'"
 
 _LISTED = """
 SELECT identity, mailbox, address, time, sender, subject, date, score, verdict, place, folder, why,
@@ -60,6 +62,11 @@ def save(journal: Journal, judged: Judged, content: Content) -> None:
 def since(journal: Journal, time: float) -> list[Judged]:
     """Oldest first."""
     return _listed(journal, "time >= ?", [time])
+
+
+def unexpired(journal: Journal, now: float) -> list[Judged]:
+    """All that is kept, but for what the next run will erase."""
+    return _listed(journal, f"NOT ({_EXPIRED})", [now - KEPT_DAYS * SECONDS_PER_DAY])
 
 
 def with_prefix(journal: Journal, prefix: bytes) -> list[Judged]:
@@ -112,8 +119,8 @@ def set_back(journal: Journal, now: float) -> None:
 def expire(journal: Journal, now: float) -> None:
     """Take out what has been kept long enough. Writes nothing if there is none."""
     limit = [now - KEPT_DAYS * SECONDS_PER_DAY]
-    if journal.value("SELECT 1 FROM sort_judged WHERE time < ?", limit):
-        journal.execute("DELETE FROM sort_judged WHERE time < ?", limit)
+    if journal.value(f"SELECT 1 FROM sort_judged WHERE {_EXPIRED}", limit):
+        journal.execute(f"DELETE FROM sort_judged WHERE {_EXPIRED}", limit)
 
 
 def _listed(journal: Journal, where: str, values: Sequence[object]) -> list[Judged]:

@@ -1,5 +1,7 @@
 """The replays in the benchmarks, on the sample mail."""
 
+import math
+
 import pytest
 
 from benchmarks import first_month, sorting, year
@@ -25,7 +27,7 @@ def test_the_first_month_counts_what_the_real_command_moves(user):
     assert (len(filed), len(new)) == (40, 60)
     assert first == whole  # there are fewer than 100 new messages
     assert whole > 0.5 > suspected >= in_junk
-    assert (out[0] > out[1]) == (user == "behind-provider")
+    assert math.isnan(out[0]) == (user != "behind-provider")
 
 
 def test_a_user_who_reads_only_the_digest_is_shown_all_wanted_suspects():

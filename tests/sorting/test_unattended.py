@@ -94,6 +94,19 @@ def test_a_rescue_of_mail_never_fetched_outlasts_renumbering(account, model, ren
     assert (account.where(unfetched), label_of(model, unfetched)) == (["INBOX"], "ham")
 
 
+def test_review_finds_a_suspect_for_as_long_as_it_waits(maildir, model):
+    suspect, spam = maildir.add(doubtful(model)), maildir.add(mail("spam"))
+    command(maildir, model, "--suspects", "Suspects")
+    with days_later(100):
+        for _ in range(2):
+            command(maildir, model, "--suspects", "Suspects")
+        found = run_json("review", "-m", model, "--all")
+        assert [each["id"] for each in found] == [id_for(suspect)]
+        run_json("learn", "-m", model, "--ham", id_for(suspect))
+        command(maildir, model, "--suspects", "Suspects")
+    assert (maildir.where(suspect), maildir.where(spam)) == (["INBOX"], ["Junk"])
+
+
 def test_a_server_that_is_silent_holds_up_no_other_account(account, maildir, model):
     is_fetching, may_answer = threading.Event(), threading.Event()
 

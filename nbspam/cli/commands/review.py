@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 import unicodedata
 from datetime import datetime
 
@@ -9,13 +10,15 @@ import click
 
 from nbspam.accounts import history
 from nbspam.api.teaching import id_of
-from nbspam.cli import options, output
+from nbspam.cli import options, output, render
 from nbspam.labels import UNSURE
 from nbspam.sorting import reasons
 from nbspam.sorting.reasons import Why
-from nbspam.store import pairing, reading
+from nbspam.sorting.rules import DAY
+from nbspam.store import judged, pairing, reading
 from nbspam.store.judged import KEPT_DAYS, Judged
 
+_USUAL_DAYS = 7
 _COLUMNS = "id time account from subject date score verdict place folder why".split()
 
 
@@ -24,23 +27,21 @@ _COLUMNS = "id time account from subject date score verdict place folder why".sp
 @click.option(
     "--days",
     type=click.FloatRange(0),
-    default=7,
     metavar="N",
-    help=f"How far back to look, up to {KEPT_DAYS}. Default: 7.",
+    help=f"How far back to look. Default: 7, and all that is still among the suspects. Other mail "
+    f"is kept for {KEPT_DAYS} days.",
 )
 @click.option("--all", "everything", is_flag=True, help="Add the mail that is in the inbox.")
 @options.config
 @options.model
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
     words: tuple[str, ...],
-    days: float,
+    days: float | None,
     everything: bool,
     config: str | None,
     model: str | None,
-    as_json: bool,
-    as_csv: bool,
+    form: render.Form,
 ) -> None:
     """List what left the inbox, and why.
 
@@ -57,30 +58,31 @@ def command(
     if model and not pairing.is_there(path := reading.model_path(model)):
         raise pairing.no_journal(path)
     names = {account.mailbox: name for name, account in settings.accounts.items()}
+    now, looked_back = time.time(), _USUAL_DAYS if days is None else days
     found = [
-        message._replace(
-            account=names.get(message.account, message.account),
-            why=reasons.in_words(message.why, message.entry),
-        )
+        message._replace(account=names.get(message.account, message.account))
         for _, journal in history.journals(history.models(settings))
-        for message in history.recent(journal, days)
+        for message in judged.unexpired(journal, now)
+        if message.time >= now - looked_back * DAY or (days is None and message.place == "suspects")
         if (everything or words or _is_spammy(message)) and _has(words, message)
     ]
     found.sort(key=_order)
-    period = "the last day" if days == 1 else f"the last {min(days, KEPT_DAYS):g} days"
-    what = "matched" if words else "came in" if everything else "left the inbox"
-    if as_csv:
-        output.csv_table(map(_fields, found), _COLUMNS)
-    elif as_json:
-        for message in found:
-            output.json_line(_fields(message))
-    elif found:
-        output.line(f"{len(found):,} message{'s' * (len(found) > 1)} {what} in {period}.")
-        _print(found, len({*names.values(), *(message.account for message in found)}) > 1)
-        given = [*["--config", config] * bool(config), *["-m", model] * bool(model)]
-        _print_remedies("".join(f" {shlex.quote(str(word))}" for word in given))
-    elif sys.stdout.isatty():
-        output.line(f"Nothing {what} in {period}.")
+
+    def in_text(_: object) -> None:
+        what = "matched" if words else "came in" if everything else "left the inbox"
+        what += " in the last day" if looked_back == 1 else f" in the last {looked_back:g} days"
+        if found:
+            older = sum(message.time < now - looked_back * DAY for message in found)
+            recent = len(found) - older
+            waiting = f", and {older:,} older among the suspects" * bool(older)
+            output.line(f"{recent:,} message{'s' * (recent != 1)} {what}{waiting}.")
+            _print(found, len({*names.values(), *(message.account for message in found)}) > 1)
+            given = [*["--config", config] * bool(config), *["-m", model] * bool(model)]
+            _print_remedies("".join(f" {shlex.quote(str(word))}" for word in given))
+        elif sys.stdout.isatty():
+            output.line(f"Nothing {what}.")
+
+    render.show(map(_fields, found), form, in_text, columns=_COLUMNS)
 
 
 def _is_spammy(message: Judged) -> bool:
@@ -98,7 +100,7 @@ def _plain(text: str) -> str:
 
 
 def _order(message: Judged) -> tuple[int, float]:
-    """What is out of the inbox, the least like spam first. Then the rest, the other way."""
+    """What has left the inbox, the least like spam first. Then the rest, the most like it first."""
     score = 1.0 if message.score is None else message.score
     if history.is_away(message):
         return 0, score
@@ -111,7 +113,8 @@ def _fields(message: Judged) -> dict[str, object]:
         "time": output.iso_time(message.time),
         "account": message.account,
         **message.heading.as_json(),
-        **{name: getattr(message, name) for name in ("score", "verdict", "place", "folder", "why")},
+        **{name: getattr(message, name) for name in ("score", "verdict", "place", "folder")},
+        "why": reasons.in_words(message.why, message.entry),
     }
 
 
@@ -124,7 +127,8 @@ def _print(messages: list[Judged], with_account: bool) -> None:
         output.line(output.cut(message.heading.subject or "(no subject)", 78))
         output.line(f"  {when}  {output.cut(message.heading.sender or '(no sender)', 58)}")
         score = output.number(message.score, ".4f")
-        output.line(f"  {id_of(message.identity)}   {score}  {place}: {message.why}")
+        why = reasons.in_words(message.why, message.entry)
+        output.line(f"  {id_of(message.identity)}   {score}  {place}: {why}")
 
 
 def _print_remedies(flags: str) -> None:
