@@ -43,7 +43,7 @@ def command(
     model: str | None,
     form: render.Form,
 ) -> None:
-    """List what left the inbox, and why.
+    """List what sort moved, and why.
 
     The least sure comes first, since that is where wanted mail hides. TEXT searches the senders and
     subjects of all that was judged. In a pipe it prints nothing if there is nothing to show.
@@ -69,7 +69,7 @@ def command(
     found.sort(key=_order)
 
     def in_text(_: object) -> None:
-        what = "matched" if words else "came in" if everything else "left the inbox"
+        what = "matched" if words else "came in" if everything else "moved or in doubt"
         what += " in the last day" if looked_back == 1 else f" in the last {looked_back:g} days"
         if found:
             older = sum(message.time < now - looked_back * DAY for message in found)
