@@ -1,5 +1,6 @@
 """Sort a mailbox whenever it has news, and say how long to pause after a fault."""
 
+import gc
 import math
 import time
 from collections import deque
@@ -53,6 +54,8 @@ class Watcher:
             tally = run.sort(mailbox, model, settings, filtered)
             self.has_worked, self._pause = True, _FIRST_PAUSE_SECONDS
             yield tally
+            if tally.had_work:
+                _give_memory_back()
             mailbox.wait(*tally.sorted_folders.values())
 
     def pause_after(self, fault: Exception) -> float:
@@ -63,3 +66,12 @@ class Watcher:
         self._fault_times.append(time.monotonic())
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
         return seconds
+
+
+def _give_memory_back() -> None:
+    """glibc keeps what a run has freed, which after a refit is half of a watcher's memory."""
+    import ctypes
+
+    gc.collect()
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)

@@ -1,9 +1,11 @@
 """A private Dovecot on loopback. It needs root, and handles mail as `nobody`."""
 
+import os
 import pwd
 import shutil
+import signal
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,6 +93,16 @@ def serving(capabilities=None, tls=False, more=""):
         with running([program, "-F", "-c", root / "dovecot.conf"]) as process:
             wait_until(lambda: is_listening(server.port), process)
             yield server
+            _stop_at_once(process)
+
+
+def _stop_at_once(process):
+    """Dovecot would wait some seconds for its children."""
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    process.kill()
+    for child in children:
+        with suppress(ProcessLookupError):
+            os.kill(int(child), signal.SIGKILL)
 
 
 def _make_certificate(server):

@@ -110,7 +110,8 @@ def proxy_to(port):
         with suppress(OSError):
             while True:
                 link = Link(listener.accept()[0], socket.create_connection(("127.0.0.1", port)))
-                link.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                for end in (link.client, link.server):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 proxy.links.append(link)
                 start(proxy._up, link)
                 start(proxy._down, link)

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import socket
 import time
 from datetime import UTC, datetime
 from string import ascii_lowercase
@@ -147,6 +148,8 @@ class ImapUser(_User):
 
     def _log_in(self):
         self.client = IMAPClient("127.0.0.1", self.server.port, ssl=False, timeout=PATIENCE_SECONDS)
+        # Or each APPEND waits 40 ms for an acknowledgement.
+        self.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.client.login(self.name, PASSWORD)
 
     def _names(self):
