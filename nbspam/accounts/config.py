@@ -76,7 +76,7 @@ class Account(NamedTuple):
         return mailboxes.is_url(self.address) and not self.options.get("password_command")
 
     def overridden(self, options: Mapping[str, Any]) -> "Account":
-        """With options that outrank its own."""
+        """The account, with options that outrank its own."""
         return self._replace(options={**self.options, **options})
 
 
@@ -88,7 +88,7 @@ class Config(NamedTuple):
     accounts: dict[str, Account]
 
     def account(self, name: str) -> Account:
-        """One that the user has named."""
+        """The account of this name, which must be in the file."""
         if name not in self.accounts:
             known = f"it has {', '.join(self.accounts)}" if self.accounts else "run nbspam setup"
             raise UsageError(f"there is no account {name} in {self.path}", f"{known}")
@@ -178,7 +178,7 @@ def _check_private(path: str, file: os.stat_result) -> None:
 
 
 def _parse(text: str, path: str) -> Config:
-    """No complaint repeats a value, which might be a password."""
+    """Check the file's text. No complaint repeats a value, which might be a password."""
     import tomllib
 
     try:

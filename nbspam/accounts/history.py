@@ -45,10 +45,10 @@ def model_with(message_id: str, config: str | None, model: str | None) -> str:
 
 
 def recent(journal: Journal, days: float) -> list[Judged]:
-    """What has expired is left out, even if no run has erased it yet."""
+    """The mail judged in the last days, less what has expired but is not yet erased."""
     return judged.since(journal, time.time() - min(days, judged.KEPT_DAYS) * SECONDS_PER_DAY)
 
 
 def is_away(message: Judged) -> bool:
-    """Whether `sort` took it out of the inbox, and it has not come back."""
+    """Whether `sort` took a message out of the inbox, and it has not come back."""
     return message.verdict in LEFT_THE_INBOX and message.place not in ("inbox", "filed")

@@ -42,7 +42,7 @@ class ServiceError(NbspamError):
     exit_code = 69
 
 
-class Service(NamedTuple):
+class SortService(NamedTuple):
     """The service that sorts the accounts of one settings file."""
 
     kind: str
@@ -55,7 +55,7 @@ class Service(NamedTuple):
     hints: Sequence[str]
 
     def is_installed(self) -> bool:
-        """A file that the user wrote, or that is for other settings, does not count."""
+        """Whether its file is there, and was written by setup for these settings."""
         with suppress(OSError), open(self.path, "rb") as file:
             found = os.fsdecode(file.read())
             return _SIGNATURE in found and self.config in found
@@ -76,7 +76,7 @@ class Service(NamedTuple):
         _call(*self.start)
 
     def reload(self) -> None:
-        """Have it read the settings again."""
+        """Restart it, so that it reads the settings again."""
         _call(self.restart)
 
     def uninstall(self) -> None:
@@ -87,14 +87,14 @@ class Service(NamedTuple):
             writing.remove(self.path)
 
 
-def for_this_machine(config: str) -> Service | None:
-    """None where there is only cron."""
+def for_this_machine(config: str) -> SortService | None:
+    """The kind of service that this system has. None where there is only cron."""
     if sys.platform == "darwin":
         return launchd(config)
     return systemd(config) if shutil.which("systemctl") else None
 
 
-def systemd(config: str) -> Service:
+def systemd(config: str) -> SortService:
     """A user unit for systemd."""
     words = [*_command(config), "--watch"]
     text = _UNIT.format(
@@ -104,7 +104,7 @@ def systemd(config: str) -> Service:
         environment="\n".join(f"Environment={_quoted(f'{k}={v}')}" for k, v in _environment()),
     )
     control = "systemctl --user"
-    return Service(
+    return SortService(
         "systemd user unit",
         os.path.join(xdg_folder("XDG_CONFIG_HOME", "~/.config"), "systemd/user/nbspam.service"),
         text,
@@ -119,7 +119,7 @@ def systemd(config: str) -> Service:
     )
 
 
-def launchd(config: str) -> Service:
+def launchd(config: str) -> SortService:
     """An agent for macOS."""
     import plistlib
     from xml.sax.saxutils import escape
@@ -138,7 +138,7 @@ def launchd(config: str) -> Service:
         "StandardErrorPath": log,
     }
     domain = f"gui/{os.getuid()}"
-    return Service(
+    return SortService(
         "launchd agent",
         path,
         plistlib.dumps(agent).decode(),
@@ -151,7 +151,7 @@ def launchd(config: str) -> Service:
 
 
 def cron_line(config: str) -> str:
-    """It logs what it prints, which cron would mail."""
+    """A line for crontab. What the command prints goes to the log, since cron would mail it."""
     settings = [f"{name}={shlex.quote(value)}" for name, value in _environment() if name != "PATH"]
     command = " ".join([*settings, shlex.join(_command(config))]).replace("%", r"\%")
     return f"*/5 * * * * {command} 2>&1 | logger -t nbspam"

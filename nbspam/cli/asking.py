@@ -14,7 +14,7 @@ def has_terminal() -> bool:
 
 
 def ask(question: str, flag: str, default: str = "") -> str:
-    """An empty answer gives the default."""
+    """Ask for one line. An empty answer gives the default."""
     shown = f" [{default}]" if default else ""
     click.echo(printable(f"{question}{shown} "), nl=False, err=True)
     answer = sys.stdin.readline() if sys.stdin else ""
@@ -26,7 +26,7 @@ def ask(question: str, flag: str, default: str = "") -> str:
 
 
 def confirm(question: str, flag: str, default: bool) -> bool:
-    """Asks until the answer is yes or no."""
+    """Ask until the answer is yes or no."""
     while True:
         answer = ask(f"{question} [{'Y/n' if default else 'y/N'}]", flag).lower()
         if answer in ("", "y", "yes", "n", "no"):

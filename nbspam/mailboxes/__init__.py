@@ -103,12 +103,13 @@ class LoginRefusedError(NbspamError):
 
 
 class Mailbox(Protocol):
-    """Keys refer to the folder's last listing. A message that has gone since is passed over.
+    """Folders of mail, which can be listed, read and moved between.
 
+    Keys refer to the folder's last listing. A message that has gone since is passed over.
     Whatever takes a folder raises `BadFolderError` if the fault lies with that folder alone.
     """
 
-    address: str  # the same however the user wrote it
+    address: str  # in one spelling, however the user wrote it
     user: str  # who logs in, if anyone
 
     def folders(self) -> list[Folder]:
@@ -124,7 +125,7 @@ class Mailbox(Protocol):
         """What the folder holds now."""
 
     def describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
-        """Dates and sizes. A message whose date cannot be had is left out."""
+        """Each message's dates, size and mark. A message whose date cannot be had is left out."""
 
     def fetch(
         self, folder: Folder, keys: Sequence[str], head_only: bool = False
@@ -152,14 +153,14 @@ class Mailbox(Protocol):
         """Deliver a new, unread message, marked as a digest where marks can be kept."""
 
     def wait(self, inbox: Folder, *busy: Folder) -> None:
-        """Return when there may be news, or within a minute. `busy` folders get most heed."""
+        """Return when there may be news, or within a minute. `busy` folders are checked most."""
 
     def close(self) -> None:
         """Let go of the mailbox."""
 
 
 def levels_of(name: str) -> list[str]:
-    """The parts of a name for a new folder."""
+    """The levels of a name for a new folder, which slashes divide."""
     levels = name.strip("/").split("/")
     if not name.isprintable() or any(not level.strip() or level[0] == "." for level in levels):
         raise UsageError(

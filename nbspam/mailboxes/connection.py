@@ -18,7 +18,7 @@ from nbspam.mailboxes import (
     SlowDownError,
     UnknownHostError,
 )
-from nbspam.mailboxes.replies import Fault, Refusal, Request
+from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.transcript import Transcript
 from nbspam.mailboxes.urls import ImapUrl
 from nbspam.mailboxes.wire import Wire
@@ -34,7 +34,7 @@ def log_in(
     ca_file: str | None,
     debug: Callable[[str], None] | None = None,
 ) -> Wire:
-    """The secret is sent only to a verified server, or to this machine."""
+    """Connect and log in. The secret is sent only to a verified server, or to this machine."""
     is_plain = not url.is_tls and not ca_file and _is_loopback(url.host)
     context = None if is_plain else _tls_context(ca_file)
     secret = get_secret()
@@ -53,7 +53,7 @@ def _connect(
     context: ssl.SSLContext | None,
     debug: Callable[[str], None] | None,
 ) -> Wire:
-    with translated(url), refusals(Request.ACCOUNT):
+    with translated(url), refusals(Asked.ACCOUNT):
         client = IMAPClient(
             url.host,
             url.port,
@@ -82,14 +82,14 @@ def _connect(
 
 
 @contextmanager
-def refusals(request: Request, folder: str = "") -> Iterator[None]:
-    """Turn what the libraries raise into a `Refusal`, unless it is the network that has failed."""
+def refusals(request: Asked, folder: str = "") -> Iterator[None]:
+    """Turn what the libraries raise into an `ImapRefusal`, unless the network has failed."""
     try:
         yield
     except (imaplib.IMAP4.error, ValueError) as error:
         if isinstance(error, OSError) or "socket error" in str(error):
             raise
-        raise Refusal(request, str(error), folder) from None
+        raise ImapRefusal(request, str(error), folder) from None
 
 
 @contextmanager
@@ -98,7 +98,7 @@ def translated(url: ImapUrl) -> Iterator[None]:
     server = f"{url.host}:{url.port}"
     try:
         yield
-    except Refusal as refusal:
+    except ImapRefusal as refusal:
         if refusal.fault == Fault.ASK_THE_USER:
             raise RefusedError(f"{url.host} refuses ({refusal})", refusal.remedy) from None
         raise SlowDownError(f"{url.host} refuses for now ({refusal})", refusal.seconds) from None
@@ -154,7 +154,7 @@ def _authenticate(client: IMAPClient, url: ImapUrl, secret: str, oauth: bool) ->
     user = url.user
     secret = secret.encode(errors="replace").decode()  # bytes that are no text are a wrong password
     try:
-        with refusals(Request.LOGIN):
+        with refusals(Asked.LOGIN):
             if oauth:
                 # A server explains a bad token in a second challenge, which takes an empty answer.
                 answers = iter([f"user={user}\1auth=Bearer {secret}\1\1"])
@@ -163,7 +163,7 @@ def _authenticate(client: IMAPClient, url: ImapUrl, secret: str, oauth: bool) ->
                 client.login(user, secret)
             else:  # LOGIN cannot carry these
                 client.plain_login(user, secret)
-    except Refusal as refusal:
+    except ImapRefusal as refusal:
         if refusal.fault == Fault.WAIT:
             raise
         cause = f"{url.host} refused the login of {user}"

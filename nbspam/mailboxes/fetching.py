@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from nbspam.mailboxes import BadFolderError, Folder
-from nbspam.mailboxes.replies import Refusal, Request
+from nbspam.mailboxes.replies import Asked, ImapRefusal
 from nbspam.mailboxes.session import Session
 
 Reply = dict[bytes, Any]
@@ -63,14 +63,14 @@ class Fetcher:
                 starts = reversed(range(0, len(missing), size))
                 pending += [(missing[at : at + size], len(batch) == 1) for at in starts]
 
-    def _try(self, folder: Folder, uids: list[int]) -> tuple[dict[int, Reply], Refusal | None]:
+    def _try(self, folder: Folder, uids: list[int]) -> tuple[dict[int, Reply], ImapRefusal | None]:
         replies, refusal = self._session.fetch(folder, uids, self._items)
         whole = {uid: replies[uid] for uid in uids if self._is_whole(replies.get(uid, {}))}
         if whole:
             self._good = folder, min(whole, key=lambda uid: whole[uid].get(b"RFC822.SIZE") or 0)
         return whole, refusal
 
-    def _blame(self, folder: Folder, uid: int, refusal: Refusal | None) -> None:
+    def _blame(self, folder: Folder, uid: int, refusal: ImapRefusal | None) -> None:
         """Note a message as bad. Raises unless the server can give some other message."""
         self._bad.add((folder, uid))
         if not self._is_erratic:
@@ -82,7 +82,7 @@ class Fetcher:
                     return
                 if other_refusal and other_refusal.is_about_the_account:
                     raise other_refusal
-        raise Refusal(Request.ACCOUNT, str(refusal or "it leaves out what it is asked for"))
+        raise ImapRefusal(Asked.ACCOUNT, str(refusal or "it leaves out what it is asked for"))
 
     def _other_messages(self, folder: Folder) -> Iterator[tuple[Folder, int]]:
         """Messages that the server should be able to give."""

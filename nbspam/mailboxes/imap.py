@@ -1,4 +1,4 @@
-"""An IMAP url. Only UID EXPUNGE is ever used: EXPUNGE and CLOSE destroy other people's mail."""
+"""An IMAP account. Only UID EXPUNGE is ever used: EXPUNGE and CLOSE destroy other people's mail."""
 
 import functools
 import math
@@ -24,7 +24,7 @@ from nbspam.mailboxes import (
 )
 from nbspam.mailboxes.fetching import Fetcher, Reply
 from nbspam.mailboxes.polling import UNREAD, Poller, marks_in
-from nbspam.mailboxes.replies import Fault, Refusal, Request
+from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.session import Session
 from nbspam.mailboxes.urls import ImapUrl
 from nbspam.mailboxes.wire import Wire
@@ -36,7 +36,7 @@ _DELETED = rb"\Deleted"
 
 
 class Imap:
-    """See `Mailbox`. Keys are UIDs."""
+    """A `Mailbox` on a server. Its keys are UIDs."""
 
     def __init__(self, url: ImapUrl, log_in: Callable[[], Wire]) -> None:
         self.address = url.address
@@ -92,10 +92,10 @@ class Imap:
         """Make a folder by the first of these names that the server will have."""
         for name in names:
             try:
-                with self._session.asking(Request.CHANGE):
+                with self._session.asking(Asked.CHANGE):
                     if not self._find(name):
                         self._session.client.create_folder(name)
-            except Refusal as refusal:
+            except ImapRefusal as refusal:
                 if refusal.fault == Fault.WAIT:
                     raise
                 cause = f"{self._host} will not make the folder {name} ({refusal})"
@@ -106,16 +106,16 @@ class Imap:
         raise RefusedError(cause, "choose another name, or make it in your mail program")
 
     def _find(self, name: str) -> Folder | None:
-        """Many servers pay no heed to letter case."""
+        """The folder of this name, in any letter case, which many servers ignore."""
         alike = [each for each in self.folders() if each.name.casefold() == name.casefold()]
         return min(alike, key=lambda each: each.name != name, default=None)
 
     @contextmanager
     def _unless_forbidden(self) -> Iterator[None]:
         try:
-            with self._session.asking(Request.CHANGE):
+            with self._session.asking(Asked.CHANGE):
                 yield
-        except Refusal as refusal:
+        except ImapRefusal as refusal:
             if refusal.fault == Fault.WAIT:
                 raise
 
@@ -220,11 +220,11 @@ class Imap:
                 self._check_gone(folder, uids, target)
 
     def _mark(self, folder: Folder, uids: list[int], place: str) -> None:
-        """Before the move, so that no other machine sees them arrive unmarked."""
+        """Mark messages with the place that they are about to go to, so that none arrives bare."""
         session = self._session
         if self._keeps_mark(folder, place):
             others = [mark for other, mark in OWN_MARKS.items() if other != place]
-            with suppress(Refusal), session.asking(Request.CHANGE):  # a move matters more
+            with suppress(ImapRefusal), session.asking(Asked.CHANGE):  # a move matters more
                 session.client.remove_flags(uids, others, silent=True)
                 session.client.add_flags(uids, [OWN_MARKS[place]], silent=True)
 
@@ -274,14 +274,14 @@ class Imap:
         return session.rights(folder) & set("ted") in ({"d"}, set("te"), set("ted"))
 
     def _remove(self, uids: list[int]) -> None:
-        """If they will not go, they are left as they were."""
+        """Expunge messages from the open folder. If that is forbidden, leave them as they were."""
         client = self._session.client
         unmarked = self._session.among(uids, "UNDELETED")
         try:
             with self._unless_forbidden():
                 client.add_flags(uids, [_DELETED], silent=True)
                 client.uid_expunge(uids)
-        except Refusal as refusal:
+        except ImapRefusal as refusal:
             cause = f"{self._host} will not delete the original of a move ({refusal})"
             raise SlowDownError(cause, refusal.seconds) from None
         with self._unless_forbidden():
@@ -320,7 +320,7 @@ def _body(reply: Reply) -> bytes:
 
 
 def _has_body(reply: Reply) -> bool:
-    """A message that has just gone may come back empty."""
+    """Whether a reply holds its message. One that has just gone may come back empty."""
     return bool(_body(reply)) or reply.get(b"RFC822.SIZE") == 0
 
 

@@ -11,7 +11,7 @@ from nbspam.sources.listing import BOXES
 
 
 def folders_in(root: str) -> dict[Folder, str]:
-    """Each folder's path."""
+    """The path of each folder under a root."""
     return dict(_folders_under(root, (), set()))
 
 
@@ -54,7 +54,7 @@ def _may_hold_boxes(path: str) -> bool:
 
 
 def _decoded(name: str) -> str:
-    """Dovecot and offlineimap write names on disk as IMAP does, in modified UTF-7."""
+    """A name as the user knows it. Dovecot and offlineimap store names in modified UTF-7."""
 
     def decode(run: re.Match[str]) -> str:
         utf7 = f"+{run[1].replace(',', '/')}-".encode()
@@ -97,7 +97,7 @@ def _tree_separator(root: str, others: list[str]) -> str:
 
 
 def _subscribe(root: str, name: str) -> None:
-    """Mail programs show only the folders that the server's list names."""
+    """Add a folder to the server's subscriptions, since mail programs show no others."""
     courier, dovecot = (
         os.path.join(root, file) for file in ("courierimapsubscribed", "subscriptions")
     )
@@ -111,7 +111,7 @@ def _subscribe(root: str, name: str) -> None:
 
 
 def _add_line(path: str, text: str = "") -> None:
-    """Make the file if need be, and add the line unless it has it."""
+    """Add a line to a file unless it is there, making the file if need be."""
     is_new = not os.path.exists(path)
     with open(path, "a+b") as file:
         file.seek(0)
@@ -130,7 +130,7 @@ def _make_directory(path: str) -> None:
 
 
 def inherit(path: str, mask: int) -> None:
-    """The mail server must be able to use what we make, even if we are root."""
+    """Give a new file its folder's owner and mode, so that the mail server can use it."""
     parent = os.stat(os.path.dirname(path))
     with suppress(PermissionError):
         os.chown(path, parent.st_uid, parent.st_gid)

@@ -25,6 +25,7 @@ from nbspam.mailboxes import (
 from nbspam.mailboxes.urls import address_of
 from nbspam.sources.files import message_in
 from nbspam.sources.listing import BOXES
+from nbspam.store import writing
 
 _SIZE_FIELD = re.compile(r",[SW]=[0-9]+")
 _HANDLED = frozenset("SRF")  # read, answered, flagged
@@ -34,7 +35,7 @@ _POLL_SECONDS = 2
 
 
 class Maildir:
-    """See `Mailbox`. A key is a file's name without its flags."""
+    """A `Mailbox` on disk. A key is a file's name without its flags."""
 
     def __init__(self, root: str) -> None:
         self.address = address_of(root)
@@ -171,7 +172,7 @@ class Maildir:
                     yield key, Unreadable(str(error))
 
     def check_can_move(self) -> None:
-        """A rename is always safe."""
+        """Does nothing: a rename is always safe."""
 
     def move(
         self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
@@ -195,12 +196,12 @@ class Maildir:
                     os.rename(path, os.path.join(destination, box, new_name))
             for path in (destination, source):
                 for box in BOXES:
-                    _sync(os.path.join(path, box))
+                    writing.sync(os.path.join(path, box))
         except OSError as error:
             raise unwritable(destination, error) from error
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
-        """A rename is never half done, so the copy is someone else's, and both stay."""
+        """Does nothing: a rename is never half done, so the copy is someone else's."""
 
     def append(self, folder: Folder, raw: bytes) -> None:
         path, name = self._paths[folder], _new_name("", None, "digest")
@@ -218,17 +219,17 @@ class Maildir:
             with suppress(OSError):
                 os.unlink(draft)
             raise unwritable(path, error) from error
-        _sync(os.path.join(path, "new"))
+        writing.sync(os.path.join(path, "new"))
 
     def wait(self, inbox: Folder, *busy: Folder) -> None:
         time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:
-        """Nothing is held open."""
+        """Does nothing: no file is held open."""
 
 
 def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
-    """A name that no file has had, and without the old folder's UID, which would confuse mbsync."""
+    """A unique name that bears the mark of `place`, and no old UID, which would confuse mbsync."""
     key, mark, flags = maildir_names.split(name)
     if letters is not None:
         flags = "".join(sorted(c if c.isupper() else letters.get(c, "") for c in flags))
@@ -237,7 +238,7 @@ def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
 
 
 def _keyword_letters(source: str, destination: str) -> dict[str, str] | None:
-    """Dovecot gives each folder its own letters for keywords. None where neither has any."""
+    """Map one folder's letters for Dovecot's keywords to another's. None if neither has any."""
     ours, theirs = _keywords(source), _keywords(destination)
     if not ours and not theirs:
         return None
@@ -254,15 +255,6 @@ def _keywords(path: str) -> dict[str, str]:
 
 
 def _make_box(folder: str, box: str) -> None:
-    """Archives drop empty folders, so a restored Maildir may lack one."""
+    """Make cur, new or tmp if it is missing, as it may be in a Maildir restored from an archive."""
     with suppress(FileExistsError):
         os.mkdir(os.path.join(folder, box), 0o700)
-
-
-def _sync(path: str) -> None:
-    with suppress(OSError):  # some file systems cannot sync a folder
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

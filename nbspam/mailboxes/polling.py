@@ -29,7 +29,7 @@ class MarkedUids(NamedTuple):
 
 
 def marks_in(session: Session, folder: Folder) -> MarkedUids:
-    """Some servers refuse a search for a keyword that they do not know."""
+    """Search a folder for each mark, but for no keyword that it lacks: some servers refuse that."""
     opened = session.select(folder)
     flags = [flag.decode(errors="replace") for flag in opened.get(b"FLAGS", ())]
 
@@ -62,7 +62,7 @@ class Poller:
         self._rounds = 0
 
     def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
-        """The answer, or the complaint about a bad folder."""
+        """What `ask` gives or raises: from memory, if nothing has been seen to change."""
         if not self.is_quiet or question not in self._answers:
             self._answers[question] = _outcome(ask)
         if isinstance(answer := self._answers[question], BadFolderError):
@@ -70,11 +70,11 @@ class Poller:
         return answer  # type: ignore[no-any-return]
 
     def folders(self) -> list[Folder]:
-        """See `Mailbox`."""
+        """Every folder that can hold mail."""
         return list(self.remembered(None, self._list_folders))
 
     def stamp(self, folder: Folder) -> str:
-        """See `Mailbox`."""
+        """A value that changes whenever the folder's listing would."""
         return self.remembered(folder, lambda: self._stamp(folder))
 
     def _stamp(self, folder: Folder) -> str:
@@ -95,12 +95,12 @@ class Poller:
         return " ".join(map(str, values))
 
     def forget(self) -> None:
-        """Something has changed."""
+        """Drop the remembered answers, since something has changed."""
         self.is_quiet = False
         self._answers.clear()
 
     def wait(self, inbox: Folder, busy: Sequence[Folder]) -> None:
-        """See `Mailbox`."""
+        """Listen to the inbox for one round, and then check the folders whose turn it is."""
         self._rounds += 1
         self._session.logins = 1
         self.is_quiet = not self._hears_news(inbox, busy)
@@ -124,7 +124,7 @@ class Poller:
         return any(map(self._has_changed, self._turns(inbox, busy)))
 
     def _turns(self, inbox: Folder, busy: Sequence[Folder]) -> Iterator[Folder | None]:
-        """The busy folders in one round, and one of the rest in the next. None is their list."""
+        """The folders to check now: the busy ones, or by turns one other. None is their list."""
         minute, is_odd = divmod(self._rounds, 2)
         if is_odd:
             yield from busy

@@ -6,8 +6,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Request(Enum):
-    """What was refused."""
+class Asked(Enum):
+    """What a server was asked for, when it refused."""
 
     LOGIN = auto()
     ACCOUNT = auto()  # such as the list of folders
@@ -29,14 +29,14 @@ class Fault(Enum):
 
 
 class _Meaning(NamedTuple):
-    requests: Collection[Request]
+    requests: Collection[Asked]
     pattern: str
     fault: Fault
     cause: str = ""  # in place of the server's own words
     remedy: str = ""
 
 
-_ANY, _LOGIN = tuple(Request), [Request.LOGIN]
+_ANY, _LOGIN = tuple(Asked), [Asked.LOGIN]
 _WAIT, _ASK = Fault.WAIT, Fault.ASK_THE_USER
 # The first that fits decides. Codes, in brackets, are those of RFC 5530.
 _MEANINGS = [
@@ -67,20 +67,20 @@ _MEANINGS = [
         _ASK,
     ),
     _Meaning(
-        [Request.CHANGE], r"\[(NOPERM|CANNOT|ACL)\]|permi[st]|denied|not allowed|read.?only", _ASK
+        [Asked.CHANGE], r"\[(NOPERM|CANNOT|ACL)\]|permi[st]|denied|not allowed|read.?only", _ASK
     ),
-    _Meaning([Request.FOLDER], "", Fault.BAD_FOLDER),
-    _Meaning([Request.MESSAGES], "", Fault.BAD_MESSAGE),
+    _Meaning([Asked.FOLDER], "", Fault.BAD_FOLDER),
+    _Meaning([Asked.MESSAGES], "", Fault.BAD_MESSAGE),
     _Meaning(_ANY, "", _WAIT),
 ]
 _LONGEST_REPLY = 200
 _LONGEST_WAIT_SECONDS = 3600
 
 
-class Refusal(Exception):
+class ImapRefusal(Exception):
     """A server's NO, BAD or BYE, or an answer that makes no sense."""
 
-    def __init__(self, request: Request, reply: str, folder: str = "") -> None:
+    def __init__(self, request: Asked, reply: str, folder: str = "") -> None:
         # A reply may quote a folder's name, which may hold any of the words above.
         words = (
             re.sub(rf"(?<!\w){re.escape(folder)}(?!\w)", "", reply, count=1) if folder else reply

@@ -134,7 +134,7 @@ def find(folders: Sequence[Folder], name: str, option: str) -> Folder | None:
 
 
 def _matches(folder: Folder, patterns: Sequence[str]) -> bool:
-    """The brackets in "[Gmail]/*" are part of a name, and no set of letters."""
+    """Whether a folder fits any glob. The brackets in "[Gmail]/*" are part of its name."""
     spellings = _spellings(folder)
     return any(
         pattern in spellings or fnmatchcase(spelling, pattern.replace("[g", "[[]g"))
@@ -214,7 +214,7 @@ def role_of_name(name: str) -> Role:
 
 
 def by_name(folder: Folder, folders: Sequence[Folder], junk: Folder | None = None) -> Role:
-    """A folder inside Trash, Junk or Sent is no more a sign of ham than its parent."""
+    """A folder's role by the flags and names of itself and its parents. Never inbox or Junk."""
     lineage = [each for each in folders if folder.path[: len(each.path)] == each.path]
     for use, role in _ROLE_OF_USE.items():
         if any(use in each.uses for each in lineage):

@@ -1,4 +1,4 @@
-"""The commands of a logged-in url, each of which answers or raises a `Refusal`."""
+"""The commands of a logged-in account, each of which answers or raises an `ImapRefusal`."""
 
 import imaplib
 import re
@@ -13,7 +13,7 @@ from imapclient.response_parser import parse_fetch_response
 from nbspam.errors import TryAgainError
 from nbspam.mailboxes import BadFolderError, Folder
 from nbspam.mailboxes.connection import refusals, translated
-from nbspam.mailboxes.replies import Fault, Refusal, Request
+from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.urls import ImapUrl
 from nbspam.mailboxes.wire import Wire
 
@@ -25,7 +25,7 @@ _LISTED = re.compile(rb'\(([^)]*)\) +(?:NIL|"\\?(.)") +(?:"((?:[^"\\]|\\.)*)"|(.
 
 
 class Session:
-    """Logs in again if the server says goodbye, but only a few times."""
+    """A conversation with a server. If that hangs up, it logs in again, but only a few times."""
 
     def __init__(self, url: ImapUrl, log_in: Callable[[], Wire]) -> None:
         self.url = url
@@ -50,16 +50,16 @@ class Session:
 
     @property
     def client(self) -> IMAPClient:
-        """For use within `asking`."""
+        """The library's client. Call it only within `asking` or `talking`."""
         return self._wire.client
 
     @property
     def has_hung_up(self) -> bool:
-        """The next command costs a login."""
+        """Whether the connection has ended, so that the next command costs a login."""
         return not self._connected
 
     def can(self, capability: str) -> bool:
-        """Whether the server has announced this."""
+        """Whether the server has announced a capability."""
         return capability.encode() in self._capabilities
 
     def close(self) -> None:
@@ -69,8 +69,8 @@ class Session:
             wire.close()
 
     @contextmanager
-    def asking(self, request: Request, folder: Folder | None = None) -> Iterator[None]:
-        """Turn the libraries' errors into a `Refusal`."""
+    def asking(self, request: Asked, folder: Folder | None = None) -> Iterator[None]:
+        """Turn the libraries' errors into an `ImapRefusal`."""
         with refusals(request, folder.name if folder else ""):
             try:
                 yield
@@ -83,12 +83,12 @@ class Session:
         """Turn any failure into one of our errors. A folder is bad only if the inbox is good."""
         with translated(self.url):
             try:
-                with self.asking(Request.FOLDER if folder else Request.ACCOUNT, folder):
+                with self.asking(Asked.FOLDER if folder else Asked.ACCOUNT, folder):
                     yield
-            except Refusal as refusal:
+            except ImapRefusal as refusal:
                 if refusal.fault != Fault.BAD_FOLDER or not folder or "inbox" in folder.uses:
                     raise
-                with self.asking(Request.ACCOUNT):
+                with self.asking(Asked.ACCOUNT):
                     self.select(Folder("INBOX", ()), afresh=True)
                 raise BadFolderError(
                     f"{self.url.host} refuses the folder {folder.name} ({refusal})", folder
@@ -121,7 +121,7 @@ class Session:
                 raise ValueError("a list of folders that makes no sense")
 
     def status(self, folder: Folder, items: Sequence[str]) -> dict[str, int]:
-        """Counts, of which the server may leave out any but UIDVALIDITY and MESSAGES."""
+        """A folder's counts, of which the server may leave out any but UIDVALIDITY and MESSAGES."""
         if self._open and self._open[0] == folder:  # or they may be as of when it was opened
             self.validity.pop(folder, None)
             self.select(folder, afresh=True)
@@ -133,7 +133,7 @@ class Session:
         return counts
 
     def rights(self, folder: Folder) -> set[str]:
-        """The letters of RFC 4314."""
+        """The user's rights to a folder, as the letters of RFC 4314."""
         return set(self._last_answer("MYRIGHTS", folder).decode("latin-1").rpartition(" ")[2])
 
     def select(
@@ -158,7 +158,7 @@ class Session:
         return self._opened
 
     def search(self, *criteria: str) -> set[int]:
-        """UIDs in the open folder."""
+        """The UIDs in the open folder that fit the criteria."""
         self._wire.imap.untagged_responses.pop("SEARCH", None)  # left by a search that failed
         return set(self.client.search(criteria))
 
@@ -169,7 +169,7 @@ class Session:
 
     def fetch(
         self, folder: Folder, uids: Sequence[int], items: Sequence[str]
-    ) -> tuple[dict[int, Any], Refusal | None]:
+    ) -> tuple[dict[int, Any], ImapRefusal | None]:
         """What the server has sent, even if it has then refused to go on.
 
         A link that breaks or goes silent counts as a refusal, since one message may be the cause.
@@ -177,11 +177,11 @@ class Session:
         self.select(folder)
         imap = self._wire.imap
         try:
-            with self.asking(Request.MESSAGES):
+            with self.asking(Asked.MESSAGES):
                 return dict(self.client.fetch(uids, items)), None
         except (OSError, imaplib.IMAP4.abort):
-            return {}, Refusal(Request.MESSAGES, "the connection breaks when mail is fetched")
-        except Refusal as refusal:
+            return {}, ImapRefusal(Asked.MESSAGES, "the connection breaks when mail is fetched")
+        except ImapRefusal as refusal:
             try:
                 sent = imap.untagged_responses.pop("FETCH", [None])
                 return dict(parse_fetch_response(sent, False)), refusal
@@ -209,7 +209,7 @@ class Session:
             if reply := wire.imap.tagged_commands[tag]:
                 self._may_idle = False  # NOOP does as well, and will be refused if all else is
                 del wire.imap.tagged_commands[tag]
-                if (refusal := Refusal(Request.FOLDER, repr(reply))).fault == Fault.WAIT:
+                if (refusal := ImapRefusal(Asked.FOLDER, repr(reply))).fault == Fault.WAIT:
                     raise refusal
                 return
             while not self.has_news and time.monotonic() < deadline:

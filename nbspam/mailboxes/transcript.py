@@ -12,13 +12,13 @@ _HARMLESS = frozenset(
     """
     ok no bad bye preauth capability id login logout authenticate plain xoauth2 starttls list
     namespace status select examine search fetch uid store copy move expunge create subscribe idle
-    done noop myrights exists recent flags permanentflags uidvalidity uidnext highestmodseq modseq
+    append done noop myrights exists recent flags permanentflags uidvalidity uidnext highestmodseq
     messages unseen seen unanswered answered unflagged flagged undeleted deleted draft keyword all
     internaldate savedate rfc822 size body peek header silent nil name nbspam version vendor
     noselect nonexistent noinferiors haschildren hasnochildren marked unmarked important forwarded
     inbox junk notjunk nonjunk spam bulk sent trash drafts archive starred gmail google mail items
     calendar contacts tasks notes journal sync issues outbox suspects dovecot cyrus courier gimap
-    microsoft exchange yahoo imap imap4 imap4rev1 ssl tls oauth
+    microsoft exchange yahoo modseq digest imap imap4 imap4rev1 ssl tls oauth
     a access account address again allowed already an and application are argument at attempt
     authenticated authentication available back backoff bandwidth be been blocked browser busy but
     by can cannot client closed closing command commands complete completed connected connection
@@ -51,17 +51,19 @@ _QUOTED = re.compile(r'(?<!DATE )"(?:[^"\\]|\\.)*"?|(?P<date>"[^"]*")')
 
 
 class Transcript:
-    """Is told of lines alone. What is sent as a literal, as mail is, never comes here."""
+    """Writes each line of a conversation. Mail, which goes as a literal, is left out."""
 
     def __init__(self, write: Callable[[str], None], private: Iterable[str]) -> None:
         self._write = write
         self._private = sorted(filter(None, private), key=len, reverse=True)
         self._names: dict[str, str] = {}
-        self._is_logging_in = False
+        self._is_logging_in = self._is_mail_next = False
 
     def sent(self, data: bytes) -> None:
-        """Something that we have said."""
-        if not (line := data.decode(errors="replace").strip()):
+        """Note what was sent to the server."""
+        line = data.decode(errors="replace").strip()
+        is_mail, self._is_mail_next = self._is_mail_next, bool(re.search(r"\{[0-9]+\}$", line))
+        if is_mail or not line:
             return
         if login := re.match(r"\w+ (LOGIN|AUTHENTICATE \w+)", line):
             self._is_logging_in = True
@@ -71,7 +73,7 @@ class Transcript:
         self._note("C", line)
 
     def received(self, data: bytes) -> None:
-        """A line of the server's."""
+        """Note a line that came from the server."""
         line = data[: 100 * _LONGEST_LINE].decode(errors="replace").strip()
         if not line.startswith(("+", "*")):
             self._is_logging_in = False

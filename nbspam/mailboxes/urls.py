@@ -14,7 +14,7 @@ _URL = re.compile(
 
 
 class ImapUrl(NamedTuple):
-    """What a URL says."""
+    """Where an IMAP account is, and who logs in to it."""
 
     is_tls: bool  # from the first byte
     user: str
@@ -23,12 +23,12 @@ class ImapUrl(NamedTuple):
 
     @property
     def address(self) -> str:
-        """The same however the user wrote it."""
+        """The URL in one spelling, however the user wrote it."""
         return f"imap://{self.user}@{self.host}:{self.port}"
 
 
 def parse_url(url: str) -> ImapUrl:
-    """No complaint repeats the URL, which might hold a password."""
+    """Read an account's URL. No complaint repeats it, since it might hold a password."""
     found = _URL.fullmatch(url)
     if re.match(r"[^/]*//[^/]*:.*@", url):
         raise UsageError(

@@ -16,7 +16,7 @@ _MAX_LINE_BYTES = 100 << 20
 
 
 class _Incoming(io.RawIOBase):
-    """Unlike a socket's own file, it can still be read after a timeout."""
+    """What a socket receives. Unlike the socket's own file, it can be read after a timeout."""
 
     def __init__(self, source: socket.socket) -> None:
         self._source = source
@@ -57,7 +57,7 @@ class Wire:
 
     @contextmanager
     def patience(self, seconds: float) -> Iterator[None]:
-        """How long the server may be silent, for a while."""
+        """Within a block, allow the server to be silent for this long."""
         before = self._socket.gettimeout()
         self._socket.settimeout(seconds)
         try:
@@ -73,7 +73,7 @@ class Wire:
         return False
 
     def close(self) -> None:
-        """After a failure the server may never answer."""
+        """Log out, without waiting long: after a failure the server may never answer."""
         with suppress(OSError, self.imap.error):
             self._socket.settimeout(2)
             self.client.logout()

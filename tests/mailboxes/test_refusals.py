@@ -269,6 +269,7 @@ def test_the_transcript_shows_the_protocol_and_nothing_private(user, oauth):
         folder, keys = listed(mailbox, "Smith divorce")
         assert len(dict(mailbox.fetch(folder, keys))) == 2
         list(mailbox.fetch(folder, ["2"]))
+        mailbox.append(folder, b"Subject: the password is 4711\n\n")
     text = "\n".join(lines)
     private = (
         f"{PASSWORD}|user[0-9]|example|@|192|smith|divorce|custody|password|4711|oncology|dXNl"

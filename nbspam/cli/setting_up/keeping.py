@@ -10,7 +10,7 @@ from nbspam.accounts import config as settings_file
 from nbspam.accounts import services
 from nbspam.accounts.config import Account, Config
 from nbspam.accounts.runs import Runs
-from nbspam.accounts.services import Service, ServiceError
+from nbspam.accounts.services import ServiceError, SortService
 from nbspam.cli import asking, output
 from nbspam.cli.setting_up.questions import Dialogue
 from nbspam.errors import UsageError
@@ -69,7 +69,7 @@ def offer(dialogue: Dialogue, config: Config, wanted: bool | None) -> dict[str, 
     }
 
 
-def _install(dialogue: Dialogue, service: Service) -> None:
+def _install(dialogue: Dialogue, service: SortService) -> None:
     path = output.short_path(service.path)
     try:
         service.install()
@@ -81,8 +81,8 @@ def _install(dialogue: Dialogue, service: Service) -> None:
     dialogue.say()
 
 
-def _tell_watchers(dialogue: Dialogue, config: Config, service: Service | None) -> None:
-    """A watcher reads the settings only as it starts."""
+def _tell_watchers(dialogue: Dialogue, config: Config, service: SortService | None) -> None:
+    """Restart the service, since a watcher that is working does not read the settings again."""
     if service and service.is_installed():
         try:
             service.reload()

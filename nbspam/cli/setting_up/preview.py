@@ -46,7 +46,7 @@ class _Trial(Display):
 
 
 def show(dialogue: Dialogue, account: Account, login: Login) -> tuple[Account, dict[str, Any]]:
-    """The account, with whatever had to be put right, and the JSON of what was shown."""
+    """Show a dry run. Gives the account, with whatever had to be put right, and the JSON."""
     account, mailbox = _connect(dialogue, account, login)
     with closing(mailbox):
         account, folders = _find_folders(dialogue, account, mailbox)
@@ -88,7 +88,7 @@ def _note(text: str) -> None:
 
 
 def _connect(dialogue: Dialogue, account: Account, login: Login) -> tuple[Account, Mailbox]:
-    """Only a few tries, since wrong passwords can lock an account."""
+    """Open the mailbox. There are only a few tries, since wrong passwords can lock an account."""
     tries = _TRIES if dialogue.may_ask else 1
     while True:
         dialogue.say()

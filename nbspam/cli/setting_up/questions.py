@@ -30,20 +30,20 @@ class Dialogue(NamedTuple):
     as_json: bool
 
     def say(self, text: str = "") -> None:
-        """One line, as it is."""
+        """Print one line, as it is."""
         if self.as_json:
             output.notes([text])
         else:
             output.line(text)
 
     def explain(self, text: str) -> None:
-        """A paragraph."""
+        """Print a paragraph, wrapped."""
         width = min(shutil.get_terminal_size().columns - 1, 88)
         for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False):
             self.say(line)
 
     def ask(self, question: str, flag: str, default: str = "") -> str:
-        """An answer that is not empty."""
+        """Ask until there is an answer. With --yes, take the default."""
         if not (self.may_ask or default):
             raise UsageError(f"--yes has no answer to '{question.rstrip(':')}'", f"give {flag}")
         while self.may_ask:
@@ -83,7 +83,7 @@ def account(
 
 
 def saved(dialogue: Dialogue, config: Config, which: str | None) -> Account:
-    """An account that is in the file."""
+    """The saved account that the user names, asking if need be."""
     if not config.accounts:
         raise UsageError(f"there is no account in {config.path}", "nothing was removed")
     which = which or dialogue.ask(f"Which of {', '.join(config.accounts)}?", "an account's name")
