@@ -12,7 +12,9 @@ from nbspam.training.sweep import Validation
 def held_out_scores(matrix: Matrix, jobs: int | None = None) -> Floats:
     """Each message's log odds of spam or, if no label is spam, against its own label."""
     if not fitting.can_validate(matrix, 2):
-        raise BadDataError("an audit needs at least two different messages of two labels; add mail")
+        raise BadDataError(
+            "an audit needs at least two different messages of two labels", "add mail"
+        )
     parts = splits.split(matrix.y, matrix.groups, splits.Splitting())
     k = Validation(matrix, parts, jobs).least_loss(sweep.DEFAULT_GRID)
     validation = Validation(matrix, parts, jobs, most_messages=len(matrix) * len(parts.validation))

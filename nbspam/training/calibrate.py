@@ -3,33 +3,34 @@
 from math import log
 
 import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit
 
 from nbspam.training.arrays import Flags, Floats
-from nbspam.verdict.calibration import Calibration, Cutoffs, Formula, logit
+from nbspam.verdict.calibration import Calibration, Formula
 
+# Which terms each map has.
+_PADDED = np.array(Calibration(intercept=1, headers=1, refined_headers=1, spammiest=1), bool)
+_USUAL = ~_PADDED | np.array(Calibration(intercept=1), bool)
+_MAY_BE_NEGATIVE = np.array(Calibration(intercept=1, shortness=1), bool)
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
 # a few dozen messages, which any steep enough map would separate.
-_PRIOR_MEAN = np.array(
-    Calibration(per_token=3, refined_body=1, refined_sender=1, refined_route=1, refined_grams=1)
-)
+_PRIOR_MEAN = np.ones(len(Calibration._fields))
+_PRIOR_MEAN[: Calibration._fields.index("per_token")] = 0
+_PRIOR_MEAN[Calibration._fields.index("per_token")] = 3
 # Its precision is this over the number of messages.
 _PRIOR_MESSAGES = 60
-_FIRST_EVIDENCE = Calibration._fields.index("per_root")
-_CUBES = np.array(Calibration(cubes_per_root=1, cubes_per_token=1), bool)
 _LEAST_SCALE = 1e-12  # a huge k makes predictors so small that scoring would round them away
-# Junk folders get emptied, so a few dozen spam among hundreds of ham does not mean that spam is
-# rare. The odds of spam are taken as if there were so many more messages of each kind.
-_IMAGINED_MESSAGES = 100
-# Caution assumes these odds of spam, whatever was taught: people teach far more spam than ham.
-_CAUTIOUS_ODDS = 1 / 3
-# A model that would catch nearly all held-out spam can afford more care, and is the surest of
-# mail that has drifted. One that would catch less may take a little more risk, in log odds.
-_AIMED_CATCH = 0.9
-_MOST_RISK = 0.4
+# The odds of spam that each map assumes. What was taught says little: Junk folders get emptied,
+# and people teach far more spam than ham.
+_USUAL_ODDS = 1 / 2
+_PADDED_ODDS = 1 / 5
 # A model that has gone on growing by spam alone takes whatever is new for spam, and has no new ham
-# to show that up. Once this share of its mail is such spam, caution grows at this rate.
+# to show that up. Once this share of its mail is such spam, its log odds fall at this rate.
 HARMLESS_LATE_SHARE = 0.3
 _LOG_ODDS_PER_LATE_SHARE = 6
+# Headers change soonest, so with more than this share of the spam late they cannot decide alone.
+_MOST_LATE_SPAM_FOR_HEADERS = 0.25
 # Up to this share of mistakes on held-out mail is put down to hard cases, and not to wrong labels.
 _HARD_SHARE = 0.005
 # Nor is any beyond this: the two kinds of mail then simply overlap.
@@ -37,44 +38,47 @@ _MOST_WRONG_SHARE = 0.1
 _RELABELLING_ROUNDS = 10
 
 
-def fit_formula(
-    whole: Floats, written: Floats, is_spam: Flags, late_share: float, is_refined: bool
-) -> Formula:
-    """Both maps, from the predictors with the route and without it.
-
-    `late_share` is the share of the mail that is spam newer than any ham.
-    """
-    truth = likely_truth(whole, is_spam)
-    spam, ham = max(is_spam.sum(), 1), max((~is_spam).sum(), 1)
-    taught_odds = spam / ham
-    odds = (spam + _IMAGINED_MESSAGES) / (ham + _IMAGINED_MESSAGES)
-    estimate = fit(whole, truth).raised(log(odds / taught_odds))
-    # Without the cubes, a few tokens that only spam has had are not enough for a spam verdict.
-    caution = fit(written * ~_CUBES, truth).raised(log(_CAUTIOUS_ODDS / taught_odds))
-    if not is_refined and is_spam.any():  # a refined model is careful enough as it is
-        caution = caution.raised(_toward_aim(written[is_spam] @ caution))
+def fit_formula(predictors: Floats, is_spam: Flags, late_share: float) -> Formula:
+    """Both maps. `late_share` is the share of the mail that is spam newer than any ham."""
+    truth = likely_truth(predictors, is_spam)
+    taught_odds = max(is_spam.sum(), 1) / max((~is_spam).sum(), 1)
     discount = _LOG_ODDS_PER_LATE_SHARE * max(late_share - HARMLESS_LATE_SHARE, 0)
-    return Formula(estimate, caution.raised(-discount))
+    usual = fit(predictors, truth).raised(log(_USUAL_ODDS / taught_odds) - discount)
+    if late_share > _MOST_LATE_SPAM_FOR_HEADERS * is_spam.mean():
+        return Formula(usual)
+    return Formula(usual, fit(predictors, truth, _PADDED).raised(log(_PADDED_ODDS / taught_odds)))
 
 
-def _toward_aim(spam_log_odds: Floats) -> float:
-    """What to add, so that the default cut-off catches the aimed share of this spam."""
-    last_caught = float(np.quantile(spam_log_odds, 1 - _AIMED_CATCH))
-    return min(logit(Cutoffs().spam) - last_caught, _MOST_RISK)
-
-
-def fit(predictors: Floats, is_spam: Flags | Floats) -> Calibration:
-    """Logistic regression on (messages, predictors), in which no evidence counts backward."""
+def fit(predictors: Floats, is_spam: Flags | Floats, terms: Flags = _USUAL) -> Calibration:
+    """One map, from (messages, predictors). No evidence may count backward."""
     scale = np.sqrt(np.mean(predictors**2, axis=0))
-    free = scale > _LEAST_SCALE
-    while True:
-        found = np.zeros(len(scale))
-        found[free] = _newton(predictors[:, free] / scale[free], is_spam, _PRIOR_MEAN[free])
-        worst = _FIRST_EVIDENCE + int(found[_FIRST_EVIDENCE:].argmin())
-        if found[worst] >= 0:
-            found[free] /= scale[free]
-            return Calibration(*found.tolist())
-        free[worst] = False
+    used = terms & (scale > _LEAST_SCALE)
+    x, precision = predictors[:, used] / scale[used], _PRIOR_MESSAGES / len(predictors)
+    least = np.where(_MAY_BE_NEGATIVE[used], -np.inf, 0)
+    found = np.zeros(len(scale))
+    found[used] = logistic_regression(x, is_spam, _PRIOR_MEAN[used], precision, least) / scale[used]
+    return Calibration(*found.tolist())
+
+
+def logistic_regression(
+    x: Floats, y: Flags | Floats, mean: Floats, precision: float, least: Floats | float = -np.inf
+) -> Floats:
+    """The likeliest coefficients from `least` up, under a Gaussian prior around `mean`."""
+
+    def cost_and_gradient(w: Floats) -> tuple[float, Floats]:
+        log_odds, off = x @ w, w - mean
+        cost = losses(log_odds, y).sum() + precision / 2 * off @ off
+        return cost, (expit(log_odds) - y) @ x + precision * off
+
+    found: Floats = minimize(
+        cost_and_gradient,
+        mean,
+        method="L-BFGS-B",
+        jac=True,
+        bounds=Bounds(least),
+        options={"ftol": 1e-7, "maxcor": 30},
+    ).x
+    return found
 
 
 def likely_truth(predictors: Floats, is_spam: Flags) -> Floats:
@@ -98,27 +102,6 @@ def loss(predictors: Floats, is_spam: Flags) -> float:
     return float(losses(predictors @ np.array(fit(predictors, is_spam)), is_spam).mean())
 
 
-def _newton(x: Floats, is_spam: Flags | Floats, mean: Floats) -> Floats:
-    precision = _PRIOR_MESSAGES / len(x)
-
-    def cost(w: Floats) -> float:
-        return float(losses(x @ w, is_spam).sum() + precision / 2 * np.sum((w - mean) ** 2))
-
-    w = mean.astype(float)
-    current = cost(w)
-    for _ in range(100):
-        p = probabilities(x @ w)
-        curvature = (x.T * (p * (1 - p))) @ x + precision * np.eye(len(w))
-        step = np.linalg.solve(curvature, x.T @ (p - is_spam) + precision * (w - mean))
-        while (reached := cost(w - step)) > current + 1e-9:
-            step /= 2
-        w -= step
-        if current - reached < 1e-6:
-            break
-        current = reached
-    return w
-
-
 def losses(log_odds: Floats, is_spam: Flags | Floats) -> Floats:
     """Each message's cross-entropy."""
     either_way = np.log1p(np.exp(-np.abs(log_odds)))
@@ -128,5 +111,5 @@ def losses(log_odds: Floats, is_spam: Flags | Floats) -> Floats:
 
 def probabilities(log_odds: Floats) -> Floats:
     """The logistic function."""
-    each: Floats = 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
+    each: Floats = expit(log_odds)
     return each

@@ -14,15 +14,16 @@ import numpy as np
 
 from nbspam.labels import HAM, SPAM
 from nbspam.training.arrays import Flags, Floats, Ints, sums
-from nbspam.training.calibrate import probabilities
+from nbspam.training.calibrate import logistic_regression, probabilities
 from nbspam.training.heldout import spam_weights
-from nbspam.training.matrix import CountArrays, Matrix
+from nbspam.training.matrix import BODY, CountArrays, Matrix
 from nbspam.verdict.doubt import MOST_DOUBT
 from nbspam.verdict.readiness import lacking
 
 _K = 0.3
 _ROUNDS = 4  # of counting again without what is set aside
 _STEPS = 12  # of estimating, in each round
+_PRECISION = 0.3  # of the prior that holds the coefficients near 0
 _FEW = 5  # lessons, which say little of their place
 _FEW_TOKENS = 5  # added to a message's length, so that a very short one says less
 # A place that would lose more than this share of its ham is checked for mail of a new kind.
@@ -129,7 +130,7 @@ def _held_out_evidence(
         others = np.maximum(holding - np.array([[in_ham], [in_spam]], np.int32), 0)
         weights, is_known = spam_weights(CountArrays(totals, others), 1, _K), others.any(axis=0)
         if body_only:
-            weights[matrix.section_of != 0] = 0
+            weights[matrix.section_of != BODY] = 0
         for start in range(0, len(messages), _MESSAGES_AT_ONCE):
             some = messages[start : start + _MESSAGES_AT_ONCE]
             tokens, lengths = matrix.tokens_of(some), matrix.lengths[some]
@@ -148,20 +149,12 @@ def _estimate(
     lessons = np.bincount(places, is_implied)
     for _ in range(_STEPS):
         truth = np.abs(is_spam - doubt)
-        for_spam = x @ _logistic_regression(x, truth) - _logit(truth.mean())
+        coefficients = logistic_regression(x, truth, np.zeros(x.shape[1]), _PRECISION)
+        for_spam = x @ coefficients - _logit(truth.mean())
         wrong_share = (np.bincount(places, doubt) + 0.5) / (lessons + _FEW + 0.5)
         against = np.where(is_spam, -for_spam, for_spam) + _logit(wrong_share)[places]
         doubt = probabilities(against) * is_implied
     return doubt
-
-
-def _logistic_regression(x: Floats, y: Floats, ridge: float = 0.3) -> Floats:
-    w = np.zeros(x.shape[1])
-    for _ in range(8):
-        p = probabilities(x @ w)
-        curvature = (x.T * (p * (1 - p))) @ x + ridge * np.eye(len(w))
-        w -= np.linalg.solve(curvature, x.T @ (p - y) + ridge * w)
-    return w
 
 
 def _logit(shares: Floats) -> Floats:

@@ -15,12 +15,15 @@ from nbspam.training import sweep as k_sweep
 from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix
 from nbspam.training.metrics import Rate
+from nbspam.training.refine import refine
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Row, Validation
 from nbspam.verdict import readiness
 from nbspam.verdict.calibration import Calibration, Cutoffs, Sums
 from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.readiness import LEAST_MESSAGES
+
+_NAME_SPAM = "name the label that is spam with --spam-label"
 
 
 class Fitted(NamedTuple):
@@ -29,11 +32,7 @@ class Fitted(NamedTuple):
     model: Model
     notes: list[str]
     held_out: Forecast | None
-
-    @property
-    def look_wrong(self) -> int:
-        """How many messages the score, when they were held out, was sure had the other label."""
-        return self.held_out.look_wrong() if self.held_out else 0
+    look_wrong: int = 0  # messages whose held-out score was very sure of the other label
 
     @property
     def expected(self) -> dict[str, Rate] | None:
@@ -57,7 +56,9 @@ def check_choices(choices: Choices) -> None:
     Cutoffs().overridden(choices.ham_cutoff, choices.spam_cutoff)
     budget = choices.max_ham_loss
     if budget is not None and (choices.spam_cutoff is not None or not 0 <= budget <= 1):
-        raise UsageError("--max-ham-loss is a share such as 0.001, given in place of --spam-cutoff")
+        raise UsageError(
+            "--max-ham-loss is a share such as 0.001", "give it in place of --spam-cutoff"
+        )
 
 
 def check_sweep(grid: Sequence[float], splitting: Splitting, metric: str) -> None:
@@ -65,7 +66,10 @@ def check_sweep(grid: Sequence[float], splitting: Splitting, metric: str) -> Non
     splitting.check()
     _check_ks(grid)
     if not grid or metric not in k_sweep.METRICS:
-        raise UsageError(f"give at least one k, and a metric from: {', '.join(k_sweep.METRICS)}")
+        raise UsageError(
+            "nothing to try",
+            f"give at least one k, and a metric from: {', '.join(k_sweep.METRICS)}",
+        )
 
 
 def fit(
@@ -75,27 +79,32 @@ def fit(
     jobs: int | None = None,
     sweep: Sweep | None = None,
     late_share: float = 0.0,
+    dates: Sequence[str] = (),
 ) -> Fitted:
     """Fit a model on all the mail. With a `sweep`, use its best k and its split.
 
-    `late_share` is the share of the mail that is spam newer than any ham.
+    `late_share` is the share of the mail that is spam newer than any ham. `dates` are the
+    messages' Date fields, by which the forecast goes by the newest mail.
     """
     check_choices(choices)
     if SPAM not in matrix.labels and choices.max_ham_loss is not None:
-        raise UsageError("--max-ham-loss needs a label named spam; leave it out")
+        raise UsageError("--max-ham-loss needs a label named spam", _NAME_SPAM)
     k = sweep.best.k if sweep else choices.k
     model = Model(*matrix.stored(), DEFAULT_K if k is None else k, tokenizer=tokenizer)
     model.choices = choices
     model.cutoffs = Cutoffs().overridden(choices.ham_cutoff, choices.spam_cutoff)
-    notes, held_out = [], None
+    notes, held_out, look_wrong = [], None, 0
     if can_validate(matrix):
         validation = sweep.validation if sweep else Validation.by_folds(matrix, choices, jobs)
         if k is None:
             model.k = validation.least_loss(k_sweep.DEFAULT_GRID)
         if validation.spam is not None:
             held_out = _fit_score(model, validation, late_share)
+            look_wrong = held_out.look_wrong()
             if choices.max_ham_loss is not None:
                 notes += _keep_budget(model, held_out, choices.max_ham_loss)
+            if dates:
+                held_out = held_out.of_newest([dates[at] for at in validation.messages])
     elif not sweep:
         fallback = f"using the default k = {DEFAULT_K}" if k is None else "using the k given"
         notes.append(
@@ -104,7 +113,7 @@ def fit(
         )
     if choices.prunes:
         learning.prune(model, choices.min_count or 1, choices.max_tokens)
-    return Fitted(model, notes, held_out)
+    return Fitted(model, notes, held_out, look_wrong)
 
 
 def tune(
@@ -117,7 +126,9 @@ def tune(
     """Try each k on held-out mail."""
     check_sweep(grid, splitting, metric)
     if SPAM not in matrix.labels and metric in ("ham_lost", "spam_missed"):
-        raise UsageError(f"{metric} needs a label named spam; choose another --metric")
+        raise UsageError(
+            f"{metric} needs a label named spam", f"{_NAME_SPAM}, or choose another --metric"
+        )
     parts = splits.split(matrix.y, matrix.groups, splitting)
     sides = [side for part in parts.validation for side in (part, ~part & ~parts.test)]
     if (
@@ -128,7 +139,7 @@ def tune(
         or (splitting.test and not parts.test.any())
     ):
         raise BadDataError(
-            "too few different messages to split as asked; hold out a larger share, or add mail"
+            "too few different messages to split as asked", "hold out a larger share, or add mail"
         )
     validation = Validation(matrix, parts, jobs)
     rows = validation.sweep(sorted(set(map(float, grid))))
@@ -146,27 +157,21 @@ def can_validate(matrix: Matrix, least: int = LEAST_MESSAGES) -> bool:
 def _check_ks(ks: Iterable[float]) -> None:
     for k in ks:
         if not 0 <= k <= MAX_K:
-            raise UsageError(f"k cannot be {k}; give a number from 0 to {MAX_K}")
+            raise UsageError(f"k cannot be {k}", f"give a number from 0 to {MAX_K}")
 
 
 def _fit_score(model: Model, validation: Validation, late_share: float) -> Forecast:
     """Fit what the verdict needs on top of the counts."""
     sections, grams = validation.sections(model.k), None
     if model.choices.refine:
-        from nbspam.training.refine import refine  # brings in SciPy
-
         model.refinement, refined = refine(validation)
         sections[:, Sums._fields.index("refined")], grams = refined[:-1], refined[-1]
-    whole, written = (heldout.predictors(sections, grams, route) for route in (True, False))
+    predictors = heldout.predictors(sections, grams)
     if model.choices.prunes:  # see `Model.note_pruned`
-        unknown = Calibration._fields.index("unknown")
-        whole[:, unknown] = written[:, unknown] = 0
-    model.formula = calibrate.fit_formula(
-        whole, written, validation.is_spam, late_share, model.choices.refine
-    )
+        predictors[:, Calibration._fields.index("unknown")] = 0
+    model.formula = calibrate.fit_formula(predictors, validation.is_spam, late_share)
     model.calibrated = True
-    estimate, caution, _ = model.formula
-    return Forecast(whole @ estimate, written @ caution, validation.is_spam)
+    return Forecast.of(model.formula, predictors, validation.is_spam)
 
 
 def _keep_budget(model: Model, held_out: Forecast, budget: float) -> list[str]:

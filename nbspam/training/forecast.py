@@ -1,57 +1,82 @@
 """What held-out mail says of a fitted score: the rates to expect, and where to cut."""
 
+from collections.abc import Sequence
+from time import time
 from typing import NamedTuple
 
 import numpy as np
 
+from nbspam.mail.identity import Heading
 from nbspam.training import calibrate, metrics
 from nbspam.training.arrays import Flags, Floats
 from nbspam.training.metrics import Rate
-from nbspam.verdict.calibration import Cutoffs, capped, caution_floor
+from nbspam.verdict.calibration import SURE_OF_PADDING, Cutoffs, Formula
 
 _LOWEST_SPAM_CUTOFF = 0.5
-_VERY_SURE = 7.0  # in log odds: about a thousand to one
+_VERY_SURE = 0.999
+# Mail changes, so what comes next is most like the newest of each label.
+_RECENT_SECONDS = 90 * 86400
+_LEAST_RECENT = 30
+_FORGED_DATES = 10  # so many of a label's latest dates may be false
 
 
 class Forecast(NamedTuple):
-    """Each held-out message's log odds by the two maps, and its label."""
+    """Each held-out message's score, and its label."""
 
-    estimates: Floats
-    cautious: Floats
+    scores: Floats
     is_spam: Flags
+    ham_is_old: bool = False  # most recent spam is months newer than any ham: trust no rate
 
-    def scores(self, spam_cutoff: float) -> Floats:
-        """As `Scorer` gives them under this cut-off."""
-        ceilings = np.maximum(self.cautious, caution_floor(spam_cutoff))
-        log_odds = map(capped, self.estimates.tolist(), ceilings.tolist())
-        return calibrate.probabilities(np.array(list(log_odds)))
+    @classmethod
+    def of(cls, formula: Formula, predictors: Floats, is_spam: Flags) -> "Forecast":
+        """With the scores that `Scorer` gives to messages that have these predictors."""
+        usual, padded = predictors @ formula.usual, predictors @ formula.padded
+        log_odds = np.where(padded > np.maximum(usual, SURE_OF_PADDING), padded, usual)
+        return cls(calibrate.probabilities(log_odds), is_spam)
+
+    def of_newest(self, dates: Sequence[str]) -> "Forecast":
+        """For only the recent mail of each label, by these Date fields."""
+        moments = (Heading(date=date).sent() if date else None for date in dates)
+        times = np.array([moment.timestamp() if moment else -np.inf for moment in moments])
+        times[times > time()] = -np.inf
+        ham, spam = _recent(times, ~self.is_spam), _recent(times, self.is_spam)
+        newest_ham = times[ham].max(initial=-np.inf)
+        is_old = -np.inf < newest_ham < np.median(times[spam]) - _RECENT_SECONDS
+        return Forecast(self.scores[ham | spam], self.is_spam[ham | spam], bool(is_old))
 
     def rates(self, cutoffs: Cutoffs) -> dict[str, Rate]:
         """Of ham called spam, spam caught and unsure verdicts."""
-        scores = self.scores(cutoffs.spam)
-        called_spam = scores >= cutoffs.spam
+        called_spam = self.scores >= cutoffs.spam
         return {
             "ham_lost": _rate(called_spam[~self.is_spam]),
             "spam_caught": _rate(called_spam[self.is_spam]),
-            "unsure": _rate(~called_spam & (scores >= cutoffs.ham)),
+            "unsure": _rate(~called_spam & (self.scores >= cutoffs.ham)),
         }
 
     def between(self, low: float, spam_cutoff: float) -> tuple[Rate, Rate]:
         """The shares of spam and of ham that score from `low` up, and are not called spam."""
-        scores = self.scores(spam_cutoff)
-        inside = (low <= scores) & (scores < spam_cutoff)
+        inside = (low <= self.scores) & (self.scores < spam_cutoff)
         return _rate(inside[self.is_spam]), _rate(inside[~self.is_spam])
 
     def look_wrong(self) -> int:
         """How many messages are very sure to be of the other label."""
-        return int(np.sum(np.where(self.is_spam, -1, 1) * self.estimates > _VERY_SURE))
+        return int(np.sum(np.abs(self.scores - self.is_spam) > _VERY_SURE))
 
     def spam_cutoff(self, max_ham_loss: float) -> float:
         """The lowest cut-off from 0.5 up that calls at most this share of the ham spam."""
-        # Caution's floor only moves scores below the cut-off, so the lowest will do for any.
-        ham = np.sort(self.scores(_LOWEST_SPAM_CUTOFF)[~self.is_spam])[::-1]
+        ham = np.sort(self.scores[~self.is_spam])[::-1]
         spared = ham[int(max_ham_loss * len(ham)) :]
         return max(_LOWEST_SPAM_CUTOFF, float(np.nextafter(spared.max(initial=0), 1)))
+
+
+def _recent(times: Floats, chosen: Flags) -> Flags:
+    """The chosen messages that are recent among them. With few dates, that is all of them."""
+    newest_first = np.sort(times[chosen])[::-1]
+    if len(newest_first) <= _LEAST_RECENT:
+        return chosen
+    start = min(newest_first[_FORGED_DATES] - _RECENT_SECONDS, newest_first[_LEAST_RECENT - 1])
+    recent: Flags = chosen & (times >= start)
+    return recent
 
 
 def _rate(flags: Flags) -> Rate:

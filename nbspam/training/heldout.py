@@ -60,7 +60,8 @@ class HeldOut:
         """Each section's `Sums`, of shape (sections, sums, messages), with no refined weights."""
         assert self._spam is not None
         weights = spam_weights(CountArrays(self._totals, self._counts), self._spam, k)
-        by_power = map(self._by_section, (weights, weights**3))
+        spammy = np.maximum(weights, 0)
+        by_power = map(self._by_section, (weights, spammy, spammy**3))
         return np.stack([self._sizes, self._known, *by_power, 0 * self._sizes], axis=1)
 
     def _by_section(self, by_kind: Floats) -> Floats:
@@ -72,13 +73,13 @@ class HeldOut:
         return total
 
 
-def predictors(sections: Floats, grams: Floats | None = None, with_route: bool = True) -> Floats:
+def predictors(sections: Floats, grams: Floats | None = None) -> Floats:
     """The calibration's inputs, of shape (messages, predictors), from `HeldOut.sections`."""
     each = [Sums(*section) for section in sections]
     says_something = sum(section.known for section in each) > 0  # or else the score is 0.5
     if grams is None:
         grams = np.zeros(sections.shape[-1])
-    found = calibration.predictors(each if with_route else calibration.without_route(each), grams)
+    found = calibration.predictors(each, grams)
     return np.where(says_something, found, 0).T
 
 

@@ -18,6 +18,7 @@ from nbspam.training.arrays import Flags, Ints, sorted_within, sums
 from nbspam.training.numbering import Numbering, sorted_order
 
 SECTIONS = len(Sections._fields)
+BODY = Sections._fields.index("body")
 
 # Work over all messages goes in steps, so that numpy's scratch stays small.
 _MESSAGES_PER_STEP = 5000

@@ -22,12 +22,12 @@ class Splitting(NamedTuple):
     def check(self) -> None:
         """Refuse what cannot be done."""
         if self.validation is not None and self.folds is not None:
-            raise UsageError("--validation and --folds are two ways to split; give one")
+            raise UsageError("--validation and --folds are two ways to split", "give one")
         if self.folds is not None and self.folds < 2:
-            raise UsageError("--folds must be 2 or more")
+            raise UsageError(f"--folds cannot be {self.folds}", "give 2 or more")
         shares = [self.test] if self.validation is None else [self.test, self.validation]
         if not (min(shares) >= 0 and sum(shares) < 1) or self.validation == 0:
-            raise UsageError("--validation and --test are shares above 0; keep their sum below 1")
+            raise UsageError("--validation and --test are shares above 0", "keep their sum below 1")
 
 
 class Parts(NamedTuple):

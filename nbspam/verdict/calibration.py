@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import exp, fsum, isfinite, log
-from operator import add, mul
+from operator import mul
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from nbspam.errors import UsageError
@@ -14,10 +14,8 @@ Value = TypeVar("Value", bound=Any)
 LEAST_K = 1e-6
 # Keeps a very short message from speaking as loudly as a long one.
 _LENGTH_OFFSET = 5
-# Caution is only there to prevent a spam verdict, so log odds below this are left alone.
-_CAUTION_FROM = 4.0
-# Lowered log odds are spread over a range of this width, so that messages keep their order.
-_LOWERED_RANGE = 0.5
+# The map for padded spam knows less than the usual one, so it counts only when it is this sure.
+SURE_OF_PADDING = 3.0  # in log odds
 
 
 class Sums(NamedTuple, Generic[Value]):
@@ -26,7 +24,8 @@ class Sums(NamedTuple, Generic[Value]):
     size: Value  # how many tokens
     known: Value  # how many of them the model knows
     weights: Value  # of their weights for spam
-    cubes: Value  # of the cubes of those
+    spammy: Value  # of the weights that are above 0
+    spammy_cubes: Value  # of the cubes of those
     refined: Value  # of their refined weights
 
 
@@ -35,16 +34,18 @@ class Calibration(NamedTuple):
 
     intercept: float = 0.0
     shortness: float = 0.0
+    unknown: float = 0.0
     per_root: float = 0.0
     per_token: float = 0.0
-    cubes_per_root: float = 0.0
-    cubes_per_token: float = 0.0
-    refined: float = 0.0
-    unknown: float = 0.0
+    spammy_body: float = 0.0
     refined_body: float = 0.0
     refined_sender: float = 0.0
     refined_route: float = 0.0
     refined_grams: float = 0.0
+    # No word that is added to the body can lower these three.
+    headers: float = 0.0
+    refined_headers: float = 0.0
+    spammiest: float = 0.0
 
     def log_odds(self, values: Sequence[float]) -> float:
         """The calibrated log odds of spam."""
@@ -55,61 +56,55 @@ class Calibration(NamedTuple):
         return self._replace(intercept=self.intercept + log_odds)
 
 
-class Formula(NamedTuple):
-    """All that turns counts into a score. A model carries its own, however it was arrived at."""
+Calibration._make = classmethod(lambda cls, values: cls(*values))  # type: ignore
 
-    estimate: Calibration
-    caution: Calibration  # is given no route, and can only lower the estimate
-    textbook_weights: bool = False  # weigh tokens as naive Bayes does: only format 1 was fitted so
+
+class Formula(NamedTuple):
+    """All that turns sums into a score. A model carries its own."""
+
+    usual: Calibration
+    padded: Calibration = Calibration()  # uses only the terms that padding cannot lower
+    textbook_weights: bool = False
+
+    @property
+    def estimate(self) -> Calibration:
+        return self.usual
+
+    @property
+    def caution(self) -> Calibration:
+        return self.padded
+
+    def deciding(self, values: Sequence[float]) -> Calibration:
+        """The map that gives the score of a message with these `predictors`."""
+        is_padded = self.padded.log_odds(values) > max(self.usual.log_odds(values), SURE_OF_PADDING)
+        return self.padded if is_padded else self.usual
 
 
 # For a model that was never calibrated: a fit across several corpora and training sizes at the
 # default k, rounded and leaned toward ham.
-_BUILT_IN_MAP = Calibration(-0.3, per_token=1.2, cubes_per_root=0.017, cubes_per_token=0.23)
-BUILT_IN = Formula(_BUILT_IN_MAP, _BUILT_IN_MAP)
+BUILT_IN = Formula(Calibration(-0.3, per_token=5.0))
 
 
 def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ...]:
-    """The map's inputs.
-
-    Dividing by length undoes the way that correlated words pile up. Cubed weights let a few
-    telling tokens outweigh many bland ones.
-    """
+    """The maps' inputs, in the order of `Calibration`. docs/maths.md gives the reason for each."""
     body, sender, route = sections
-    size, known, weights, cubes, refined = map(add, map(add, body, sender), route)
-    length = known + _LENGTH_OFFSET
-    shortness = root_scale(known)
+    size, known = body.size + sender.size, body.known + sender.known
+    weights = body.weights + sender.weights
     return (
-        length / length,
-        shortness,
-        weights * shortness,
-        weights / length,
-        cubes * shortness,
-        cubes / length,
-        refined * shortness,
+        0 * size + 1,
+        root_scale(known),
         (size - known) / (size + _LENGTH_OFFSET),
+        weights * root_scale(known),
+        weights / (known + _LENGTH_OFFSET),
+        body.spammy / (body.known + _LENGTH_OFFSET),
         body.refined * root_scale(body.size),
         sender.refined * root_scale(sender.size),
         route.refined * root_scale(route.size),
         grams,
+        (sender.weights + route.weights) / (sender.known + route.known + _LENGTH_OFFSET),
+        (sender.refined + route.refined) * root_scale(sender.size + route.size),
+        body.spammy_cubes ** (1 / 3),
     )
-
-
-def without_route(sections: Sequence[Sums[Value]]) -> list[Sums[Value]]:
-    """Only what the sender wrote."""
-    body, sender, route = sections
-    return [body, sender, Sums._make([0 * route.size] * len(route))]
-
-
-def caution_floor(spam_cutoff: float) -> float:
-    """The lowest that caution takes the log odds: far enough to stay under the cut-off."""
-    return min(_CAUTION_FROM, logit(spam_cutoff) - _LOWERED_RANGE)
-
-
-def capped(log_odds: float, ceiling: float) -> float:
-    """Log odds above the ceiling are brought down to just above it."""
-    excess = log_odds - ceiling
-    return ceiling + _LOWERED_RANGE * excess / (1 + excess) if excess > 0 else log_odds
 
 
 def root_scale(tokens: Value) -> Value:
@@ -144,5 +139,5 @@ class Cutoffs(NamedTuple):
         new_ham = min(self.ham, 1.0 if spam is None else spam) if ham is None else ham
         new_spam = max(self.spam, new_ham) if spam is None else spam
         if not 0 <= new_ham <= new_spam <= 1:
-            raise UsageError("cut-offs lie from 0 to 1, with --ham-cutoff at most --spam-cutoff")
+            raise UsageError("cut-offs lie from 0 to 1", "keep --ham-cutoff at most --spam-cutoff")
         return Cutoffs(new_ham, new_spam)

@@ -3,22 +3,21 @@
 import sys
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import compress
-from math import inf, log
+from itertools import compress, repeat
+from math import fsum, inf, log
 from typing import NamedTuple
 
 from nbspam.bayes.weights import LabelWeights, Logits
 from nbspam.labels import SPAM
 from nbspam.tokenizers import Features
-from nbspam.verdict import calibration, lanes
+from nbspam.verdict import calibration
 from nbspam.verdict.calibration import Sums
 from nbspam.verdict.model import Model
 
-_REFINED_LANE = 3
-_SUMS_LANES = 4
-# Bulk mail sends one body many times, so the totals of recent small ones are remembered.
-_REMEMBERED_BODIES = 2048
-_SMALL_BODY_BYTES = 20_000
+# What a token adds to each sum: its weight, that if it is above 0, the cube of that, its logit
+# under each label, with k = 0 its zeros under each label, and last its refined weight.
+Contribution = tuple[float, ...]
+_FIRST_LOGIT = 3
 
 
 class Evidence(NamedTuple):
@@ -34,34 +33,28 @@ class Evidence(NamedTuple):
         return any(each.known for each in self.sections) and max(self.log_joints.values()) > -inf
 
 
-class _Contributions(dict[tuple[int, ...], int]):
-    """A token's count under each label, to what it adds to each sum, packed in `lanes`."""
+class _ByCounts(dict[tuple[int, ...], Contribution]):
+    """A token's count under each label, to its contribution if it has no refined weight."""
 
-    def __init__(self, model: Model, labels: dict[str, LabelWeights]) -> None:
+    def __init__(self, k: float, labels: dict[str, LabelWeights]) -> None:
         self._logits = [each.logits for each in labels.values()]
         self._is_spam = [label == SPAM for label in labels]
-        self._textbook_weights = model.formula.textbook_weights
-        spam, rest = self._sides([each.messages for each in self._logits])
-        k = max(model.k, calibration.LEAST_K)
-        self._spam, self._rest = Logits(spam, k), Logits(rest, k)
-        self._smoothing = 2 * k / max(spam + rest, 1)
+        self._has_zeros = not k
+        self._spam, self._rest = self._sides([each.messages for each in self._logits])
+        self._smoothing = 2 * max(k, calibration.LEAST_K) / max(self._spam + self._rest, 1)
 
     def _sides(self, counts: Sequence[int]) -> tuple[int, int]:
         spam = sum(compress(counts, self._is_spam))
         return spam, sum(counts) - spam
 
-    def spam_weight(self, counts: Sequence[int]) -> float:
+    def __missing__(self, counts: tuple[int, ...]) -> Contribution:
         spam, rest = self._sides(counts)
-        if self._textbook_weights:
-            return self._spam[spam] - self._rest[rest]
-        in_spam, in_rest = spam / (self._spam.messages or 1), rest / (self._rest.messages or 1)
-        return log((in_spam + self._smoothing) / (in_rest + self._smoothing))
-
-    def __missing__(self, counts: tuple[int, ...]) -> int:
-        weight = self.spam_weight(counts)
+        in_spam, in_rest = spam / (self._spam or 1), rest / (self._rest or 1)
+        weight = log((in_spam + self._smoothing) / (in_rest + self._smoothing))
+        spammy = max(weight, 0.0)
         logits = map(Logits.__getitem__, self._logits, counts)
-        zeros = map(Logits.zeros, self._logits, counts)
-        self[counts] = lanes.pack([1, weight, weight**3, 0, *logits, *zeros])
+        zeros = map(Logits.zeros, self._logits, counts) if self._has_zeros else ()
+        self[counts] = weight, spammy, spammy**3, *logits, *zeros, 0.0
         return self[counts]
 
 
@@ -71,54 +64,44 @@ class Weigher:
     def __init__(self, model: Model) -> None:
         self._model = model
         self.labels = {y: LabelWeights(model.counts, y, model.k) for y in model.counts.columns}
-        self._contributions = _Contributions(model, self.labels)
-        self._table: dict[bytes, int] | None = None
-        self._bodies: dict[bytes, tuple[int, int]] = {}
+        self._by_counts = _ByCounts(model.k, self.labels)
+        self._table: dict[bytes, Contribution] | None = None
+        self._nothing = [0.0] * (_FIRST_LOGIT + 2 * len(self.labels) + 1)
 
     def evidence(self, features: Features) -> Evidence:
         """The sums for a message."""
-        body_size, body_total = self._body(features.body)
-        sender, route = features.sender_and_route()
-        sender_total, route_total = self._total(sender), self._total(route)
-        sums = [
-            Sums(body_size, *lanes.unpack(body_total, _SUMS_LANES)),
-            Sums(len(sender), *lanes.unpack(sender_total, _SUMS_LANES)),
-            Sums(len(route), *lanes.unpack(route_total, _SUMS_LANES)),
-        ]
-        count = len(self.labels)
-        by_label = lanes.unpack(body_total + sender_total + route_total, 2 * count, _SUMS_LANES)
-        joints = {
-            label: -inf
-            if each.zeros + by_label[count + at]
-            else each.log_prior + each.all_absent + by_label[at]
-            for at, (label, each) in enumerate(self.labels.items())
-        }
-        return Evidence(joints, sums, self._grams(features.grams))
+        sections, by_label = [], []
+        for tokens in features.sections():
+            found = self._known(tokens)
+            # `fsum` is exact, so that a result cannot depend on the order of a set.
+            totals = list(map(fsum, zip(*found, strict=True))) or self._nothing
+            sections.append(Sums(len(tokens), len(found), *totals[:_FIRST_LOGIT], totals[-1]))
+            by_label.append(totals[_FIRST_LOGIT:-1])
+        return Evidence(self._log_joints(by_label), sections, self._grams(features.grams))
 
-    def spam_weights(self, rows: list[int]) -> list[float]:
-        """Each token's weight in the score: for spam, against all other labels taken as one."""
-        counts = zip(*self._model.counts.in_rows(rows).values(), strict=True)
-        return list(map(self._contributions.spam_weight, counts))
+    def sums_of(self, token: bytes) -> Sums[float]:
+        """Those of a section that held only this token, which the model must know."""
+        [found] = self._known([token])
+        return Sums(1, 1, *found[:_FIRST_LOGIT], found[-1])
 
     def tabulate(self) -> None:
         """Work out every token's contribution now, so that each later takes one look-up."""
         if self._table is None:
             counts, refinement = self._model.counts, self._model.refinement
             holdings = [column.holding for column in counts.columns.values()]
-            found = self._contributions_of(holdings, refinement.weights if refinement else None)
+            found = self._contributions(holdings, refinement.weights if refinement else None)
             self._table = dict(zip(counts.vocabulary.in_row_order(), found, strict=True))
 
-    def _body(self, body: bytes) -> tuple[int, int]:
-        """The number of a body's tokens, and their total."""
-        found = self._bodies.get(body)
-        if found is None:
-            tokens = set(body.split())
-            found = len(tokens), self._total(tokens)
-            if len(self._bodies) >= _REMEMBERED_BODIES:
-                self._bodies.clear()
-            if len(body) <= _SMALL_BODY_BYTES:
-                self._bodies[body] = found
-        return found
+    def _log_joints(self, by_section: list[list[float]]) -> dict[str, float]:
+        """From each section's sums of logits, and of zeros after them if k is 0."""
+        totals = list(map(fsum, zip(*by_section, strict=False)))
+        zeros = totals[len(self.labels) :] or repeat(0.0)
+        return {
+            label: -inf if each.zeros + more_zeros else each.log_prior + each.all_absent + logits
+            for (label, each), logits, more_zeros in zip(
+                self.labels.items(), totals, zeros, strict=False
+            )
+        }
 
     def _grams(self, grams: bytes) -> float:
         if not self._model.reads_grams or not self._model.refinement:
@@ -129,19 +112,20 @@ class Weigher:
         total = sum(map(self._model.refinement.grams.__getitem__, buckets))
         return total * calibration.root_scale(float(len(buckets)))
 
-    def _total(self, tokens: Collection[bytes]) -> int:
+    def _known(self, tokens: Collection[bytes]) -> list[Contribution]:
+        """The contribution of each token that the model knows."""
         if self._table is not None:
-            return sum(filter(None, map(self._table.get, tokens)))
+            return list(filter(None, map(self._table.get, tokens)))
         counts, refinement = self._model.counts, self._model.refinement
         rows = counts.rows(tokens)
         refined = map(refinement.weights.__getitem__, rows) if refinement else None
-        return sum(self._contributions_of(counts.in_rows(rows).values(), refined))
+        return list(self._contributions(counts.in_rows(rows).values(), refined))
 
-    def _contributions_of(
+    def _contributions(
         self, counts: Iterable[Iterable[int]], refined: Iterable[float] | None
-    ) -> Iterator[int]:
-        found = map(self._contributions.__getitem__, zip(*counts, strict=True))
+    ) -> Iterator[Contribution]:
+        found = map(self._by_counts.__getitem__, zip(*counts, strict=True))
         if refined is None:
             return found
-        pairs = zip(found, refined, strict=True)
-        return (each + lanes.in_lane(v, _REFINED_LANE) if v else each for each, v in pairs)
+        # Most tokens have no refined weight, and share one tuple with all that have their counts.
+        return ((*each[:-1], v) if v else each for each, v in zip(found, refined, strict=True))

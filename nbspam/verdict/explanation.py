@@ -8,14 +8,16 @@ from nbspam.bayes import naive
 from nbspam.bayes.weights import LabelWeights, Logits
 from nbspam.errors import BadModelError
 from nbspam.labels import SPAM
-from nbspam.tokenizers import Features, Sections
+from nbspam.tokenizers import Features
 from nbspam.verdict import calibration
 from nbspam.verdict.calibration import Cutoffs, Sums, finite
 from nbspam.verdict.evidence import Evidence
-from nbspam.verdict.scoring import Correct, Result, Score, Scorer
+from nbspam.verdict.scoring import Correct, Result, Scorer
 
 # The usual addition to each count of a two-by-two table, so that it can bear a count of 0.
 HALDANE_K = 0.5
+_START = "(starting point)"
+_PADDED_START = "(starting point for padded spam)"
 
 
 class Share(NamedTuple):
@@ -35,7 +37,17 @@ class TokenWeight(NamedTuple):
     refined_weight: float | None
 
 
-class _Account(NamedTuple):
+class Explanation(NamedTuple):
+    """Two accounts of one message.
+
+    The verdict's is `shares`, which add up to `score_log_odds`.
+
+    The textbook's is `tokens`' weights + `prior` + `absent` + `other_labels` = `total`.
+    `total` is the log odds of `favoured`, which is spam if the model has that label, and so
+    equals `result.log_odds`. The others compare it with `against`, its nearest rival;
+    `other_labels` allows for the rest, and is 0 with two labels.
+    """
+
     result: Result
     favoured: str
     against: str
@@ -48,19 +60,10 @@ class _Account(NamedTuple):
     shares: list[Share]  # strongest first; empty without a spam label
     score_log_odds: float | None
 
-
-class Explanation(_Account):
-    """`tokens`' weights + `prior` + `absent` + `other_labels` = `total`.
-
-    `total` is the log odds of `favoured`, which is spam if the model has that label, and so
-    equals `result.log_odds`. The others compare it with `against`, its nearest rival;
-    `other_labels` allows for the rest, and is 0 with two labels.
-
-    That is the textbook's account, of the message as shown. The verdict's is `shares`, which add
-    up to `score_log_odds`. The two attributes below are not part of the tuple.
-    """
-
-    hidden_tokens: Sequence[TokenWeight] = ()
+    @property
+    def is_padded(self) -> bool:
+        """Whether the score is that of the map which leaves out the body's wanted words."""
+        return any(each.what == _PADDED_START for each in self.shares)
 
 
 def explain(
@@ -69,7 +72,7 @@ def explain(
     """Explain one message."""
     labels, tokens = scorer.weigher.labels, features.token_set()
     if len(labels) < 2:
-        raise BadModelError("the model has no two labels to compare; teach it another first")
+        raise BadModelError("the model has no two labels to compare", "teach it another first")
     evidence = scorer.weigher.evidence(features)
     rivals = dict(evidence.log_joints)
     favoured = SPAM if SPAM in rivals else naive.likeliest(rivals) or min(rivals)
@@ -83,10 +86,11 @@ def explain(
 
     shares, score_log_odds = [], None
     if SPAM in labels:
-        score = scorer.score(evidence, cutoffs)
-        shifts = correct(features, score.log_odds) if correct else {}
-        shares = _shares(scorer, features, score, shifts)
-        score_log_odds = score.log_odds + sum(shifts.values())
+        uncorrected = scorer.log_odds(evidence)
+        shifts = correct(features, uncorrected) if correct else {}
+        shares = [*map(Share._make, shifts.items()), *_shares(scorer, features, evidence)]
+        shares = sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))
+        score_log_odds = uncorrected + sum(shifts.values())
     return Explanation(
         scorer.classify(features, cutoffs, correct),
         favoured,
@@ -140,42 +144,32 @@ def _token_weights(
     return sorted(weighted, key=lambda each: -inf if each.weight is None else -abs(each.weight))
 
 
-def _shares(
-    scorer: Scorer, features: Features, score: Score, shifts: dict[str, float]
-) -> list[Share]:
-    shares = [
-        *map(Share._make, shifts.items()),
-        Share("(caution: what the sender wrote is not enough)", score.caution),
-    ]
-    if score.evidence.says_something:
-        known = _known(scorer, features.token_set())
-        shares += _calibrated_shares(scorer, features.sections(), score.evidence, known)
-    return sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))
-
-
-def _calibrated_shares(
-    scorer: Scorer, sections: Sections, evidence: Evidence, known: dict[bytes, int]
-) -> list[Share]:
-    """For given numbers of tokens, the calibrated log odds are linear in each token's weights."""
-    blank = [Sums(each.size, each.known, 0.0, 0.0, 0.0) for each in evidence.sections]
+def _shares(scorer: Scorer, features: Features, evidence: Evidence) -> list[Share]:
+    """For given numbers of tokens, a map's log odds are a sum over the tokens."""
+    if not evidence.says_something:
+        return []
+    formula = scorer.model.formula
+    deciding = formula.deciding(calibration.predictors(evidence.sections, evidence.grams))
+    blank = [Sums(each.size, each.known, 0.0, 0.0, 0.0, 0.0) for each in evidence.sections]
 
     def log_odds(sums: list[Sums[float]], grams: float = 0.0) -> float:
-        return scorer.model.formula.estimate.log_odds(calibration.predictors(sums, grams))
+        return deciding.log_odds(calibration.predictors(sums, grams))
 
     start = log_odds(blank)
     shares = [
-        Share("(starting point)", start),
+        Share(_START if deciding is formula.usual else _PADDED_START, start),
         Share("(spelling and punctuation)", log_odds(blank, evidence.grams) - start),
     ]
-    refinement = scorer.model.refinement
-    weights = scorer.weigher.spam_weights(list(known.values()))
-    for (token, row), weight in zip(known.items(), weights, strict=True):
-        refined = refinement.weights[row] if refinement else 0.0
-        alone = [
-            Sums(each.size, each.known, weight, weight**3, refined) if token in tokens else each
-            for each, tokens in zip(blank, sections, strict=True)
-        ]
-        shares.append(Share(token.decode(errors="replace"), log_odds(alone) - start))
+    for at, (tokens, whole) in enumerate(zip(features.sections(), evidence.sections, strict=True)):
+        for token in _known(scorer, tokens):
+            own = scorer.weigher.sums_of(token)
+            # The root of the sum of cubes is shared out in proportion to the cubes.
+            part = own.spammy_cubes / (whole.spammy_cubes or 1)
+            alone = blank.copy()
+            alone[at] = own._replace(
+                size=whole.size, known=whole.known, spammy_cubes=part**3 * whole.spammy_cubes
+            )
+            shares.append(Share(token.decode(errors="replace"), log_odds(alone) - start))
     return shares
 
 

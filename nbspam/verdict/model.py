@@ -28,7 +28,7 @@ class Choices(NamedTuple):
     """What the user chose, so that a refit can choose it again. None leaves it to training."""
 
     k: float | None = None
-    refine: bool = False
+    refine: bool = True  # has no effect where no label is spam
     ham_cutoff: float | None = None
     spam_cutoff: float | None = None
     max_ham_loss: float | None = None
@@ -85,8 +85,6 @@ class Model:
         """Once tokens are dropped, unknown ones no longer show that a message is unfamiliar."""
         self.pruned += tokens
         if tokens:
-            estimate, caution = (
-                each.raised(each.unknown * USUAL_UNKNOWN_SHARE)._replace(unknown=0.0)
-                for each in (self.formula.estimate, self.formula.caution)
-            )
-            self.formula = self.formula._replace(estimate=estimate, caution=caution)
+            usual = self.formula.usual
+            usual = usual.raised(usual.unknown * USUAL_UNKNOWN_SHARE)._replace(unknown=0.0)
+            self.formula = self.formula._replace(usual=usual)

@@ -26,19 +26,6 @@ class Result(NamedTuple):
     entry: str | None = None  # the entry that gave the verdict, such as "block @x.example"
 
 
-class Score(NamedTuple):
-    """The log odds behind a score, in the parts that add up to them."""
-
-    evidence: Evidence
-    calibrated: float = 0.0
-    caution: float = 0.0  # never above 0
-
-    @property
-    def log_odds(self) -> float:
-        """Before any correction."""
-        return self.calibrated + self.caution
-
-
 class Scorer:
     """Scores with a model as it is now; make another after changing it."""
 
@@ -54,7 +41,7 @@ class Scorer:
     def classify(
         self, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
     ) -> Result:
-        """The textbook values of the message as shown, and the verdict built on top."""
+        """The textbook values of the message, and the verdict built on top."""
         evidence = self.weigher.evidence(features)
         joints = dict(evidence.log_joints)
         label = naive.likeliest(joints)
@@ -63,31 +50,24 @@ class Scorer:
             return Result(label or UNSURE, None, label, None, posteriors)
 
         log_odds = finite(joints.pop(SPAM) - naive.log_sum_exp(list(joints.values())))
-        found = self.score(evidence, cutoffs)
-        shift = sum(correct(features, found.log_odds).values()) if correct else 0.0
-        score = calibration.probability(found.log_odds + shift)
+        uncorrected = self.log_odds(evidence)
+        shift = sum(correct(features, uncorrected).values()) if correct else 0.0
+        score = calibration.probability(uncorrected + shift)
         verdict = UNSURE
-        if self.ready and (found.evidence.says_something or shift):
+        if self.ready and (evidence.says_something or shift):
             if score >= cutoffs.spam:
                 verdict = SPAM
             elif score < cutoffs.ham:
                 verdict = naive.likeliest(joints) or UNSURE
         return Result(verdict, score, label, log_odds, posteriors)
 
-    def spam_log_odds(self, features: Features, cutoffs: Cutoffs | None = None) -> float:
-        """The log odds behind the score, before any correction."""
-        evidence = self.weigher.evidence(features)
-        return self.score(evidence, cutoffs or self.model.cutoffs).log_odds
+    def spam_log_odds(self, features: Features) -> float:
+        """The log odds behind a message's score, before any correction."""
+        return self.log_odds(self.weigher.evidence(features))
 
-    def score(self, evidence: Evidence, cutoffs: Cutoffs) -> Score:
-        """The calibrated estimate, lowered by caution, but not below the floor."""
-        floor = calibration.caution_floor(cutoffs.spam)
+    def log_odds(self, evidence: Evidence) -> float:
+        """The log odds that the model's formula gives to this evidence."""
         if not evidence.says_something:
-            return Score(evidence)
-        formula, sections, grams = self.model.formula, evidence.sections, evidence.grams
-        estimate = formula.estimate.log_odds(calibration.predictors(sections, grams))
-        if estimate <= floor:
-            return Score(evidence, estimate)
-        written = calibration.predictors(calibration.without_route(sections), grams)
-        lowered = calibration.capped(estimate, max(formula.caution.log_odds(written), floor))
-        return Score(evidence, estimate, lowered - estimate)
+            return 0.0
+        values = calibration.predictors(evidence.sections, evidence.grams)
+        return self.model.formula.deciding(values).log_odds(values)

@@ -82,7 +82,8 @@ def command(
         for name in ("tokens", "shares"):
             fields[name] = [each._asdict() for each in getattr(found, name)]
         if judged:
-            fields["sorted"] = {"score": judged.score, "folder": judged.folder, "why": judged.why}
+            why = reasons.in_words(judged.why, judged.entry)
+            fields["sorted"] = {"score": judged.score, "folder": judged.folder, "why": why}
         output.json_line({**fields, **caption.fields()})
     elif as_csv:
         rows = explanation_rows(found)
