@@ -19,12 +19,12 @@ _PRIOR_MEAN = np.ones(len(Calibration._fields))
 _PRIOR_MEAN[: Calibration._fields.index("per_token")] = 0
 _PRIOR_MEAN[Calibration._fields.index("per_token")] = 3
 # Its precision is this over the number of messages.
-_PRIOR_MESSAGES = 60
+_PRIOR_MESSAGES = 120
 _LEAST_SCALE = 1e-12  # a huge k makes predictors so small that scoring would round them away
 # The odds of spam that each map assumes. What was taught says little: Junk folders get emptied,
 # and people teach far more spam than ham.
 _USUAL_ODDS = 1 / 2
-_PADDED_ODDS = 1 / 5
+_PADDED_ODDS = 1 / 3
 # A model that has gone on growing by spam alone takes whatever is new for spam, and has no new ham
 # to show that up. Once this share of its mail is such spam, its log odds fall at this rate.
 HARMLESS_LATE_SHARE = 0.3

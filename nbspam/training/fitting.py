@@ -19,7 +19,7 @@ from nbspam.training.refine import refine
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Row, Validation
 from nbspam.verdict import readiness
-from nbspam.verdict.calibration import Calibration, Cutoffs, Sums
+from nbspam.verdict.calibration import Calibration, Cutoffs, Formula, Sums
 from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.readiness import LEAST_MESSAGES
 
@@ -166,12 +166,16 @@ def _fit_score(model: Model, validation: Validation, late_share: float) -> Forec
     if model.choices.refine:
         model.refinement, refined = refine(validation)
         sections[:, Sums._fields.index("refined")], grams = refined[:-1], refined[-1]
-    predictors = heldout.predictors(sections, grams)
+    whole, routeless = (heldout.predictors(sections, grams, route) for route in (True, False))
     if model.choices.prunes:  # see `Model.note_pruned`
-        predictors[:, Calibration._fields.index("unknown")] = 0
-    model.formula = calibrate.fit_formula(predictors, validation.is_spam, late_share)
+        unknown = Calibration._fields.index("unknown")
+        whole[:, unknown] = routeless[:, unknown] = 0
+    model.formula = calibrate.fit_formula(whole, validation.is_spam, late_share)
+    if np.array_equal(whole, routeless):
+        # Mail with no route has no real headers. The second map would go by the subject, and err.
+        model.formula = Formula(model.formula.usual)
     model.calibrated = True
-    return Forecast.of(model.formula, predictors, validation.is_spam)
+    return Forecast.of(model.formula, whole, routeless, validation.is_spam)
 
 
 def _keep_budget(model: Model, held_out: Forecast, budget: float) -> list[str]:

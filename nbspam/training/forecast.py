@@ -10,7 +10,7 @@ from nbspam.mail.identity import Heading
 from nbspam.training import calibrate, metrics
 from nbspam.training.arrays import Flags, Floats
 from nbspam.training.metrics import Rate
-from nbspam.verdict.calibration import SURE_OF_PADDING, Cutoffs, Formula
+from nbspam.verdict.calibration import MOST_FROM_ROUTE, SURE_OF_PADDING, Cutoffs, Formula
 
 _LOWEST_SPAM_CUTOFF = 0.5
 _VERY_SURE = 0.999
@@ -28,9 +28,12 @@ class Forecast(NamedTuple):
     ham_is_old: bool = False  # most recent spam is months newer than any ham: trust no rate
 
     @classmethod
-    def of(cls, formula: Formula, predictors: Floats, is_spam: Flags) -> "Forecast":
-        """With the scores that `Scorer` gives to messages that have these predictors."""
-        usual, padded = predictors @ formula.usual, predictors @ formula.padded
+    def of(cls, formula: Formula, whole: Floats, routeless: Floats, is_spam: Flags) -> "Forecast":
+        """`Formula.apply` for many messages, from their predictors with the route and without."""
+        usual, padded = (
+            np.minimum(whole @ each, routeless @ each + MOST_FROM_ROUTE)
+            for each in (formula.usual, formula.padded)
+        )
         log_odds = np.where(padded > np.maximum(usual, SURE_OF_PADDING), padded, usual)
         return cls(calibrate.probabilities(log_odds), is_spam)
 

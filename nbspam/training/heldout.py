@@ -73,13 +73,13 @@ class HeldOut:
         return total
 
 
-def predictors(sections: Floats, grams: Floats | None = None) -> Floats:
+def predictors(sections: Floats, grams: Floats | None = None, with_route: bool = True) -> Floats:
     """The calibration's inputs, of shape (messages, predictors), from `HeldOut.sections`."""
     each = [Sums(*section) for section in sections]
     says_something = sum(section.known for section in each) > 0  # or else the score is 0.5
     if grams is None:
         grams = np.zeros(sections.shape[-1])
-    found = calibration.predictors(each, grams)
+    found = calibration.predictors(each if with_route else calibration.without_route(each), grams)
     return np.where(says_something, found, 0).T
 
 

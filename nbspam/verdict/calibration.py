@@ -15,7 +15,10 @@ LEAST_K = 1e-6
 # Keeps a very short message from speaking as loudly as a long one.
 _LENGTH_OFFSET = 5
 # The map for padded spam knows less than the usual one, so it counts only when it is this sure.
-SURE_OF_PADDING = 3.0  # in log odds
+SURE_OF_PADDING = 2.0  # in log odds
+# A new provider or relay gives dozens of tokens that only spam may have had so far. So the route
+# adds no more than this, which alone is not enough for a spam verdict.
+MOST_FROM_ROUTE = 4.0
 
 
 class Sums(NamedTuple, Generic[Value]):
@@ -74,15 +77,21 @@ class Formula(NamedTuple):
     def caution(self) -> Calibration:
         return self.padded
 
-    def deciding(self, values: Sequence[float]) -> Calibration:
-        """The map that gives the score of a message with these `predictors`."""
-        is_padded = self.padded.log_odds(values) > max(self.usual.log_odds(values), SURE_OF_PADDING)
-        return self.padded if is_padded else self.usual
+    def apply(self, sections: Sequence[Sums[float]], grams: float) -> tuple[float, Calibration]:
+        """A message's log odds, and the map that gave them."""
+        whole, routeless = predictors(sections, grams), predictors(without_route(sections), grams)
+        usual, padded = (
+            min(each.log_odds(whole), each.log_odds(routeless) + MOST_FROM_ROUTE)
+            for each in (self.usual, self.padded)
+        )
+        if padded > max(usual, SURE_OF_PADDING):
+            return padded, self.padded
+        return usual, self.usual
 
 
 # For a model that was never calibrated: a fit across several corpora and training sizes at the
 # default k, rounded and leaned toward ham.
-BUILT_IN = Formula(Calibration(-0.3, per_token=5.0))
+BUILT_IN = Formula(Calibration(-0.8, per_root=0.1, per_token=5.0, spammy_body=2.0))
 
 
 def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ...]:
@@ -105,6 +114,13 @@ def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ..
         (sender.refined + route.refined) * root_scale(sender.size + route.size),
         body.spammy_cubes ** (1 / 3),
     )
+
+
+def without_route(sections: Sequence[Sums[Value]]) -> list[Sums[Value]]:
+    """As if none of the route's tokens had any weight."""
+    body, sender, route = sections
+    nothing: Value = route.size - route.size
+    return [body, sender, route._replace(weights=nothing, refined=nothing)]
 
 
 def root_scale(tokens: Value) -> Value:

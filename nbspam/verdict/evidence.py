@@ -17,7 +17,6 @@ from nbspam.verdict.model import Model
 # What a token adds to each sum: its weight, that if it is above 0, the cube of that, its logit
 # under each label, with k = 0 its zeros under each label, and last its refined weight.
 Contribution = tuple[float, ...]
-_FIRST_LOGIT = 3
 
 
 class Evidence(NamedTuple):
@@ -66,7 +65,7 @@ class Weigher:
         self.labels = {y: LabelWeights(model.counts, y, model.k) for y in model.counts.columns}
         self._by_counts = _ByCounts(model.k, self.labels)
         self._table: dict[bytes, Contribution] | None = None
-        self._nothing = [0.0] * (_FIRST_LOGIT + 2 * len(self.labels) + 1)
+        self._nothing = [0.0] * len(self._by_counts[(0,) * len(self.labels)])
 
     def evidence(self, features: Features) -> Evidence:
         """The sums for a message."""
@@ -75,14 +74,15 @@ class Weigher:
             found = self._known(tokens)
             # `fsum` is exact, so that a result cannot depend on the order of a set.
             totals = list(map(fsum, zip(*found, strict=True))) or self._nothing
-            sections.append(Sums(len(tokens), len(found), *totals[:_FIRST_LOGIT], totals[-1]))
-            by_label.append(totals[_FIRST_LOGIT:-1])
+            weights, spammy, cubes, *logits, refined = totals
+            sections.append(Sums(len(tokens), len(found), weights, spammy, cubes, refined))
+            by_label.append(logits)
         return Evidence(self._log_joints(by_label), sections, self._grams(features.grams))
 
     def sums_of(self, token: bytes) -> Sums[float]:
         """Those of a section that held only this token, which the model must know."""
-        [found] = self._known([token])
-        return Sums(1, 1, *found[:_FIRST_LOGIT], found[-1])
+        [(weight, spammy, cube, *_, refined)] = self._known([token])
+        return Sums(1, 1, weight, spammy, cube, refined)
 
     def tabulate(self) -> None:
         """Work out every token's contribution now, so that each later takes one look-up."""
@@ -94,7 +94,7 @@ class Weigher:
 
     def _log_joints(self, by_section: list[list[float]]) -> dict[str, float]:
         """From each section's sums of logits, and of zeros after them if k is 0."""
-        totals = list(map(fsum, zip(*by_section, strict=False)))
+        totals = list(map(fsum, zip(*by_section, strict=True)))
         zeros = totals[len(self.labels) :] or repeat(0.0)
         return {
             label: -inf if each.zeros + more_zeros else each.log_prior + each.all_absent + logits

@@ -149,7 +149,7 @@ def _shares(scorer: Scorer, features: Features, evidence: Evidence) -> list[Shar
     if not evidence.says_something:
         return []
     formula = scorer.model.formula
-    deciding = formula.deciding(calibration.predictors(evidence.sections, evidence.grams))
+    total, deciding = formula.apply(evidence.sections, evidence.grams)
     blank = [Sums(each.size, each.known, 0.0, 0.0, 0.0, 0.0) for each in evidence.sections]
 
     def log_odds(sums: list[Sums[float]], grams: float = 0.0) -> float:
@@ -159,6 +159,9 @@ def _shares(scorer: Scorer, features: Features, evidence: Evidence) -> list[Shar
     shares = [
         Share(_START if deciding is formula.usual else _PADDED_START, start),
         Share("(spelling and punctuation)", log_odds(blank, evidence.grams) - start),
+        Share(
+            "(limit on what the route adds)", total - log_odds(evidence.sections, evidence.grams)
+        ),
     ]
     for at, (tokens, whole) in enumerate(zip(features.sections(), evidence.sections, strict=True)):
         for token in _known(scorer, tokens):

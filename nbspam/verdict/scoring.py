@@ -69,5 +69,4 @@ class Scorer:
         """The log odds that the model's formula gives to this evidence."""
         if not evidence.says_something:
             return 0.0
-        values = calibration.predictors(evidence.sections, evidence.grams)
-        return self.model.formula.deciding(values).log_odds(values)
+        return self.model.formula.apply(evidence.sections, evidence.grams)[0]

@@ -110,20 +110,20 @@ def test_metrics_match_their_oracles():
 def drawn_from(true_map):
     draws = np.random.default_rng(0)
     inputs = np.column_stack(
-        [np.ones(20_000), draws.normal(size=(20_000, 5)), np.zeros((20_000, 6))]
+        [np.ones(20_000), draws.normal(size=(20_000, 5)), np.zeros((20_000, 7))]
     )
     return inputs, draws.random(20_000) < calibrate.probabilities(inputs @ true_map)
 
 
 def test_calibration_recovers_a_true_map_and_never_counts_evidence_backward():
-    fitted = calibrate.fit(*drawn_from(Calibration(-1, -0.5, 1, 2, -0.2, 0.5)))
-    assert fitted == pytest.approx(Calibration(-1, -0.5, 1, 2, 0, 0.5), abs=0.1)
-    assert fitted.cubes_per_root == 0
+    fitted = calibrate.fit(*drawn_from(Calibration(-1, -0.5, 1, -0.2, 2, 0.5)))
+    assert fitted == pytest.approx(Calibration(-1, -0.5, 1, 0, 2, 0.5), abs=0.1)
+    assert fitted.per_root == 0
 
 
 @pytest.mark.parametrize("every", [33, 10**6])
 def test_wrong_labels_do_not_flatten_the_map(every):
-    inputs, is_spam = drawn_from(Calibration(0, 0, 0, 20, 0, 0))
+    inputs, is_spam = drawn_from(Calibration(per_token=20))
     is_spam[::every] ^= True
     fitted = calibrate.fit(inputs, calibrate.likely_truth(inputs, is_spam))
     assert fitted.per_token == pytest.approx(20, rel=0.4)
@@ -131,16 +131,31 @@ def test_wrong_labels_do_not_flatten_the_map(every):
 
 @pytest.mark.parametrize(("loss", "lost"), [(0, 0), (0.01, 1), (0.055, 5)])
 def test_the_cutoff_loses_no_more_ham_than_allowed(loss, lost):
-    scores = np.linspace(0.5, 0.99, 100)
-    log_odds = np.log(scores / (1 - scores))
-    forecast = Forecast(log_odds, log_odds - 1, np.zeros(100, bool))
+    forecast = Forecast(np.linspace(0.5, 0.99, 100), np.zeros(100, bool))
     cutoff = forecast.spam_cutoff(loss)
     assert forecast.rates(Cutoffs(spam=cutoff))["ham_lost"].hits == lost
     assert forecast.rates(Cutoffs(spam=cutoff - 1e-6))["ham_lost"].hits == lost + 1
 
 
+def test_a_forecast_goes_by_the_newest_mail_of_each_label():
+    def forecast(*groups):
+        """Each group is a count, a year, whether it is spam, and a score."""
+        rows = [group[1:] for group in groups for _ in range(group[0])]
+        years, is_spam, scores = map(np.array, zip(*rows, strict=True))
+        return Forecast(scores, is_spam).of_newest([y and f"1 Jan {y} 12:00 +0000" for y in years])
+
+    old_spam, new_spam, forged = (500, 2015, True, 1), (40, 2020, True, 0.5), (50, 2999, True, 1)
+    found = forecast((300, 2015, False, 0), (35, 2020, False, 0), old_spam, new_spam, forged)
+    rates = found.rates(Cutoffs())
+    assert (rates["spam_caught"][:2], rates["ham_lost"][:2]) == ((0, 40), (0, 35))
+    assert not found.ham_is_old
+    assert forecast((300, 2015, False, 0), old_spam, new_spam).ham_is_old
+    undated = forecast((300, "", False, 0), (50, "", True, 1))
+    assert (len(undated.scores), undated.ham_is_old) == (350, False)
+
+
 def test_refined_weights_are_scikit_learns_linear_svm(monkeypatch):
-    monkeypatch.setattr(refine, "_TOLERANCE", 1e-4)
+    monkeypatch.setattr(refine, "_TOLERANCE", 1e-9)
     rows = [(y, mail(text, f"mx{at % 9}.example")) for at, (y, text) in enumerate(synthetic(200))]
     matrix = matrix_of(rows)
     refinement, _ = refine.refine(Validation.by_folds(matrix, Choices(), jobs=1))
@@ -156,8 +171,13 @@ def test_refined_weights_are_scikit_learns_linear_svm(monkeypatch):
     )
     rates = [(x[matrix.y == label] > 0).mean(axis=0) + 2 * 0.1 / 200 for label in (0, 1)]
     unit = np.sqrt(np.abs(np.log(rates[1] / rates[0]))) * ((x > 0).sum(axis=0) >= 2)
-    oracle = LinearSVC(C=refine.VARIANCE, tol=1e-8, max_iter=10**5).fit(x * unit, matrix.y)
+    headers = set().union(*(sender | route for _, sender, route, _ in blocks))
+    in_headers = np.array([name in headers for name in vectorizer.feature_names_])
+    oracle = LinearSVC(C=refine.VARIANCE, tol=1e-8, max_iter=10**5)
+    expected = unit * sum(
+        oracle.fit(x * unit * part, matrix.y).coef_[0] for part in (in_headers, ~in_headers)
+    )
     ours = dict(zip(matrix.blob.split(), refinement.weights, strict=True))
     ours.update(enumerate(refinement.grams))
     found = [ours[name] for name in vectorizer.feature_names_]
-    np.testing.assert_allclose(found, oracle.coef_[0] * unit, atol=0.002)
+    np.testing.assert_allclose(found, expected, atol=0.002)

@@ -5,13 +5,14 @@ from zlib import crc32
 import pytest
 
 from nbspam import learning
+from nbspam.mail.authentication import FAILED, PASSED
 from nbspam.tokenizers import Features
 from nbspam.verdict import corrections
 from nbspam.verdict.calibration import Cutoffs, logit, probability
 from nbspam.verdict.corrections import Corrections, is_needed, shift
 from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.model import Model
-from nbspam.verdict.origin import FAILED, PASSED, Origin
+from nbspam.verdict.origin import Origin
 from tests.support import synthetic
 
 CUTOFFS = Cutoffs(0.2, 0.99)
