@@ -101,6 +101,7 @@ bench-users: setup
 
 bench-sort: setup
 	$(BIN)/python -m benchmarks.sorting_idle $(CORPUS) $(ARGS)
+	$(BIN)/python -m benchmarks.watcher $(CORPUS)
 
 bench-load: setup
 	$(BIN)/python -m benchmarks.load $(CORPUS) $(ARGS)

@@ -8,7 +8,7 @@ from functools import cached_property
 from nbspam.mailboxes import Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import lists
-from nbspam.sorting.copies import Copy
+from nbspam.sorting.copies import SORTED, Copy
 from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Event, Listener, Settings, Tally
 from nbspam.sorting.people import People
@@ -38,7 +38,7 @@ class Context:
         self.targets: dict[Role, Folder] = {  # for moves
             role: roles.the(role, folders) for role in (Role.INBOX, Role.JUNK)
         }
-        self.tally = Tally(self.targets)
+        self.tally = Tally([f for role in SORTED for f in folders if folders[f] == role])
         self.survey = Survey(mailbox, folders, state, listener, settings.move_read)
         self.reader = Reader(mailbox, self.survey, self.journal, state, listener, self.tally)
         self.people = People(self.journal, mailbox.user)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from nbspam.mail.identity import Heading
 from nbspam.mailboxes import Folder
-from nbspam.mailboxes.roles import Role, Roles
+from nbspam.mailboxes.roles import Roles
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
@@ -57,8 +57,8 @@ class Event(NamedTuple):
 class Tally:
     """What one run did."""
 
-    def __init__(self, sorted_folders: dict[Role, Folder]) -> None:
-        self.sorted_folders = sorted_folders  # the inbox first
+    def __init__(self, sorted_folders: list[Folder]) -> None:
+        self.sorted_folders = sorted_folders  # the main inbox first
         self.verdicts: Counter[str] = Counter()  # on new mail; "suspected" counts as one
         self.learned: Counter[str] = Counter()
         self.moved = self.rescued = self.restored = self.trusted = self.unreadable = 0

@@ -97,6 +97,7 @@ def _find_suspects(run: Context, by_role: roles.Roles, name: str) -> None:
         made = run.targets[Role.SUSPECTS] = run.mailbox.create(name)
         by_role |= folders.roles_of(run.mailbox.folders(), run.settings, run.state.folders())
         by_role[made] = Role.SUSPECTS
+        run.tally.sorted_folders.append(made)
 
 
 def _learn(run: Context) -> None:

@@ -56,7 +56,7 @@ class Watcher:
             yield tally
             if tally.had_work:
                 _give_memory_back()
-            mailbox.wait(*tally.sorted_folders.values())
+            mailbox.wait(*tally.sorted_folders)
 
     def pause_after(self, fault: Exception) -> float:
         """The seconds to wait before connecting again. They double until a run succeeds."""
