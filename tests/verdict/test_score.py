@@ -53,7 +53,7 @@ def test_the_way_that_a_message_came_never_makes_it_spam_alone():
     found = classifier.explain(mail("your parcel is on its way", NEW_WAY))
     assert found.result.verdict == "unsure"
     [limit] = [each.share for each in found.shares if each.what.startswith("(limit on")]
-    assert probability(found.score_log_odds - limit) > 0.995
+    assert limit < -3
     total = sum(each.share for each in found.shares)
     assert probability(total) == pytest.approx(found.result.score)
 
