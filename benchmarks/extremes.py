@@ -73,6 +73,7 @@ EXTREMES = {
 MAX_BYTES = 1_000_000
 _FILE_BYTES = MAX_BYTES * 7 // 10  # before base64
 _ALTERNATIVE = b"Content-Type: multipart/alternative; boundary=b\n\n--b\n"
+_RICH_TEXT = b"\x78\x9f\x3e\x22\x02\x01\x09\x10\x01\0\0\0" + b"\xff" * 12 + b"LZFu\0\0\0\0"
 WRAPPINGS = {
     "message": lambda text: text,
     "parts": lambda text: MULTIPART + text,
@@ -82,6 +83,7 @@ WRAPPINGS = {
     "attached page": lambda text: attached("a.html", text[:_FILE_BYTES]),
     "svg": lambda text: attached("a.svg", text[:_FILE_BYTES]),
     "docx": lambda text: attached("a.docx", docx(text)),
+    "rich text": lambda text: attached("winmail.dat", _RICH_TEXT + text[:_FILE_BYTES]),
     "pdf": lambda text: attached("a.pdf", pdf(text)),
     "pdf font": lambda text: attached("a.pdf", pdf(b"BT /F1 9 Tf (a) Tj ET", text)),
 }
@@ -102,18 +104,6 @@ def made(recipe: Recipe) -> bytes:
 
 # Each of these is, or was, slow.
 FOUND: dict[str, Recipe] = {
-    "a link copied to every paragraph": (
-        "page",
-        (
-            ("<style>", 1),
-            ("[href*=aa#]{opacity:0}", 400),
-            ('</style><p><a href="', 1),
-            ("a", 4000),
-            ('">', 1),
-            ("<p>x", 7000),
-        ),
-    ),
-    "rules for every element": ("sheet", (("*{color:red}", 2000),)),
     "every character, hidden": ("two pages", (("<p hidden>", 1), ("¤ ", 100_000))),
     "PDF operators": ("pdf", (("q ", 100_000),)),
     "PDF character ranges": (
@@ -128,11 +118,6 @@ FOUND: dict[str, Recipe] = {
     "links in links": (
         "page",
         (('<a href="//h#.org/' + "?u=http://a.b/" * 7 + "%41a" * 950 + '">x', 200),),
-    ),
-    "long chains of selectors": ("sheet", (("div " * 70 + "p.c1~*+*>:not(.a#){color:red}", 900),)),
-    "a rule of many declarations": (
-        "sheet",
-        (("*,p,div,.c1{", 1), ("--v#:" + "a" * 190 + ";", 60), ("transform:scale(1)}", 1)),
     ),
     "tags inside values": (
         "page",

@@ -1,12 +1,11 @@
 """The body of a message that Outlook has packed into `winmail.dat` (TNEF).
 
-Each form of the body is found by the bytes that announce it. Walking every property, as the one
-library for this does, has no limit on its work.
+Each form of the body is found by the bytes that announce it. The libraries for TNEF and for rich
+text are not used, since a file of a few bytes can keep them busy for minutes.
 """
 
 import re
 import struct
-from contextlib import suppress
 
 from nbspam.mail import charsets, html
 from nbspam.mail.budget import Budget
@@ -34,14 +33,28 @@ _CHARSETS = {
     **{28590 + number: f"iso-8859-{number}" for number in range(1, 16)},
 }
 
+_RTF_CODE_PAGE = re.compile(rb"\\ansicpg(\d{1,5})")
+_RTF_TOKEN = re.compile(
+    rb"""([{}])
+       | \\(?!u-?\d)([a-z]++|[^'u])(?:(?<=[a-z])-?\d*+\ ?)?  # a command
+       | \\'([0-9a-fA-F]{2})  # a byte
+       | \\u(-?\d{1,5})\ ?(?:\\'..|\?)?  # a character, and what old readers show for it
+       | ([^\\{}\r\n]++)""",
+    re.VERBOSE,
+)
+_NOT_TEXT = frozenset(b"* fonttbl colortbl stylesheet info pict object".split())
+_GAPS = frozenset(b"par line tab cell row ~ \n \r".split(b" "))
+
 
 def read(data: bytes, budget: Budget) -> PartText:
     """Its HTML, or else its plain text, or else its rich text."""
-    code_page = _value(_CODE_PAGE, data)[:4]
+    code_page = int.from_bytes(_value(_CODE_PAGE, data)[:4], "little")
     if markup := _value(_HTML, data):
         budget.spend(len(markup) // _BYTES_IN_A_STEP)
         named = _HTML_CODE_PAGE.search(data)
-        page = html.read(_decoded(markup, named[1] if named else code_page))
+        page = html.read(
+            _decoded(markup, int.from_bytes(named[1], "little") if named else code_page)
+        )
         return PartText(f"{page.text} {page.hidden_text}", page.links)
     text = _value(_UTF16_TEXT, data).decode("utf-16-le", "replace")
     text = text or _decoded(_value(_TEXT, data), code_page) or _rich_text(data, budget)
@@ -56,9 +69,8 @@ def _value(announcement: re.Pattern[bytes], data: bytes) -> bytes:
     return data[start : start + min(length, _MAX_BODY_BYTES)]
 
 
-def _decoded(data: bytes, code_page: bytes) -> str:
-    number = int.from_bytes(code_page, "little")
-    return charsets.to_text(data, _CHARSETS.get(number, f"cp{number}"))
+def _decoded(data: bytes, code_page: int) -> str:
+    return charsets.to_text(data, _CHARSETS.get(code_page, f"cp{code_page}"))
 
 
 def _rich_text(data: bytes, budget: Budget) -> str:
@@ -67,12 +79,36 @@ def _rich_text(data: bytes, budget: Budget) -> str:
     if not opening:
         return ""
     budget.spend(len(opening) * _STEPS_AN_RTF_BYTE)
+    return _rtf_text(_unpacked(opening) if form == b"LZFu" else opening)
+
+
+def _unpacked(opening: bytes) -> bytes:
     from compressed_rtf import crc32, decompress
-    from striprtf.striprtf import rtf_to_text
 
     # The library checks the length and checksum, so they must be those of the opening alone.
-    head = struct.pack("<II4sI", len(opening) + 12, 0, form, crc32.crc32(opening))
-    with suppress(Exception):  # a damaged file raises errors of many kinds
-        source = decompress(head + opening) if form == b"LZFu" else opening
-        return str(rtf_to_text(source.decode("latin-1"), errors="replace"))  # type: ignore[no-untyped-call]
-    return ""
+    head = struct.pack("<II4sI", len(opening) + 12, 0, b"LZFu", crc32.crc32(opening))
+    try:
+        return bytes(decompress(head + opening))
+    except struct.error:  # it ends between the two bytes of a reference
+        return _unpacked(opening[:-1])
+
+
+def _rtf_text(source: bytes) -> str:
+    named = _RTF_CODE_PAGE.search(source)
+    code_page = int(named[1]) if named else 1252
+    pieces, run = [], bytearray()  # a character may be written as two escapes, so bytes are joined
+    depth, skipped_depth = 0, 0
+    for brace, word, escape, code, text in _RTF_TOKEN.findall(source):
+        if brace:
+            depth += 1 if brace == b"{" else -1
+            skipped_depth = skipped_depth if depth >= skipped_depth else 0
+        elif skipped_depth:
+            continue
+        elif word in _NOT_TEXT:
+            skipped_depth = depth
+        elif code:
+            pieces += [_decoded(bytes(run), code_page), chr(int(code) % 0x10000)]
+            run.clear()
+        else:
+            run += b" " if word in _GAPS else text or bytes.fromhex(escape.decode())
+    return "".join(pieces) + _decoded(bytes(run), code_page)

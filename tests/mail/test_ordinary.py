@@ -78,7 +78,7 @@ def winmail(kind, number, value):
     return b"\x78\x9f\x3e\x22\x01\0" + code_page + attribute + b"\0\0"
 
 
-RTF = rb"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0 Arial;}}\b \'ef\'f0\'e8\'e7\b0 \par}"
+RTF = rb"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0 Arial;}}{\*\note no}\b \'ef\'f0\u1080?\'e7\b0 \par}"
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,12 @@ def test_each_form_of_body_in_winmail(file):
     assert words(attached("winmail.dat", file)) == {"see", "file", "приз"}
     for end in range(len(file)):
         assert {"see", "file"} <= words(attached("winmail.dat", file[:end]))
+
+
+def test_compressed_rich_text_that_is_cut_off_gives_its_opening():
+    packed = compress(b"{\\rtf1 prize " + b"word " * 20 + b"}")
+    for end in range(len(packed) - 12, len(packed)):
+        assert "prize" in words(attached("winmail.dat", winmail(0x102, 0x1009, packed[:end])))
 
 
 def test_a_signed_message_that_was_written_as_a_stream_or_is_cut_off():
