@@ -19,7 +19,6 @@ SENDER_PREFIXES = tuple(
     b"subject: to: zone:".split()
 )
 
-HIDDEN_ALONE = "hidden_alone"
 _COLON = ord(":")
 
 

@@ -1,1 +1,0 @@
-from nbspam.tokenizers.grams import BUCKETS as BUCKETS
