@@ -28,8 +28,8 @@ COMPARISONS = [
     ("cold filter", "import click"),
     ("cold filter", "bogofilter, one message"),
     ("learn", "cold filter"),
-    ("tune-k, 20 values", "train -k 1"),
-    ("train --refine", "train"),
+    ("tune-k, 20 values", "train --no-refine -k 1"),
+    ("train --no-refine", "train"),
 ]
 
 
@@ -64,11 +64,12 @@ class Bench:
 
     def bulk_round(self) -> None:
         """The other jobs on the whole corpus, once."""
+        plain = [NBSPAM, "train", self.train, "--no-refine"]
         other = ["-m", self.scratch / "other.joblib"]
         self._record(
             {
-                "train --refine": lambda: run([NBSPAM, "train", self.train, "--refine", *other]),
-                "train -k 1": lambda: run([NBSPAM, "train", self.train, "-k", 1, *other]),
+                "train --no-refine": lambda: run([*plain, *other]),
+                "train --no-refine -k 1": lambda: run([*plain, "-k", 1, *other]),
                 "tune-k, 20 values": lambda: run([NBSPAM, "tune-k", self.train, "-k", TWENTY_KS]),
             }
         )

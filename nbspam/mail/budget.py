@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 STEPS = 300_000
 
-_patience = ContextVar("patience", default=STEPS)
+_allowed_steps = ContextVar("allowed steps", default=STEPS)
 
 
 # Neither of these is an `Exception`, so that they get past code that forgives any error.
@@ -17,19 +17,19 @@ class Spent(BaseException):
     """The message has used all its steps."""
 
 
-class _Impatient(BaseException):
-    pass
+class _BrokenOff(BaseException):
+    """The message needs more steps than `within` allows."""
 
 
 def within(steps: int, job: Callable[[], None]) -> bool:
     """Do a job, but break it off and return False if a message in it needs more steps."""
-    token = _patience.set(steps)
+    token = _allowed_steps.set(steps)
     try:
         job()
-    except _Impatient:
+    except _BrokenOff:
         return False
     finally:
-        _patience.reset(token)
+        _allowed_steps.reset(token)
     return True
 
 
@@ -38,12 +38,10 @@ class Budget:
 
     def __init__(self) -> None:
         self._used = 0
-        self._limit = _patience.get()
-        # Only `within` stops for work that must be done in any case, such as splitting words.
-        self.is_hurried = self._limit < STEPS
+        self._limit = _allowed_steps.get()
 
     def spend(self, steps: int) -> None:
         """Call this before the work, or after a small piece of it."""
         self._used += steps
         if self._used > self._limit:
-            raise _Impatient if self.is_hurried else Spent
+            raise _BrokenOff if self._limit < STEPS else Spent

@@ -14,7 +14,7 @@ from nbspam.mail.parts import PartText
 
 MAX_PAGES = 3
 _MAX_STREAM_BYTES = 512 << 10
-_STEPS_TO_START = 30_000  # more than a server's patience, as pypdf is slow to import
+_STEPS_TO_START = 30_000  # so that a server leaves it to a thread, as pypdf is slow to import
 _LINES_IN_A_STEP = 3
 _BYTES_IN_A_STEP = 200
 _LINES_AT_ONCE = 3000
