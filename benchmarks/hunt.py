@@ -24,10 +24,8 @@ _MARKUP = r"""
     > | < | </b> | </a> | </p> | <table> | <td> | <select> | <svg> | <li> | <form> | <template>
     <!-- | ␣a# | <p␣hidden>w# | <p␣style=color:###>w# | <p␣style=--v#:a> | <font␣color=#>
     <p␣class=c#>x | " | ' | <b␣style=" | <p␣style=opacity:0>w# | <p␣style=mso-hide:all>w#
-    <body␣a#> | &amp | &#1; | <textarea> | <style> | </style> | *, | *{color:red} | p#{opacity:0}
-    .c#␣p{color:red} | div␣ | *~ | { | } | ( | [ | [class*="aaaaaa#"i]{color:red}
-    [href*=aa#]{opacity:0} | :nth-child(#){top:0} | :is( | .a | /* | ; | @media(width<#px){
-    *{--v#:var(--v)} | margin:#px; | transform:scale(#) | background:a␣ | \61 | <script>
+    <body␣a#> | &amp | &#1; | <textarea> | <style> | </style> | .c#{opacity:0} | { | } | @media{
+    <title> | ␣href= | &# | 0 | <script>
     location= | "aHR0cDovL2E#AAAAAAAAAAAAAAAA" | %41 | "+ | <meta␣ | ␣onload= | content=
 """
 _TEXT = """

@@ -72,13 +72,16 @@ def main() -> None:
         ]
         rows, base = [], {}
         for command, copies, form, inputs, model in jobs:
+            if command == "train":  # or it would read the model that it replaces
+                for file in folder.glob(f"{model.stem}.*"):
+                    file.unlink()
             cost = run([NBSPAM, command, *inputs, "-m", model])
-            ratio = cost.wall / base.setdefault(command, cost.wall)
+            ratio = cost.cpu / base.setdefault(command, cost.cpu)
             size = [f"{copies * len(entries):,}", f"{nbspam.load(model).info().tokens:,}"]
             rows.append(
-                [command, form, *size, f"{ratio:.1f}", f"{cost.wall:.0f}", f"{cost.memory:.0f}"]
+                [command, form, *size, f"{ratio:.1f}", f"{cost.cpu:.0f}", f"{cost.memory:.0f}"]
             )
-    header = ["Work", "From", "Messages", "Tokens", "Time ratio", "Seconds", "Peak MB"]
+    header = ["Work", "From", "Messages", "Tokens", "CPU ratio", "CPU seconds", "Peak MB"]
     common.print_table("Scale", header, rows)
 
 
