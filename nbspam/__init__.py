@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from nbspam.training.splits import Splitting as Splitting
     from nbspam.verdict.scoring import Result as Result
 
-__version__ = "1.2.0"
+__version__ = "2.0.0"
 
 # Each name is imported on first use, so that classifying does not wait for numpy.
 _HOMES = {

@@ -1,6 +1,7 @@
 """Find the mail that is most likely to be under the wrong label."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbspam.api import corpus, teaching
@@ -24,7 +25,7 @@ _Message = tuple[bytes, str, Heading]  # identity, source and heading
 _Judged = tuple[float, str, _Message]  # with its log odds and label
 
 
-class Suspect(NamedTuple):
+class AuditRow(NamedTuple):
     """`score` is the probability of spam or, if no label is spam, that the label is wrong."""
 
     id: str  # for `learn_id` and `forget_id`
@@ -36,16 +37,14 @@ class Suspect(NamedTuple):
     date: str | None
 
 
-class _Audit(NamedTuple):
-    rows: list[Suspect]
-    messages: int
+@dataclass
+class Audit:
+    """The messages that look least like their label."""
+
+    rows: list[AuditRow]  # the worst first
+    messages: int  # how many were looked at
     notes: list[str]
-
-
-class Audit(_Audit):
-    """The worst first, and how many messages were looked at. It unpacks as those and its notes."""
-
-    set_aside: Sequence[Suspect] = ()  # every implied lesson that is not counted, the worst first
+    set_aside: list[AuditRow]  # every implied lesson that is not counted, the worst first
 
 
 def audit(
@@ -61,7 +60,7 @@ def audit(
     Without `inputs`, audit the journal of the model at `path`. With `top=None`, list everything.
     """
     if top is not None and top < 1:
-        raise UsageError("--top must be 1 or more")
+        raise UsageError(f"--top cannot be {top}", "give 1 or more")
     log = ReadLog()
     if inputs is None:
         matrix, messages, aside = _in_journal(reading.model_path(path), jobs, progress)
@@ -69,22 +68,20 @@ def audit(
         (matrix, messages), aside = _in_mail(inputs, log, jobs, progress), []
     labels = [matrix.labels[y] for y in matrix.y.tolist()]
     judged = [*zip(held_out_scores(matrix, jobs).tolist(), labels, messages, strict=True), *aside]
-    rows: dict[tuple[str, str], Suspect] = {}  # copies are listed once
+    rows: dict[tuple[str, str], AuditRow] = {}  # copies are listed once
     for row in _worst_first(judged):
         if len(rows) == top:
             break
         rows.setdefault((row.id, row.label), row)
-    found = Audit(list(rows.values()), len(judged), log.notes())
-    found.set_aside = list(_worst_first(aside))
-    return found
+    return Audit(list(rows.values()), len(judged), log.notes(), list(_worst_first(aside)))
 
 
-def _worst_first(judged: list[_Judged]) -> Iterator[Suspect]:
+def _worst_first(judged: list[_Judged]) -> Iterator[AuditRow]:
     for log_odds, label, (identity, source, heading) in sorted(
         judged, key=lambda each: each[0] if each[1] == SPAM else -each[0]
     ):
         shown = heading.sender, heading.subject, heading.as_json()["date"]
-        yield Suspect(teaching.id_of(identity), source, label, probability(log_odds), *shown)
+        yield AuditRow(teaching.id_of(identity), source, label, probability(log_odds), *shown)
 
 
 def _in_journal(
@@ -94,7 +91,7 @@ def _in_journal(
     model = reading.load(path)
     with pairing.snapshot(path, model) as journal:
         if not (lessons := journal.lessons(COUNTED)):
-            raise BadDataError(f"{journal.path} holds no mail; name the mail to audit")
+            raise BadDataError(f"{journal.path} holds no mail", "name the mail to audit")
         matrix = corpus.from_journal(journal, lessons, False, jobs, progress)
         scorer = Scorer(model)
         aside = [

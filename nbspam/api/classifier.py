@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Self
 
-from nbspam import labels
+from nbspam import entries, labels
 from nbspam.api.tokens import for_each
 from nbspam.errors import MissingInputError, UsageError
 from nbspam.mail.message import ParsedMessage
@@ -49,6 +49,7 @@ class Classifier:
         self.notes: list[str] = []  # for the user, on a journal that is not as it should be
         self.journal: Journal | None = None  # opened by `edit`, or when first needed
         self.layer: Layer | None = None  # a user's, which then takes all that is taught
+        self.forgotten: list[Record] = []  # to take out of backups and layers too, on saving
         self._path = path
         self._journal_is_chosen = False
         self._cutoffs = self.model.cutoffs
@@ -60,6 +61,10 @@ class Classifier:
         classifier = cls(model, path)
         classifier.journal, classifier._journal_is_chosen = journal, True
         return classifier
+
+    def leave_journal(self) -> None:
+        """Its journal is about to be closed. From here on it is as one from `load`."""
+        self.journal, self._journal_is_chosen = None, False
 
     def with_layer(self, layer: "Layer") -> Self:
         """The same model as one user sees it."""
@@ -77,6 +82,13 @@ class Classifier:
         """The score from which a message is spam."""
         return self._cutoffs.spam
 
+    @property
+    def refit_due(self) -> bool:
+        """Whether so much has been taught since the last fit that a refit would help."""
+        from nbspam.api.summary import is_due
+
+        return not self.layer and is_due(self.model)
+
     def classify(self, message: Content | ParsedMessage) -> Result:
         """The verdict on one message."""
         return self.classify_group([message])[0]
@@ -89,9 +101,13 @@ class Classifier:
         """
         tokenizer, with_grams = self.model.tokenizer, self.model.reads_grams
         parsed = list(map(tokenizer.parse, messages))
-        features = tokenizer.read_all(parsed, with_grams, with_others=True)
+        features = tokenizer.read_all(parsed, with_grams)
         correct = [partial(self._correct, self._origin(each)) for each in parsed]
-        return list(map(self._scorer.classify, features, repeat(self._cutoffs), correct))
+        results = list(map(self._scorer.classify, features, repeat(self._cutoffs), correct))
+        if kinds := self.model.entries:
+            fields = [each.fields for each in parsed]
+            return list(map(partial(entries.applied, kinds), fields, results))
+        return results
 
     def judge(self, record: "Record") -> tuple[Result, bool]:
         """The verdict on a stored message, and whether a correction had a part in it."""
@@ -127,10 +143,17 @@ class Classifier:
 
     def explain(self, message: "Content | ParsedMessage | Record") -> "Explanation":
         """The terms that add up to a message's log odds."""
+        from nbspam.store.records import Record
         from nbspam.verdict.explanation import explain
 
+        if not isinstance(message, Record):
+            message = self.model.tokenizer.parse(message)
         features, origin = self._read(message)
-        return explain(self._scorer, features, self._cutoffs, partial(self._correct, origin))
+        found = explain(self._scorer, features, self._cutoffs, partial(self._correct, origin))
+        if isinstance(message, Record):
+            return found
+        result = entries.applied(self.model.entries, message.fields, found.result)
+        return found._replace(result=result)
 
     def info(self) -> "Summary":
         """What the model holds, and whether it is ready."""
@@ -141,7 +164,7 @@ class Classifier:
     def layer_info(self) -> "LayerSummary":
         """What the user has taught."""
         if not self.layer:
-            raise UsageError("this classifier is no user's; get one from load_user")
+            raise UsageError("this classifier is no user's", "get one from load_user")
         return self.layer.summary()
 
     def learn(self, message: Content, label: str, by: str = "api", source: str = "") -> "Outcome":
@@ -160,7 +183,7 @@ class Classifier:
 
         for batch in parallel.map_batches(list, items, _BATCH_MESSAGES, jobs=1):
             contents = [(item.content, item.source) for item in batch]
-            read = records.read_all(contents, self.model.tokenizer, to_judge=True)
+            read = records.read_all(contents, self.model.tokenizer)
             yield from self._teach([each for _, each in read], [it.label for it in batch], by)
 
     def learn_id(self, message_id: str, label: str, by: str = "api") -> "Outcome":
@@ -169,7 +192,7 @@ class Classifier:
 
         if not (record := self._record_with_id(message_id)):
             raise MissingInputError(
-                f"the model's journal has no message with {message_id}; name its file instead"
+                f"the model's journal has no message with {message_id}", "name its file instead"
             )
         [outcome] = self._teach([record], [label], by)
         if self.journal and judged.with_prefix(self.journal, record.identity):
@@ -181,12 +204,27 @@ class Classifier:
         """Take a message out of the counts and the journal. False if it was not in them."""
         from nbspam.store import records
 
-        return self._forget(records.read(_unwrapped(message), self.model.tokenizer)[1], by)
+        return self.forget_record(records.read(_unwrapped(message), self.model.tokenizer)[1], by)
 
     def forget_id(self, message_id: str, by: str = "api") -> bool:
         """`forget`, for the message in the journal that `audit` or `sort` gave this id."""
         record = self._record_with_id(message_id)
-        return record is not None and self._forget(record, by)
+        return record is not None and self.forget_record(record, by)
+
+    def forget_record(self, record: "Record", by: str = "api") -> bool:
+        """`forget`, for a message that has been read already."""
+        from nbspam.api import teaching
+
+        if self.layer:
+            found = self.layer.forget(record.identity)
+        else:
+            journal = self._writable_journal()
+            if journal and (copies := journal.copies(record.identity)):
+                record = journal.record(copies[0])  # with the tokens that were counted
+            found = teaching.forget(self.model, journal, record, by)
+            self.forgotten.append(record)
+        self._note_change(found)
+        return found
 
     def holds(self, message: Content) -> bool:
         """Whether the model was trained on a message, or has learned it."""
@@ -218,7 +256,10 @@ class Classifier:
 
     def save_as(self, replacement: "Replacement") -> list[str]:
         """`save`, to a place that was checked earlier. Returns notes on the backup."""
-        return replacement.save(self.model, self._writable_journal())
+        from nbspam.api.editing import forget_elsewhere
+
+        notes = replacement.save(self.model, self._writable_journal())
+        return notes + forget_elsewhere(replacement.path, self.forgotten)
 
     def _writable_journal(self) -> "Journal | None":
         """Outside `edit` it is a private copy, so that no file changes until `save`."""
@@ -233,14 +274,18 @@ class Classifier:
 
     def _check_is_site(self) -> None:
         if self.layer:
-            raise UsageError("that works on the site's model alone; leave out the user")
+            raise UsageError("that works on the site's model alone", "leave out the user")
 
     def _record_with_id(self, message_id: str) -> "Record | None":
         from nbspam.api import teaching
+
+        return teaching.record_with_id(self._needed_journal(), message_id)
+
+    def _needed_journal(self) -> "Journal":
         from nbspam.store import pairing
 
         if journal := self._writable_journal():
-            return teaching.record_with_id(journal, message_id)
+            return journal
         raise pairing.no_journal(self._path or "the model")
 
     def _teach(self, records: "list[Record]", names: list[str], by: str) -> "list[Outcome]":
@@ -248,6 +293,10 @@ class Classifier:
 
         names = [labels.checked(name, "learn") for name in names]
         if self.layer:
+            from nbspam.store import layers
+
+            if self._path:  # so that `forget` on the model finds this layer too
+                layers.note_folder(self._path, os.path.dirname(self.layer.path))
             outcomes = list(map(partial(self.layer.teach, site=self._scorer), records, names))
             self.changed |= set(outcomes) != {"known"}
             return outcomes
@@ -259,16 +308,6 @@ class Classifier:
         self._note_change(set(outcomes) != {"known"} or self.model.corrections is not before)
         return outcomes
 
-    def _forget(self, record: "Record", by: str) -> bool:
-        from nbspam.api import teaching
-
-        if self.layer:
-            found = self.layer.forget(record.identity)
-        else:
-            found = teaching.forget(self.model, self._writable_journal(), record, by)
-        self._note_change(found)
-        return found
-
     def _said(self, record: "Record") -> "Said":
         from nbspam.store.lessons import Said
 
@@ -278,9 +317,9 @@ class Classifier:
         from nbspam.store import records
 
         if isinstance(message, records.Record):
-            return records.readings(message), Origin.decode(message.origin)
+            return records.unpack(message.packed), Origin.decode(message.origin)
         parsed = self.model.tokenizer.parse(message)
-        return self.model.tokenizer.readings(parsed), self._origin(parsed)
+        return self.model.tokenizer.features(parsed), self._origin(parsed)
 
     def _origin(self, message: ParsedMessage) -> Origin:
         return origin_of(message.fields) if self.model.corrections or self.layer else Origin()
@@ -325,28 +364,13 @@ def load(
     return classifier
 
 
-@contextmanager
-def edit(path: StrPath | None = None, create: bool = False) -> Iterator[Classifier]:
-    """Change a saved model under the writers' lock. It is saved if the block ends well."""
-    from nbspam.api import teaching
-    from nbspam.store import pairing, writing
+def edit(
+    path: StrPath | None = None, create: bool = False, *, journal: "Journal | None" = None
+) -> AbstractContextManager[Classifier]:
+    """Change a saved model under the writers' lock. It is saved if the block ends well.
 
-    path = reading.model_path(path)
-    if not create:
-        reading.check_exists(path)  # before any folder is made for the lock
-    with writing.locked(path) as draft:
-        exists, had_journal = os.path.exists(path), pairing.is_there(path)
-        model = reading.load(path) if exists else Model()
-        saved_entry = model.journal.last_entry
-        notes: list[str] = []
-        with teaching.journal_for_edit(path, model, exists, notes) as journal:
-            classifier = Classifier.with_journal(model, journal, path)
-            classifier.notes = notes
-            try:
-                yield classifier
-            finally:  # from here on it is as one from `load`
-                classifier.journal, classifier._journal_is_chosen = None, False
-            if classifier.changed or model.journal.last_entry != saved_entry:
-                pairing.save(model, journal, draft)
-            elif journal and (exists or had_journal):
-                pairing.finish(journal)
+    A caller that has the model's `journal` open, and has changed it, saves time by giving it.
+    """
+    from nbspam.api.editing import editing
+
+    return editing(reading.model_path(path), create, journal)

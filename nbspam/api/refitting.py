@@ -3,8 +3,10 @@
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from nbspam import learning
 from nbspam.api import summary, teaching
@@ -16,7 +18,7 @@ from nbspam.store import pairing, reading, replacing, writing
 from nbspam.store.format import DamagedModelError
 from nbspam.store.journal import COUNTED, SECONDS_PER_DAY, Journal
 from nbspam.store.lessons import Lesson
-from nbspam.verdict.model import Choices, JournalPlace, Model
+from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge
 
 # A refit that is not due should not wait for numpy.
@@ -27,21 +29,20 @@ if TYPE_CHECKING:
     from nbspam.training.metrics import Rate
 
 
-class _Refit(NamedTuple):
+@dataclass
+class Refit:
+    """The model as saved, and what became of the old one."""
+
     classifier: Classifier
     notes: list[str]
     expected: "dict[str, Rate] | None"  # ham_lost, spam_caught and unsure, on held-out mail
     expired: int  # messages dropped
     backup: str | None
     inputs: list[InputCount]  # how many messages each teacher gave
-
-
-class Refit(_Refit):
-    """The model as saved, and what became of the old one. It unpacks as the fields above."""
-
-    set_aside: int = 0  # implied lessons that are disputed, and so are not counted
-    held_back: Sequence[str] = ()  # folders that are mostly spam, as the lessons' sources
-    held_out: "Forecast | None" = None  # for what to expect of other cut-offs
+    set_aside: int  # implied lessons that are disputed, and so are not counted
+    held_back: list[str]  # folders that are mostly spam, as the lessons' sources
+    look_wrong: int  # counted lessons that a model which has not seen them is sure are wrong
+    held_out: "Forecast | None"  # for what to expect of other cut-offs
 
 
 def refit(
@@ -53,36 +54,91 @@ def refit(
     jobs: int | None = None,
     progress: "Progress | None" = None,
 ) -> Refit | None:
-    """Choose k, calibrate and refine again, and save. None if `if_due` and it is not.
+    """Choose k, calibrate and refine again, and save. `expire` is an age in days.
 
-    `expire` is an age in days. Without `refine`, the model stays as plain or refined as it was.
+    With `if_due` it gives None if a refit is not due, or if another such refit is under way.
     """
     if expire is not None and not expire >= 0:
-        raise UsageError("--expire is a number of days, 0 or more")
+        raise UsageError(f"--expire cannot be {expire}", "give a number of days, 0 or more")
     path = reading.model_path(path)
-    old = _model_if_any(path)
-    if if_due and old:
-        with pairing.open_journal(path, old) as journal:
-            if not summary.is_due_by(journal, old):
+    with ExitStack() as stack:
+        if if_due and os.path.exists(path):
+            try:
+                stack.enter_context(writing.lock(reading.hidden_path(path, "refit"), "", wait=0))
+            except TryAgainError:
                 return None
+            if old := _model_if_any(path):
+                with pairing.open_journal(path, old) as journal:
+                    if not summary.is_due(old, journal):
+                        return None
+        return _refit(path, expire, refine, jobs, progress)
+
+
+def refit_in_background(path: str, note: Callable[[str], None] | None = None) -> bool:
+    """Start `refit --if-due` as a process that outlives this one. False if that is turned off.
+
+    `note` is given each of its remarks, on another thread.
+    """
+    import subprocess
+    import sys
+    import threading
+
+    if os.environ.get("NBSPAM_NO_REFIT", "0") not in ("", "0"):
+        return False
+    # It gets none of our streams, since a mail server waits until its hook's are closed.
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "nbspam", "refit", "--if-due", "--jobs=1", f"--model={path}"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE if note else subprocess.DEVNULL,
+        start_new_session=True,
+        errors="replace",
+    )
+
+    def wait() -> None:
+        for line in (process.communicate()[1] or "").splitlines():
+            if note:
+                note(line)
+
+    threading.Thread(target=wait, daemon=True).start()
+    return True
+
+
+def _refit(
+    path: str,
+    expire: float | None,
+    refine: bool | None,
+    jobs: int | None,
+    progress: "Progress | None",
+) -> Refit:
+    old = _model_if_any(path)
     with pairing.snapshot(path, old) as snapshot:
-        choices = _choices(old, snapshot)
+        choices = snapshot.choices
         choices = choices if refine is None else choices._replace(refine=refine)
         lessons = snapshot.lessons()
         too_old = set() if expire is None else _too_old(lessons, expire)
         kept = [lesson for lesson in lessons if lesson.entry not in too_old]
         expired = [lesson for lesson in lessons if lesson.entry in too_old]
-        notes = _unjournalled(old, snapshot)
+        strayed = bool(old and pairing.has_strayed(old, snapshot))
         del old
-        fitted, kept, held_back = _fit(snapshot, kept, choices, refine, jobs, progress)
-        dropped, backup = _install(path, fitted.model, snapshot, kept, held_back, expired)
+        fitted, kept, held_back = _fit(snapshot, kept, choices, jobs, progress)
+        dropped, backup = _install(path, fitted, snapshot, kept, held_back, expired)
+    notes = fitted.notes + summary.on_wrong_lessons(fitted.look_wrong)
+    if strayed:
+        notes.append("The old model did not hold the same mail as its journal, which was followed.")
     taught = Counter((lesson.teacher, lesson.label) for lesson in kept if not lesson.aside)
-    inputs = [InputCount(*key, messages) for key, messages in sorted(taught.items())]
-    classifier = Classifier(fitted.model, os.path.abspath(path))
-    done = Refit(classifier, fitted.notes + notes, fitted.expected, dropped, backup, inputs)
-    done.set_aside, done.held_back = len(kept) - taught.total(), held_back
-    done.held_out = fitted.held_out
-    return done
+    return Refit(
+        classifier=Classifier(fitted.model, os.path.abspath(path)),
+        notes=notes,
+        expected=fitted.expected,
+        expired=dropped,
+        backup=backup,
+        inputs=[InputCount(*key, messages) for key, messages in sorted(taught.items())],
+        set_aside=len(kept) - taught.total(),
+        held_back=held_back,
+        look_wrong=fitted.look_wrong,
+        held_out=fitted.held_out,
+    )
 
 
 def _model_if_any(path: str) -> Model | None:
@@ -96,10 +152,6 @@ def _model_if_any(path: str) -> Model | None:
         if has_journal and replacing.was_a_model(path):
             return None
         raise
-
-
-def _choices(model: Model | None, journal: Journal) -> Choices:
-    return model.choices if model and model.journal.id == journal.get("id") else journal.choices
 
 
 def _too_old(lessons: list[Lesson], days: float) -> set[int]:
@@ -126,17 +178,10 @@ def _age_counts_from(lesson: Lesson) -> float:
     return min(sent.timestamp(), lesson.time) if sent else lesson.time
 
 
-def _unjournalled(model: Model | None, journal: Journal) -> list[str]:
-    if not model or pairing.can_catch_up(model, journal):
-        return []
-    return ["The old model did not hold the same mail as its journal. The journal was followed."]
-
-
 def _fit(
     journal: Journal,
     lessons: list[Lesson],
     choices: Choices,
-    refine: bool | None,
     jobs: int | None,
     progress: "Progress | None",
 ) -> "tuple[Fitted, list[Lesson], list[str]]":
@@ -145,12 +190,11 @@ def _fit(
     from nbspam.training import doubt, fitting
 
     names = {lesson.label for lesson in lessons}
-    if len(names) < 2 or (SPAM not in names and (choices.refine or choices.max_ham_loss)):
-        if refine and len(names) > 1:
-            raise UsageError("--refine needs a label named spam; leave it out")
+    if len(names) < 2 or (SPAM not in names and choices.max_ham_loss):
         raise BadDataError(
             f"{journal.path} holds {'only ' + ', '.join(sorted(names)) if names else 'no mail'}, "
-            "which is too little to fit; teach it both spam and ham with nbspam learn"
+            "which is too little to fit",
+            "teach it both spam and ham with nbspam learn",
         )
     matrix = corpus.from_journal(journal, lessons, choices.refine, jobs, progress)
     held_back = []
@@ -171,35 +215,42 @@ def _fit(
 
 def _install(
     path: str,
-    model: Model,
+    fitted: "Fitted",
     snapshot: Journal,
     kept: list[Lesson],
     held_back: list[str],
     expired: list[Lesson],
 ) -> tuple[int, str | None]:
     """Apply what was taught during the fit, and save. Returns how many expired, and the backup."""
+    model = fitted.model
     with writing.locked(path) as draft:
         old = _model_if_any(path)
         with pairing.for_writing(path, old, model.tokenizer) as journal:
-            if journal.get("id") != snapshot.get("id"):
+            if any(journal.get(name) != snapshot.get(name) for name in ("id", "training")):
                 raise TryAgainError(f"{path} was trained anew during the refit, and is left so")
             standing = {lesson.entry for lesson in journal.lessons()}
-            # The journal may have erased what was forgotten meanwhile, and the snapshot has not.
+            # The journal has erased what was forgotten meanwhile, and the snapshot has not.
             ended = [each for each in kept if each.entry not in standing and not each.aside]
-            begun = journal.lessons(f"entry > ? AND {COUNTED}", [snapshot.last_entry])
+            seen = {each.entry for each in kept + expired}
+            begun = [each for each in journal.lessons(COUNTED) if each.entry not in seen]
             teaching.count(model, journal, begun, +1)
             teaching.count(model, snapshot, ended, -1)
             teaching.correct(model, journal, begun)
-            _keep_pruning(model, _choices(old, journal))
+            _keep_pruning(model, journal.choices)
             _check_as_ready(path, old, model)
+            # A model that a killed `forget` left behind must not live on as the backup.
+            is_stale = old and old.journal.revision != journal.revision
+            is_kept = os.path.exists(path) and not (is_stale and journal.get("needs_vacuum"))
+            backup = reading.backup_path(path, "refit") if is_kept else None
             taught_meanwhile = journal.last_entry - snapshot.last_entry
             dropped = [lesson for lesson in expired if lesson.entry in standing]
-            journal.drop(dropped)
+            journal.erase(dropped)
             journal.reconsider({each.entry: bool(each.aside) for each in kept}, held_back)
-            fitted_entry = journal.last_entry - taught_meanwhile
-            model.journal = JournalPlace(journal.get("id"), journal.last_entry, fitted_entry)
-            backup = replacing.backup_path(path, "refit") if os.path.exists(path) else None
+            journal.set(look_wrong=fitted.look_wrong)
+            model.journal = teaching.place_in(journal, journal.last_entry - taught_meanwhile)
+            model.entries = journal.entries
             pairing.save(model, journal, draft, backup)
+            journal.compact()
     return len(dropped), backup
 
 
@@ -214,5 +265,6 @@ def _check_as_ready(path: str, old: Model | None, new: Model) -> None:
     if old and can_judge(old.counts.messages) and not can_judge(new.counts.messages):
         raise BadDataError(
             f"{path} is ready, and a refit would not be: its journal has fewer than "
-            f"{LEAST_MESSAGES} messages of a label; it is left as it was, so teach it more"
+            f"{LEAST_MESSAGES} messages of a label",
+            "it is left as it was, so teach it more",
         )

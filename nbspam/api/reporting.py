@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbspam.api.classifier import StrPath
@@ -22,7 +22,7 @@ _BY_TEACHER = """
 """
 
 
-class Teaching(NamedTuple):
+class ReportRow(NamedTuple):
     """What one teacher taught under one label. The last three are what the model had said."""
 
     by: str
@@ -34,11 +34,14 @@ class Teaching(NamedTuple):
     wrong: int
 
 
-class _Report(NamedTuple):
+@dataclass
+class Report:
+    """`right`, `unsure` and `wrong` are of counted lessons that a ready model was taught."""
+
     days: float | None
     messages: dict[str, int]  # held now, whenever they were taught
     taught: dict[str, int]
-    rows: list[Teaching]
+    rows: list[ReportRow]
     forgotten: int
     right: int
     unsure: int
@@ -46,30 +49,25 @@ class _Report(NamedTuple):
     moved: int  # to Junk, by `sort`
     rescued: int  # from Junk, by the user
     restored: int  # by `sort --undo`
-
-
-class Report(_Report):
-    """`right`, `unsure` and `wrong` are of counted lessons that a ready model was taught."""
-
-    set_aside: int = 0  # now: implied lessons that are disputed, and so are not counted
-    held_back: Sequence[str] = ()  # folders that are mostly spam
+    set_aside: int  # now: implied lessons that are disputed, and so are not counted
+    held_back: list[str]  # folders that are mostly spam
 
 
 def report(path: StrPath | None = None, days: float | None = None) -> Report:
     """Sum up the last `days` of a model's journal, or all of it."""
     if days is not None and not 0 <= days < float("inf"):
-        raise UsageError("--days is a number of days, 0 or more")
+        raise UsageError(f"--days cannot be {days}", "give a number of days, 0 or more")
     since = 0.0 if days is None else time.time() - days * SECONDS_PER_DAY
     path = reading.model_path(path)
     with pairing.open_journal(path, reading.load(path)) as journal:
         rows = [
-            Teaching(by, label, *map(int, counts))
+            ReportRow(by, label, *map(int, counts))
             for by, label, *counts in journal.execute(_BY_TEACHER, [UNSURE, since])
         ]
         taught: Counter[str] = Counter()
         for row in rows:
             taught[row.label] += row.taught
-        found = Report(
+        return Report(
             days,
             journal.messages(),
             dict(sorted(taught.items())),
@@ -78,7 +76,7 @@ def report(path: StrPath | None = None, days: float | None = None) -> Report:
             sum(row.right for row in rows),
             sum(row.unsure for row in rows),
             sum(row.wrong for row in rows),
-            *(journal.value(_MOVES, [action, since]) for action in _SORT_ACTIONS),
+            **{action: journal.value(_MOVES, [action, since]) for action in _SORT_ACTIONS},
+            set_aside=len(journal.set_aside()),
+            held_back=journal.held_back,
         )
-        found.set_aside, found.held_back = len(journal.set_aside()), journal.held_back
-    return found

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam.labels import SPAM
-from nbspam.store.format import FORMAT
+from nbspam.store.format import VERSION
 from nbspam.verdict.model import Model
 from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge, is_refit_due
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nbspam.store.journal import Journal
 
 _LOPSIDED = 20
+_TOKENIZER = 2  # there is one now, and programs still read its number
 
 
 class Summary(NamedTuple):
@@ -44,8 +45,7 @@ def summarise(model: Model, due: bool | None = None, has_journal: bool | None = 
     added, removed = model.ledger.changes()
     ready = can_judge(model.counts.messages)
     if due is None:
-        new_spam = model.ledger.gain(SPAM)
-        due = _is_due(model, model.counts.messages, model.journal.last_entry, new_spam)
+        due = is_due(model)
     if has_journal is None:
         has_journal = bool(model.journal.id)
     return Summary(
@@ -61,29 +61,34 @@ def summarise(model: Model, due: bool | None = None, has_journal: bool | None = 
         removed,
         model.pruned,
         _warnings(model, ready, 0 if has_journal else added + removed, due),
-        model.tokenizer.version,
+        _TOKENIZER,
         due,
         model.tokenizer.words_only,
-        model.file_format or FORMAT,
+        model.file_format or VERSION,
     )
 
 
-def is_due_by(journal: "Journal", model: Model) -> bool:
-    """Whether a refit would help."""
-    from nbspam.store.pairing import can_catch_up
+def is_due(model: Model, journal: "Journal | None" = None) -> bool:
+    """Whether a refit would help. The journal tells of lessons that the model has yet to count."""
+    messages, last_entry = model.counts.messages, model.journal.last_entry
+    new_spam = model.ledger.gain(SPAM)
+    if journal:
+        from nbspam.store.pairing import has_strayed
 
-    if not can_catch_up(model, journal):
-        return True
-    new_spam = journal.lessons("entry > ? AND label = ?", [model.journal.fitted_entry, SPAM])
-    return _is_due(model, journal.messages(), journal.last_entry, len(new_spam))
+        if has_strayed(model, journal):
+            return True
+        messages, last_entry = journal.messages(), journal.last_entry
+        new_spam += messages.get(SPAM, 0) - model.counts.messages.get(SPAM, 0)
+    fitted_entry = model.journal.fitted_entry
+    was_fitted = bool(fitted_entry and (model.calibrated or not messages.get(SPAM)))
+    changes = last_entry - fitted_entry
+    return bool(model.journal.id) and is_refit_due(messages, changes, new_spam, was_fitted)
 
 
-def _is_due(model: Model, messages: dict[str, int], last_entry: int, new_spam: int) -> bool:
-    place = model.journal
-    if not place.id or place.last_entry < 0:  # it has no journal, or is out of step with it
-        return bool(place.id)
-    was_fitted = bool(model.calibrated if messages.get(SPAM) else place.fitted_entry)
-    return is_refit_due(messages, last_entry - place.fitted_entry, new_spam, was_fitted)
+def on_wrong_lessons(count: int) -> list[str]:
+    """A remark on the lessons that a refit found to look wrong, if there are any."""
+    lessons = "1 lesson looks" if count == 1 else f"{count:,} lessons look"
+    return [f"{lessons} wrong, by the last refit: nbspam audit lists the worst."] * bool(count)
 
 
 def _warnings(model: Model, ready: bool, unrecorded_changes: int, due: bool) -> list[str]:

@@ -1,10 +1,11 @@
 """Labelled mail to a model and its journal."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from nbspam.api import advice, corpus
+from nbspam.api import advice, corpus, teaching
 from nbspam.api.classifier import Classifier
 from nbspam.api.corpus import Progress
 from nbspam.errors import BadDataError
@@ -16,38 +17,30 @@ from nbspam.training import fitting, sweep
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Row
-from nbspam.verdict.model import Choices, JournalPlace
+from nbspam.verdict.model import Choices
+
+Pruning = tuple[int | None, int | None]  # as for `Classifier.prune`
 
 
-class _Pair(NamedTuple):
+@dataclass
+class Training:
+    """A model fitted on all the mail given, not yet saved, and how that went."""
+
     classifier: Classifier
     notes: list[str]
+    expected: dict[str, Rate] | None  # ham_lost, spam_caught and unsure, on held-out mail
+    inputs: Sequence[InputCount]
 
 
-class Training(_Pair):
-    """A model fitted on all the mail given, not yet saved, and remarks for the user.
-
-    It unpacks as those two. The other attributes say how it went.
-    """
-
-    expected: dict[str, Rate] | None = None  # ham_lost, spam_caught and unsure, on held-out mail
-    inputs: Sequence[InputCount] = ()
-
-
+@dataclass
 class Tuning:
-    """A row for each k tried, and a model with the best, which is fitted when first asked for.
+    """A row for each k tried, and a model with the best, which is fitted when first asked for."""
 
-    It unpacks as `_fields`.
-    """
-
-    _fields = ("classifier", "rows", "best", "test", "notes")
-
-    def __init__(self, found: fitting.Sweep, notes: list[str], fit: Callable[[], Training]) -> None:
-        self.rows: list[Row] = found.rows
-        self.best: Row = found.best
-        self.test: Row | None = found.test  # the winner on the test part, if one was held back
-        self.notes = notes
-        self._fit = fit
+    rows: list[Row]
+    best: Row
+    test: Row | None  # the winner on the test part, if one was held back
+    notes: list[str]
+    _fit: Callable[[], Training] = field(repr=False, compare=False)
 
     @cached_property
     def training(self) -> Training:
@@ -61,41 +54,31 @@ class Tuning:
         """The model of all the mail."""
         return self.training.classifier
 
-    def _asdict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._fields}
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._asdict().values())
-
-    def __len__(self) -> int:
-        return len(self._fields)
-
-    def __getitem__(self, at: int | slice) -> Any:
-        return getattr(self, self._fields[at]) if isinstance(at, int) else tuple(self)[at]
-
     def __getstate__(self) -> dict[str, Any]:
         return {"training": self.training, **vars(self)}
-
-    def __repr__(self) -> str:
-        return f"Tuning(best={self.best}, test={self.test}, notes={self.notes})"
 
 
 def train(
     inputs: Data,
     k: float | None = None,
     *,
-    refine: bool = False,
+    refine: bool | None = None,
     ham_cutoff: float | None = None,
     spam_cutoff: float | None = None,
     max_ham_loss: float | None = None,
     words_only: bool = False,
     journal: bool = True,
     seed: int = 0,
+    pruning: Pruning = (None, None),
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Training:
-    """Fit a model. Without `k`, choose it as `tune_k` does by default."""
-    choices = Choices(k, refine, ham_cutoff, spam_cutoff, max_ham_loss, seed)
+    """Fit a model. Without `k`, choose it as `tune_k` does by default.
+
+    Unless `refine` says otherwise, the score is refined, but not for `words_only`.
+    """
+    refine = not words_only if refine is None else refine
+    choices = Choices(k, refine, ham_cutoff, spam_cutoff, max_ham_loss, seed, *pruning)
     fitting.check_choices(choices)
     mail = _Mail(inputs, Tokenizer(words_only=words_only), refine, journal, jobs, progress)
     return mail.fit(choices, mail.notes)
@@ -107,24 +90,26 @@ def tune_k(
     splitting: Splitting | None = None,
     *,
     metric: str = "log_loss",
-    refine: bool = False,
+    refine: bool | None = None,
     ham_cutoff: float | None = None,
     spam_cutoff: float | None = None,
     max_ham_loss: float | None = None,
     words_only: bool = False,
     journal: bool = True,
+    pruning: Pruning = (None, None),
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Tuning:
     """Tokenize once, and try each k on held-out mail. `train`'s options shape the model."""
     splitting, grid = splitting or Splitting(), list(grid)
-    choices = Choices(None, refine, ham_cutoff, spam_cutoff, max_ham_loss, splitting.seed)
+    refine = not words_only if refine is None else refine
+    choices = Choices(None, refine, ham_cutoff, spam_cutoff, max_ham_loss, splitting.seed, *pruning)
     fitting.check_choices(choices)
     fitting.check_sweep(grid, splitting, metric)
     mail = _Mail(inputs, Tokenizer(words_only=words_only), refine, journal, jobs, progress)
     found = fitting.tune(mail.matrix, grid, splitting, metric, jobs)
     fit = partial(mail.fit, choices._replace(k=found.best.k), [], found)
-    return Tuning(found, found.notes + mail.notes, fit)
+    return Tuning(found.rows, found.best, found.test, found.notes + mail.notes, fit)
 
 
 class _Mail:
@@ -146,8 +131,8 @@ class _Mail:
         self.matrix, dates = corpus.from_mail(items, tokenizer, keep, with_grams, jobs, progress)
         if len(self.matrix.labels) < 2:
             raise BadDataError(
-                f"training needs two labels, and all this mail is {self.matrix.labels[0]}; "
-                "give both --spam and --ham"
+                f"training needs two labels, and all this mail is {self.matrix.labels[0]}",
+                "give both --spam and --ham",
             )
         warnings, self._late_share = advice.on(self.matrix, dates)
         self.notes = [*self._log.notes(), *reading_advice.warnings(self._log), *warnings]
@@ -159,8 +144,7 @@ class _Mail:
             self.matrix, self._tokenizer, choices, self._jobs, found, self._late_share
         )
         if journal := self._journal:
-            last = journal.last_entry
-            fitted.model.journal = JournalPlace(journal.get("id"), last, last)
-        training = Training(Classifier.with_journal(fitted.model, journal), fitted.notes + notes)
-        training.expected, training.inputs = fitted.expected, self._log.counts
-        return training
+            journal.choices = choices
+            fitted.model.journal = teaching.place_in(journal, journal.last_entry)
+        classifier = Classifier.with_journal(fitted.model, journal)
+        return Training(classifier, fitted.notes + notes, fitted.expected, self._log.counts)

@@ -61,5 +61,5 @@ def _named(users: StrPath | None, user: str | None) -> tuple[StrPath, str] | Non
     if users is None and user is None:
         return None
     if users is None or user is None:
-        raise UsageError("--users DIR and --user NAME go together; give both, or neither")
+        raise UsageError("--users DIR and --user NAME go together", "give both, or neither")
     return users, user

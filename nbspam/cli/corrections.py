@@ -1,20 +1,25 @@
-"""What `learn` and `forget` share."""
+"""What `learn` and `forget` share: their options, and finding the models to change."""
 
 import os
 import pwd
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 
 import nbspam
 from nbspam.api import teaching
-from nbspam.cli import output
+from nbspam.api import users as personal
+from nbspam.cli import options, output, render
+from nbspam.cli import users as user_options
 from nbspam.errors import UsageError
 from nbspam.labels import HAM, SPAM
 from nbspam.sources import Item, ReadLog
 from nbspam.sources.inputs import StrPath
 from nbspam.store import reading
+
+shared_options = options.stack(
+    options.model, options.config, user_options.options, options.text_or_json
+)
 
 
 def teacher() -> str:
@@ -27,8 +32,8 @@ def teacher() -> str:
 
 def split_off_ids(
     inputs: nbspam.Inputs, user: str | None
-) -> tuple[nbspam.Inputs, list[tuple[str, str]]]:
-    """The mail among the inputs, and a `(label, id)` for each id that `audit` printed."""
+) -> tuple[nbspam.Inputs | None, list[tuple[str, str]]]:
+    """The mail among the inputs, unless they are all ids, and a `(label, id)` for each id."""
     ids = []
 
     def is_mail(label: str, path: StrPath) -> bool:
@@ -43,53 +48,50 @@ def split_off_ids(
         labelled=[pair for pair in inputs.labelled if is_mail(*pair)],
     )
     if ids and user is not None:
-        raise UsageError("an id names a message in the site's journal; leave out --user")
-    return mail, ids
+        raise UsageError("an id names a message in the site's journal", "leave out --user")
+    return mail if names_mail(mail) or not ids else None, ids
 
 
-def model_path(
-    model: str | None, config: str | None, mail: nbspam.Inputs, ids: list[tuple[str, str]]
-) -> str:
-    """The model to change. An id from `review` may be that of an account with its own."""
-    if ids and not _names_mail(mail):
-        from nbspam.accounts import history
-
-        model = history.model_with(ids[0][1], config, model)
-    return reading.model_path(model)
+def names_mail(inputs: nbspam.Inputs) -> bool:
+    """Whether any path was given."""
+    return any([inputs.paths, inputs.ham, inputs.spam, inputs.labelled])
 
 
-def _names_mail(mail: nbspam.Inputs) -> bool:
-    return any([mail.paths, mail.ham, mail.spam, mail.labelled])
+def every_model(model: str | None, config: str | None) -> list[str]:
+    """The one that -m names, or else the usual one and each account's, as far as they exist."""
+    usual = reading.model_path(model)
+    if model:
+        return [usual]
+    from nbspam.accounts import history
+
+    paths = [usual, *history.models(history.settings(config, None))]
+    return list(filter(os.path.exists, paths)) or [usual]
 
 
-def apply(
-    editing: AbstractContextManager[nbspam.Classifier],
-    mail: nbspam.Inputs,
-    ids: list[tuple[str, str]],
-    on_items: Callable[[nbspam.Classifier, Iterable[Item]], Iterable[str]],
-    on_id: Callable[[nbspam.Classifier, str, str], str],
-    outcomes: list[str],
-    as_json: bool,
-    need_labels: bool,
-    known_labels: Sequence[str] = (),
-) -> None:
-    """Make every change or none, and report how many had each of the `outcomes`."""
-    log = ReadLog()
+def opened(
+    mail: nbspam.Inputs | None, log: ReadLog, need_labels: bool, known_labels: Sequence[str] = ()
+) -> Iterator[Item]:
+    """The mail, with its start read already, so that no lock is held while a pipe is silent."""
+    if not mail:
+        return iter([])
     items = mail.read(need_labels, True, known_labels=known_labels, log=log, learning=True)
-    if ids and not _names_mail(mail):
-        items = iter([])
-    # Read before locking, so that a slow pipe does not hold up other writers.
-    opening = list(islice(items, 2))
-    tally = dict.fromkeys(outcomes, 0)
-    bar = output.progress("Reading mail", total=partial(mail.total, need_labels))
-    with editing as classifier, bar as progress:
-        for label, message_id in ids:
-            tally[on_id(classifier, label, message_id)] += 1
-        for outcome in on_items(classifier, chain(opening, items)):
-            tally[outcome] += 1
-            progress(1)
-    if as_json:
-        output.json_line(tally)
-    else:
-        output.line(output.counted(tally))
-    output.notes(log.notes() + classifier.notes)
+    return chain(list(islice(items, 2)), items)
+
+
+@contextmanager
+def editing(
+    paths: Iterable[str], create: bool = False, users: str | None = None, user: str | None = None
+) -> Iterator[dict[str, nbspam.Classifier]]:
+    """Each model, by its real path. They are locked in one order, so two runs cannot deadlock."""
+    named = {os.path.realpath(path): path for path in paths}
+    with ExitStack() as stack:
+        yield {
+            real: stack.enter_context(personal.edit(named[real], create, users, user))
+            for real in sorted(named)
+        }
+
+
+def show(tally: dict[str, int], form: render.Form, notes: Iterable[str]) -> None:
+    """How many messages had each outcome."""
+    render.show(tally, form, lambda _: output.line(output.counted(tally)))
+    output.notes(notes)

@@ -1,32 +1,29 @@
 """How `info`, `train` and `refit` show a model, and what to expect of it."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from nbspam.api.summary import Summary
-from nbspam.cli import output
+from nbspam.cli import output, render
 from nbspam.labels import SPAM
 
 if TYPE_CHECKING:
     from nbspam.training.metrics import Rate
 
 
-def fields(path: str, summary: Summary, journal: str | None) -> dict[str, Any]:
-    """The JSON of the model at `path`."""
-    versions = {"format": summary.format, "tokenizer": summary.tokenizer}
-    return {"model": path, **versions, **summary._asdict(), "journal": journal}
+def show(form: render.Form, path: str, journal: str | None, summary: Summary, **more: Any) -> None:
+    """Describe the model at `path`. `more` has the fields that only some commands add."""
+    fields = {"model": path, **summary._asdict(), "journal": journal, **more}
+    render.show(fields, form, partial(_print, summary))
 
 
-def show(
-    path: str, summary: Summary, journal: str | None, more: Sequence[tuple[str, str]] = ()
-) -> None:
-    """The same as a table."""
-    words_only = ", words only" * summary.words_only
+def _print(summary: Summary, fields: dict[str, Any]) -> None:
     pruned = f" ({summary.pruned:,} pruned)" if summary.pruned else ""
     rows = [
-        ("model", path),
-        ("journal", journal or "none (refit, audit and report need one, which train makes)"),
-        ("format", f"{summary.format}, tokenizer {summary.tokenizer}{words_only}"),
+        ("model", fields["model"]),
+        ("journal", fields["journal"] or "none (refit, audit and report need one: train makes it)"),
+        ("format", f"{summary.format}" + ", words only" * summary.words_only),
         ("messages", output.counted(summary.messages)),
         ("tokens", f"{summary.tokens:,}{pruned}"),
         ("k", f"{summary.k:g}"),
@@ -38,8 +35,25 @@ def show(
             ("cut-offs", f"ham below {summary.ham_cutoff:g}, spam from {summary.spam_cutoff:g}"),
         ]
     if summary.added or summary.removed:
-        rows.append(("since training", f"{summary.added:,} added, {summary.removed:,} removed"))
-    output.table([*rows, *more, ("ready", "yes" if summary.ready else "no")], "<")
+        rows.append(("since fitted", f"{summary.added:,} added, {summary.removed:,} removed"))
+    if fields.get("expired"):
+        rows.append(("expired", f"{fields['expired']:,} messages"))
+    rows += doubts(fields.get("set_aside", 0), fields.get("held_back", []))
+    if fields.get("backup"):
+        rows.append(("backup", fields["backup"]))
+    if taught := fields.get("user_messages"):
+        rows += [
+            ("user", fields["user"]),
+            ("user's layer", fields["layer"] if any(taught.values()) else "none"),
+            ("user's messages", output.counted(taught)),
+        ]
+    output.table([*rows, ("ready", "yes" if summary.ready else "no")], "<")
+    if inputs := fields.get("inputs"):
+        counts = [(f"{n:,}", label or "its own", name) for name, label, n in inputs]
+        output.line()
+        output.table([("messages", "label", "from"), *counts], "><")
+    if expected := fields.get("expected"):
+        _print_expected(expected)
 
 
 def doubts(set_aside: int, held_back: Sequence[str]) -> list[tuple[str, str]]:
@@ -49,15 +63,7 @@ def doubts(set_aside: int, held_back: Sequence[str]) -> list[tuple[str, str]]:
     return rows + [("held back", f"{folder} (mostly spam)") for folder in held_back]
 
 
-def expected_fields(expected: "Mapping[str, Rate] | None") -> dict[str, Any] | None:
-    """The JSON of what to expect."""
-    return {name: rate._asdict() for name, rate in expected.items()} if expected else None
-
-
-def show_expected(expected: "Mapping[str, Rate] | None") -> None:
-    """The verdicts' rates on held-out mail, if they are known."""
-    if not expected:
-        return
+def _print_expected(expected: "Mapping[str, Rate]") -> None:
     rows = [
         (
             output.heading(name),

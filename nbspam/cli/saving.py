@@ -1,18 +1,16 @@
 """What `train` and `tune-k --save` share."""
 
+from typing import Any
+
 import click
 
 import nbspam
 from nbspam.cli import options
-from nbspam.cli.options import Command
 from nbspam.store.replacing import Replacement
-from nbspam.verdict.calibration import Cutoffs
-from nbspam.verdict.model import Model
 
-_OPTIONS = [
-    click.option(
-        "--refine", is_flag=True, help="Also refit the weights: slower, and more accurate."
-    ),
+reset = click.option("--reset", is_flag=True, help="Drop the choices made for the old model.")
+model_options = options.stack(
+    options.refine,
     options.cutoffs,
     click.option(
         "--max-ham-loss",
@@ -24,14 +22,37 @@ _OPTIONS = [
         "--no-journal", is_flag=True, help="Keep no journal, and so allow no refit or report."
     ),
     options.force,
-]
+)
 
 
-def model_options(command: Command) -> Command:
-    """The options that shape a new model."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def with_earlier_choices(
+    given: dict[str, Any], replacement: Replacement
+) -> tuple[dict[str, Any], list[str]]:
+    """The options for training, filled in from the model to be replaced, and a note on those."""
+    given, old = dict(given), replacement.old
+    if given.pop("reset") or not old:
+        return given, []
+    earlier = old.choices._asdict() | {"words_only": old.tokenizer.words_only or None}
+    earlier["seed"] = earlier["seed"] or None
+    if old.choices.refine != old.tokenizer.words_only:  # as it is by default
+        earlier["refine"] = None
+    source = click.get_current_context().get_parameter_source
+    typed = {name for name in given if source(name) != click.core.ParameterSource.DEFAULT}
+    if typed & {"spam_cutoff", "max_ham_loss"}:  # each takes the place of the other
+        earlier["spam_cutoff"] = earlier["max_ham_loss"] = None
+    kept = {name: earlier.get(name) for name in given if name not in typed}
+    kept = {name: value for name, value in kept.items() if value is not None}
+    words = [_as_typed(name, value) for name, value in kept.items()]
+    if old.choices.prunes:
+        kept["pruning"] = old.choices.min_count, old.choices.max_tokens
+        words.append("prune")
+    note = f"Kept your earlier choices: {', '.join(words)}. --reset drops them."
+    return given | kept, [note] * bool(words)
+
+
+def _as_typed(name: str, value: object) -> str:
+    option = "-k" if name == "k" else "--" + "no-" * (value is False) + name.replace("_", "-")
+    return option if isinstance(value, bool) else f"{option} {value:g}"
 
 
 def save(training: nbspam.Training, replacement: Replacement) -> list[str]:
@@ -40,23 +61,4 @@ def save(training: nbspam.Training, replacement: Replacement) -> list[str]:
     if not (old := replacement.old):
         return notes
     counts = ", ".join(f"{n:,} {label}" for label, n in old.counts.messages.items())
-    kind = "refined" if old.refinement else "plain"
-    replaced = f"Replaced a {kind} model of {counts}, with k = {old.k:g}."
-    if dropped := _choices_dropped(old, training.classifier.model):
-        replaced += f" It had {' '.join(dropped)}, which the new one has not."
-    return [replaced, *notes]
-
-
-def _choices_dropped(old: Model, new: Model) -> list[str]:
-    chosen = old.choices._asdict()
-    if old.file_format == 1:  # it does not say what was chosen
-        for side, cutoff in old.cutoffs._asdict().items():
-            if cutoff not in (getattr(Cutoffs(), side), getattr(new.cutoffs, side)):
-                chosen[f"{side}_cutoff"] = cutoff
-    dropped = ["--refine"] * (old.choices.refine and not new.choices.refine)
-    dropped += ["--words-only"] * (old.tokenizer.words_only and not new.tokenizer.words_only)
-    return dropped + [
-        f"--{name.replace('_', '-')} {chosen[name]:g}"
-        for name in ("ham_cutoff", "spam_cutoff", "max_ham_loss")
-        if chosen[name] is not None and getattr(new.choices, name) is None
-    ]
+    return [f"Replaced a model of {counts}.", *notes]

@@ -2,15 +2,13 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
 from nbspam.errors import BadJournalError, NbspamError, TryAgainError, unwritable
 
 WAIT_SECONDS = 300.0
-# SQL, and the rows of values to run it on, if it takes any.
-Statement = tuple[str, list[Any] | None]
 
 # A message's features are about 3 KB, and would leave a third of each usual page empty.
 _PAGE_BYTES = 16384
@@ -64,10 +62,10 @@ class Database:
         for statement in script.split(";"):
             self.execute(statement)
 
-    def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+    def insert(self, table: str, rows: Iterable[Sequence[object]]) -> None:
         """Add whole rows to a table."""
-        if rows:
-            self.execute_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        places = ", ".join("?" for _ in self.execute(f"PRAGMA table_info({quoted(table)})"))
+        self.execute_many(f"INSERT INTO {quoted(table)} VALUES ({places})", rows)
 
     def value(self, statement: str, values: Sequence[object] = ()) -> Any:
         """The first value of the first row, or None."""
@@ -95,61 +93,30 @@ class Database:
         self.begin()
         try:
             yield
-            self.commit()
+            if self._connection.in_transaction:  # unless the block has committed it
+                self.commit()
         finally:
             self._connection.rollback()
 
     def copy_to(self, other: "Database") -> None:
-        """Replace all that `other` holds with all that this holds."""
-        if self._connection.in_transaction:  # SQLite's backup would wait for it to end
-            with Database() as between:
-                between._fill(self._contents())
-                between.copy_to(other)
-        else:
-            with other._explained():
-                self._connection.backup(other._connection)
+        """Replace all that `other` holds with all that this holds. Not inside a transaction."""
+        with other._explained():
+            self._connection.backup(other._connection)
 
-    def take_tables(self, source: "Database", but: Collection[str]) -> None:
-        """Replace all the tables here with those of `source`, but for some."""
-        drops = [(f"DROP TABLE IF EXISTS {quoted(name)}", None) for _, name, _ in self._schema(but)]
-        self._fill([*drops, *source._tables(but)])
+    def tables(self) -> list[str]:
+        """Their names, with SQLite's own last, since filling the others changes those."""
+        tables = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name LIKE 'sqlite%'"
+        return [name for (name,) in self.execute(tables)]
 
-    def _contents(self) -> Iterator[Statement]:
-        """The statements that make this database again, as this connection sees it.
+    def refill(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        """Replace all the rows of a table."""
+        self.execute(f"DELETE FROM {quoted(table)}")
+        self.insert(table, rows)
 
-        `iterdump` would cut text short at a NUL, and not every Python has `serialize`.
-        """
-        for pragma in ("application_id", "user_version"):
-            yield f"PRAGMA {pragma} = {self.value(f'PRAGMA {pragma}')}", None
-        yield from self._tables(but=())
-
-    def _tables(self, but: Collection[str]) -> Iterator[Statement]:
-        schema = self._schema(but)
-        for kind, name, statement in schema:
-            if kind == "table":
-                yield statement, None
-                yield from self._rows(name)
-        if any("AUTOINCREMENT" in statement.upper() for _, _, statement in schema):
-            yield "DELETE FROM sqlite_sequence", None
-            yield from self._rows("sqlite_sequence")
-        yield from ((statement, None) for kind, _, statement in schema if kind != "table")
-
-    def _schema(self, but: Collection[str]) -> list[Any]:
-        """Each table and index: its kind, its table's name, and the statement that made it."""
-        rows = self.execute("SELECT type, tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL")
-        return [row for row in rows if row[1] not in but and not row[1].startswith("sqlite_")]
-
-    def _rows(self, table: str) -> Iterator[Statement]:
-        if rows := self.execute(f"SELECT * FROM {quoted(table)}"):
-            yield f"INSERT INTO {quoted(table)} VALUES ({', '.join('?' * len(rows[0]))})", rows
-
-    def _fill(self, contents: Iterable[Statement]) -> None:
-        with self.transaction():
-            for statement, rows in contents:
-                if rows:
-                    self.execute_many(statement, rows)
-                else:
-                    self.execute(statement)
+    def rows(self, table: str) -> Iterator[Any]:
+        """A table's rows, one at a time."""
+        with self._explained():
+            yield from self._connection.execute(f"SELECT * FROM {quoted(table)}")
 
     def close(self) -> None:
         """Let go of the file."""
@@ -161,17 +128,11 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[object, ...]:
-        """A pickle opens as a private copy."""
-        return type(self), (), list(self._contents())
-
-    __setstate__ = _fill
-
     def damaged(self, cause: object) -> BadJournalError:
         """The error for a file that cannot be understood."""
         return BadJournalError(
-            f"{self.path} is damaged, or is not an nbspam journal ({cause}); "
-            "restore a copy, or start a new one with nbspam train --force"
+            f"{self.path} is damaged, or is not an nbspam journal ({cause})",
+            "restore a copy, or start a new one with nbspam train --force",
         )
 
     @contextmanager
@@ -186,9 +147,9 @@ class Database:
     def _advice(self, error: Exception) -> NbspamError:
         code = getattr(error, "sqlite_errorcode", 0)
         if code == sqlite3.SQLITE_READONLY_DBMOVED:
-            return TryAgainError(f"{self.path} has just been replaced by training; try again")
+            return TryAgainError(f"{self.path} has just been replaced or removed", "try again")
         if code & _PRIMARY_CODE in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            return TryAgainError(f"another writer is holding {self.path}; try again")
+            return TryAgainError(f"another writer is holding {self.path}", "try again")
         if code & _PRIMARY_CODE in _CANNOT_WRITE:
             return unwritable(self.path or "a temporary file (see $TMPDIR)", OSError(str(error)))
         return self.damaged(error)

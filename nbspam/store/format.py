@@ -1,4 +1,4 @@
-"""A model to the bytes of its file, and back. docs/model-file.md describes the fields."""
+"""A model to the bytes of its file, and back. docs/formats.md describes the fields."""
 
 import io
 import json
@@ -16,21 +16,22 @@ from nbspam.bayes.ledger import Ledger
 from nbspam.bayes.vocabulary import Number, Vocabulary, reordered
 from nbspam.errors import BadModelError
 from nbspam.labels import MAX_LABELS
-from nbspam.store import old_formats
-from nbspam.tokenizers import NEWEST, VERSIONS, Tokenizer
+from nbspam.tokenizers import Tokenizer
 from nbspam.verdict.calibration import Calibration, Cutoffs, Formula
 from nbspam.verdict.corrections import Corrections
+from nbspam.verdict.likeness import Correction
 from nbspam.verdict.model import Choices, JournalPlace, Model, Refinement
 
-FORMAT = 3
+VERSION = 4  # of every file that nbspam stores: model, journal and layer
 PICKLE_MAGIC = b"\x80"
+# Every format has begun with this field, so even a model that is cut short shows what it was.
+OPENING = b"\x8c\x07program\x94\x8c\x06nbspam"
 
 _PROGRAM = "nbspam"
 _GRAMS = 1 << 16
 # Each field's type, or in a list that of its items, in the order that the checksum takes them.
 _FIELDS: dict[str, Any] = {
-    "tokenizer": int,
-    "tokenizer_settings": str,
+    "words_only": bool,
     "k": float,
     "vocabulary": bytes,
     "pruned": int,
@@ -47,6 +48,7 @@ _FIELDS: dict[str, Any] = {
     "cutoffs": [float],
     "choices": str,
     "journal_id": str,
+    "journal_revision": str,
     "journal_entry": int,
     "fitted_entry": int,
     "gram_weights": bytes,
@@ -54,8 +56,8 @@ _FIELDS: dict[str, Any] = {
     "caution": [float],
     "calibrated": bool,
     "textbook_weights": bool,
+    "entries": str,
 }
-_FIELDS_BY_FORMAT = {**old_formats.FIELDS, FORMAT: _FIELDS}
 
 
 class DamagedModelError(BadModelError):
@@ -74,9 +76,8 @@ def fields_of(model: Model) -> dict[str, Any]:
     refinement = model.refinement or Refinement(array("d"), 0.0, array("f"))
     fields: dict[str, Any] = {
         "program": _PROGRAM,
-        "format": FORMAT,
-        "tokenizer": model.tokenizer.version,
-        "tokenizer_settings": model.tokenizer.settings,
+        "format": VERSION,
+        "words_only": bool(model.tokenizer.words_only),
         "k": float(model.k),
         "labels": list(columns),
         "messages": [column.messages for column in columns.values()],
@@ -96,6 +97,7 @@ def fields_of(model: Model) -> dict[str, Any]:
         "refined_weights": _pack(reordered(refinement.weights, runs)),
         "choices": json.dumps(model.choices._asdict()),
         "journal_id": model.journal.id,
+        "journal_revision": model.journal.revision,
         "journal_entry": model.journal.last_entry,
         "fitted_entry": model.journal.fitted_entry,
         "caution": list(map(float, model.formula.caution)),
@@ -103,8 +105,9 @@ def fields_of(model: Model) -> dict[str, Any]:
         "textbook_weights": model.formula.textbook_weights,
         "gram_weights": _pack(refinement.grams[:]),
         "corrections": model.corrections.encode(),
+        "entries": json.dumps(model.entries),
     }
-    fields["checksum"] = checksum(fields)
+    fields["checksum"] = _checksum(fields, _FIELDS)
     return fields
 
 
@@ -112,13 +115,17 @@ def decode(data: bytes, name: str) -> Model:
     """Read a model file's bytes, running nothing that is in them."""
     try:
         fields = _unpickle(data)
-        _check_format(fields, name)
-        tokenizer = _tokenizer(fields, name)
-        if fields["checksum"] != checksum(fields):
-            raise ValueError("its checksum is wrong")
-        if fields["format"] < FORMAT:
-            fields = old_formats.upgraded(fields)
-        return _model(fields, tokenizer)
+        if fields["format"] > VERSION:
+            raise BadModelError(
+                f"{name} has model format {fields['format']}, newer than this nbspam's {VERSION}",
+                "upgrade nbspam",
+            )
+        if fields["format"] == VERSION:
+            return _model(_checked(fields, _FIELDS))
+        from nbspam.store import upgrading
+
+        _checked(fields, upgrading.MODEL_FIELDS[fields["format"]])
+        return _model(upgrading.upgraded_model(fields))
     except (BadModelError, MemoryError):
         raise
     except Exception as error:  # an unpickler may raise anything at all on foreign bytes
@@ -126,10 +133,18 @@ def decode(data: bytes, name: str) -> Model:
         raise DamagedModelError(f"{name} is not a usable nbspam model: {cause}") from error
 
 
-def checksum(fields: dict[str, Any]) -> int:
+def _checked(fields: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
+    if fields.keys() != {"program", "format", "checksum", *kinds}:
+        raise ValueError("not this format")
+    if fields["checksum"] != _checksum(fields, kinds):
+        raise ValueError("its checksum is wrong")
+    return fields
+
+
+def _checksum(fields: dict[str, Any], kinds: dict[str, Any]) -> int:
     """CRC-32 of the values and not of the pickle, so that saving them again does no harm."""
     crc = 0
-    for name, kind in _FIELDS_BY_FORMAT[fields["format"]].items():
+    for name, kind in kinds.items():
         values, item_kind = (
             (fields[name], kind[0]) if type(kind) is list else ([fields[name]], kind)
         )
@@ -164,28 +179,7 @@ def _unpickle(data: bytes) -> dict[str, Any]:
     return fields
 
 
-def _check_format(fields: dict[str, Any], name: str) -> None:
-    if fields["format"] > FORMAT:
-        raise BadModelError(
-            f"{name} has model format {fields['format']}, newer than this nbspam's {FORMAT}; "
-            "upgrade nbspam"
-        )
-    if fields.keys() != {"program", "format", "checksum", *_FIELDS_BY_FORMAT[fields["format"]]}:
-        raise ValueError("not this format")
-
-
-def _tokenizer(fields: dict[str, Any], name: str) -> Tokenizer:
-    version = fields["tokenizer"]
-    for tokenizer in (Tokenizer(version), Tokenizer(version, words_only=True)):
-        if version in VERSIONS and tokenizer.settings == fields["tokenizer_settings"]:
-            return tokenizer
-    raise BadModelError(
-        f"{name} needs tokenizer version {int(version)} with its own settings, "
-        f"and this nbspam has versions up to {NEWEST}; upgrade nbspam, or train again"
-    )
-
-
-def _model(fields: dict[str, Any], tokenizer: Tokenizer) -> Model:
+def _model(fields: dict[str, Any]) -> Model:
     blob = fields["vocabulary"]
     if not (blob.startswith(b"\n") and blob.endswith(b"\n")) or fields["k"] < 0:
         raise ValueError("impossible values")
@@ -203,6 +197,7 @@ def _model(fields: dict[str, Any], tokenizer: Tokenizer) -> Model:
         dict(zip(fields["trained_labels"], fields["trained"], strict=True)),
         dict(zip(fields["labels"], fields["held"], strict=True)),
     )
+    tokenizer = Tokenizer(words_only=fields["words_only"])
     model = Model(Counts(vocabulary, columns), ledger, fields["k"], tokenizer)
     maps = Calibration._make(fields["calibration"]), Calibration._make(fields["caution"])
     model.formula = Formula(*maps, fields["textbook_weights"])
@@ -215,11 +210,13 @@ def _model(fields: dict[str, Any], tokenizer: Tokenizer) -> Model:
             fields["prior_variance"],
             _unpack(array("f"), fields["gram_weights"], _GRAMS if fields["gram_weights"] else 0),
         )
-    model.choices = Choices(**{"refine": bool(model.refinement), **json.loads(fields["choices"])})
-    model.journal = JournalPlace(
-        fields["journal_id"], fields["journal_entry"], fields["fitted_entry"]
+    model.choices = Choices(**json.loads(fields["choices"]))
+    place = ("journal_id", "journal_entry", "fitted_entry", "journal_revision")
+    model.journal = JournalPlace._make(fields[name] for name in place)
+    model.corrections = Corrections(
+        map(Correction.from_row, json.loads(fields["corrections"] or "[]"))
     )
-    model.corrections = Corrections.decode(fields["corrections"], fields["format"])
+    model.entries = json.loads(fields["entries"])
     model.file_format = fields["format"]
     return model
 

@@ -1,22 +1,24 @@
-"""What a model was taught. docs/learning.md describes the tables.
+"""What a model was taught. docs/formats.md describes the tables.
 
-Every change to what is counted takes the next entry number. A lesson keeps its label: it ends at
-the entry that moves or forgets its message. So a model that notes its last entry can be told what
-it lacks.
+Every change to what is counted gives the journal a new revision. A lesson keeps its label: it ends
+when another takes its place, and is kept so that the other can be taken back.
 """
 
 import json
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from nbspam import labels
+from nbspam.errors import NbspamError
 from nbspam.store import records
 from nbspam.store.lessons import NOT_ASKED, TRAIN, Outcome, Said, Taught
 from nbspam.store.lessons import Lesson as Lesson
 from nbspam.store.records import Record
-from nbspam.store.schema import JournalFile
-from nbspam.tokenizers import Features
+from nbspam.store.schema import LESSON_SETTINGS, JournalFile, new_id
+from nbspam.tokenizers import Features, Tokenizer
 from nbspam.verdict import doubt
 from nbspam.verdict.origin import Origin
 
@@ -24,17 +26,29 @@ SECONDS_PER_DAY = 86400
 
 STANDING = "ended IS NULL"
 COUNTED = f"{STANDING} AND NOT aside"
-# `turned` is the entry that last set a lesson aside, or took it back in.
-_COUNTED_THEN = "+entry <= ?1 AND (ended IS NULL OR ended > ?1) AND aside = (turned > ?1)"
-_CHANGED_SINCE = """entry IN (
-    SELECT entry FROM lessons WHERE entry > ?1 UNION ALL SELECT entry FROM lessons WHERE ended > ?1
-    UNION ALL SELECT entry FROM lessons WHERE turned > 0 AND turned > ?1
-)"""
 _COLUMNS = ", ".join(Lesson._fields)
+_UNCONFIRMED = "coalesce(confirmed_by, teacher) = teacher"  # by any other teacher
+# Past so many changes it is quicker to count everything again than to apply them one by one.
+MOST_CHANGES = 2000
+_RUNS_KEPT = 100  # for `undo`
+
+
+class Changes:
+    """How the counted lessons of one revision differ from those of an earlier one."""
+
+    def __init__(self, since: str = "") -> None:
+        self.since = self.until = since
+        self.started: set[int] = set()  # their entries
+        self.stopped: Counter[tuple[str, bytes]] = Counter()  # their labels and packed features
 
 
 class Journal(JournalFile):
-    """Get one that has a file from `store.pairing`. Other code may keep its own tables in it."""
+    """Get one that has a file from `store.pairing`. `sort` keeps its own tables in it."""
+
+    def __init__(self, path: str = "", wait_seconds: float | None = None) -> None:
+        super().__init__(path, wait_seconds)
+        self._changes = Changes()
+        self._confirmed: dict[int, list[object]] | None = None  # inside `undoable`
 
     def find(self, identity: bytes) -> Taught | None:
         """Who last taught or forgot a message, when, and as what."""
@@ -64,11 +78,13 @@ class Journal(JournalFile):
         """The standing lessons that are not counted."""
         return self.lessons(f"{STANDING} AND aside")
 
-    def changes(self, since: int) -> tuple[list[Lesson], list[Lesson]]:
-        """The lessons that have stopped counting after an entry, and those that have started."""
-        stopped = f"{_CHANGED_SINCE} AND {_COUNTED_THEN} AND NOT ({COUNTED})"
-        started = f"{_CHANGED_SINCE} AND {COUNTED} AND NOT ({_COUNTED_THEN})"
-        return self.lessons(stopped, [since]), self.lessons(started, [since])
+    def changes_since(self, revision: str) -> Changes | None:
+        """What a model of that revision lacks. None unless this object made all of it, lately."""
+        changes = self._changes
+        self._changes = Changes(now := self.revision)
+        if revision == now:
+            return Changes(now)
+        return changes if (changes.since, changes.until) == (revision, now) else None
 
     def identities(self, prefix: bytes = b"", where: str = STANDING) -> list[bytes]:
         """Those of the messages held that start with `prefix`."""
@@ -78,10 +94,10 @@ class Journal(JournalFile):
         )
         return [identity for (identity,) in rows]
 
-    def messages(self, entry: int | None = None) -> dict[str, int]:
-        """How many are counted under each label: now, or as of an earlier entry."""
-        count = f"SELECT label, count(*) FROM lessons WHERE {_COUNTED_THEN} GROUP BY label"
-        return dict(self.execute(count, [self.last_entry if entry is None else entry]))
+    def messages(self) -> dict[str, int]:
+        """How many are counted under each label."""
+        count = f"SELECT label, count(*) FROM lessons WHERE {COUNTED} GROUP BY label"
+        return dict(self.execute(count))
 
     def has_corrections(self) -> bool:
         """Whether it holds more or less than it was trained on."""
@@ -116,6 +132,15 @@ class Journal(JournalFile):
         with self.transaction():
             self._add([(record, _lesson(record, label, TRAIN)) for record, label in labelled])
 
+    def take_over(self, other: "Journal", whole: bool) -> None:
+        """Hold the lessons of `other` in place of these, and if `whole` all else that it has."""
+        for table in self.tables() if whole else ("features", "lessons", "learn_runs"):
+            self.refill(table, other.rows(table))
+        self.set(**{name: other.get(name) for name in LESSON_SETTINGS}, training=new_id())
+        if not whole:
+            salted = [(self.salted(each), each) for each in self.identities(where="TRUE")]
+            self.execute_many("UPDATE lessons SET salted = ? WHERE identity = ?", salted)
+
     def teach(
         self,
         record: Record,
@@ -144,6 +169,13 @@ class Journal(JournalFile):
             for copy in copies:
                 if copy.label != label or (not implied and (copy.implied or is_wrong)):
                     self._replace(copy, new._replace(source=record.source or copy.source))
+            if self._confirmed is not None:
+                for entry, *before in self.execute(
+                    "SELECT entry, confirmed_by, confirmed_time, filed FROM lessons "
+                    f"WHERE identity = ? AND {STANDING}",
+                    [record.identity],
+                ):
+                    self._confirmed.setdefault(entry, before)
             self.execute(
                 "UPDATE lessons SET confirmed_by = ?1, confirmed_time = ?2, "
                 "source = CASE WHEN teacher = ?1 AND ?3 != '' THEN ?3 ELSE source END, filed = ?5 "
@@ -166,20 +198,57 @@ class Journal(JournalFile):
 
         What another teacher had said of them before stands again.
         """
-        salted, withdrawn = set(salted), set()
+        own = f"teacher = ? AND {_UNCONFIRMED} AND implied >= ? AND {STANDING}"
+        wanted: list[tuple[str, object]] = [("salted", each) for each in salted]
+        withdrawn = set()
         with self.transaction():
-            own = (
-                f"teacher = ?1 AND coalesce(confirmed_by, ?1) = ?1 AND implied >= ?2 AND {STANDING}"
-            )
-            for lesson in self.lessons(own, [by, only_implied]):
-                if lesson.source == source or (salted and self.salted(lesson.identity) in salted):
+            for column, value in wanted + [("source", source)] * (source is not None):
+                for lesson in self.lessons(f"{column} = ? AND {own}", [value, by, only_implied]):
                     withdrawn.add(lesson.identity)
                     others = "identity = ? AND features = ? AND teacher != ?"
                     if earlier := self.lessons(others, [lesson.identity, lesson.features, by]):
                         self._replace(lesson, earlier[-1])
                     else:
-                        self.drop([lesson])
+                        self.erase([lesson])
         return len(withdrawn)
+
+    @contextmanager
+    def undoable(self, started: float) -> Iterator[None]:
+        """What is taught in the block becomes one run, which `undo` can take back."""
+        first, self._confirmed = self.last_entry + 1, {}
+        yield
+        confirmed, self._confirmed = self._confirmed, None
+        if (last := self.last_entry) >= first:
+            earlier = [[*before, entry] for entry, before in confirmed.items() if entry < first]
+            self.insert("learn_runs", [(first, last, started, time.time(), json.dumps(earlier))])
+            kept = "SELECT first FROM learn_runs ORDER BY first DESC LIMIT ?"
+            self.execute(f"DELETE FROM learn_runs WHERE first NOT IN ({kept})", [_RUNS_KEPT])
+
+    def last_run(self) -> float:
+        """When the run that `undo` would take back was started, or 0 if there is none."""
+        return self.value("SELECT started FROM learn_runs ORDER BY first DESC LIMIT 1") or 0
+
+    def undo(self) -> list[Lesson]:
+        """Take back the latest run, and give its lessons, the last first.
+
+        A message that another teacher has spoken of since then is left as it is.
+        """
+        [run] = self.execute("SELECT * FROM learn_runs ORDER BY first DESC LIMIT 1")
+        (first, last, _, ended, confirmed), undone = run, []
+        for entry in range(last, first - 1, -1):
+            for lesson in self.lessons(f"entry = ? AND {_UNCONFIRMED} AND {STANDING}", [entry]):
+                self.execute("DELETE FROM lessons WHERE entry = ?", [entry])
+                self.execute("DELETE FROM features WHERE id = ?", [entry])
+                self.execute("UPDATE lessons SET ended = NULL WHERE ended = ?", [entry])
+                undone.append(lesson)
+        self.execute_many(
+            "UPDATE lessons SET confirmed_by = ?, confirmed_time = ?, filed = ? "
+            "WHERE entry = ? AND confirmed_time <= ?",
+            [[*row, ended] for row in self.decoded(json.loads, confirmed)],
+        )
+        self.execute("DELETE FROM learn_runs WHERE first = ?", [first])
+        self.set(revision=new_id(), last_entry=self.last_entry + len(undone), needs_vacuum=1)
+        return undone
 
     def rename_source(self, old: str, new: str) -> None:
         """A folder has another name, or its mailbox another address."""
@@ -189,37 +258,29 @@ class Journal(JournalFile):
     def reconsider(self, aside: dict[int, bool], held_back: list[str]) -> None:
         """Record a refit's finding: for each lesson's entry, whether it is to be set aside."""
         self.set(held_back=json.dumps(held_back))
-        rows = self.execute(
-            f"SELECT entry, aside, turned FROM lessons WHERE {STANDING} AND implied"
-        )
-        if turning := {at: turned for at, was, turned in rows if aside.get(at, was) != was}:
-            # Only a lesson's last turn is kept, so a model older than the one before cannot follow.
-            self.set(erased_entry=max(self.get("erased_entry"), *turning.values()))
-            entry = self._take_entries(1)
-            self.execute_many(
-                "UPDATE lessons SET aside = NOT aside, turned = ? WHERE entry = ?",
-                [(entry, at) for at in turning],
-            )
+        rows = self.execute(f"SELECT entry, aside FROM lessons WHERE {STANDING} AND implied")
+        if turning := [[entry] for entry, was in rows if aside.get(entry, was) != was]:
+            self.execute_many("UPDATE lessons SET aside = NOT aside WHERE entry = ?", turning)
+            self.set(revision=new_id(), last_entry=self.last_entry + 1)
 
-    def drop(self, lessons: Sequence[Lesson]) -> None:
-        """End lessons. Their messages stay until `settle`, for a model that still counts them."""
-        if lessons:
-            entry = self._take_entries(1)
-            self.execute_many(
-                "UPDATE lessons SET ended = ? WHERE entry = ?",
-                [(entry, lesson.entry) for lesson in lessons],
-            )
-            self.execute_many(
-                "REPLACE INTO to_erase VALUES (?, ?)",
-                [(lesson.features, lesson.identity) for lesson in lessons],
-            )
+    def erase(self, lessons: Sequence[Lesson]) -> None:
+        """Delete standing lessons, with their messages and the lessons that they replaced."""
+        if not lessons:
+            return
+        self._revise(1, stopped=lessons)
+        self.execute_many(
+            "DELETE FROM lessons WHERE identity = ? AND features = ?",
+            [(lesson.identity, lesson.features) for lesson in lessons],
+        )
+        self.execute_many("DELETE FROM features WHERE id = ?", [[it.features] for it in lessons])
+        self.set(needs_vacuum=1)
 
     def forget(self, identity: bytes, by: str) -> bool:
-        """Drop a message, and remember by its salted identity that this was asked for."""
+        """Erase a message, and remember by its salted identity that this was asked for."""
         copies = self.copies(identity)
-        self.drop(copies)
         if self.lessons("identity = ? AND teacher = ?", [identity, TRAIN]):
             self.set(untrained=1)
+        self.erase(copies)
         self.execute(
             "INSERT INTO forgotten VALUES (?1, ?2, ?3, ?4) "
             "ON CONFLICT (mark) DO UPDATE SET teacher = ?2, time = ?3, was_held = was_held OR ?4",
@@ -227,51 +288,62 @@ class Journal(JournalFile):
         )
         return bool(copies)
 
-    def settle(self) -> None:
-        """Erase what was kept only in case the model was not saved. Call it once that is done."""
-        if not self.value("SELECT 1 FROM to_erase") and self.get("replaces") is None:
-            return
-        dropped = "(identity, features) IN (SELECT identity, features FROM to_erase)"
-        with self.transaction():
-            latest = self.value(f"SELECT max(ended) FROM lessons WHERE {dropped}") or 0
-            self.set(erased_entry=max(latest, self.get("erased_entry")), replaces=None)
-            self.execute(f"DELETE FROM lessons WHERE {dropped}")
-            self.execute("DELETE FROM features WHERE id IN (SELECT features FROM to_erase)")
-            self.execute("DELETE FROM to_erase")
-            if latest:
-                self.set(needs_vacuum=1)
-
     def compact(self) -> None:
         """Rewrite the file after an erasure. Call it outside any transaction.
 
         SQLite zeroes what it deletes, but not the stale copies left where it once moved a row.
         """
-        if self.get("needs_vacuum"):
-            self.execute("VACUUM")
-            self.set(needs_vacuum=0)
+        with suppress(NbspamError):  # if it fails, as for room, the next writer will try
+            if self.get("needs_vacuum"):
+                self.execute("VACUUM")
+                self.set(needs_vacuum=0)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle opens as a private copy."""
+        return _filled, ({table: list(self.rows(table)) for table in self.tables()},)
 
     def _add(self, new: Sequence[tuple[Record, Lesson]]) -> None:
-        numbered = list(enumerate(new, self._take_entries(len(new))))
+        numbered = list(enumerate(new, self._revise(len(new))))
         self.execute_many(
             "INSERT INTO features VALUES (?, ?)",
             [(entry, record.packed) for entry, (record, _) in numbered],
         )
-        self._insert(lesson._replace(entry=at, features=at) for at, (_, lesson) in numbered)
+        self._insert([lesson._replace(entry=at, features=at) for at, (_, lesson) in numbered])
 
     def _replace(self, old: Lesson, new: Lesson) -> None:
-        entry = self._take_entries(1)
+        entry = self._revise(1, stopped=[old])
         self.execute("UPDATE lessons SET ended = ? WHERE entry = ?", [entry, old.entry])
         relabelled = old.label != new.label
         self._insert([new._replace(entry=entry, features=old.features, relabelled=relabelled)])
 
-    def _take_entries(self, count: int) -> int:
-        last = self.last_entry
-        self.set(last_entry=last + count)
-        return last + 1
+    def _revise(self, entries: int, stopped: Sequence[Lesson] = ()) -> int:
+        """Begin a new revision, in which some lessons stop. Gives the first of its `entries`."""
+        changes, first = self._changes, self.last_entry + 1
+        if changes.until != self.revision:  # another writer came between, or a rollback
+            changes = self._changes = Changes(self.revision)
+        changes.until = new_id()
+        self.set(revision=changes.until, last_entry=first + entries - 1)
+        for lesson in stopped:
+            if lesson.entry in changes.started:
+                changes.started.remove(lesson.entry)
+            elif not lesson.aside and len(changes.stopped) <= MOST_CHANGES:
+                changes.stopped[lesson.label, next(self.packed([lesson]))] += 1
+        if len(changes.stopped) > MOST_CHANGES:
+            self._changes = Changes()
+        return first
 
-    def _insert(self, lessons: Iterable[Lesson]) -> None:
-        places = ", ".join("?" * len(Lesson._fields))
-        self.execute_many(f"INSERT INTO lessons ({_COLUMNS}) VALUES ({places})", lessons)
+    def _insert(self, lessons: Sequence[Lesson]) -> None:
+        rows = [(*each, self.salted(each.identity), None, None, None) for each in lessons]
+        self.insert("lessons", rows)
+        self._changes.started.update(each.entry for each in lessons if not each.aside)
+
+
+def _filled(tables: dict[str, list[Any]]) -> Journal:
+    journal = Journal().start(Tokenizer())
+    with journal.transaction():
+        for table in journal.tables():
+            journal.refill(table, tables[table])
+    return journal
 
 
 def _lesson(record: Record, label: str, by: str, said: Said = NOT_ASKED) -> Lesson:

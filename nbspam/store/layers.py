@@ -1,4 +1,4 @@
-"""Users' layers: one file for each user, in one folder. docs/server.md describes the format."""
+"""Users' layers: one file for each user, in one folder. docs/formats.md describes the format."""
 
 import json
 import os
@@ -6,24 +6,23 @@ import struct
 import zlib
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from nbspam.errors import BadDataError, BadModelError, UsageError, unreadable
+from nbspam.errors import BadDataError, BadModelError, NbspamError, UsageError, unreadable
 from nbspam.labels import HAM, SPAM
-from nbspam.mail.authentication import PASSED, UNCHECKED
-from nbspam.store import records
+from nbspam.store import reading, records
+from nbspam.store.format import VERSION
 from nbspam.store.lessons import Outcome
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features
 from nbspam.verdict.corrections import Corrections
-from nbspam.verdict.likeness import LEAST_OWN_TOKENS, Correction, Traits
+from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.origin import Origin
 from nbspam.verdict.scoring import Scorer
 
-FORMAT = 2
 MOST_MESSAGES = 2000
 
 _MAGIC = b"nbspam-layer"
@@ -35,7 +34,7 @@ _MAX_NAME_LENGTH = 200
 def layer_path(folder: str | os.PathLike[str], user: str) -> str:
     """A file directly in `folder` whatever `user` holds, and another for every other user."""
     if not user:
-        raise UsageError("the user's name is empty; give one with --user")
+        raise UsageError("the user's name is empty", "give one with --user")
     raw = user.encode("utf-8", "surrogateescape")
     name = "".join(chr(byte) if byte in _PLAIN_BYTES else f"%{byte:02x}" for byte in raw)
     if name.startswith((".", "-")):  # would be hidden, or look like an option
@@ -49,7 +48,7 @@ def checked_folder(folder: str | os.PathLike[str]) -> str:
     """The folder's path. It need not exist until somebody teaches."""
     path = os.path.expanduser(folder)
     if not path or (os.path.exists(path) and not os.path.isdir(path)):
-        raise UsageError(f"{path!r} is not a folder; give --users a folder for the users' layers")
+        raise UsageError(f"{path!r} is not a folder", "give --users a folder for the users' layers")
     return path
 
 
@@ -65,7 +64,6 @@ class _Kept(NamedTuple):
     """A correction, with what it takes to ask the site's model about its message again."""
 
     correction: Correction
-    tokenizer: str  # the one that gave `features`
     features: str  # packed, in base64
 
 
@@ -89,9 +87,9 @@ class Layer:
     def teach(self, record: Record, label: str, site: Scorer) -> Outcome:
         """Hold a message under `label`."""
         if label not in (SPAM, HAM):
-            raise BadDataError(f"a user can teach only spam and ham, not {label!r}; drop --user")
+            raise BadDataError(f"a user can teach only spam and ham, not {label!r}", "drop --user")
         if SPAM not in site.model.counts.columns:
-            raise BadModelError("the site's model has no spam label; teach it some spam first")
+            raise BadModelError("the site's model has no spam label", "teach it some spam first")
         earlier = self._kept.get(record.identity)
         if earlier and earlier.correction.is_spam == (label == SPAM):
             return "known"
@@ -102,7 +100,7 @@ class Layer:
         features, origin = records.unpack(record.packed), Origin.decode(record.origin)
         log_odds, counts = site.spam_log_odds(features), site.model.counts
         correction = Correction.of(record.identity, features, origin, label, log_odds, counts)
-        self._kept[record.identity] = _Kept(correction, _tokenizer_of(site), _pack(features))
+        self._kept[record.identity] = _Kept(correction, _pack(features))
         return "moved" if earlier else "learned"
 
     def forget(self, identity: bytes) -> bool:
@@ -114,23 +112,23 @@ class Layer:
         """`Corrections.pull`, by what the site says now, since it may have changed its mind."""
 
         def log_odds_of(correction: Correction) -> float:
-            kept = self._kept[correction.key]
-            if kept.tokenizer != _tokenizer_of(site):
-                return correction.log_odds
-            return site.spam_log_odds(_unpack(kept.features))
+            return site.spam_log_odds(_unpack(self._kept[correction.key].features))
 
         return self.corrections.pull(message, log_odds, log_odds_of)
 
     def encode(self) -> bytes:
         """The bytes of its file."""
-        rows = [[kept.correction.as_row(), *kept[1:]] for kept in self._kept.values()]
+        rows = [[kept.correction.as_row(), kept.features] for kept in self._kept.values()]
         body = json.dumps(rows, separators=(",", ":")).encode()
-        return b"%s %d %08x\n%s" % (_MAGIC, FORMAT, zlib.crc32(body), body)
+        return b"%s %d %08x\n%s" % (_MAGIC, VERSION, zlib.crc32(body), body)
 
 
 def load(folder: str | os.PathLike[str], user: str) -> Layer:
     """A user's layer, which is empty if there is no file."""
-    path = layer_path(folder, user)
+    return _load(layer_path(folder, user), user)
+
+
+def _load(path: str, user: str) -> Layer:
     try:
         with open(path, "rb", opener=_open_no_link) as file:
             return Layer(user, path, _decode(file.read(), path))
@@ -144,14 +142,18 @@ def _open_no_link(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW)
 
 
-@contextmanager
-def editing(folder: str | os.PathLike[str], user: str) -> Iterator[Layer]:
+def editing(folder: str | os.PathLike[str], user: str) -> AbstractContextManager[Layer]:
     """Change a user's layer under its lock. It is saved if the block ends well."""
+    return editing_file(layer_path(folder, user), user)
+
+
+@contextmanager
+def editing_file(path: str, user: str = "") -> Iterator[Layer]:
+    """`editing`, by the layer's path."""
     from nbspam.store import writing
 
-    path = layer_path(folder, user)
     with writing.replacing(path) as write:
-        layer = load(folder, user)
+        layer = _load(path, user)
         before = layer.corrections.each
         yield layer
         if layer.corrections.each == before:
@@ -167,9 +169,26 @@ def editing(folder: str | os.PathLike[str], user: str) -> Iterator[Layer]:
                 os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
-def _tokenizer_of(site: Scorer) -> str:
-    version, words_only = site.model.tokenizer
-    return f"{version}{' words' * words_only}"
+def note_folder(model: str, folder: str) -> None:
+    """Note beside a model, if we may write there, that a folder has layers on it."""
+    from nbspam.store import writing
+
+    if (folder := os.path.abspath(folder)) not in _folders_of(model):
+        with suppress(NbspamError), writing.replacing(reading.hidden_path(model, "users")) as write:
+            write(json.dumps([*_folders_of(model), folder]).encode())
+
+
+def files_of(model: str) -> list[str]:
+    """Every layer in the folders that were noted for a model."""
+    from glob import escape, glob
+
+    return [path for each in _folders_of(model) for path in glob(f"{escape(each)}/*.layer")]
+
+
+def _folders_of(model: str) -> list[str]:
+    with suppress(OSError, ValueError), open(reading.hidden_path(model, "users"), "rb") as file:
+        return list(json.load(file))
+    return []
 
 
 def _pack(features: Features) -> str:
@@ -186,28 +205,18 @@ def _decode(data: bytes, path: str) -> list[_Kept]:
     head, _, body = data.partition(b"\n")
     try:
         magic, version, checksum = head.split()
-        if magic == _MAGIC and int(version) > FORMAT:
-            raise BadModelError(f"{path} is from a newer nbspam; upgrade nbspam")
+        if magic == _MAGIC and int(version) > VERSION:
+            raise BadModelError(f"{path} is from a newer nbspam", "upgrade nbspam")
         if magic != _MAGIC or int(checksum, 16) != zlib.crc32(body):
             raise ValueError("not a whole layer")
         rows = json.loads(body)
-        if int(version) == 1:
-            return list(map(_from_format_1, rows))
-        return [_Kept(Correction.from_row(row), *rest) for row, *rest in rows]
+        if int(version) < VERSION:
+            from nbspam.store.upgrading import upgraded_layer
+
+            rows = upgraded_layer(int(version), rows)
+        return [_Kept(Correction.from_row(row), features) for row, features in rows]
     except (ValueError, TypeError, KeyError, struct.error) as error:
         raise BadModelError(
-            f"{path} is not a usable layer; restore a copy, or delete it to start that user afresh"
+            f"{path} is not a usable layer",
+            "restore a copy, or delete it to start that user afresh",
         ) from error
-
-
-def _from_format_1(row: dict[str, Any]) -> _Kept:
-    is_spam = row["label"] == SPAM
-    # It kept no authentication. These values let it go on speaking for all but failed mail.
-    origin = Origin(**row["origin"], authentication=PASSED if is_spam else UNCHECKED)
-    fingerprint = Traits.of(_unpack(row["features"]), origin).fingerprint
-    taught = row["identity"], is_spam, row["site_log_odds"], row["is_reply"], fingerprint
-    votes = Correction._field_defaults.values()
-    found = Correction.from_row([*taught, row["words"], True, origin, row["sample"], *votes])
-    if len(found.sample) < LEAST_OWN_TOKENS:
-        found = found._replace(sample=())
-    return _Kept(found, row["tokenizer"], row["features"])

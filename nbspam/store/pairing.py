@@ -2,21 +2,15 @@
 
 import os
 import stat
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from nbspam.errors import BadJournalError, MissingInputError, NbspamError, unwritable
+from nbspam.errors import BadJournalError, MissingInputError, NbspamError
 from nbspam.store import reading, writing
 from nbspam.store.journal import STANDING, Journal
 from nbspam.store.writing import Draft
 from nbspam.tokenizers import Tokenizer
 from nbspam.verdict.model import Model
-
-# The last entry of a model that its journal cannot bring up to date, short of a refit.
-OUT_OF_STEP = -1
-
-_HOW_TO_GET_ONE = "nbspam train makes one (with --force, in place of this model)"
 
 
 def open_journal(path: str, model: Model | None = None, wait: float | None = None) -> Journal:
@@ -54,15 +48,19 @@ def open_file(path: str, model: Model | None = None, wait: float | None = None) 
         if journal.is_blank():  # a writer was killed while making it
             raise no_journal(path)
         journal.check()
-        if model and model.journal.id not in (journal.get("id"), journal.get("replaces")):
-            raise BadJournalError(
-                f"{name} is another model's journal; put the right one there, "
-                "or start a new one with nbspam train --force"
-            )
+        _check_is_own(journal, model)
     except BaseException:
         journal.close()
         raise
     return journal
+
+
+def _check_is_own(journal: Journal, model: Model | None) -> None:
+    if model and model.journal.id not in (journal.get("id"), journal.get("replaces")):
+        raise BadJournalError(
+            f"{journal.path} is another model's journal",
+            "put the right one there, or start a new one with nbspam train --force",
+        )
 
 
 def _private_copy(journal: Journal) -> Journal:
@@ -92,8 +90,9 @@ def size(path: str) -> int | None:
 def no_journal(path: str) -> MissingInputError:
     """The error for a command that needs a journal, where there is none."""
     return MissingInputError(
-        f"{path} has no journal at {reading.journal_path(path)}; "
-        f"copy it there if you have it, or else {_HOW_TO_GET_ONE}"
+        f"{path} has no journal at {reading.journal_path(path)}",
+        "copy it there if you have it, "
+        "or else nbspam train makes one (with --force, in place of this model)",
     )
 
 
@@ -110,11 +109,8 @@ def for_writing(path: str, model: Model | None, tokenizer: Tokenizer) -> Iterato
     name = reading.journal_path(path)
     if os.path.exists(name) and not os.access(name, os.R_OK | os.W_OK):
         raise _shut(name)
-    if model is None and not os.path.exists(name):
-        try:
-            os.close(os.open(name, os.O_WRONLY | os.O_CREAT, 0o600))
-        except OSError as error:
-            raise unwritable(name, error) from error
+    if model is None:
+        writing.create(name)
     try:
         with open_file(path, model) if model else Journal(name) as journal:
             journal.begin()
@@ -130,49 +126,38 @@ def for_writing(path: str, model: Model | None, tokenizer: Tokenizer) -> Iterato
                 os.unlink(name)
 
 
-def can_catch_up(model: Model, journal: Journal) -> bool:
-    """Whether the model is as the journal once was, and the journal has every change since."""
-    entry = model.journal.last_entry
-    # A restored journal may have been taught past the model's entry, but no such model was saved.
-    return bool(
-        model.journal.id == journal.get("id")
-        and journal.get("erased_entry") <= entry <= journal.get("saved_entry")
-        and Counter(journal.messages(entry)) == Counter(model.counts.messages)
-    )
+@contextmanager
+def writing_to(journal: Journal, model: Model | None) -> Iterator[Journal]:
+    """`for_writing`, for a journal that is open already and stays so."""
+    with journal.transaction():
+        _check_is_own(journal, model)
+        yield journal
 
 
-def save(
-    model: Model,
-    journal: Journal | None,
-    draft: Draft,
-    backup: str | None = None,
-    swap_in: Callable[[], Journal | None] | None = None,
-) -> None:
-    """The one way to save: commit the journal, and then show the model. A kill loses nothing.
+def has_strayed(model: Model, journal: Journal) -> bool:
+    """Whether a model holds what its journal does not, and is not simply behind it.
 
-    `swap_in` puts a whole new journal file in place, and gives it opened.
+    That comes of restoring an older journal, or of teaching the model while its journal was away.
     """
+    place = model.journal
+    if place.revision in ("", journal.revision):  # an earlier release's model has none
+        return place.last_entry > journal.last_entry
+    return place.last_entry >= journal.last_entry
+
+
+def can_catch_up(model: Model, journal: Journal) -> bool:
+    return not has_strayed(model, journal)
+
+
+def save(model: Model, journal: Journal | None, draft: Draft, backup: str | None = None) -> None:
+    """Commit the journal, and then show the model. A kill between the two loses nothing."""
     draft.write(model)  # first, so that a full disk changes neither file
-    if swap_in:
-        journal = swap_in()
-    elif journal:
-        journal.note_saved(model)
+    if journal:
+        journal.choices = model.choices
+        if journal.get("replaces") is not None:
+            journal.set(replaces=None)
         journal.commit()
-    if journal:
-        # Publishing frees the model's lock, so the journal's must keep the next writer waiting.
-        journal.begin()
     draft.publish(backup)
-    if journal:
-        finish(journal)
-
-
-def finish(journal: Journal) -> None:
-    """End the transaction, now that the saved model holds all of the journal."""
-    journal.settle()
-    journal.commit()
-    # Every change is made by now. If compacting fails, as for room, the next writer will try.
-    with suppress(NbspamError):
-        journal.compact()
 
 
 def share_like(path: str, journal_name: str) -> None:
@@ -188,5 +173,5 @@ def share_like(path: str, journal_name: str) -> None:
 
 def _shut(name: str) -> MissingInputError:
     return MissingInputError(
-        f"you may not use {name}; give it the model's owner, group and permissions"
+        f"you may not use {name}", "give it the model's owner, group and permissions"
     )

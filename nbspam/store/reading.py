@@ -25,26 +25,42 @@ def journal_path(path: str) -> str:
 
     So has `model`. Whichever of the two comes second gets `own_journal_path`.
     """
-    twin = None if os.path.exists(path) else twin_of(path)
-    is_taken = twin and not os.path.exists(own_journal_path(twin))
+    other = None if os.path.exists(path) else namesake(path)
+    is_taken = other and not os.path.exists(own_journal_path(other))
     if is_taken or os.path.exists(own_journal_path(path)):
         return own_journal_path(path)
     return _real(path).removesuffix(_SUFFIX) + ".journal"
 
 
 def own_journal_path(path: str) -> str:
-    """A name for a model's journal that its twin does not share."""
+    """A name for a model's journal that its namesake does not share."""
     return f"{_real(path)}-own.journal"
 
 
-def twin_of(path: str) -> str | None:
+def namesake(path: str) -> str | None:
     """The model named the same but for `.joblib`, if there is one."""
     real = _real(path)
-    twin = real.removesuffix(_SUFFIX) if real.endswith(_SUFFIX) else real + _SUFFIX
-    if os.path.isfile(twin) and not os.path.islink(twin):
-        with suppress(OSError), open(twin, "rb") as file:
-            return twin if file.read(1) == model_format.PICKLE_MAGIC else None
-    return None
+    other = real.removesuffix(_SUFFIX) if real.endswith(_SUFFIX) else real + _SUFFIX
+    return other if not os.path.islink(other) and starts_as_model(other) else None
+
+
+def backup_path(path: str, command: str) -> str:
+    """`model.joblib` is kept as `model.before-train.joblib`, which -m can name."""
+    return f"{journal_path(path).removesuffix('.journal')}.before-{command}{_SUFFIX}"
+
+
+def hidden_path(path: str, ending: str) -> str:
+    """A name for a lock or a note that belongs to a model: `.model.journal.ENDING`."""
+    folder, name = os.path.split(os.path.abspath(journal_path(path)))
+    return os.path.join(folder, f".{name}.{ending}")
+
+
+def starts_as_model(path: str) -> bool:
+    """Whether a file was a model once, even if it has been damaged since."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return model_format.OPENING in file.read(64)
+    return False
 
 
 def _real(path: str) -> str:
@@ -65,14 +81,14 @@ def load(path: str) -> Model:
             data = file.read() if file.peek(1).startswith(model_format.PICKLE_MAGIC) else b""
     except FileNotFoundError as error:
         remedy = _remedy(path, "make one with nbspam train (or setup)") + ", or name one with -m"
-        raise MissingInputError(f"there is no model at {path}; {remedy}") from error
+        raise MissingInputError(f"there is no model at {path}", remedy) from error
     except OSError as error:
         raise unreadable(path, error) from error
     try:
         return model_format.decode(data, path)
     except model_format.DamagedModelError as error:
-        remedy = _remedy(path, "run nbspam train")
-        raise model_format.DamagedModelError(f"{error}; restore a copy, or {remedy}") from error
+        remedy = "restore a copy, or " + _remedy(path, "run nbspam train")
+        raise model_format.DamagedModelError(error.cause, remedy) from error
 
 
 def _remedy(path: str, without_journal: str) -> str:

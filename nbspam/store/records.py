@@ -30,18 +30,15 @@ class Record(NamedTuple):
     source: str
     packed: bytes  # its features
     origin: str = ""  # `Origin.encode`
-    others: bytes = b""  # its other readings, if it was read to be judged
 
 
-def read(
-    message: Content, tokenizer: Tokenizer, source: str = "", to_judge: bool = False
-) -> tuple[Features, Record]:
+def read(message: Content, tokenizer: Tokenizer, source: str = "") -> tuple[Features, Record]:
     """A message's features, and its record."""
-    return next(read_all([(message, source)], tokenizer, to_judge))
+    return next(read_all([(message, source)], tokenizer))
 
 
 def read_all(
-    messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer, to_judge: bool = False
+    messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer
 ) -> Iterator[tuple[Features, Record]]:
     """`read` each `(message, source)`, a few at a time."""
     for group in groups(messages, lambda pair: len(pair[0])):
@@ -49,28 +46,12 @@ def read_all(
         parsed = [tokenizer.parse(message) for message, _ in group]
         headings = list(map(heading_of, parsed))
         origins = [origin_of(each.fields).encode() for each in parsed]
-        features = tokenizer.read_all(parsed, with_grams=True, with_others=to_judge)
+        features = tokenizer.read_all(parsed, with_grams=True)
         packed = list(map(pack, features))
-        others = [b"".join(map(_pack_other, each.others)) for each in features]
         # A file's name need not be UTF-8, and SQLite's text must be.
         sources = [source.encode(errors="backslashreplace").decode() for _, source in group]
-        made = map(Record, identities, headings, sources, packed, origins, others)
+        made = map(Record, identities, headings, sources, packed, origins)
         yield from zip(features, made, strict=True)
-
-
-def readings(record: Record) -> Features:
-    """All that a record's message is judged by. Raises ValueError if it has been damaged."""
-    others, rest = [], record.others
-    while rest:
-        name, size, rest = rest.split(b" ", 2)
-        others.append(unpack(rest[: int(size)])._replace(name=name.decode()))
-        rest = rest[int(size) :]
-    return unpack(record.packed)._replace(others=tuple(others))
-
-
-def _pack_other(reading: Features) -> bytes:
-    packed = pack(reading)
-    return b"%s %d %s" % (reading.name.encode(), len(packed), packed)
 
 
 def pack(features: Features) -> bytes:

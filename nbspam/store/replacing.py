@@ -1,26 +1,27 @@
-"""Put a new model and its journal in place of the old, and keep those as a backup."""
+"""Put a newly trained model and its lessons in place of the old, and keep those as a backup."""
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 
+from nbspam.bayes.ledger import DIGEST_BYTES
 from nbspam.errors import (
     BadJournalError,
     BadModelError,
     CannotWriteError,
     MissingInputError,
+    NbspamError,
     unwritable,
 )
-from nbspam.store import format as model_format
 from nbspam.store import pairing, reading, writing
-from nbspam.store.database import quoted
+from nbspam.store.format import DamagedModelError
 from nbspam.store.journal import Journal
-from nbspam.store.schema import OWN_TABLES, new_id
+from nbspam.store.schema import new_id
 from nbspam.verdict.model import JournalPlace, Model
 
-# Every format has begun with this field, so even a model that is cut short shows what it was.
-_OUR_OPENING = b"\x8c\x07program\x94\x8c\x06nbspam"
+# A new model that has less than this share of the old one's messages is taken for a mistake.
+_LEAST_SHARED = 0.1
 
 
 class Replacement:
@@ -29,180 +30,166 @@ class Replacement:
     def __init__(self, path: str, force: bool) -> None:
         self.path, self._force = path, force
         self.old: Model | None = None
-        self._version: tuple[int, ...] | None = None
         self._check()
 
-    def save(self, model: Model, journal: Journal | None) -> list[str]:
-        """Replace both files. Returns notes on where the old ones went."""
-        notes: list[str] = []
+    def save(self, model: Model, lessons: Journal | None) -> list[str]:
+        """Save a model, with the journal that it was made from. Returns notes on the backup.
 
-        def swap_in() -> Journal | None:
-            if not journal:
-                notes.extend(self._back_up(old_journal) + _sort_is_lost(old_journal))
-                return None
-            staged = stack.enter_context(self._staged(journal, model, old_journal))
-            notes.extend(self._back_up(old_journal))
-            os.rename(staged, name)
-            writing.sync(os.path.dirname(name))
-            return stack.enter_context(Journal(name))
-
+        An old journal takes the new lessons in one transaction, and keeps all else that it holds.
+        """
         with writing.locked(self.path) as draft, ExitStack() as stack:
             self._check()
+            if _is_namesakes_journal(self.path):
+                writing.create(reading.own_journal_path(self.path))
+            old_journal = stack.enter_context(self._old_journal())
+            self._check_is_same_mail(model, lessons, old_journal)
             stack.callback(setattr, model, "journal", model.journal)
-            # The copy goes its own way from here, so it is another journal.
-            model.journal = model.journal._replace(id=new_id()) if journal else JournalPlace()
+            journal_id = old_journal.get("id") if old_journal else new_id()
+            model.journal = model.journal._replace(id=journal_id) if lessons else JournalPlace()
+            if before := old_journal or self.old:
+                model.entries = before.entries
+            draft.write(model)  # first, so that a full disk changes nothing
             name = reading.journal_path(self.path)
             try:
-                if _is_twins_journal(self.path):
-                    name = reading.own_journal_path(self.path)
-                    os.close(os.open(name, os.O_WRONLY | os.O_CREAT, 0o600))
-                old_journal = self._old_journal(stack)
-                pairing.save(model, None, draft, swap_in=swap_in)
-                if old_journal and not journal:
+                kept = self._back_up(old_journal)
+                if not old_journal and pairing.is_there(self.path):
+                    kept.append(_set_aside(name))
+                elif old_journal and not lessons:
                     os.unlink(name)
             except OSError as error:
                 raise unwritable(name, error) from error
+            if lessons:
+                journal = old_journal or stack.enter_context(
+                    pairing.for_writing(self.path, None, model.tokenizer)
+                )
+                journal.take_over(lessons, whole=not old_journal)
+                replaces = self.old.journal.id if self.old and not old_journal else None
+                journal.set(id=journal_id, replaces=replaces)
+                journal.set_entries(model.entries)
+                journal.choices = model.choices
+                journal.commit()
+            draft.publish()
+            if lessons and replaces is not None:
+                journal.set(replaces=None)
+        notes = [f"What was there is kept as {' and '.join(kept)}."] if kept else []
+        if old_journal and not lessons:
+            notes.append("Anything that sort remembered went with the journal.")
         return notes
 
     def _check(self) -> None:
         """Refuse to destroy corrections, or a file that never was ours."""
-        if (version := _version_of(self.path)) != self._version:
-            self._version, (self.old, self._objection) = version, _look_at(self.path)
-        if self._force:
-            return
-        if objection := self._objection or self._journals_objection():
-            raise CannotWriteError(
-                f"{objection}; add --force to replace it, or name another model with -m"
+        self.old = None
+        try:
+            if os.path.isfile(self.path):
+                self.old = reading.load(self.path)
+        except DamagedModelError:
+            if not was_a_model(self.path):
+                self._refuse(f"{self.path} is not an nbspam model")
+        except (BadModelError, MissingInputError) as error:
+            self._refuse(error.cause)
+        has_corrections = bool(self.old and any(self.old.ledger.changes()))
+        if pairing.is_there(self.path) and not _is_namesakes_journal(self.path):
+            try:
+                with pairing.open_file(self.path, self.old) as journal:
+                    has_corrections |= journal.has_corrections()
+            except (BadJournalError, MissingInputError) as error:
+                self._refuse(error.cause)
+        if has_corrections:
+            self._refuse(
+                f"{self.path} holds learned corrections, "
+                "which training would lose (nbspam refit keeps them)"
             )
 
-    def _journals_objection(self) -> str:
-        name = reading.journal_path(self.path)
-        if not pairing.is_there(self.path) or _is_twins_journal(self.path):
-            return ""
-        try:
-            with pairing.open_file(self.path, self.old) as journal:
-                return _would_lose(name) if journal.has_corrections() else ""
-        except (BadJournalError, MissingInputError) as error:
-            return str(error).rpartition("; ")[0]
+    def _check_is_same_mail(
+        self, model: Model, lessons: Journal | None, old_journal: Journal | None
+    ) -> None:
+        if lessons and old_journal:
+            old, new = set(old_journal.identities()), set(lessons.identities())
+        else:
+            old, new = _digests(self.old or Model()), _digests(model)
+        if (shared := len(old & new)) < _LEAST_SHARED * len(old):
+            self._refuse(
+                f"{self.path} was made from other mail: "
+                f"the new model has only {shared:,} of its {len(old):,} messages"
+            )
 
-    def _old_journal(self, stack: ExitStack) -> Journal | None:
-        """The journal that is being replaced, held still, if it is the old model's."""
-        try:
-            journal = stack.enter_context(pairing.open_file(self.path, self.old))
-            journal.upgrade()
-            journal.begin()
-            if not self._force or _is_whole(journal):
-                return journal
-        except (BadJournalError, MissingInputError):
-            pass
-        return None
+    def _refuse(self, cause: str) -> None:
+        if not self._force:
+            raise CannotWriteError(
+                cause, "name another model with -m, or add --force to replace it"
+            )
 
     @contextmanager
-    def _staged(self, journal: Journal, model: Model, old: Journal | None) -> Iterator[str]:
-        name = writing.draft_path(reading.journal_path(self.path))
-        writing.remove(name)
-        os.close(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-        try:
-            with Journal(name) as staged:
-                staged.execute("PRAGMA journal_mode = MEMORY")  # a broken draft is thrown away
-                journal.copy_to(staged)
-                with staged.transaction():
-                    if old:
-                        _carry_over(old, staged)
-                    staged.set(id=model.journal.id, replaces=self.old and self.old.journal.id)
-                    staged.note_saved(model)
-            pairing.share_like(self.path, name)
-            yield name
-        finally:
-            writing.remove(name)
+    def _old_journal(self) -> Iterator[Journal | None]:
+        """In a transaction, if it is the old model's and is sound."""
+        with ExitStack() as stack:
+            sound = None
+            try:
+                journal = stack.enter_context(pairing.open_file(self.path, self.old))
+                journal.upgrade()
+                journal.begin()
+                if journal.value("PRAGMA quick_check(1)") != "ok":
+                    raise journal.damaged("SQLite's own check fails")
+                sound = journal
+            except (BadJournalError, MissingInputError) as error:
+                stack.close()
+                if pairing.is_there(self.path):
+                    self._refuse(error.cause)
+            yield sound
 
     def _back_up(self, old_journal: Journal | None) -> list[str]:
-        name = reading.journal_path(self.path)
-        backup = backup_path(self.path, "train")
-        kept = []
-        if os.path.isfile(self.path) or old_journal:
-            writing.remove(backup, reading.journal_path(backup))
-        if os.path.isfile(self.path):
-            kept.append(writing.keep(self.path, backup))
+        backup = reading.backup_path(self.path, "train")
+        name, kept = reading.journal_path(backup), []
         if old_journal:
-            kept.append(writing.keep(name, reading.journal_path(backup)))
-        elif pairing.is_there(self.path):
-            # Not ours to overwrite, now or at any later backup.
-            aside = next(p for n in count(1) if not os.path.lexists(p := f"{name}.aside-{n}"))
-            os.rename(name, aside)
-            kept.append(aside)
-        writing.remove(f"{name}-journal")  # SQLite would play it back into the new file
-        return [f"What was there is kept as {' and '.join(kept)}."] if kept else []
-
-
-def backup_path(path: str, command: str) -> str:
-    """`model.joblib` is kept as `model.before-train.joblib`, which -m can name."""
-    return f"{reading.journal_path(path).removesuffix('.journal')}.before-{command}.joblib"
+            _copy(old_journal.path, name)
+            writing.remove(backup)
+            kept.append(name)
+        if os.path.isfile(self.path):
+            writing.keep(self.path, backup)
+            kept.insert(0, backup)
+            if not old_journal:
+                writing.remove(name)
+        return kept
 
 
 def was_a_model(path: str) -> bool:
     """Whether a file that cannot be read is empty, or at least starts as a model does."""
-    with open(path, "rb") as file:
-        start = file.read(64)
-    return not start or (start.startswith(model_format.PICKLE_MAGIC) and _OUR_OPENING in start)
+    return not os.path.getsize(path) or reading.starts_as_model(path)
 
 
-def _look_at(path: str) -> tuple[Model | None, str]:
-    """The model in a file, and any reason not to replace it."""
-    if not os.path.isfile(path):
-        return None, ""
+def _digests(model: Model) -> set[bytes]:
+    """What a model with no journal knows its messages by."""
+    held = b"".join(model.ledger.current.values())
+    return {held[at : at + DIGEST_BYTES] for at in range(0, len(held), DIGEST_BYTES)}
+
+
+def _copy(source: str, target: str) -> None:
+    """Copy a journal as it was last committed. The target is replaced whole or not at all."""
+    draft = writing.draft_path(target)
+    writing.remove(draft)
+    writing.create(draft)
     try:
-        model = reading.load(path)
-    except model_format.DamagedModelError:
-        return None, "" if was_a_model(path) else f"{path} is not an nbspam model"
-    except BadModelError:
-        return None, f"{path} is another version's model"
-    except MissingInputError:
-        return None, f"{path} may not be read"
-    return model, _would_lose(path) if any(model.ledger.changes()) else ""
+        with Journal(source) as journal, Journal(draft) as copy:
+            copy.execute("PRAGMA journal_mode = MEMORY")  # a broken draft is thrown away
+            journal.copy_to(copy)
+        writing.remove(f"{target}-journal")  # SQLite would play it back into the new file
+        os.rename(draft, target)
+    finally:
+        writing.remove(draft)
 
 
-def _is_twins_journal(path: str) -> bool:
+def _set_aside(name: str) -> str:
+    """Rename a journal that is not ours to overwrite, now or at any later backup."""
+    aside = next(path for n in count(1) if not os.path.lexists(path := f"{name}.aside-{n}"))
+    os.rename(name, aside)
+    writing.remove(f"{name}-journal")
+    return aside
+
+
+def _is_namesakes_journal(path: str) -> bool:
     """Whether the journal that `path` would use is that of the model named like it."""
-    twin = reading.twin_of(path)
-    if not twin or reading.journal_path(twin) != reading.journal_path(path):
-        return False
-    try:
-        pairing.open_file(twin, reading.load(twin)).close()
-    except (BadJournalError, BadModelError, MissingInputError):
-        return False
-    return True
-
-
-def _sort_is_lost(old: Journal | None) -> list[str]:
-    if old and old.value("SELECT 1 FROM sort_mailboxes UNION ALL SELECT 1 FROM sort_lists"):
-        return ["What sort remembered, with any allow and block entries, went with the journal."]
-    return []
-
-
-def _would_lose(path: str) -> str:
-    return f"{path} holds learned corrections, which training would lose (nbspam refit keeps them)"
-
-
-def _is_whole(journal: Journal) -> bool:
-    """Whether every table that is carried over can be read."""
-    tables = journal.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-    return all(
-        journal.value(f"PRAGMA quick_check({quoted(name)})") == "ok"
-        for (name,) in tables
-        if name != "features"
-    )
-
-
-def _carry_over(old: Journal, new: Journal) -> None:
-    """Keep what is not about the old training: what was forgotten, and other code's tables."""
-    new.set(salt=old.get("salt"))
-    new.take_tables(old, but=OWN_TABLES)
-
-
-def _version_of(path: str) -> tuple[int, ...]:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return ()
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    other = reading.namesake(path)
+    if other and reading.journal_path(other) == reading.journal_path(path):
+        with suppress(NbspamError), pairing.open_file(other, reading.load(other)):
+            return True
+    return False

@@ -2,45 +2,60 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from hashlib import blake2s
 from types import UnionType
 from typing import Any, Self, TypeVar
 
 from nbspam.errors import BadJournalError, NbspamError
 from nbspam.store.database import Database, quoted
-from nbspam.tokenizers import VERSIONS, Tokenizer
-from nbspam.verdict.model import Choices, Model
+from nbspam.store.format import VERSION
+from nbspam.tokenizers import Tokenizer
+from nbspam.verdict.model import Choices
 
-_VERSION = 3
 _APPLICATION_ID = int.from_bytes(b"nbsp")
-OWN_TABLES = ("settings", "features", "lessons", "to_erase")
+# These describe the lessons, and are replaced together with them.
+LESSON_SETTINGS: dict[str, type | UnionType] = {
+    "revision": str,  # random, and new with every change to what is counted
+    "last_entry": int,  # each such change takes the next number
+    "words_only": int,
+    "choices": str,
+    "held_back": str,
+    "look_wrong": int,  # how many lessons did at the last refit
+    "untrained": int,  # whether any mail that was trained on has been forgotten
+}
 _SETTINGS: dict[str, type | UnionType] = {
-    **dict.fromkeys(["id", "tokenizer", "choices", "held_back"], str),
-    **dict.fromkeys(["last_entry", "saved_entry", "erased_entry"], int),
-    **dict.fromkeys(["untrained", "needs_vacuum"], int),
+    **LESSON_SETTINGS,
+    "id": str,
     "salt": bytes,
-    "replaces": str | None,
+    "training": str,  # random, and new whenever training replaces all the lessons
+    "replaces": str | None,  # the id in the model that training found, until its own is saved
+    "needs_vacuum": int,
 }
 
-_TABLES = """
-CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE features (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);
+_LESSON_TABLES = """
 CREATE TABLE lessons (
     entry INTEGER PRIMARY KEY, identity BLOB NOT NULL, features INTEGER NOT NULL,
     label TEXT NOT NULL, teacher TEXT NOT NULL, time REAL NOT NULL,
     source TEXT NOT NULL, sender TEXT NOT NULL, subject TEXT NOT NULL, date TEXT NOT NULL,
-    verdict TEXT, score REAL, ended INTEGER, confirmed_by TEXT, confirmed_time REAL,
-    origin TEXT NOT NULL, relabelled INTEGER NOT NULL, implied INTEGER NOT NULL,
-    aside INTEGER NOT NULL, turned INTEGER NOT NULL DEFAULT 0, filed INTEGER NOT NULL
+    origin TEXT NOT NULL, verdict TEXT, score REAL, relabelled INTEGER NOT NULL,
+    implied INTEGER NOT NULL, aside INTEGER NOT NULL, filed INTEGER NOT NULL,
+    salted BLOB NOT NULL, ended INTEGER, confirmed_by TEXT, confirmed_time REAL
 );
 CREATE INDEX lessons_by_identity ON lessons (identity);
+CREATE INDEX lessons_by_salted ON lessons (salted);
 CREATE INDEX ended_lessons ON lessons (ended) WHERE ended IS NOT NULL;
-CREATE INDEX turned_lessons ON lessons (turned) WHERE turned > 0;
+CREATE TABLE learn_runs (
+    first INTEGER PRIMARY KEY, last INTEGER NOT NULL, started REAL NOT NULL, ended REAL NOT NULL,
+    confirmed TEXT NOT NULL
+)
+"""
+_OTHER_TABLES = """
+CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE features (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);
 CREATE TABLE forgotten (
     mark BLOB PRIMARY KEY, teacher TEXT NOT NULL, time REAL NOT NULL, was_held INTEGER NOT NULL
-);
-CREATE TABLE to_erase (features INTEGER PRIMARY KEY, identity BLOB NOT NULL)
+)
 """
 _SORT_TABLES = """
 CREATE TABLE sort_mailboxes (
@@ -95,11 +110,12 @@ class JournalFile(Database):
     def start(self, tokenizer: Tokenizer) -> Self:
         """Make the tables in a blank database."""
         with self.transaction():
-            self.run_script(f"PRAGMA application_id = {_APPLICATION_ID};{_TABLES};{_SORT_TABLES}")
-            self.execute(f"PRAGMA user_version = {_VERSION}")
-            self.set(id=new_id(), salt=os.urandom(16), tokenizer=json.dumps(tokenizer))
-            self.set(choices="{}", last_entry=0, saved_entry=0, erased_entry=0)
-            self.set(replaces=None, untrained=0, needs_vacuum=0, held_back="[]")
+            self.run_script(f"{_OTHER_TABLES};{_LESSON_TABLES};{_SORT_TABLES}")
+            self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self.execute(f"PRAGMA user_version = {VERSION}")
+            self.set(id=new_id(), salt=os.urandom(16), training="", replaces=None, needs_vacuum=0)
+            self.set(revision=new_id(), last_entry=0, words_only=tokenizer.words_only)
+            self.set(choices="{}", held_back="[]", look_wrong=0, untrained=0)
         return self
 
     def check(self) -> None:
@@ -107,16 +123,16 @@ class JournalFile(Database):
         version = self.value("PRAGMA user_version")
         if self.value("PRAGMA application_id") != _APPLICATION_ID or version < 1:
             raise self.damaged("it is another program's database")
-        if version > _VERSION:
+        if version > VERSION:
             raise BadJournalError(
-                f"{self.path} has journal schema {version}, newer than this nbspam's "
-                f"{_VERSION}; upgrade nbspam"
+                f"{self.path} has journal schema {version}, newer than this nbspam's {VERSION}",
+                "upgrade nbspam",
             )
 
     @property
     def is_old(self) -> bool:
         """Whether it needs `upgrade` before its lessons can be read."""
-        return bool(self.value("PRAGMA user_version") < _VERSION)
+        return bool(self.value("PRAGMA user_version") < VERSION)
 
     def upgrade(self) -> None:
         """From an earlier release's schema, if it has one."""
@@ -126,11 +142,8 @@ class JournalFile(Database):
 
         with self.transaction():
             if self.is_old:  # unless another writer got the lock first
-                version = self.value("PRAGMA user_version")
-                self.decoded(
-                    lambda old: upgrade_journal(self, old, _SORT_TABLES, self.salted), version
-                )
-                self.execute(f"PRAGMA user_version = {_VERSION}")
+                self.decoded(lambda it: upgrade_journal(it, _LESSON_TABLES, _SORT_TABLES), self)
+                self.execute(f"PRAGMA user_version = {VERSION}")
 
     def get(self, name: str) -> Any:
         """A setting."""
@@ -151,15 +164,18 @@ class JournalFile(Database):
         return int(self.get("last_entry"))
 
     @property
+    def revision(self) -> str:
+        """A model that has noted this holds exactly the lessons that are counted."""
+        return str(self.get("revision"))
+
+    @property
     def tokenizer(self) -> Tokenizer:
         """The one that made the features."""
-        found = self.decoded(lambda text: Tokenizer(*json.loads(text)), self.get("tokenizer"))
-        self.decoded(VERSIONS.index, found.version)
-        return found
+        return Tokenizer(words_only=bool(self.get("words_only")))
 
     @property
     def choices(self) -> Choices:
-        """A copy of the model's, in case the model is lost."""
+        """What the user chose, for every fit to choose again."""
         return self.decoded(lambda text: Choices(**json.loads(text)), self.get("choices"))
 
     @choices.setter
@@ -167,10 +183,20 @@ class JournalFile(Database):
         if choices != self.choices:
             self.set(choices=json.dumps(choices._asdict()))
 
-    def note_saved(self, model: Model) -> None:
-        """Record that this model is about to be saved."""
-        self.choices = model.choices
-        self.set(saved_entry=max(self.get("saved_entry"), model.journal.last_entry))
+    @property
+    def entries(self) -> dict[str, str]:
+        """The kind of each allow and block entry that is on, by its text."""
+        on = "SELECT text, kind FROM sort_lists WHERE switched_off IS NULL ORDER BY text"
+        return dict(self.execute(on))
+
+    def set_entries(self, kinds: Mapping[str, str]) -> None:
+        """Make `entries` these. Those that are so already keep their history."""
+        before = self.entries.items()
+        gone, new = before - kinds.items(), kinds.items() - before
+        self.execute_many("DELETE FROM sort_lists WHERE text = ? AND kind = ?", gone)
+        self.execute_many(
+            "REPLACE INTO sort_lists (text, kind, added) VALUES (?, ?, strftime('%s'))", new
+        )
 
     @property
     def held_back(self) -> list[str]:
@@ -202,7 +228,7 @@ class JournalFile(Database):
         """The first fault in the file's structure, or value of the wrong type, in any table."""
         if self.value("PRAGMA integrity_check(1)") != "ok":
             return "SQLite's own check fails"
-        for (table,) in self.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+        for table in self.tables():
             for _, column, kind, *_ in self.execute(f"PRAGMA table_info({quoted(table)})"):
                 odd = f"FROM {quoted(table)} WHERE typeof({quoted(column)}) NOT IN (?, 'null')"
                 if kind and self.value(f"SELECT 1 {odd}", [kind.lower()]):
@@ -211,5 +237,5 @@ class JournalFile(Database):
 
 
 def new_id() -> str:
-    """A name for a journal that no other has."""
+    """A name that nothing else has."""
     return os.urandom(16).hex()

@@ -1,27 +1,178 @@
-"""Open what earlier releases stored.
+"""Open what earlier releases stored: models, layers and journals.
 
 This module knows their files, and uses none of today's rules, so that a change to those cannot
-alter what an old file means. Each step has the tables as they were then written out in it.
+alter what an old file means. Where it needs an old constant or formula, it has its own copy.
 """
 
+import json
+import os
 import re
+import struct
+from binascii import a2b_base64, b2a_base64
 from collections import namedtuple
 from collections.abc import Callable
-from typing import Any
+from math import log
+from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
-from nbspam.store.database import Database
+if TYPE_CHECKING:  # opening an old model must not import SQLite
+    from nbspam.store.database import Database
+
+_FORMAT_1: dict[str, Any] = {
+    "tokenizer": int,
+    "tokenizer_settings": str,
+    "k": float,
+    "vocabulary": bytes,
+    "pruned": int,
+    "prior_variance": float,
+    "refined_weights": bytes,
+    "refined_steps": bytes,
+    "labels": [str],
+    "messages": [int],
+    "counts": [bytes],
+    "histograms": [bytes],
+    "held": [bytes],
+    "trained_labels": [str],
+    "trained": [bytes],
+    "calibration": [float],
+    "cutoffs": [float],
+}
+# With the value that a model of format 1 is read as having.
+_ADDED_BY_FORMAT_2: dict[str, Any] = {
+    "choices": "{}",
+    "journal_id": "",
+    "journal_entry": 0,
+    "fitted_entry": 0,
+    "score_version": 1,
+    "caution": b"",
+    "gram_weights": b"",
+    "corrections": b"",
+}
+_FORMAT_2 = _FORMAT_1 | {name: type(value) for name, value in _ADDED_BY_FORMAT_2.items()}
+_DROPPED_BY_FORMAT_3 = ("refined_steps", "score_version", "caution")
+_FORMAT_3 = {name: kind for name, kind in _FORMAT_2.items() if name not in _DROPPED_BY_FORMAT_3}
+_FORMAT_3 |= {"caution": [float], "calibrated": bool, "textbook_weights": bool}
+# Each field's type, or in a list that of its items, in the order that the checksum takes them.
+MODEL_FIELDS = {1: _FORMAT_1, 2: _FORMAT_2, 3: _FORMAT_3}
+
+_DEFAULT_CUTOFFS = {"ham_cutoff": 0.2, "spam_cutoff": 0.995}
+# What each release gave a model that was never calibrated, by `score_version`.
+_BUILT_IN = {1: [-0.5, 0, 0, 2.0, 0.01, 0.2], 2: [-0.3, 0, 0, 1.2, 0.017, 0.23]}
+_TERMS = 12  # in a map of format 3, where the first is the intercept and the second shortness
+_UNKNOWN_TERM = 7
+_UNCHECKED, _PASSED = 0, 1  # results of authentication
+_HALF_VOTES = 0.5, 0.5
+
+
+def upgraded_model(fields: dict[str, Any]) -> dict[str, Any]:
+    """Today's fields, but that `format` stays as it was.
+
+    It has no revision and no fitted entry, so its next writer counts it again and refits it.
+    """
+    old = _ADDED_BY_FORMAT_2 | fields
+    if old["format"] == 1:  # it did not say what was chosen
+        cutoffs = set(zip(_DEFAULT_CUTOFFS, old["cutoffs"], strict=True))
+        chosen = dict(cutoffs - _DEFAULT_CUTOFFS.items(), refine=bool(old["prior_variance"]))
+        old["choices"] = json.dumps(chosen)
+    if old["format"] < 3:
+        rows = [_correction_of_format_2(line) for line in old["corrections"].splitlines()]
+        old |= _maps_of_format_2(old) | {"corrections": json.dumps(rows).encode()}
+    words_only = old["tokenizer_settings"].endswith(" words_only")
+    new = {"words_only": words_only, "choices": _choices(old["choices"], words_only)}
+    return old | new | _formula(old) | {"journal_revision": "", "fitted_entry": 0, "entries": "{}"}
+
+
+def _choices(text: str, words_only: bool) -> str:
+    """Not to refine was the default, and so no choice. It is still that for bare words."""
+    chosen = json.loads(text)
+    return json.dumps({**chosen, "refine": chosen.get("refine") or not words_only})
+
+
+def _formula(old: dict[str, Any]) -> dict[str, Any]:
+    """Today's fields for the score, from those of format 3."""
+    return {name: old[name] for name in ("calibration", "caution", "textbook_weights")}
+
+
+def _maps_of_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 3's fields for the score, with coefficients that give the verdicts of 1 or 2."""
+    estimate = list(old["calibration"] or _BUILT_IN[old["score_version"]])
+    estimate += [0.0] * (_TERMS - len(estimate))
+    estimate[0] -= 0.2 * estimate[_UNKNOWN_TERM]  # that share was measured from 0.2
+    caution = estimate if old["score_version"] == 2 else [1e9] + [0.0] * (_TERMS - 1)
+    if old["caution"]:
+        *caution, discount = struct.unpack("<13d", old["caution"])
+        # Format 2 raised both maps by as much as spam had become likelier since the fit.
+        now, then = (old["labels"], old["held"]), (old["trained_labels"], old["trained"])
+        rise = max(_log_prior(*now) - _log_prior(*then), 0)
+        estimate[0] += rise
+        # It held the first two terms to a sum of 3. This line agrees at 50 and at 200 tokens.
+        short, long = (50 + 5) ** -0.5, (200 + 5) ** -0.5
+        at_short, at_long = (min(caution[0] + rise + caution[1] * x, 3) for x in (short, long))
+        slope = (at_short - at_long) / (short - long)
+        caution[:2] = at_long - slope * long - discount, slope
+    return {
+        "calibration": estimate,
+        "caution": caution,
+        "calibrated": bool(old["calibration"]),
+        "textbook_weights": old["score_version"] == 1,
+    }
+
+
+def _log_prior(labels: list[str], digests: list[bytes]) -> float:
+    sizes = {label: len(each) // 16 for label, each in zip(labels, digests, strict=True)}
+    spam = sizes.pop("spam", 0)
+    return log(min((spam + 1) / (sum(sizes.values()) + 1), 2))
+
+
+def _correction_of_format_2(line: bytes) -> list[Any]:
+    """Those models kept no sender or score, and spoke for like text however it scored."""
+    key, is_spam, size, is_own, *tokens = line.split()
+    sample = b2a_base64(struct.pack(f"<{len(tokens)}I", *map(crc32, tokens)), newline=False)
+    taught = key.decode(), is_spam == b"1", -99.0 if is_spam == b"1" else 99.0, False
+    origin = "", "", "", _UNCHECKED
+    return [*taught, -1, int(size), is_own == b"1", origin, sample.decode(), *_HALF_VOTES]
+
+
+def upgraded_layer(version: int, rows: list[Any]) -> list[Any]:
+    """Today's rows: a correction and its message's features."""
+    if version == 1:
+        return [[_correction_of_layer_1(row), row["features"]] for row in rows]
+    return [[correction, features] for correction, _tokenizer, features in rows]
+
+
+def _correction_of_layer_1(row: dict[str, Any]) -> list[Any]:
+    from nbspam.store.records import unpack
+
+    is_spam, features = row["label"] == "spam", unpack(a2b_base64(row["features"]))
+    by_sender = re.split(rb" (?:received|auth):", features.headers)[0]
+    fingerprint = sum(set(map(crc32, features.body.split() + by_sender.split())))
+    # It kept no authentication. These values let it go on speaking for all but failed mail.
+    origin = [row["origin"][name] for name in ("address", "name", "list")]
+    origin.append(_PASSED if is_spam else _UNCHECKED)
+    sample = row["sample"] if len(a2b_base64(row["sample"])) >= 8 * 4 else ""  # 8 hashes, or none
+    taught = row["identity"], is_spam, row["site_log_odds"], row["is_reply"]
+    return [*taught, fingerprint, row["words"], True, origin, sample, *_HALF_VOTES]
+
 
 _TO_SCHEMA_2 = """
 ALTER TABLE lessons ADD COLUMN origin TEXT NOT NULL DEFAULT '';
 ALTER TABLE lessons ADD COLUMN relabelled INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE lessons ADD COLUMN implied INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE lessons ADD COLUMN aside INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE lessons ADD COLUMN turned INTEGER NOT NULL DEFAULT 0;
-CREATE INDEX turned_lessons ON lessons (turned) WHERE turned > 0;
 UPDATE lessons SET relabelled = 1 WHERE features != entry;
-INSERT INTO settings VALUES ('held_back', '[]');
-INSERT INTO settings SELECT 'saved_entry', value FROM settings WHERE name = 'last_entry'
+INSERT INTO settings VALUES ('held_back', '[]')
 """
+# What a killed writer had still to erase goes now. The lessons then move to today's table.
+_BEFORE_NEW_LESSONS = """
+DELETE FROM lessons WHERE (identity, features) IN (SELECT identity, features FROM to_erase);
+DELETE FROM features WHERE id IN (SELECT features FROM to_erase);
+UPDATE settings SET value = 1 WHERE name = 'needs_vacuum' AND EXISTS (SELECT 1 FROM to_erase);
+DELETE FROM settings WHERE name IN ('tokenizer', 'saved_entry', 'erased_entry');
+DROP TABLE to_erase
+"""
+_LESSON_COLUMNS = """entry, identity, features, label, teacher, time, source, sender, subject, date,
+    origin, verdict, score, relabelled, implied, aside, 0, identity, ended, confirmed_by,
+    confirmed_time"""
 _BY_SORT_ALONE = "teacher = 'sort' AND coalesce(confirmed_by, teacher) = 'sort'"
 
 # The bits of `sort_copies.was` in schema 2, from the lowest up.
@@ -70,10 +221,16 @@ _TEACHING_RULES = (
 _WEEK = 7 * 86400
 
 
-def upgrade_journal(
-    journal: Database, version: int, sort_tables: str, salted: Callable[[bytes], bytes]
-) -> None:
-    """Inside a transaction, bring a journal to schema 3, whose tables for sort are given."""
+def upgrade_journal(journal: "Database", lesson_tables: str, sort_tables: str) -> None:
+    """Inside a transaction, bring a journal of schema 1 or 2 to today's tables, which are given."""
+    from hashlib import blake2s
+
+    version = journal.value("PRAGMA user_version")
+    settings = dict(journal.execute("SELECT * FROM settings"))
+
+    def salted(identity: bytes) -> bytes:
+        return blake2s(identity, key=settings["salt"], digest_size=16).digest()
+
     tables = {name for (name,) in journal.execute("SELECT name FROM sqlite_master")}
 
     def take(table: str, columns: str = "*") -> list[Any]:
@@ -85,7 +242,15 @@ def upgrade_journal(
 
     if version == 1:
         journal.run_script(_TO_SCHEMA_2)
-    journal.execute("ALTER TABLE lessons ADD COLUMN filed INTEGER NOT NULL DEFAULT 0")
+    journal.run_script(_BEFORE_NEW_LESSONS)
+    lessons = take("lessons", _LESSON_COLUMNS)
+    journal.run_script(lesson_tables)
+    journal.insert("lessons", ([*row[:17], salted(row[17]), *row[18:]] for row in lessons))
+    _, words_only = json.loads(settings["tokenizer"])
+    new = {"words_only": words_only, "choices": _choices(settings["choices"], words_only)}
+    new |= {"revision": os.urandom(16).hex(), "training": "", "look_wrong": 0}
+    journal.execute_many("REPLACE INTO settings VALUES (?, ?)", new.items())
+
     # Sort made its own tables, and upgraded them only when it next ran.
     if "sort_addresses" in tables:
         people = [(*row, 1, None) for row in take("sort_addresses", "mark, nullif(is_own, 0)")]
@@ -125,7 +290,7 @@ def upgrade_journal(
 
 
 def _mend_lessons(
-    journal: Database, version: int, copies: list[_Copy2], salted: Callable[[bytes], bytes]
+    journal: "Database", version: int, copies: list[_Copy2], salted: Callable[[bytes], bytes]
 ) -> None:
     """Make implied what sort had taken for deliberate without seeing the user do it."""
     seen: set[tuple[bytes, bool]] = set()  # a salted identity, and whether the lesson is spam
@@ -149,12 +314,6 @@ def _mend_lessons(
         if key in unseen or (version == 1 and label == "ham" and not is_relabelled)
     ]
     journal.execute_many("UPDATE lessons SET implied = 1 WHERE entry = ?", implied)
-    if implied:  # the model may have made corrections of them, and has to be made again
-        journal.execute("UPDATE settings SET value = value + 1 WHERE name = 'last_entry'")
-        journal.execute(
-            "REPLACE INTO settings SELECT 'erased_entry', value FROM settings "
-            "WHERE name = 'last_entry'"
-        )
 
 
 def _copy_of_schema_2(old: _Copy2) -> _Copy2:

@@ -60,20 +60,34 @@ class Draft:
 def locked(path: str) -> Iterator[Draft]:
     """Hold the writers' lock, until the draft is published or the block ends."""
     target = os.path.realpath(path)
+    if os.path.exists(target) and not (os.path.isfile(target) and os.access(target, os.W_OK)):
+        raise CannotWriteError(f"{path} is not a file that you may write", "name another with -m")
     draft = draft_path(target)
-    try:
-        if os.path.exists(target) and not (os.path.isfile(target) and os.access(target, os.W_OK)):
-            raise CannotWriteError(f"{path} is not a file that you may write; name another with -m")
-        os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
-        descriptor = _acquire(draft)
-    except OSError as error:
-        raise unwritable(path, error) from error
-    try:
+    with lock(draft, f"another writer is holding {path}", name=path) as descriptor:
         _copy_access(target, descriptor)
         yield Draft(path, target, draft, descriptor)
+
+
+@contextmanager
+def lock(path: str, busy: str, wait: float | None = None, name: str = "") -> Iterator[int]:
+    """Hold a new, empty file at `path`, which no one else can until it is renamed or removed.
+
+    `busy` is the error if that takes longer than `wait`. Other errors name the file `name`.
+    """
+    deadline = time.monotonic() + (MAX_WAIT_SECONDS if wait is None else wait)
+    try:
+        os.makedirs(os.path.dirname(os.path.abspath(path)), mode=0o700, exist_ok=True)
+        while (descriptor := _try_lock(path)) is None:
+            if time.monotonic() >= deadline:
+                raise TryAgainError(busy, "try again")
+            time.sleep(_POLL_SECONDS)
+    except OSError as error:
+        raise unwritable(name or path, error) from error
+    try:
+        yield descriptor
     finally:
-        if _is_at(draft, descriptor):
-            os.unlink(draft)
+        if _is_at(path, descriptor):
+            os.unlink(path)
         os.close(descriptor)
 
 
@@ -95,8 +109,16 @@ def draft_path(path: str) -> str:
     return os.path.join(folder, f".{name}.draft")
 
 
-def keep(path: str, backup: str) -> str:
-    """Give a file that is about to be replaced a second name, and return that."""
+def create(path: str) -> None:
+    """Make an empty, private file, unless there is one."""
+    try:
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+def keep(path: str, backup: str) -> None:
+    """Give a file that is about to be replaced a second name."""
     try:
         remove(backup)
         try:
@@ -104,11 +126,10 @@ def keep(path: str, backup: str) -> str:
         except OSError:  # not every file system has links
             import shutil
 
-            os.close(os.open(backup, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+            create(backup)
             shutil.copy(path, backup)
     except OSError as error:
         raise unwritable(backup, error) from error
-    return backup
 
 
 def remove(*paths: str) -> None:
@@ -118,29 +139,26 @@ def remove(*paths: str) -> None:
             os.unlink(path)
 
 
-def _acquire(draft: str) -> int:
-    deadline = time.monotonic() + MAX_WAIT_SECONDS
-    while time.monotonic() < deadline:
+def _try_lock(path: str) -> int | None:
+    try:
+        descriptor, is_new = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), True
+    except FileExistsError:
         try:
-            descriptor, is_new = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), True
-        except FileExistsError:
-            try:
-                descriptor, is_new = os.open(draft, os.O_RDWR | os.O_NOFOLLOW), False
-            except (FileNotFoundError, PermissionError):  # just renamed, or another user's
-                time.sleep(_POLL_SECONDS)
-                continue
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder may have renamed or removed what we opened.
-            if _is_at(draft, descriptor):
-                if is_new:
-                    return os.dup(descriptor)
-                os.unlink(draft)
-        except BlockingIOError:
-            time.sleep(_POLL_SECONDS)
-        finally:
-            os.close(descriptor)
-    raise TryAgainError(f"another writer has held {draft} for {MAX_WAIT_SECONDS} s; try again")
+            descriptor, is_new = os.open(path, os.O_RDWR | os.O_NOFOLLOW), False
+        except (FileNotFoundError, PermissionError):  # just renamed, or another user's
+            return None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not _is_at(path, descriptor):  # the last holder renamed or removed what we opened
+            return None
+        if is_new:
+            return os.dup(descriptor)
+        os.unlink(path)  # its holder died
+    except BlockingIOError:
+        return None
+    finally:
+        os.close(descriptor)
+    return _try_lock(path)
 
 
 def _is_at(path: str, descriptor: int) -> bool:

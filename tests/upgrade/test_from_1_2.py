@@ -19,7 +19,7 @@ TIMES = {
 UNJUDGED = {"unjudged", "unjudged-too"}
 INBOX = {"rescued", "undone", "marked"}
 # The JSON fields that CHANGELOG.md lists as gone, by command.
-GONE = {"explain": {"reading"}}
+GONE = {"explain": {"reading", "hidden_tokens"}}
 
 
 class Home(support.Home):

@@ -5,14 +5,15 @@ from functools import partial
 import click
 
 import nbspam
-from nbspam.cli import options, output
+from nbspam.cli import corrections, options, output, render
+from nbspam.cli.labelling import LabelledCommand
 from nbspam.store import pairing, reading
 
 _COLUMNS = ["id", "source", "label", "score", "from", "subject", "date"]
 _TOP = 20
 
 
-@click.command("audit")
+@click.command("audit", cls=LabelledCommand)
 @options.labelled_mail
 @options.model
 @click.option(
@@ -22,15 +23,13 @@ _TOP = 20
     help="List the worst N. Default: 20, and all that is set aside.",
 )
 @options.jobs
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
     inputs: nbspam.Inputs,
     model: str | None,
     top: int | None,
     jobs: int | None,
-    as_json: bool,
-    as_csv: bool,
+    form: render.Form,
 ) -> None:
     """List the mail most likely to be misfiled, worst first.
 
@@ -43,7 +42,7 @@ def command(
       nbspam learn --spam id:3f9a61c07b2e
     """
     path = reading.model_path(model)
-    is_given = any([inputs.paths, inputs.spam, inputs.ham, inputs.labelled])
+    is_given = corrections.names_mail(inputs)
     total = partial(inputs.total, True) if is_given else partial(pairing.size, path)
     with output.progress("Reading mail", total=total) as progress:
         found = nbspam.audit(
@@ -54,13 +53,7 @@ def command(
         found.rows.extend(row for row in found.set_aside if row not in worst)
     columns = _COLUMNS + ["set_aside"] * bool(aside)
     rows = [dict(zip(columns, [*row, row in aside], strict=False)) for row in found.rows]
-    if as_csv:
-        output.csv_table(rows, columns)
-    elif as_json:
-        for row in rows:
-            output.json_line(row)
-    else:
-        _print_table(found)
+    render.show(rows, form, lambda _: _print_table(found), columns=columns)
     output.notes(found.notes)
 
 

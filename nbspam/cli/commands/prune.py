@@ -3,7 +3,7 @@
 import click
 
 import nbspam
-from nbspam.cli import options, output
+from nbspam.cli import options, output, render
 
 
 @click.command("prune")
@@ -18,8 +18,8 @@ from nbspam.cli import options, output
 @click.option(
     "--max-tokens", type=click.IntRange(1), metavar="N", help="Of those, keep the N commonest."
 )
-@options.as_json
-def command(model: str | None, min_count: int, max_tokens: int | None, as_json: bool) -> None:
+@options.text_or_json
+def command(model: str | None, min_count: int, max_tokens: int | None, form: render.Form) -> None:
     """Drop rare tokens, to bound a model's size. Each refit drops them again.
 
     \b
@@ -29,10 +29,8 @@ def command(model: str | None, min_count: int, max_tokens: int | None, as_json: 
     with nbspam.edit(model) as classifier:
         dropped = classifier.prune(min_count, max_tokens)
     kept = len(classifier.model.counts.vocabulary)
-    if as_json:
-        output.json_line({"dropped": dropped, "tokens": kept})
-    else:
-        output.line(f"{dropped:,} tokens dropped, {kept:,} kept")
+    said = f"{dropped:,} tokens dropped, {kept:,} kept"
+    render.show({"dropped": dropped, "tokens": kept}, form, lambda _: output.line(said))
     if dropped and classifier.model.calibrated and classifier.model.journal.id:
         classifier.notes.append("Run nbspam refit, to fit the scores to what is left.")
     output.notes(classifier.notes)

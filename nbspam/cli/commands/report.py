@@ -3,8 +3,8 @@
 import click
 
 import nbspam
-from nbspam.api.reporting import Teaching
-from nbspam.cli import describing, options, output
+from nbspam.api.reporting import ReportRow
+from nbspam.cli import describing, options, output, render
 
 
 @click.command("report")
@@ -12,9 +12,8 @@ from nbspam.cli import describing, options, output
 @click.option(
     "--days", type=click.IntRange(0), metavar="N", help="Only the last N days. Default: all."
 )
-@options.as_json
-@options.as_csv
-def command(model: str | None, days: int | None, as_json: bool, as_csv: bool) -> None:
+@options.text_json_or_csv
+def command(model: str | None, days: int | None, form: render.Form) -> None:
     """Sum up what was taught, by whom, and how often the model had been wrong.
 
     \b
@@ -22,13 +21,7 @@ def command(model: str | None, days: int | None, as_json: bool, as_csv: bool) ->
       nbspam report --days 30
     """
     report = nbspam.report(model, days)
-    rows = [row._asdict() for row in report.rows]
-    if as_csv:
-        output.csv_table(rows, Teaching._fields)
-    elif as_json:
-        output.json_line({**report._asdict(), **vars(report), "rows": rows})
-    else:
-        _print_table(report)
+    render.show(report, form, _print_table, report.rows, ReportRow._fields)
 
 
 def _print_table(report: nbspam.Report) -> None:
@@ -49,10 +42,10 @@ def _print_table(report: nbspam.Report) -> None:
     output.table(lines, "<")
     if report.rows:
         output.line()
-        output.table([Teaching._fields, *map(_cells, report.rows)], "<<>")
+        output.table([ReportRow._fields, *map(_cells, report.rows)], "<<>")
 
 
-def _cells(row: Teaching) -> list[str]:
+def _cells(row: ReportRow) -> list[str]:
     said = [row.right, row.unsure, row.wrong]
     verdicts = [f"{count:,}" if any(said) else "-" for count in said]
     return [row.by, row.label, f"{row.taught:,}", f"{row.relabelled:,}", *verdicts]
