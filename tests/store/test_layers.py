@@ -7,9 +7,9 @@ import zlib
 import pytest
 
 import nbspam
+from nbspam.mail.authentication import FAILED, PASSED, UNCHECKED
 from nbspam.store import layers
 from nbspam.tokenizers import Tokenizer
-from nbspam.verdict.origin import FAILED, PASSED, UNCHECKED
 from tests.support import HAM, ROOT, SPAM, sample_mail
 
 

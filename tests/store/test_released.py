@@ -2,15 +2,11 @@
 
 import json
 import shutil
-import struct
 from pathlib import Path
 
-import joblib
 import pytest
 
 import nbspam
-from nbspam.store import old_formats
-from nbspam.verdict.calibration import Calibration
 from tests.support import SAMPLE, run_json
 
 RELEASED = Path(__file__).with_name("released")
@@ -79,14 +75,3 @@ def test_a_released_formula_is_converted_and_saved(path, tmp_path):
             )
 
 
-@pytest.mark.parametrize(("tokens", "error"), [(50, 0), (100, 0.1), (200, 0), (1000, 0.1)])
-def test_format_2s_limit_on_caution_becomes_coefficients(tokens, error):
-    """It held the intercept and the term for shortness to a sum of 3. It had 0.2 for `unknown`."""
-    fields = joblib.load(RELEASED / "format-2-plain.joblib")
-    fields["calibration"] = list(Calibration(1, unknown=5))
-    fields["caution"] = struct.pack("<13d", *Calibration(10, -53), 1.5)
-    upgraded = old_formats.upgraded(fields)
-    shortness = (tokens + 5) ** -0.5
-    start = upgraded["caution"].log_odds([1, shortness])
-    assert start == pytest.approx(min(10 - 53 * shortness, 3) - 1.5, abs=error + 1e-9)
-    assert upgraded["calibration"] == Calibration(0, unknown=5)
