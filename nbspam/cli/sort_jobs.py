@@ -12,9 +12,9 @@ from nbspam.accounts.runs import Runs
 from nbspam.cli import asking, failure
 from nbspam.cli.logging_in import Login, LoginPausedError
 from nbspam.cli.sort_display import Display, Screen
-from nbspam.errors import NbspamError, TryAgainError, UsageError
+from nbspam.errors import NbspamError, TryAgainError
 from nbspam.mailboxes import LoginRefusedError
-from nbspam.sorting import run
+from nbspam.sorting import lists, run
 from nbspam.sorting.outcome import Settings, Tally
 from nbspam.sorting.watch import Watcher
 
@@ -79,7 +79,7 @@ class Job:
         except BrokenPipeError:
             raise
         except Exception as error:
-            if not (watcher.has_worked or self._can_mend(error)):
+            if not (watcher.has_worked or self._can_mend(error, is_attended)):
                 raise
             self._record(error)
             seconds = watcher.pause_after(error)
@@ -90,9 +90,10 @@ class Job:
                 display.note(f"{text}; trying again in {seconds:g} s.")
         time.sleep(seconds)  # outside the handler, which holds all the memory of the failed run
 
-    def _can_mend(self, error: Exception) -> bool:
+    def _can_mend(self, error: Exception, is_attended: bool) -> bool:
         """Whether a fault could go away while the watcher stays on."""
-        if isinstance(error, LoginRefusedError) and self._account.lacks_password_command:
+        is_typed = is_attended and self._account.lacks_password_command
+        if is_typed and isinstance(error, LoginRefusedError):
             return False
         return bool(self._account.name) or isinstance(error, TryAgainError)
 
@@ -141,14 +142,7 @@ def settings_of(account: Account) -> Settings:
     """Those of an account's options that are about sorting."""
     chosen = {name: account.options[name] for name in Settings._fields if name in account.options}
     settings = Settings(**{name: value for name, value in chosen.items() if value != ""})
-    return settings._replace(trust=list(map(_trusted_address, settings.trust)))
-
-
-def _trusted_address(text: str) -> str:
-    address = text.rpartition("<")[2].strip("> ").lower()
-    if "@" not in address or {*address} & {*", *"}:
-        raise UsageError(f"cannot trust {text!r}", "give one address, or a domain as @example.org")
-    return address
+    return settings._replace(trust=list(map(lists.parse, settings.trust)))
 
 
 def each_once(jobs: Sequence[Job]) -> int:
