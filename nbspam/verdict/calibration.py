@@ -91,7 +91,7 @@ class Formula(NamedTuple):
 
 # For a model that was never calibrated: a fit across several corpora and training sizes at the
 # default k, rounded and leaned toward ham.
-BUILT_IN = Formula(Calibration(-0.8, per_root=0.1, per_token=5.0, spammy_body=2.0))
+BUILT_IN = Formula(Calibration(-1.0, per_root=0.12, per_token=6.0, spammy_body=2.4))
 
 
 def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ...]:
