@@ -116,12 +116,14 @@ class Runs:
         """Note a run that failed. If the server refused a secret, give its `checksum`."""
         old, now = self.latest(), time.time()
         self._is_kept = True
+        needs_user_since = old.needs_user_since or (now if needs_user else None)
         return self.change(
             run=now,
             failure=now,
             error=error,
+            # The clock may have been ahead at an earlier failure.
             failing_since=min(old.failing_since or now, now),
-            needs_user_since=old.needs_user_since or (now if needs_user else None),
+            needs_user_since=needs_user_since and min(needs_user_since, now),
             refused_at=now if refused_secret else None,
             refused_secret=refused_secret,
         )

@@ -43,6 +43,21 @@ def test_flags_outrank_the_file_and_an_address_ignores_it(laptop, settings, mode
     run_json("sort", "Maildir", "-m", model, cwd=home)
 
 
+def test_one_inbox_or_several_in_the_file_and_as_flags(laptop, settings):
+    before = settings.read_text()
+    for folder in ("Bills", "Lists"):
+        laptop.create(folder)
+    for line, flags, sorted_ in [
+        ('inbox = "Bills"', [], ["Bills"]),
+        ('inbox = ["INBOX", "Bills"]', [], ["INBOX", "Bills"]),
+        ("", ["--inbox", "Lists", "--inbox", "INBOX"], ["INBOX", "Lists"]),
+    ]:
+        settings.write_text(f"{line}\n{before}")
+        spam = {folder: laptop.add(mail("spam"), folder) for folder in ("INBOX", "Bills", "Lists")}
+        run_json("sort", *flags)
+        assert [folder for folder, raw in spam.items() if laptop.where(raw) == ["Junk"]] == sorted_
+
+
 def test_with_no_account_each_command_points_to_setup():
     assert_refused(run("sort"), 64, "nbspam setup")
     assert "nbspam setup" in status()["models"][0]["advice"] and not status()["ok"]

@@ -171,7 +171,8 @@ def test_one_alarm_after_an_hour_and_another_for_the_next_trouble(password, sett
         assert len(lines_of("desktop.log")) == len(lines_of("alarms"))
         return len(lines_of("alarms"))
 
-    assert list(map(alarms_after, [0, 55, 10, 600])) == [0, 0, 1, 1]
+    assert list(map(alarms_after, [50_000, -50_000])) == [0, 0]  # the clock was wrong for one run
+    assert list(map(alarms_after, [55, 10, 600])) == [0, 1, 1]
     assert "has not sorted home" in lines_of("alarms")[0] and "password" in lines_of("alarms")[0]
     password.write_text(PASSWORD)
     assert alarms_after(5) == 1
