@@ -8,8 +8,7 @@ from contextlib import suppress
 from nbspam.mail import actions, charsets, decode, winmail
 from nbspam.mail.budget import Budget, Spent
 from nbspam.mail.html import unescaped
-from nbspam.mail.message import Part
-from nbspam.mail.parts import PartText
+from nbspam.mail.message import Part, PartText
 
 MAX_DOCUMENTS = 10
 MAX_CHARACTERS = 2000  # of each; a long report must not drown the message that it came with

@@ -9,6 +9,7 @@ word. A mistake about that changes where some text is read, and never whether it
 import re
 from collections import defaultdict
 from html import unescape
+from itertools import compress, count
 from typing import NamedTuple
 
 MAX_TAGS = 50_000  # what follows them is read as text
@@ -23,17 +24,18 @@ _TABLE_PARTS = frozenset("td th tr caption".split())
 _LINKING = frozenset("a area base link img image frame iframe embed input".split())
 _NEVER_CLOSED = frozenset("br hr img image area base link frame embed input meta col wbr".split())
 
-# A comment, script, style sheet, title or tag, as the standard delimits them. `_` is white space.
+# An element that holds no markup, a tag or a comment, as the standard delimits them. `_` is white
+# space. In an SVG picture, `<style/>` holds nothing at all.
 _MARKUP = re.compile(
-    r"""<(?: (?i:script)(?=[_/>]) (?:[^<]++|<(?!/(?i:script)))*+ [^>]*+
-           | (?i:style)(?=[_/>]) ((?:[^<]++|<(?!/(?i:style)))*+) [^>]*+
-           | (?i:title)(?=[_/>]) [^<]*+ (?=<|\Z)
+    r"""<(?: (?=[sStTxXiInN])((?i:script|style|title|textarea|xmp|iframe|noembed|noframes))
+             (?=[_/>])(?![^<>]*+(?<=/)>) ((?:[^<]++|<(?!/(?i:\1)))*+) [^>]*+
            | (/?[a-zA-Z][^_/>]*+) ((?:[^=>]++|=[_]*+(?:"[^"]*+"?|'[^']*+'?|[^_>]*+))*+)
            | !--(?:-?(?=>)|(?:[^-]++|-(?!-!?>))*+(?:--!?)?)
            | [!?/][^>]*+
          )>?""".replace("_", r"\t\n\f\r\x20"),
     re.VERBOSE | re.ASCII,
 )
+_ANY_TAG = re.compile(r"<[^<>]*+>")
 _LINK = re.compile(r"""[\s"'/](?ai:href|src)\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S*+))""")
 # In a link, `&copy=1` is a parameter and no character.
 _REFERENCE_IN_LINK = re.compile(r"&(?:#\w++;?|\w++;)")
@@ -68,14 +70,25 @@ class Page(NamedTuple):
 
 def read(source: str) -> Page:
     """Any text gives a page."""
-    pieces = _MARKUP.split(source, MAX_TAGS)
-    hiding_names = _hiding_names(" ".join(filter(None, pieces[1::4])).lower())
-    shown, hidden, links = [pieces[0]], list[str](), []
+    opening, *pieces = _MARKUP.split(source, MAX_TAGS)
+    names, contents, tags, attributes_of, texts = (pieces[at::5] for at in range(5))
+    shown, hidden, links = [opening], list[str](), list[str]()
+    sheets = []
+    for at in compress(count(), names):  # the elements that hold no markup
+        name, (attributes, _, content) = names[at].lower(), contents[at].partition(">")
+        if name == "style":
+            sheets.append(content)
+        elif name in ("textarea", "xmp"):
+            texts[at] = f" {content} {texts[at]}"
+        elif name not in ("script", "title"):  # what is shown only in place of a frame
+            links += _link_in(attributes)
+            hidden.append(_ANY_TAG.sub(" ", f"{content} "))
+    hiding_names = _hiding_names(" ".join(sheets).lower())
     into = shown
     depths: dict[str, int] = defaultdict(int)  # how many elements of each name are open
     hider, hider_depth, how = "", 0, ""  # the element that hides what is being read
     known: dict[str, str] = {"": ""}  # how some attributes hide; a page repeats a few many times
-    for tag, attributes, text in zip(pieces[2::4], pieces[3::4], pieces[4::4], strict=True):
+    for tag, attributes, text in zip(tags, attributes_of, texts, strict=True):
         if not tag:  # a comment or the like
             into.append(text)
             continue
@@ -93,8 +106,8 @@ def read(source: str) -> Page:
             name = ""
         else:
             depths[name] += 1
-            if name in _LINKING and (link := _LINK.search(attributes)):
-                links.append(link[link.lastindex or 0])
+            if name in _LINKING:
+                links += _link_in(attributes)
             if hider and how == _TINY and "font-size" in attributes:
                 into, hider = shown, ""  # layouts shrink the font of a box, but not of its content
             if not hider and name not in _NEVER_CLOSED:
@@ -108,6 +121,11 @@ def read(source: str) -> Page:
             into.append(" ")
         into.append(text)
     return Page(_text(shown), _text(hidden), list(map(_unescaped_link, links)))
+
+
+def _link_in(attributes: str) -> list[str]:
+    link = _LINK.search(attributes)
+    return [link[link.lastindex or 0]] if link else []
 
 
 def _hiding_names(sheets: str) -> set[str]:

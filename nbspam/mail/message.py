@@ -5,6 +5,7 @@ Python's own MIME parser is five times slower, and finds no text in much malform
 
 import codecs
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -55,6 +56,15 @@ class Part(NamedTuple):
     is_shown: bool = True  # False in an alternative that a mail program passes over
     document: str = ""  # one of `kinds.DOCUMENTS`, for a file whose words can be read
     data: bytes = b""  # that file, still in its transfer encoding
+
+
+class PartText(NamedTuple):
+    """What one part says."""
+
+    text: str = ""
+    links: Sequence[str] = ()
+    hidden_text: str = ""  # what a page's styles hide
+    actions: Sequence[bytes] = ()  # what it does in a browser, such as to ask for a password
 
 
 class ParsedMessage(NamedTuple):

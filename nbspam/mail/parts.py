@@ -2,21 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from nbspam.mail.message import Part
+from nbspam.mail.message import Part, PartText
 
 _FEW_WORDS = 60
 _A_LETTER = re.compile(r"\w")
-
-
-class PartText(NamedTuple):
-    """What one part says."""
-
-    text: str = ""
-    links: Sequence[str] = ()
-    hidden_text: str = ""  # what a page's styles hide
-    actions: Sequence[bytes] = ()  # what it does in a browser, such as to ask for a password
 
 
 def read(parts: Sequence[Part]) -> list[PartText]:

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 from nbspam.mail.budget import Budget, Spent
-from nbspam.mail.parts import PartText
+from nbspam.mail.message import PartText
 
 MAX_PAGES = 3
 _MAX_STREAM_BYTES = 512 << 10

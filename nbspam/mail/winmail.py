@@ -9,7 +9,7 @@ import struct
 
 from nbspam.mail import charsets, html
 from nbspam.mail.budget import Budget
-from nbspam.mail.parts import PartText
+from nbspam.mail.message import PartText
 
 _MAX_BODY_BYTES = 256 << 10
 _MAX_RTF_BYTES = 16 << 10  # while it is still compressed

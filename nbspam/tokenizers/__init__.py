@@ -6,9 +6,6 @@ from typing import NamedTuple
 from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text, parse
 from nbspam.tokenizers import body, grams, headers
 
-VERSIONS = (1, 2)
-NEWEST = VERSIONS[-1]
-
 Content = bytes | bytearray | str  # raw mail, or as text a body alone
 
 # The prefixes of the headers' tokens: those for the way that a message came, and those for what
@@ -45,8 +42,6 @@ class Features(NamedTuple):
     body: bytes
     headers: bytes = b""  # with the route's last, and none in common with `body`
     grams: bytes = b""  # hashed runs of bytes, which only a refined model reads
-    others: tuple["Features", ...] = ()  # more readings, in case a reader sees more or less
-    name: str = "shown"  # of this reading
 
     def token_string(self) -> bytes:
         """All the tokens."""
@@ -72,13 +67,7 @@ class Features(NamedTuple):
 class Tokenizer(NamedTuple):
     """With `words_only` it gives the bare words alone, as a textbook would."""
 
-    version: int = NEWEST
     words_only: bool = False
-
-    @property
-    def settings(self) -> str:
-        """What a model file records beside the version."""
-        return "max_words=50000 max_word_bytes=48 paired_words=20" + " words_only" * self.words_only
 
     def parse(self, message: Content | ParsedMessage) -> ParsedMessage:
         """Bytes are raw mail; a string is a body alone."""
@@ -95,12 +84,7 @@ class Tokenizer(NamedTuple):
         """Leave out the grams only where no refined model will ever see the result."""
         return self.read_all([self.parse(message)], with_grams)[0]
 
-    def readings(self, message: Content | ParsedMessage, with_grams: bool = True) -> Features:
-        return self.features(message, with_grams)
-
-    def read_all(
-        self, messages: list[ParsedMessage], with_grams: bool, with_others: bool = False
-    ) -> list[Features]:
+    def read_all(self, messages: list[ParsedMessage], with_grams: bool) -> list[Features]:
         """The features of a few messages, which is quicker than one message at a time."""
         if not self.words_only:
             return _features_or_plain(messages, with_grams)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from nbspam.mail import parts as part_texts
 from nbspam.mail.kinds import HEADING
-from nbspam.mail.message import ParsedMessage, Part
-from nbspam.mail.parts import PartText
+from nbspam.mail.message import ParsedMessage, Part, PartText
 from nbspam.tokenizers import links, words
 from nbspam.tokenizers.headers import SUBJECT_TAG
 from nbspam.tokenizers.words import prefixed

@@ -27,6 +27,7 @@ def styles(table):
 
 HIDING = [
     *(f'pri<span style="{style}">x<b>yz</b></span>ze' for style in styles(HIDING_STYLES)),
+    "<iframe><b>xyz<!--</iframe>prize",
     "pri<b hidden>xyz</b>ze",
     "pri<div hidden><div>xyz</div></div>ze",
     "<span>pri<span hidden>x<span>y</span>z</span>ze</span>",
@@ -40,6 +41,7 @@ NOT_HIDING = [
     "<!doctype html><?xml no?><!--[if mso]>no<![endif]-->pr<!---->i<!-->ze",
     "<style>@media (max-width:600px){.a{display:none}}</style><p class=a>prize",
     "<div style='display:none'>&zwnj;&nbsp;&#847;</div>prize",
+    "<title><!--</title><svg><style/></svg><XMP>prize</xmp>",
     "<img style='display:none'>prize",
     "<p title='a > no' aria-hidden=true>pri&#122;&#x65",
     "p</div>r<td>i<unknown>z\0e",  # browsers pass over all of these
@@ -66,6 +68,10 @@ def test_much_hidden_text_is_another_token():
 def test_blocks_part_words_even_in_a_box_with_no_font():
     page = b"a<p>b</p>c<br>d<table><td>e<td>f</table>g<div style='font-size:0'></div>h"
     assert words(HTML + page) == set("abcdefgh")
+
+
+def test_what_only_looks_like_a_comment_hides_nothing():
+    assert words(HTML + b"<textarea>a<!--</textarea>prize<!-- -->") == {"a", "prize"}
 
 
 def test_links_are_read_as_a_browser_reads_them():
