@@ -142,12 +142,18 @@ class Display:
         say(f"Trained on {output.counted(model.counts.messages)}.")
         if not refit.held_out:
             return
+        if refit.held_out.ham_is_old:
+            say(
+                "Your read and filed mail is months older than your spam, so there is no telling "
+                "what to expect. At first, look through Junk and the suspects for wanted mail."
+            )
+            return
         cutoffs = model.cutoffs.overridden(None, settings.spam_cutoff)
         self._expected = rates = refit.held_out.rates(cutoffs)
         caught, lost = rates["spam_caught"].rate, rates["ham_lost"]
         say(
             f"Expect {caught:.0%} of spam caught for Junk, and {lost.rate:.1%} of ham called spam "
-            f"({lost.hits:,} of the {lost.total:,} held out to check it)."
+            f"({lost.hits:,} of the {lost.total:,} newest, held out to check it)."
         )
         spam, ham = refit.held_out.between(settings.suspect_cutoff, cutoffs.spam)
         more = f"another {spam.rate:.0%} of spam, and {ham.rate:.1%} of ham"

@@ -59,6 +59,20 @@ def test_the_first_run_says_what_it_lacks_and_later_what_to_expect(maildir):
     assert re.search(rb"With --suspects Suspects, another \d+% of spam", done.stderr)
 
 
+def test_the_forecast_rests_on_the_newest_mail(maildir):
+    def add(kind, folder, count, year):
+        for _ in range(count):
+            maildir.add(mail(kind).replace(b"Jul 2026", b"Jul %d" % year), folder, "S")
+
+    add("ham", "Archive", 150, 2019)
+    add("spam", "Junk", 40, 2026)
+    options = ["sort", maildir.location, "--dry-run"]
+    assert b"no telling what to expect" in run(*options).stdout
+    assert run_json(*options)[-1]["expected"] is None
+    add("ham", "Archive", 35, 2026)
+    assert run_json(*options)[-1]["expected"]["ham_lost"]["total"] == 35
+
+
 def test_a_lower_cutoff_changes_what_to_expect(maildir):
     fill(maildir)
     options = ["sort", maildir.location, "--dry-run", "--spam-cutoff"]
