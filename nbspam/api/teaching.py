@@ -210,7 +210,8 @@ def record_with_id(journal: Journal, message_id: str) -> Record | None:
     prefix = bytes.fromhex(message_id[len(ID_PREFIX) :])
     found = {each: journal.record(journal.copies(each)[0]) for each in journal.identities(prefix)}
     for row in judged.with_prefix(journal, prefix):
-        found[row.identity] = judged.content_of(journal, row).record
+        if content := judged.content_of(journal, row):
+            found[row.identity] = content.record
     if len(found) > 1:
         raise UsageError(f"several messages have {message_id}", "name the message's file instead")
     return next(iter(found.values()), None)

@@ -57,7 +57,7 @@ class Context:
         """Bring the saved model up to date with the journal, if it may not be."""
         if self.model.is_stale():
             self.model.catch_up(self.listener, self.tally, self.settings.jobs)
-            self.state.set("model_stamp", self.model.stamp())
+            self.state.set("model_stamp", self.model.own_stamp())
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -93,8 +93,10 @@ class _Judge:
         run = self._run
         kept = [(copy, row) for copy in copies if (row := run.judged.get(copy.identity))]
         for start in range(0, len(kept), _STEP):
-            step = kept[start : start + _STEP]
-            self.batch([(copy, judged.content_of(run.journal, row)) for copy, row in step])
+            step = [
+                (c, judged.content_of(run.journal, row)) for c, row in kept[start : start + _STEP]
+            ]
+            self.batch([(copy, content) for copy, content in step if content])
         if run.lists.allows_any():
             rest = [c for c in copies if c.role != Role.INBOX and c.identity not in run.judged]
             for batch in run.reader.mail(rest):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from nbspam.errors import BadDataError
+from nbspam.sorting.lists import Lists
 from nbspam.sorting.outcome import Listener, Tally
 from nbspam.sorting.placing import Said
 from nbspam.sorting.rules import Teach
@@ -42,12 +43,16 @@ class SortingModel:
 
         return load(self._path, spam_cutoff=self._spam_cutoff)
 
-    def stamp(self) -> str:
-        """Changes whenever the model or its lessons do."""
+    def stamp(self, revision: str | None = None) -> str:
+        """Changes whenever the model's file, its lessons or the user's entries do."""
         with suppress(FileNotFoundError):
-            file = os.stat(self._path)
-            return f"{file.st_ino} {file.st_size} {file.st_mtime_ns} {self.journal.last_entry}"
+            file, entries = os.stat(self._path), Lists(self.journal).stamp()
+            return f"{file.st_ino} {file.st_mtime_ns} {revision or self.journal.revision} {entries}"
         return ""
+
+    def own_stamp(self) -> str:
+        """`stamp`, without what another run has taught since the model caught up."""
+        return self.stamp(self._classifier.model.journal.revision)
 
     def is_stale(self) -> bool:
         """Whether it may lack lessons, or be due for a refit."""
@@ -63,10 +68,8 @@ class SortingModel:
         is_news = not known or known.label != teach.label or (known.implied and not teach.implied)
         if is_news and not self.is_new and not self.lacks():
             said = lessons.Said(*self.judge(record)[:2])
-        if (
-            journal.teach(record, teach.label, lessons.SORT, said, teach.implied, is_filed)
-            == "known"
-        ):
+        outcome = journal.teach(record, teach.label, lessons.SORT, said, teach.implied, is_filed)
+        if outcome == "known":
             return False
         self._disputed += bool((taught := journal.find(record.identity)) and taught.is_aside)
         return True
@@ -93,15 +96,13 @@ class SortingModel:
         journal, held_back = self.journal, self.journal.held_back
         aside = self._remember_aside()
         was_fitted = not self.is_new and self._classifier.model.calibrated
-        if not self.is_new and not pairing.can_catch_up(self._classifier.model, journal):
+        if not self.is_new and pairing.has_strayed(self._classifier.model, journal):
             listener.note(
                 f"{self._path} and its journal are of different ages, as if one had been restored. "
                 "The model is made again from the journal."
             )
         self.__dict__.pop("_classifier", None)
         messages = journal.messages()
-        if self.is_new:
-            journal.choices = journal.choices._replace(refine=True)
         refit, if_due, self._disputed = None, self._disputed < _MANY_DISPUTED, 0
         if not lacking(messages):
             try:
@@ -116,7 +117,7 @@ class SortingModel:
             if not was_fitted:
                 listener.trained(refit)
         else:
-            with classifier.edit(self._path, create=True) as edited:
+            with classifier.edit(self._path, create=True, journal=journal) as edited:
                 edited.changed = self.is_new
             self._classifier = edited
             for note in [] if self.is_new else edited.notes:

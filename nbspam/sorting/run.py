@@ -1,12 +1,10 @@
 """One run over a mailbox."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from nbspam.errors import TryAgainError, unwritable
 from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import folders, intake, judging, moves, reminding
@@ -33,7 +31,8 @@ def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: List
         journal = stack.enter_context(pairing.open_to_teach(path))
         sorting_model = SortingModel(path, journal, settings.spam_cutoff)
         number = folders.number_of(mailbox, listed, journal)
-        stack.enter_context(_only_run(path, number))
+        busy = f"another nbspam sort is at work on {mailbox.address}"
+        stack.enter_context(writing.lock(reading.hidden_path(path, f"sort-{number}"), busy))
         state = State(journal, mailbox.address, time.time())
         for note in folders.follow_renames(mailbox, listed, journal, state):
             listener.note(note)
@@ -125,33 +124,3 @@ def _scratch_copy(path: str) -> Iterator[str]:
             ):
                 journal.copy_to(scratch)
         yield copy
-
-
-@contextmanager
-def _only_run(path: str, mailbox: int) -> Iterator[None]:
-    """Wait for any other run on this mailbox. The system frees the lock if its holder dies."""
-    folder, name = os.path.split(os.path.abspath(reading.journal_path(path)))
-    try:
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        lock = os.open(
-            os.path.join(folder, f".{name}.sort{mailbox}"), os.O_RDWR | os.O_CREAT, 0o600
-        )
-    except OSError as error:
-        raise unwritable(path, error) from error
-    try:
-        deadline = time.monotonic() + writing.MAX_WAIT_SECONDS
-        while not _try_lock(lock):
-            if time.monotonic() > deadline:
-                raise TryAgainError(f"another nbspam sort is at work on {path}; try again")
-            time.sleep(0.05)
-        yield
-    finally:
-        os.close(lock)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -55,7 +55,7 @@ class Content(NamedTuple):
 def save(journal: Journal, judged: Judged, content: Content) -> None:
     """Keep a judgement, in place of any earlier one of that message in that account."""
     said = [*judged[:2], judged.time, *judged.heading, *judged[5:]]
-    row = [*said, False, *content.record[2:5], *content[1:]]
+    row = [*said, False, *content.record[2:], *content[1:]]
     journal.execute(f"REPLACE INTO sort_judged VALUES ({', '.join('?' * len(row))})", row)
 
 
@@ -74,14 +74,15 @@ def with_prefix(journal: Journal, prefix: bytes) -> list[Judged]:
     return _listed(journal, "identity BETWEEN ? AND ?", [prefix, prefix + b"\xff" * 16])
 
 
-def content_of(journal: Journal, judged: Judged) -> Content:
-    """The rest of what is kept."""
-    [(*record, wrapped, head)] = journal.execute(
+def content_of(journal: Journal, judged: Judged) -> Content | None:
+    """The rest of what is kept. None if the message has been forgotten meanwhile."""
+    for *record, wrapped, head in journal.execute(
         "SELECT source, packed, origin, wrapped, head FROM sort_judged "
         "WHERE identity = ? AND mailbox = ?",
         judged[:2],
-    )
-    return Content(Record(judged.identity, judged.heading, *record), wrapped, head)
+    ):
+        return Content(Record(judged.identity, judged.heading, *record), wrapped, head)
+    return None
 
 
 def update(journal: Journal, judged: Judged, **columns: object) -> None:

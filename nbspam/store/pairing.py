@@ -145,10 +145,6 @@ def has_strayed(model: Model, journal: Journal) -> bool:
     return place.last_entry >= journal.last_entry
 
 
-def can_catch_up(model: Model, journal: Journal) -> bool:
-    return not has_strayed(model, journal)
-
-
 def save(model: Model, journal: Journal | None, draft: Draft, backup: str | None = None) -> None:
     """Commit the journal, and then show the model. A kill between the two loses nothing."""
     draft.write(model)  # first, so that a full disk changes neither file

@@ -73,5 +73,3 @@ def test_a_released_formula_is_converted_and_saved(path, tmp_path):
             assert_includes(
                 classifier.classify(released.pop("message").encode())._asdict(), released
             )
-
-

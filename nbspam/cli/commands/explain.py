@@ -119,7 +119,8 @@ def _look_up(
     for path, journal in history.journals([history.model_with(message_id, config, model)]):
         if record := record_with_id(journal, message_id):
             for row in judged.with_prefix(journal, record.identity):
-                return path, judged.content_of(journal, row).to_judge, row
+                if content := judged.content_of(journal, row):
+                    return path, content.to_judge, row
             return path, record, None
     raise MissingInputError(
         f"no message has {message_id}; ids are kept for {judged.KEPT_DAYS} days, "
