@@ -14,7 +14,13 @@ def header_lines(result: Result, spam_flag: bool) -> list[str]:
     verdict = three_way(result)
     lines = [f"X-Nbspam-Verdict: {verdict}", f"X-Nbspam-Score: {result.score or 0:.6f}"]
     if verdict != result.verdict:
-        lines.append(f"X-Nbspam-Label: {result.verdict.encode('unicode_escape').decode()}")
+        lines.append(f"X-Nbspam-Label: {_ascii(result.verdict)}")
+    if result.entry:
+        lines.append(f"X-Nbspam-Entry: {_ascii(result.entry)}")
     if spam_flag and verdict == SPAM:
         lines.append("X-Spam-Flag: YES")
     return lines
+
+
+def _ascii(text: str) -> str:
+    return text.encode("unicode_escape").decode()

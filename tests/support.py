@@ -31,11 +31,11 @@ def spawn(*arguments, stdin=b"", **options):
     return subprocess.run(command, input=stdin, capture_output=True, timeout=120, **options)
 
 
-def run(*arguments, stdin=b"", cwd=".", **options):
+def run(*arguments, stdin=b"", cwd=".", check=False, **options):
     """A command line, in this process, which saves starting Python. Gives what `spawn` would."""
     arguments = list(map(str, arguments))
     if options or "filter" in arguments:
-        return spawn(*arguments, stdin=stdin, cwd=cwd, **options)
+        return spawn(*arguments, stdin=stdin, cwd=cwd, check=check, **options)
     with ExitStack() as stack:
         stack.enter_context(chdir(cwd))
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -45,7 +45,10 @@ def run(*arguments, stdin=b"", cwd=".", **options):
             for number, data in enumerate([stdin or b"", b"", b""])
         )
         code = app.run(arguments)
-        return subprocess.CompletedProcess(arguments, code, out(), err())
+        done = subprocess.CompletedProcess(arguments, code, out(), err())
+    if check:
+        done.check_returncode()
+    return done
 
 
 @contextmanager

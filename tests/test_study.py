@@ -8,6 +8,7 @@ import numpy
 import pandas
 import pytest
 from matplotlib.figure import Figure
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from sklearn.naive_bayes import BernoulliNB
 
 import nbspam
@@ -73,9 +74,50 @@ def test_evaluate_takes_a_frame_or_pairs_as_it_takes_a_file(tmp_path):
     table = write_table(tmp_path / "a.csv", rows)
     expected = nbspam.evaluate(classifier, nbspam.Inputs([table]))
     for data in (pandas.read_csv(table), ((text, label) for label, text in rows)):
-        assert nbspam.evaluate(classifier, data)[:5] == expected[:5]
+        assert nbspam.evaluate(classifier, data).rates == expected.rates
     with pytest.raises(UsageError, match="DataFrame"):
         nbspam.evaluate(classifier, 7)
+
+
+@pytest.mark.parametrize("labels", [("ham", "spam"), ("a", "b", "c")])
+def test_the_labels_measures_are_scikit_learns(labels, tmp_path):
+    model, rows = tmp_path / "model", synthetic(90, labels, seed=1)
+    taught(synthetic(90, labels)).save(model)
+    table = write_table(tmp_path / "a.csv", rows)
+    truths = [label for label, _ in rows]
+    given = [each["label"] for each in run_json("classify", table, "-m", model)]
+    (found,) = run_json("evaluate", table, "-m", model)
+    confusion = [list(row.values()) for row in found["label_confusion"].values()]
+    assert confusion == confusion_matrix(truths, given).tolist()
+    ours = pandas.DataFrame(found["label_measures"]).to_numpy()
+    assert ours == pytest.approx(numpy.array(precision_recall_fscore_support(truths, given)))
+    assert f"{ours[2, 0]:.3%}" in run("evaluate", table, "-m", model).stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("metric", "heading", "pick"),
+    [
+        ("log-loss", "log loss", min),
+        ("label-accuracy", "label accuracy", max),
+        ("ham-mislabelled", "ham mislabelled", min),
+        ("spam-mislabelled", "spam mislabelled", min),
+        ("ham_lost", "ham mislabelled", min),
+    ],
+)
+def test_tune_k_picks_by_the_column_that_it_names(metric, heading, pick):
+    done = run("tune-k", SAMPLE / "texts.csv", "-k", "0.01,1,10", "--metric", metric)
+    lines = done.stdout.decode().splitlines()
+    headings, *rows = (re.split("  +", line.strip()) for line in lines[:4])
+    best = pick(rows, key=lambda row: float(row[headings.index(heading)].rstrip("%")))
+    assert (best[-1], f"Best by {heading}." in lines[5]) == ("best", True)
+
+
+def test_no_heading_for_the_label_is_one_for_the_verdict(sample_model):
+    table = SAMPLE / "texts.csv"
+    for_labels = re.split("  +", run("tune-k", table, "-k", 1).stdout.decode().splitlines()[0])[-4:]
+    rates = run("evaluate", table, "-m", sample_model).stdout.decode().split("\n\n")[1]
+    assert "ham called spam" in rates
+    assert [heading for heading in for_labels if heading in rates] == ["label accuracy"]
 
 
 def test_results_become_frames(tmp_path):
@@ -93,7 +135,7 @@ def test_results_become_frames(tmp_path):
     assert verdicts[shared].equals(to_frame(cases)[shared])
     assert verdicts[shared].equals(pandas.DataFrame(cases.cases)[shared])
     assert to_frame(cases).opening[0] == synthetic(1)[0][1]
-    assert to_frame(classifier.classify("w100")).shape == (1, 6)
+    assert to_frame(classifier.classify("w100")).shape == (1, 7)
     for wrong in (7, "text", classifier):
         with pytest.raises(UsageError, match="to_frame"):
             to_frame(wrong)

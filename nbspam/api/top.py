@@ -40,13 +40,13 @@ def top_tokens(classifier: Classifier, top: int | None = 20, words: bool = False
 def each_top_token(classifier: Classifier, top: int | None, words: bool) -> Iterator[TokenRow]:
     """`top_tokens`, a row at a time."""
     if not isinstance(classifier, Classifier):
-        raise UsageError("top_tokens takes a Classifier; get one from load(), or .classifier")
+        raise UsageError("top_tokens takes a Classifier", "get one from load(), or .classifier")
     if top is not None and top < 0:
-        raise UsageError(f"cannot list {top} tokens; give a number from 0 up, or None for all")
+        raise UsageError(f"cannot list {top} tokens", "give a number from 0 up, or None for all")
     model = classifier.model
     sizes = model.counts.messages
     if sum(map(bool, sizes.values())) < 2:
-        raise BadModelError("the model has no two labels to compare; teach it another first")
+        raise BadModelError("the model has no two labels to compare", "teach it another first")
 
     # Tokens with the same counts have the same row but for their names, and most share theirs.
     alike = defaultdict(list)

@@ -14,14 +14,15 @@ from nbspam.cli.failure import closed, complain
 from nbspam.errors import UsageError
 
 _JOBS = {
-    "Your mailbox": "setup status review allow block",
-    "Sorting and correcting it by hand": "sort explain learn forget",
-    "Mail servers": "filter serve",
-    "The model": "train tune-k classify evaluate refit audit report info top tokenize prune",
+    "Sort a mailbox": "setup status review sort",
+    "Correct it": "explain learn forget allow block",
+    "Filter at delivery": "filter serve role",
+    "Make and keep a model": "train info refit audit report prune",
+    "Study a model": "classify evaluate tune-k top tokenize",
 }
 COMMANDS = sorted(" ".join(_JOBS.values()).split())
 
-_REPORTS = set("audit classify evaluate explain info report review tokenize top tune-k".split())
+_REPORTS = "audit classify evaluate explain info report review role tokenize top tune-k".split()
 _MORE_THAN_A_REPORT = {"--exit-code", "--plot", "--save"}
 
 _COMPLETION = """\b
@@ -113,7 +114,7 @@ def _prepare_streams(arguments: list[str]) -> None:
     if sys.stdout is None:
         sys.stdout = os.fdopen(1, "w", closefd=False)
         options = {word.partition("=")[0] for word in arguments}
-        if _REPORTS.intersection(arguments[:1]) and options.isdisjoint(_MORE_THAN_A_REPORT):
+        if arguments and arguments[0] in _REPORTS and options.isdisjoint(_MORE_THAN_A_REPORT):
             raise closed("output")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -7,7 +7,9 @@ from nbspam.sorting import lists
 from nbspam.sorting.lists import ALLOW, BLOCK, Lists
 from nbspam.store.database import Database
 
+FROM_A_SHOP = {b"from": [b"a@shop.test"]}
 ON_A_LIST = {
+    b"from": [b"Kim <Kim@mail.shop.test>"],
     b"list-id": [b" Gardeners <Garden.Lists.test>"],
     b"list-post": [b" <mailto:garden@lists.test?subject=hi>"],
 }
@@ -21,7 +23,8 @@ ON_A_LIST = {
         ("mailto:kim@example.org", "kim@example.org"),
         ("@Example.org", "@example.org"),
         ("*@example.org", "@example.org"),
-        ("garden.lists.test", "list:garden.lists.test"),
+        ("Example.org", "@example.org"),
+        ("casino.co.uk", "@casino.co.uk"),
         ("list:garden@lists.test", "list:garden@lists.test"),
         ("list:<garden>", "list:garden"),
         ("List-Id: Gardeners <garden.lists.test>", "list:garden.lists.test"),
@@ -32,10 +35,16 @@ def test_what_people_type(typed, text):
 
 
 @pytest.mark.parametrize(
-    "typed", ["", "@", "kim", "example.org", "a@b.test, c@d.test", "a*@b.test", "list:", "\udcff@b"]
+    "typed", ["", "@", "kim", "a@b.test, c@d.test", "a*@b.test", "list:", "\udcff@b"]
 )
 def test_what_is_unclear_is_refused(typed):
     with pytest.raises(UsageError, match="give one address"):
+        lists.parse(typed)
+
+
+@pytest.mark.parametrize("typed", ["garden.lists.test", "mail.casino.co.uk"])
+def test_a_name_that_could_be_a_host_or_a_list_is_asked_about(typed):
+    with pytest.raises(UsageError, match=f"@{typed} or list:{typed}"):
         lists.parse(typed)
 
 
@@ -54,17 +63,15 @@ def test_the_most_exact_entry_that_is_on_wins():
     for text in order:
         entries = Lists(journal)
         stamps.add(entries.stamp())
-        assert entries.find("Kim@mail.shop.test", ON_A_LIST).text == text
-        assert entries.switch_off(text)
-        assert not entries.switch_off(text)
-    assert Lists(journal).find("kim@mail.shop.test", ON_A_LIST) is None
+        assert entries.find(ON_A_LIST).text == text
+        entries.switch_off(text)
+    assert Lists(journal).find(ON_A_LIST) is None
     assert len(stamps) == len(order)
 
 
 def test_a_count_outlives_adding_again_and_not_a_change_of_kind():
     journal = Database()
     assert Lists(journal).stamp() == ""
-    assert journal.is_blank()
     entries = Lists(journal)
     entries.add(BLOCK, "@shop.test")
     stamp = entries.stamp()
@@ -72,7 +79,7 @@ def test_a_count_outlives_adding_again_and_not_a_change_of_kind():
     entries.switch_off("@shop.test")
     entries.add(BLOCK, "@shop.test")
     assert Lists(journal).stamp() == stamp
-    assert Lists(journal).find("a@shop.test", {}).fired == 1
+    assert Lists(journal).find(FROM_A_SHOP).fired == 1
     entries.add(ALLOW, "@shop.test")
-    found = Lists(journal).find("a@shop.test", {})
+    found = Lists(journal).find(FROM_A_SHOP)
     assert (found.kind, found.fired) == (ALLOW, 0)

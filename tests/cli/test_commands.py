@@ -33,6 +33,15 @@ def test_every_command_has_an_example_and_every_option_is_in_the_docs(name):
         assert parameter.name == "paths" or parameter.opts[-1] in docs
 
 
+@pytest.mark.parametrize(
+    ("folder", "role"),
+    [("INBOX", "inbox"), ("INBOX.Papierkorb", "trash"), ("Bin/Old", "trash"), ("Work", "filed")],
+)
+def test_role(folder, role):
+    assert run("role", folder).stdout == f"{role}\n".encode()
+    assert run_json("role", folder) == [{"folder": folder, "role": role}]
+
+
 def test_version_and_completion():
     assert run("--version").stdout.decode() == f"nbspam {nbspam.__version__}\n"
     asked = {
@@ -65,9 +74,12 @@ def test_stdin_is_one_message_unless_it_is_called_a_mailbox(sample_model):
         "label",
         "log_odds",
         "posteriors",
+        "entry",
         "from",
         "subject",
     ]
+    assert b"add --mbox" in run("classify", "-m", sample_model, stdin=box).stderr
+    assert run("classify", "-m", sample_model, stdin=ENVELOPE + SPAM).stderr == b""
     two = run_json("classify", "--mbox", "-m", sample_model, stdin=box)
     assert [(each["source"], each["verdict"]) for each in two] == [("-:1", "spam"), ("-:2", "ham")]
 

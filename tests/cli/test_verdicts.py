@@ -100,17 +100,11 @@ def test_a_message_that_breaks_the_work_does_not_end_the_batch():
     assert list(map(str, errors)) == ["row 50: internal error, please report it: ValueError"]
 
 
-def test_tokenize_takes_a_version_or_a_models():
-    released = SAMPLE.parent.parent / "tests/store/released/format-1-plain.joblib"
-    for options, expected in [
-        ([], nbspam.tokenize(SPAM, 2)),
-        (["--tokenizer", 1], nbspam.tokenize(SPAM, 1)),
-        (["-m", released], nbspam.tokenize(SPAM, 1)),
-        (["--words-only"], [token for token in nbspam.tokenize(SPAM) if ":" not in token]),
-    ]:
-        assert run_json("tokenize", *options, stdin=SPAM)[0]["tokens"] == expected
-    assert_refused(run("tokenize", NEW, "--tokenizer", 99), 64, "99")
-    assert_refused(run("tokenize", "--tokenizer", 1, "-m", released), 64, "choose one")
+def test_tokenize_reads_as_a_model_does(tmp_path):
+    run("train", SAMPLE / "texts.csv", "--words-only", "-k", 1, "-m", tmp_path / "m", check=True)
+    for options, words_only in [([], False), (["--words-only"], True), (["-m", tmp_path / "m"], True)]:
+        (found,) = run_json("tokenize", *options, stdin=SPAM)
+        assert found["tokens"] == nbspam.tokenize(SPAM, words_only=words_only)
 
 
 def test_explain_leads_with_shares_and_both_accounts_add_up(sample_model):

@@ -69,6 +69,17 @@ def test_a_changed_model_is_used_at_once_and_a_bad_one_never(serve, model):
     assert b"keeping the old model" in server.process.stderr.readline()
 
 
+def test_entries_hold_at_once_and_are_named(serve, model):
+    server = serve()
+    run("allow", "@megadraw.test", "-m", model, check=True)
+    for verb in (b"PROCESS", b"REPORT"):
+        reply = server.ask(verb, SPAM)
+        assert b"Spam: False" in reply and b"X-Nbspam-Entry: allow @megadraw.test" in reply
+    assert server.verdict(b"Authentication-Results: mx; dmarc=fail\n" + SPAM) == "spam"
+    run("block", "@example.org", "-m", model, check=True)
+    assert server.verdict(b"From: a@example.org\n" + HAM) == "spam"
+
+
 def test_idle_clients_cannot_shut_others_out(serve):
     server = serve("--max-connections", 2, "--timeout", 600)
     with server.connect() as first, server.connect():

@@ -5,16 +5,16 @@ from typing import Any
 import click
 
 from nbspam.cli import entries
-from nbspam.sorting.lists import ALLOW
+from nbspam.entries import ALLOW
 
 
 @click.command("allow")
 @entries.arguments
 def command(**given: Any) -> None:
-    """Keep a sender's, domain's or list's mail in the inbox.
+    """Never call a sender's, domain's or list's mail spam.
 
-    Mail that fails DMARC is not spared. With no argument, it lists the entries. Where an allow and
-    a block both fit, the more exact wins. A list's NAME is its List-Id or its address.
+    Mail that fails authentication is not spared. With no argument, it lists the entries. Where an
+    allow and a block both fit, the more exact wins. A list's NAME is its List-Id or its address.
 
     \b
     Example:

@@ -5,16 +5,16 @@ from typing import Any
 import click
 
 from nbspam.cli import entries
-from nbspam.sorting.lists import BLOCK
+from nbspam.entries import BLOCK
 
 
 @click.command("block")
 @entries.arguments
 def command(**given: Any) -> None:
-    """Send a sender's, domain's or list's mail to Junk.
+    """Call all of a sender's, domain's or list's mail spam.
 
-    Such mail teaches the model nothing, and to rescue one switches its entry off. With no argument,
-    it lists the entries. A list's NAME is its List-Id or its address.
+    Such mail teaches the model nothing, and if `sort` sees you rescue one, it switches the entry
+    off. With no argument, it lists the entries. A list's NAME is its List-Id or its address.
 
     \b
     Example:

@@ -1,8 +1,10 @@
 """`nbspam classify`."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import click
 
@@ -12,7 +14,7 @@ from nbspam.api import users as personal
 from nbspam.api.captions import Caption, classify_with_captions
 from nbspam.api.frames import flat
 from nbspam.api.tokens import for_each
-from nbspam.cli import options, output
+from nbspam.cli import options, output, render
 from nbspam.cli import users as user_options
 from nbspam.cli.streaming import Run
 from nbspam.errors import UsageError
@@ -20,9 +22,14 @@ from nbspam.labels import SPAM, UNSURE
 from nbspam.sources import Readable
 from nbspam.tokenizers import Content
 
-Verdict = tuple[str, nbspam.Result, Caption]  # the first is the source
 
-_NO_CAPTION = Caption()
+class _Judged(NamedTuple):
+    source: str
+    result: nbspam.Result
+    caption: Caption
+
+    def as_json(self) -> dict[str, object]:
+        return {"source": self.source, **self.result._asdict(), **self.caption.fields()}
 
 
 @click.command("classify")
@@ -35,8 +42,7 @@ _NO_CAPTION = Caption()
 )
 @click.option("--exit-code", is_flag=True, help="For one message: 0 spam, 1 not spam, 2 unsure.")
 @options.jobs
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
     inputs: Readable,
     model: str | None,
@@ -47,8 +53,7 @@ def command(
     only: tuple[str, ...],
     exit_code: bool,
     jobs: int | None,
-    as_json: bool,
-    as_csv: bool,
+    form: render.Form,
 ) -> int:
     """Give a verdict for each message, in input order.
 
@@ -62,71 +67,47 @@ def command(
     """
     classifier = personal.load(model, ham_cutoff, spam_cutoff, users=users, user=user)
     known = list(classifier.model.counts.columns)
-    wanted = _wanted(only, known)
-    on_terminal = sys.stdout.isatty()
+    wanted = _wanted(only, [*known, UNSURE])
     run = Run("Classifying", inputs)
-    verdicts: Iterable[Verdict] = _verdicts(
-        classifier, inputs, jobs, run, with_captions=as_json or as_csv or on_terminal
+    # Reading sender and subject takes time, and plain text in a pipe does not show them.
+    with_captions = form != "text" or sys.stdout.isatty()
+    judge = partial(classify_with_captions if with_captions else _without_captions, classifier)
+    found = for_each(
+        judge, inputs, False, jobs, classifier.expect_many, on_error=run.report, log=run.log
     )
+    judged: Iterable[_Judged] = (_Judged(source, *both) for source, _, both in run.follow(found))
     code = 0
     if exit_code:
-        verdicts = list(islice(verdicts, 2))
-        if len(verdicts) > 1:
-            raise UsageError("--exit-code speaks for one message; give one, or read --json instead")
-        code = {SPAM: 0, UNSURE: 2}.get(verdicts[0][1].verdict, 1) if verdicts else 0
-    if wanted:
-        verdicts = (each for each in verdicts if each[1].verdict in wanted)
-
-    if as_json:
-        for each in verdicts:
-            output.json_line(_fields(each))
-    elif as_csv:
-        blank = nbspam.Result("", None, None, None, dict.fromkeys(known))
-        columns = list(flat(_fields(("", blank, _NO_CAPTION))))
-        output.csv_table((flat(_fields(each)) for each in verdicts), columns)
-    else:
-        _print_table(verdicts)
+        judged = list(islice(judged, 2))
+        if len(judged) > 1:
+            raise UsageError("--exit-code speaks for one message", "give one, or read --json")
+        code = {SPAM: 0, UNSURE: 2}.get(judged[0].result.verdict, 1) if judged else 0
+    shown = (each for each in judged if not wanted or each.result.verdict in wanted)
+    blank = _Judged("", nbspam.Result("", None, None, None, dict.fromkeys(known)), Caption())
+    render.show(shown, form, _print_table, columns=list(flat(blank.as_json())))
     return run.exit_code or code
 
 
-def _wanted(only: Iterable[str], known: list[str]) -> set[str]:
+def _wanted(only: Iterable[str], verdicts: list[str]) -> set[str]:
     wanted = set(map(labels.fold, only))
-    if unknown := wanted - {*known, UNSURE}:
+    if unknown := wanted.difference(verdicts):
         raise UsageError(
-            f"this model has no verdict {min(unknown)!r}; "
-            f"give --only one of {', '.join([*known, UNSURE])}"
+            f"this model has no verdict {min(unknown)!r}",
+            f"give --only one of {', '.join(verdicts)}",
         )
     return wanted
 
 
-def _verdicts(
-    classifier: nbspam.Classifier,
-    inputs: Readable,
-    jobs: int | None,
-    run: Run,
-    with_captions: bool,
-) -> Iterator[Verdict]:
-    def judge(messages: list[Content]) -> list[tuple[nbspam.Result, Caption | None]]:
-        if with_captions:
-            return [*classify_with_captions(classifier, messages)]
-        return [(result, None) for result in classifier.classify_group(messages)]
-
-    found = for_each(
-        judge, inputs, False, jobs, classifier.expect_many, on_error=run.report, log=run.log
-    )
-    for source, _, (result, caption) in run.follow(found):
-        yield source, result, caption or _NO_CAPTION
+def _without_captions(
+    classifier: nbspam.Classifier, messages: list[Content]
+) -> list[tuple[nbspam.Result, Caption]]:
+    return [(result, Caption()) for result in classifier.classify_group(messages)]
 
 
-def _fields(verdict: Verdict) -> dict[str, object]:
-    source, result, caption = verdict
-    return {"source": source, **result._asdict(), **caption.fields()}
-
-
-def _print_table(verdicts: Iterable[Verdict]) -> None:
-    for done, (source, result, caption) in enumerate(verdicts):
+def _print_table(judged: Iterable[_Judged]) -> None:
+    for done, (source, result, caption) in enumerate(judged):
         if not done:
             output.line(f"{'verdict':8} {'score':>8}  source")
-        output.line(f"{result.verdict:8} {output.number(result.score, '.6f'):>8}  {source}")
-        if caption is not _NO_CAPTION:
-            output.caption(caption, indent=19)
+        why = f"  ({result.entry})" if result.entry else ""
+        output.line(f"{result.verdict:8} {output.number(result.score, '.6f'):>8}  {source}{why}")
+        output.caption(caption, indent=19)

@@ -5,8 +5,9 @@ import sys
 import click
 
 import nbspam
+from nbspam.api.evaluation import Confusion
 from nbspam.api.frames import case_rows
-from nbspam.cli import options, output, plots
+from nbspam.cli import options, output, plots, render
 from nbspam.cli.output import number
 
 
@@ -23,8 +24,7 @@ from nbspam.cli.output import number
 )
 @options.plot
 @options.jobs
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
     inputs: nbspam.Inputs,
     model: str | None,
@@ -33,12 +33,12 @@ def command(
     worst: int,
     plot: str | None,
     jobs: int | None,
-    as_json: bool,
-    as_csv: bool,
+    form: render.Form,
 ) -> None:
     """Measure a model against labelled mail that it has not seen.
 
-    With --csv it prints a row for each message.
+    It measures the verdicts, and then the textbook's label. With --csv it prints a row for each
+    message.
 
     \b
     Example:
@@ -48,27 +48,14 @@ def command(
     classifier = nbspam.load(model, ham_cutoff, spam_cutoff)
     with output.progress("Classifying", total=lambda: inputs.total(True)) as progress:
         found = nbspam.evaluate(classifier, inputs, worst=worst, jobs=jobs, progress=progress)
-    if as_json:
-        fields = found._asdict()
-        del fields["cases"]
-        fields["rates"] = {name: rate._asdict() for name, rate in found.rates.items()}
-        fields["worst"] = list(map(found.fields_of, found.worst))
-        output.json_line({**fields, "trained_on": found.trained_on})
-    elif as_csv:
-        output.csv_table(case_rows(found))
-    else:
-        _print_tables(found)
-    output.notes(found.notes)
+    render.show(found, form, _print_tables, rows=case_rows(found))
     if plot:
         cutoffs = classifier.model.cutoffs.overridden(ham_cutoff, spam_cutoff)
         plots.draw_evaluation(found, plot, cutoffs)
 
 
 def _print_tables(found: nbspam.Evaluation) -> None:
-    verdicts = next(iter(found.confusion.values()))
-    counts = [[truth, *(f"{n:,}" for n in row.values())] for truth, row in found.confusion.items()]
-    output.table([["truth \\ verdict", *verdicts], *counts], "<>")
-    output.line()
+    _print_confusion("verdict", found.confusion)
     rates = [
         [
             output.heading(name),
@@ -81,10 +68,25 @@ def _print_tables(found: nbspam.Evaluation) -> None:
     rates.append(["ranking error", number(found.ranking_error, ".4%"), "", ""])
     rates.append(["log loss", number(found.log_loss, ".5f"), "", ""])
     output.table([["", "value", "95% interval", "messages"], *rates], "<>")
+    output.line()
+    output.line("The textbook naive Bayes label")
+    _print_confusion("label", found.label_confusion)
+    measures = [
+        [label, *(number(share, ".3%") for share in each[:3]), f"{each.messages:,}"]
+        for label, each in found.label_measures.items()
+    ]
+    output.table([["label", "precision", "recall", "F1", "messages"], *measures], "<>")
     if found.worst:
         output.line()
         output.line("Worst mistakes")
         _print_worst(found)
+
+
+def _print_confusion(answer: str, confusion: Confusion) -> None:
+    answers = next(iter(confusion.values()))
+    counts = [[truth, *(f"{n:,}" for n in row.values())] for truth, row in confusion.items()]
+    output.table([[f"truth \\ {answer}", *answers], *counts], "<>")
+    output.line()
 
 
 def _print_worst(found: nbspam.Evaluation) -> None:

@@ -10,6 +10,7 @@ from functools import partial
 
 import click
 
+from nbspam.accounts import presence
 from nbspam.api.classifier import load
 from nbspam.cli import options, output
 from nbspam.cli import users as user_options
@@ -105,7 +106,8 @@ def command(
     service = Service(site, folder, allow_tell, _note)
     limits = Limits(max_size, max_connections, timeout)
     server = Server(service, limits, _note, partial(_record, log_form))
-    asyncio.run(_serve(server, _listening(socket_path, socket_mode, listen)))
+    with presence.held(presence.of_server(path)):
+        asyncio.run(_serve(server, _listening(socket_path, socket_mode, listen)))
 
 
 def _listening(

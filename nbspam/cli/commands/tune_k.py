@@ -1,16 +1,34 @@
 """`nbspam tune-k`."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal
 
 import click
 
 import nbspam
-from nbspam.cli import options, output, plots, saving
+from nbspam.cli import options, output, plots, render, saving
 from nbspam.errors import UsageError
 from nbspam.store import reading
 from nbspam.store.replacing import Replacement
 from nbspam.training.sweep import DEFAULT_GRID, METRICS, Row
+
+# These judge the textbook's label. Other commands say "called spam" of the verdict.
+_HEADINGS = {
+    **{field: field.replace("_", " ") for field in Row._fields},
+    "accuracy": "label accuracy",
+    "ham_lost": "ham mislabelled",
+    "spam_missed": "spam mislabelled",
+}
+_METRIC_OF_COLUMN = {_HEADINGS[metric].replace(" ", "-"): metric for metric in METRICS}
+
+
+def _metric(_context: click.Context, _option: click.Parameter, value: str) -> str:
+    """By its column's heading, or as the JSON names it."""
+    metric = _METRIC_OF_COLUMN.get(value.replace("_", "-"), value.replace("-", "_"))
+    if metric not in METRICS:
+        raise click.BadParameter(f"give one of {', '.join(_METRIC_OF_COLUMN)}.")
+    return metric
 
 
 def _grid(
@@ -44,9 +62,10 @@ def _grid(
 @options.seed
 @click.option(
     "--metric",
-    type=click.Choice([name.replace("_", "-") for name in METRICS]),
     default="log-loss",
-    help="What picks the best. Default: log-loss.",
+    metavar="COLUMN",
+    callback=_metric,
+    help=f"The column that picks the best: {', '.join(_METRIC_OF_COLUMN)}. Default: log-loss.",
 )
 @options.plot
 @click.option("--save", is_flag=True, help="Save a model of all the mail, with the best k.")
@@ -54,8 +73,7 @@ def _grid(
 @saving.model_options
 @options.words_only
 @options.jobs
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
     inputs: nbspam.Inputs,
     grid: list[float],
@@ -72,8 +90,7 @@ def command(
     force: bool,
     words_only: bool,
     jobs: int | None,
-    as_json: bool,
-    as_csv: bool,
+    form: render.Form,
     **choices: Any,
 ) -> None:
     """Compare values of the smoothing constant k on held-out mail.
@@ -87,14 +104,14 @@ def command(
     path = reading.model_path(model)
     plots.check(plot)
     if not save and any(value is not None and value is not False for value in choices.values()):
-        raise UsageError("--refine and the cut-offs shape a saved model; add --save, or drop them")
+        raise UsageError("--refine and the cut-offs shape a saved model", "add --save")
     replacement = Replacement(path, force) if save else None
     with output.progress("Reading mail", total=partial(inputs.total, True)) as progress:
         tuning = nbspam.tune_k(
             inputs,
             grid,
             nbspam.Splitting(validation, folds, test, split, seed),
-            metric=metric.replace("-", "_"),
+            metric=metric,
             words_only=words_only,
             journal=save and not no_journal,
             jobs=jobs,
@@ -105,29 +122,22 @@ def command(
     if replacement:
         saved = saving.save(tuning.training, replacement)
         notes = [*notes, *tuning.training.notes, f"Saved {path}.", *saved]
-    if as_csv:
-        _print_csv(tuning)
-    elif as_json:
-        _print_json(tuning)
-    else:
-        _print_table(tuning, metric)
+    render.show(_records(tuning, form), form, lambda _: _print_table(tuning, metric))
     output.notes(notes)
     if plot:
         plots.draw_sweep(tuning, plot)
 
 
-def _print_json(tuning: nbspam.Tuning) -> None:
+def _records(tuning: nbspam.Tuning, form: render.Form) -> Iterator[dict[str, object]]:
+    """The test part is a field of the best row in JSON, and a last row in CSV."""
     for row in tuning.rows:
-        is_best = row == tuning.best
-        test = {"test": tuning.test._asdict()} if is_best and tuning.test else {}
-        output.json_line({**row._asdict(), "best": is_best, **test})
-
-
-def _print_csv(tuning: nbspam.Tuning) -> None:
-    rows = [{**r._asdict(), "best": r == tuning.best, "part": "validation"} for r in tuning.rows]
-    if tuning.test:
-        rows.append({**tuning.test._asdict(), "best": False, "part": "test"})
-    output.csv_table(rows)
+        fields = {**row._asdict(), "best": row == tuning.best}
+        if form == "csv":
+            yield fields | {"part": "validation"}
+        else:
+            yield fields | ({"test": tuning.test} if fields["best"] and tuning.test else {})
+    if form == "csv" and tuning.test:
+        yield {**tuning.test._asdict(), "best": False, "part": "test"}
 
 
 def _print_table(tuning: nbspam.Tuning, metric: str) -> None:
@@ -139,8 +149,7 @@ def _print_table(tuning: nbspam.Tuning, metric: str) -> None:
     rows = [cells(row, "best" if row == tuning.best else "") for row in tuning.rows]
     if tuning.test:
         rows.append(cells(tuning.test, "test"))
-    output.table([[*map(output.heading, Row._fields), ""], *rows], ">")
+    output.table([[*_HEADINGS.values(), ""], *rows], ">")
     output.line()
-    measure = output.heading(metric.replace("-", "_"))
-    output.line(f"Best by {measure}. Log loss and ranking error judge the score;")
-    output.line("the other columns judge the plain naive Bayes label.")
+    output.line(f"Best by {_HEADINGS[metric]}. Log loss and ranking error judge the score;")
+    output.line("the other columns judge the textbook's label, which is not the verdict.")
