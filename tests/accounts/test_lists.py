@@ -2,10 +2,10 @@
 
 import pytest
 
+import nbspam
 from nbspam.errors import UsageError
 from nbspam.sorting import lists
 from nbspam.sorting.lists import ALLOW, BLOCK, Lists
-from nbspam.store.database import Database
 
 FROM_A_SHOP = {b"from": [b"a@shop.test"]}
 ON_A_LIST = {
@@ -48,8 +48,13 @@ def test_a_name_that_could_be_a_host_or_a_list_is_asked_about(typed):
         lists.parse(typed)
 
 
-def test_the_most_exact_entry_that_is_on_wins():
-    journal = Database()
+@pytest.fixture
+def journal(model):
+    with nbspam.edit(model) as classifier:
+        yield classifier.journal
+
+
+def test_the_most_exact_entry_that_is_on_wins(journal):
     order = [
         "kim@mail.shop.test",
         "list:garden.lists.test",
@@ -69,8 +74,7 @@ def test_the_most_exact_entry_that_is_on_wins():
     assert len(stamps) == len(order)
 
 
-def test_a_count_outlives_adding_again_and_not_a_change_of_kind():
-    journal = Database()
+def test_a_count_outlives_adding_again_and_not_a_change_of_kind(journal):
     assert Lists(journal).stamp() == ""
     entries = Lists(journal)
     entries.add(BLOCK, "@shop.test")

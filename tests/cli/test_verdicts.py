@@ -102,7 +102,11 @@ def test_a_message_that_breaks_the_work_does_not_end_the_batch():
 
 def test_tokenize_reads_as_a_model_does(tmp_path):
     run("train", SAMPLE / "texts.csv", "--words-only", "-k", 1, "-m", tmp_path / "m", check=True)
-    for options, words_only in [([], False), (["--words-only"], True), (["-m", tmp_path / "m"], True)]:
+    for options, words_only in [
+        ([], False),
+        (["--words-only"], True),
+        (["-m", tmp_path / "m"], True),
+    ]:
         (found,) = run_json("tokenize", *options, stdin=SPAM)
         assert found["tokens"] == nbspam.tokenize(SPAM, words_only=words_only)
 
