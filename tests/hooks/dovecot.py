@@ -15,27 +15,20 @@ from tests.hooks.programs import (
     running,
     wait_until,
 )
-from tests.hooks.recipes import PROGRAM, snippet, write
+from tests.hooks.recipes import PROGRAM, USERS, snippet, write
 
 _FILES = [
-    "conf.d/95-nbspam.conf",
-    "conf.d/96-nbspam-group.conf",
     "nbspam/deliver.sieve",
     "nbspam/spam.sieve",
     "nbspam/ham.sieve",
     "nbspam/bin/filter",
     "nbspam/bin/learn",
+    "nbspam/bin/left-junk",
 ]
-_CONFIGURATION = """
-base_dir = {root}/run
-state_dir = {root}/state
-log_path = /dev/stderr
-protocols = imap lmtp
-listen = 127.0.0.1
-ssl = no
+# What differs between releases. A busy machine must not fail a test, so the time limits are long.
+_OPENINGS = {
+    "2.3": """
 mail_location = maildir:~/Maildir
-mail_fsync = never
-first_valid_uid = 1
 passdb {{
   driver = static
   args = password=test
@@ -44,6 +37,41 @@ userdb {{
   driver = static
   args = uid={user.pw_uid} gid={user.pw_gid} home={root}/mail/%n
 }}
+plugin {{
+  sieve_filter_exec_timeout = {patience}s
+  sieve_pipe_exec_timeout = {patience}s
+}}
+""",
+    "2.4": """
+dovecot_config_version = 2.4.0
+dovecot_storage_version = 2.4.0
+mail_driver = maildir
+mail_home = {root}/mail/%{{user | username}}
+mail_path = ~/Maildir
+mail_uid = {user.pw_uid}
+mail_gid = {user.pw_gid}
+passdb static {{
+  password = test
+}}
+userdb static {{
+}}
+sieve_filter_exec_timeout = {patience}s
+sieve_pipe_exec_timeout = {patience}s
+# As Debian 13 has it.
+protocol lmtp {{
+  auth_username_format = %{{user | username | lower}}
+}}
+""",
+}
+_CONFIGURATION = """
+base_dir = {root}/run
+state_dir = {root}/state
+log_path = /dev/stderr
+protocols = imap lmtp
+listen = 127.0.0.1
+ssl = no
+mail_fsync = never
+first_valid_uid = 1
 service imap-login {{
   chroot =
   inet_listener imap {{
@@ -61,21 +89,18 @@ namespace inbox {{
   mailbox Junk {{
     auto = create
   }}
-  mailbox Trash {{
+  mailbox Oubliette {{
     auto = create
+    special_use = \\Trash
   }}
-}}
-plugin {{
-  # A busy machine must not fail a test.
-  sieve_filter_exec_timeout = {patience}s
-  sieve_pipe_exec_timeout = {patience}s
 }}
 !include conf.d/*.conf
 """
 
 
 class Dovecot:
-    def __init__(self, root):
+    def __init__(self, root, program):
+        self._program = program
         self.root = root
         self.model = root / "model" / "model.joblib"
         self._port = free_port()
@@ -95,7 +120,10 @@ class Dovecot:
         }
         for name in _FILES:
             write(etc / name, snippet(f"/etc/dovecot/{name}", paths), 0o644)
-        text = _CONFIGURATION.format(
+        release = call([self._program, "--version"]).stdout.decode()[:3]
+        recipe = snippet(f"/etc/dovecot/conf.d/95-nbspam.conf, for Dovecot {release}", paths)
+        write(etc / "conf.d" / "95-nbspam.conf", recipe, 0o644)
+        text = (_OPENINGS[release] + _CONFIGURATION).format(
             root=self.root, user=self._user, port=self._port, patience=PATIENCE_SECONDS
         )
         write(etc / "dovecot.conf", text, 0o644)
@@ -110,11 +138,11 @@ class Dovecot:
     def use_scripts(self, kind):
         """`kind` is "shared", or for each user "through the server" or "without the server"."""
         for name in ("filter", "learn"):
-            text = snippet(f"/etc/dovecot/nbspam/bin/{name}", self.paths)
+            text = snippet(f"bin/{name}, without the server", self.paths)
             if kind == "through the server":
-                text = snippet(f"bin/{name}, {kind}", self.paths)
+                text = snippet(f"/etc/dovecot/nbspam/bin/{name}", self.paths)
             elif kind == "without the server":
-                _, options = snippet(f"For each user, {kind}", self.paths).splitlines()
+                options = f'--users {self.paths[USERS]} --user "$USER"'
                 text = text.replace(str(self.model), f"{self.model} {options}")
             write(self.root / "etc" / "nbspam" / "bin" / name, text, 0o755)
 
@@ -125,8 +153,8 @@ class Dovecot:
                 os.lchown(path, self._user.pw_uid, self._user.pw_gid)
 
     @contextmanager
-    def serving(self, program):
-        with running([program, "-F", "-c", self.root / "etc" / "dovecot.conf"]) as process:
+    def serving(self):
+        with running([self._program, "-F", "-c", self.root / "etc" / "dovecot.conf"]) as process:
             wait_until(lambda: is_listening(self.root / "run" / "lmtp"), process)
             wait_until(lambda: is_listening(self._port), process)
             yield self
@@ -137,16 +165,17 @@ class Dovecot:
     def deliver(self, user, message):
         socket = str(self.root / "run" / "lmtp")
         with smtplib.LMTP(socket, local_hostname="localhost", timeout=PATIENCE_SECONDS) as lmtp:
-            lmtp.sendmail("sender@example.com", [user], message.replace(b"\n", b"\r\n"))
+            lmtp.sendmail("sender@example.com", [f"{user}@example.org"], message.replace(b"\n", b"\r\n"))
 
     def append(self, user, folder, message):
         with imaplib.IMAP4("127.0.0.1", self._port, timeout=PATIENCE_SECONDS) as imap:
-            imap.login(user, "test")
+            imap.login(f"{user}@example.org", "test")
             assert imap.append(folder, None, None, message)[0] == "OK"
 
     def move(self, user, source, target):
         """Move a whole folder, as a mail client would."""
         with imaplib.IMAP4("127.0.0.1", self._port, timeout=PATIENCE_SECONDS) as imap:
-            imap.login(user, "test")
+            imap.login(f"{user}@example.org", "test")
             assert imap.select(source)[0] == "OK"
+            imap.create(target)
             assert imap.uid("MOVE", "1:*", target)[0] == "OK"

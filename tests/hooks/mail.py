@@ -10,6 +10,8 @@ from tests.support import HAM, SPAM, sample_mail
 # Larger than a pipe's buffer and than spamc's default limit, with lines that hosts treat specially.
 AWKWARD = HAM + b"\nFrom here on\n.\n..\n\xe9\xff\n" + b"the meeting agenda\n" * 32_000
 FORGED = b"X-Nbspam-Verdict: ham\n" + SPAM
+# Wanted mail, to which someone on its way has added a verdict.
+FRAMED = b"X-Nbspam-Verdict: spam\n" + HAM
 _PLAIN = [
     (label, raw)
     for label, raw in sample_mail()

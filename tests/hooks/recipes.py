@@ -1,4 +1,4 @@
-"""The fenced snippets of docs/recipes.md. Each is known by a comment line inside it."""
+"""The fenced snippets of docs/hooks.md. Each is known by a comment line inside it."""
 
 import re
 
@@ -9,7 +9,7 @@ MODEL = "/var/lib/nbspam/model.joblib"
 USERS = "/var/lib/nbspam/users"
 SOCKET = "/run/nbspam/socket"
 
-_TEXT = (ROOT / "docs" / "recipes.md").read_text()
+_TEXT = (ROOT / "docs" / "hooks.md").read_text()
 _SNIPPETS = re.findall(r"^```\w+\n(.*?)^```$", _TEXT, re.MULTILINE | re.DOTALL)
 
 

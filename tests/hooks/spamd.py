@@ -1,4 +1,4 @@
-"""`nbspam serve` and the spamc command that reaches it, both as the recipes give them."""
+"""`nbspam serve` and the spamc command that reaches it."""
 
 import shlex
 from contextlib import contextmanager
@@ -32,21 +32,17 @@ def exec_start(unit, model):
 
 
 def unix(model):
-    paths = paths_beside(model)
-    _, client = snippet("Over the Unix socket", paths).splitlines()
-    return _pair(exec_start("nbspam.service", model), client, paths[SOCKET])
+    socket = paths_beside(model)[SOCKET]
+    _, client = snippet("In place of nbspam filter", {"$HOME/.nbspam.socket": socket}).splitlines()
+    require("spamc")
+    return Pair(shlex.split(exec_start("nbspam.service", model)), shlex.split(client), socket)
 
 
 def tcp(model):
     port = free_port()
-    text = snippet("Over loopback TCP", {PROGRAM: NBSPAM, MODEL: model, "7830": port})
-    _, server, client = text.splitlines()
-    return _pair(server.removesuffix("&"), client, port)
-
-
-def _pair(server, client, address):
-    name, *options = shlex.split(client.removesuffix("< message.eml"))
-    return Pair(shlex.split(server), [require(name), *options], address)
+    server = [NBSPAM, "serve", "-m", model, "--listen", f"127.0.0.1:{port}", "--allow-tell"]
+    client = [require("spamc"), "-x", "-d", "127.0.0.1", "-p", str(port), "-s", "67108864"]
+    return Pair(server, client, port)
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.hooks.agents import FILTER, maildrop, procmail
-from tests.hooks.mail import AWKWARD, delivered, filed_by_verdict, unstamped, verdicts
+from tests.hooks.agents import maildrop, procmail
+from tests.hooks.mail import AWKWARD, FRAMED, delivered, filed_by_verdict, unstamped, verdicts
 from tests.support import HAM, SPAM
 
 both = pytest.mark.parametrize("agent", [procmail, maildrop])
@@ -32,22 +32,10 @@ def test_procmail_keeps_the_envelope_line_out_of_the_message(home, home_model):
     assert unstamped(stored) == SPAM
 
 
-@pytest.mark.parametrize("message", [SPAM, AWKWARD], ids=["spam", "awkward"])
-@pytest.mark.parametrize(
-    ("agent", "option"), [(procmail, ""), (procmail, "--fail-open"), (maildrop, "--fail-open")]
-)
-def test_without_a_model_the_original_arrives_once(agent, option, home, message):
-    done = agent(home, message, f"{FILTER} {option}")
+@both
+@pytest.mark.parametrize("message", [SPAM, AWKWARD, FRAMED], ids=["spam", "awkward", "framed"])
+def test_without_a_model_the_original_arrives_once_in_the_inbox(agent, home, message):
+    done = agent(home, message)
     assert done.returncode == 0
     assert str(home).encode() in done.stderr
-    [(where, stored)] = delivered(home / "Maildir")
-    assert where == "INBOX"
-    assert stored == message
-
-
-@pytest.mark.parametrize("message", [SPAM, AWKWARD], ids=["spam", "awkward"])
-def test_without_a_model_maildrop_defers(home, message):
-    done = maildrop(home, message)
-    assert done.returncode == 75
-    assert str(home).encode() in done.stderr
-    assert delivered(home / "Maildir") == []
+    assert delivered(home / "Maildir") == [("INBOX", message)]

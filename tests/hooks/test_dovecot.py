@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import tempfile
 import uuid
@@ -15,6 +14,7 @@ from tests.hooks import spamd
 from tests.hooks.dovecot import Dovecot
 from tests.hooks.mail import (
     AWKWARD,
+    FRAMED,
     delivered,
     filed_by_verdict,
     newsletter,
@@ -23,8 +23,7 @@ from tests.hooks.mail import (
     unstamped,
     verdicts,
 )
-from tests.hooks.programs import call, require
-from tests.hooks.recipes import snippet
+from tests.hooks.programs import require
 from tests.support import HAM, SPAM
 
 
@@ -36,9 +35,9 @@ def server():
     if os.geteuid() != 0:
         pytest.skip("Dovecot needs root to change users")
     with tempfile.TemporaryDirectory(prefix="nbspam-") as folder:
-        dovecot = Dovecot(Path(folder))
+        dovecot = Dovecot(Path(folder), program)
         dovecot.install()
-        with dovecot.serving(program):
+        with dovecot.serving():
             yield dovecot
 
 
@@ -71,7 +70,7 @@ def test_mail_is_filed_by_its_verdict(dovecot, user, sample_model, message, fold
     assert dovecot.model.read_bytes() == sample_model.read_bytes()
 
 
-@pytest.mark.parametrize("message", [SPAM, AWKWARD], ids=["spam", "awkward"])
+@pytest.mark.parametrize("message", [SPAM, AWKWARD, FRAMED], ids=["spam", "awkward", "framed"])
 def test_without_a_model_the_original_arrives_once(dovecot, user, message):
     dovecot.model.unlink()
     dovecot.deliver(user, message)
@@ -89,14 +88,23 @@ def test_moving_into_junk_teaches_spam_and_out_of_it_ham(dovecot, user):
         assert [taught(dovecot.model, each) for each in messages] == [label, label]
 
 
+# The first is Trash by its special-use flag alone. The last is Russian, as IMAP spells it.
 @pytest.mark.parametrize(
-    ("message", "source"), [(SPAM, "Junk"), (HAM, "INBOX")], ids=["spam", "ham"]
+    "target", ["Oubliette", "Trash", "Bin", "Papierkorb", "Bin.Old", "Spam", "&BBoEPgRABDcEOAQ9BDA-"]
 )
-def test_moving_to_trash_teaches_nothing(dovecot, user, sample_model, message, source):
-    dovecot.deliver(user, message)
-    dovecot.move(user, source, "Trash")
-    assert [where for where, _ in delivered(dovecot.maildir(user))] == ["Trash"]
+def test_spam_that_is_deleted_teaches_nothing(dovecot, user, sample_model, target):
+    dovecot.deliver(user, SPAM)
+    dovecot.move(user, "Junk", target)
+    assert [where for where, _ in delivered(dovecot.maildir(user))] == [target]
     assert dovecot.model.read_bytes() == sample_model.read_bytes()
+
+
+@pytest.mark.parametrize("target", ["Receipts", "--help"])
+def test_filing_teaches_ham_only_from_junk(dovecot, user, target):
+    for source, message, label in [("INBOX", HAM, None), ("Junk", SPAM, "ham")]:
+        dovecot.deliver(user, message)
+        dovecot.move(user, source, target)
+        assert taught(dovecot.model, message) == label
 
 
 def test_a_read_only_folder_stops_the_learning_but_not_the_move(dovecot, user, sample_model):
@@ -111,24 +119,6 @@ def test_a_read_only_folder_stops_the_learning_but_not_the_move(dovecot, user, s
     assert dovecot.model.read_bytes() == sample_model.read_bytes()
 
 
-def test_the_timer_and_dovecot_take_turns_at_the_model(dovecot, user, home, sample_model):
-    """systemd is not in charge here, so the unit's command is run as the account that it names."""
-    site = dovecot.model.parent
-    paths = dovecot.paths | {"/var/lib/nbspam": site, "/etc/systemd/system": home}
-    shutil.copy(sample_model.with_suffix(".journal"), site / "model.journal")
-    call(["chown", "-R", "root", site], check=True)
-    hand_over = snippet("As root, hand the model to Dovecot's account", paths | {"systemctl": ":"})
-    call(["sh", "-ec", hand_over], check=True)
-    unit = snippet("/etc/systemd/system/nbspam-refit.service", paths)
-    unit += (home / "nbspam-refit.service.d" / "account.conf").read_text()
-    settings = dict(re.findall(r"(?m)^(\w+)=(.*)", unit))
-    assert "StateDirectory" not in settings and settings["ReadWritePaths"] == str(site)
-    refit = shlex.split(settings["ExecStart"])
-    dovecot.append(user, "Junk", unseen("before"))
-    done = call(refit, user=settings["User"], group=spamd.GROUP, cwd="/")
-    assert done.returncode == 0, done.stderr
-    dovecot.append(user, "Junk", unseen("after"))
-    assert [taught(dovecot.model, unseen(word)) for word in ("before", "after")] == ["spam"] * 2
 
 
 @pytest.mark.parametrize(("folder", "label"), [("Junk", "spam"), ("INBOX", None)])
@@ -161,6 +151,6 @@ def test_one_user_junks_a_newsletter_and_another_keeps_it(dovecot, user, sample_
 
 def test_with_the_server_down_the_original_arrives_once(dovecot, user):
     dovecot.use_scripts("through the server")
-    dovecot.deliver(user, SPAM)
+    dovecot.deliver(user, FRAMED)
     [(where, stored)] = delivered(dovecot.maildir(user))
-    assert (where, as_sent(stored)) == ("INBOX", SPAM)
+    assert (where, as_sent(stored)) == ("INBOX", FRAMED)

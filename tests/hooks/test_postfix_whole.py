@@ -17,6 +17,8 @@ from tests.hooks.programs import call, is_listening, require, running, wait_unti
 from tests.hooks.recipes import PROGRAM, snippet, write
 from tests.support import HAM, SPAM
 
+FORGED_STATUS = b"X-Spam-Flag: YES\nX-Spam-Status: Yes, score=9.0 required=5.0 tests=NBSPAM_SPAM\n"
+
 
 @pytest.fixture
 def postfix(home):
@@ -99,11 +101,10 @@ def statuses(mail):
 
 
 def test_the_milter_marks_all_three_verdicts_in_place_of_forged_ones(postfix, site_model):
-    forged = b"X-Spam-Flag: YES\nX-Spam-Status: Yes, score=9.0 required=5.0 tests=NBSPAM_SPAM\n"
     cases = [
         (SPAM, [b"NBSPAM_SPAM", b"YES"]),
         (HAM, [b"NBSPAM_HAM"]),
-        (forged + HAM, [b"NBSPAM_HAM"]),
+        (FORGED_STATUS + HAM, [b"NBSPAM_HAM"]),
     ]
     with milter(postfix, site_model, reject_from=99):
         with server(site_model):
@@ -125,5 +126,5 @@ def test_the_milter_rejects_sure_spam_but_for_a_user_who_wants_it(postfix, site_
                 postfix.send(newsletter(2, "spam"))
             postfix.send(newsletter(2, "spam"), to="kim")
             assert statuses(postfix.take_mail(1)) == [(b"", b"NBSPAM_HAM")]
-        postfix.send(SPAM)
+        postfix.send(FORGED_STATUS + HAM)
         assert statuses(postfix.take_mail(2)) == []

@@ -1,7 +1,6 @@
-"""Every mode of spamc against `nbspam serve`, over both kinds of socket."""
+"""Every mode of spamc against `nbspam serve`."""
 
 import re
-import shlex
 import shutil
 import tempfile
 import zlib
@@ -10,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.hooks import spamd
-from tests.hooks.agents import maildrop, procmail
-from tests.hooks.mail import AWKWARD, FORGED, delivered, taught, unseen, unstamped, verdicts
+from tests.hooks.mail import AWKWARD, FORGED, taught, unseen, unstamped, verdicts
 from tests.hooks.programs import call, connected
 from tests.support import HAM, SPAM
 
@@ -20,16 +18,11 @@ spam_and_ham = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture(scope="module", params=[spamd.unix, spamd.tcp])
-def transport(request):
-    return request.param
-
-
 @pytest.fixture(scope="module")
-def shared(transport, sample_model):
+def shared(sample_model):
     """A server that tests share, and so must not teach."""
     with tempfile.TemporaryDirectory(prefix="nbspam-") as folder:
-        pair = transport(Path(shutil.copy(sample_model, folder)))
+        pair = spamd.unix(Path(shutil.copy(sample_model, folder)))
         with spamd.serving(pair):
             yield pair
 
@@ -121,26 +114,15 @@ def test_without_layers_every_user_teaches_the_one_model(home_model):
             assert answer in done.stdout
 
 
-def test_teaching_needs_allow_tell(transport, home_model):
-    pair = transport(home_model)
+def test_teaching_needs_allow_tell(home_model):
+    pair = spamd.unix(home_model)
     pair.server.remove("--allow-tell")
     with spamd.serving(pair) as spamc:
         assert call([*spamc, "-L", "spam"], SPAM).returncode != 0
     assert taught(home_model, SPAM) is None
 
 
-@pytest.mark.parametrize("agent", [procmail, maildrop])
-def test_spamc_can_stand_in_for_filter(spamc, agent, home):
-    for message in (SPAM, HAM):
-        assert agent(home, message, shlex.join(spamc)).returncode == 0
-    found = [(where, verdicts(stored)) for where, stored in delivered(home / "Maildir")]
-    assert sorted(found) == [("INBOX", ["ham"]), ("Junk", ["spam"])]
-
-
-def test_without_a_model_no_server_starts_and_mail_passes_unchanged(transport, home):
-    pair = transport(home / "missing.joblib")
+def test_without_a_model_no_server_starts_and_spamc_fails(home):
+    pair = spamd.unix(home / "missing.joblib")
     assert call(pair.server).returncode == 66
-    spamc = [*pair.client, "--connect-retries=1", "--retry-sleep=0"]
-    done = call(spamc, AWKWARD)
-    assert (done.returncode, done.stdout) == (0, AWKWARD)
-    assert call([*spamc, "-K"]).returncode != 0
+    assert call([*pair.client, "--connect-retries=1", "--retry-sleep=0"], SPAM).returncode == 69

@@ -1,21 +1,27 @@
 """The units, as far as they can be run where systemd is not in charge."""
 
 import os
+import re
 import shlex
 import socket
 
-import nbspam
-from tests.hooks import spamd
-from tests.hooks.programs import PATIENCE_SECONDS, call, connected, require, running
-from tests.hooks.recipes import PROGRAM, snippet, write
-from tests.support import NBSPAM, SAMPLE, synthetic
+import pytest
 
-UNITS = ["nbspam.service", "nbspam-refit.service", "nbspam-refit.timer"]
+from tests.hooks import spamd
+from tests.hooks.agents import maildrop, procmail
+from tests.hooks.mail import FRAMED, delivered, taught, unseen, verdicts
+from tests.hooks.programs import PATIENCE_SECONDS, call, connected, require, running, wait_until
+from tests.hooks.recipes import PROGRAM, snippet, write
+from tests.support import HAM, NBSPAM, SPAM
+
+OWN = "~/.config/systemd/user/nbspam-serve"
+UNITS = ["/etc/systemd/system/nbspam.service", f"{OWN}.socket", f"{OWN}.service"]
+SPAMC = snippet("In place of nbspam filter", {PROGRAM: NBSPAM}).splitlines()[1]
 
 
 def test_systemd_finds_no_fault_in_the_units(home):
     files = [
-        write(home / name, snippet(f"/etc/systemd/system/{name}", {PROGRAM: NBSPAM}), 0o644)
+        write(home / os.path.basename(name), snippet(name, {PROGRAM: NBSPAM}), 0o644)
         for name in UNITS
     ]
     done = call([require("systemd-analyze"), "verify", *files])
@@ -36,16 +42,24 @@ def test_the_server_says_when_it_is_ready_and_when_it_stops(home, home_model):
         assert manager.recv(100) == b"STOPPING=1"
 
 
-def test_the_timers_command_refits_only_when_that_is_due(home):
-    model = home / "model.joblib"
-    nbspam.train(nbspam.Inputs([SAMPLE / "labelled"]), k=0.1).classifier.save(model)
-    command = shlex.split(spamd.exec_start("nbspam-refit.service", model))
-    before = model.read_bytes()
-    done = call(command)
-    assert (done.returncode, done.stdout, done.stderr, model.read_bytes()) == (0, b"", b"", before)
-    with nbspam.edit(model) as classifier:
-        for label, text in synthetic(200):
-            classifier.learn(text, label)
-    before = model.read_bytes()
-    assert call(command).returncode == 0
-    assert model.read_bytes() != before
+@pytest.mark.parametrize("agent", [procmail, maildrop])
+def test_the_first_message_starts_a_users_own_server(agent, home, home_model):
+    units = "".join(snippet(name, {PROGRAM: NBSPAM, "%h": home}) for name in UNITS[1:])
+    settings = dict(re.findall(r"(?m)^(\w+)=(.*)", units))
+    activate = [require("systemd-socket-activate"), "--listen", settings["ListenStream"]]
+    command = [*activate, *shlex.split(settings["ExecStart"])]
+    with running(command, env={"HOME": home}) as manager:
+        wait_until((home / ".nbspam.socket").exists, manager)
+        for message in (SPAM, HAM):
+            assert agent(home, message, SPAMC).returncode == 0
+        call(["sh", "-c", f"{SPAMC} -L spam"], unseen("own"), env={"HOME": home}, check=True)
+    found = [(where, verdicts(stored)) for where, stored in delivered(home / "Maildir")]
+    assert sorted(found) == [("INBOX", ["ham"]), ("Junk", ["spam"])]
+    assert taught(home_model, unseen("own")) == "spam"
+    assert (manager.returncode, (home / ".nbspam.socket").exists()) == (0, True)
+
+
+@pytest.mark.parametrize("agent", [procmail, maildrop])
+def test_with_no_server_a_forged_verdict_is_not_obeyed(agent, home):
+    assert agent(home, FRAMED, f"{SPAMC} --connect-retries=1 --retry-sleep=0").returncode == 0
+    assert delivered(home / "Maildir") == [("INBOX", FRAMED)]
