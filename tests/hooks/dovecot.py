@@ -129,7 +129,7 @@ class Dovecot:
         write(etc / "dovecot.conf", text, 0o644)
         finish = snippet("Make the programs executable, and compile the scripts", paths)
         done = call(["sh", "-ec", finish])
-        assert (done.returncode, done.stderr) == (0, b"")
+        assert (done.returncode, done.stderr) == (0, b""), done.stderr
         self.model.parent.mkdir()
         (self.root / "mail").mkdir()
         etc.chmod(0o755)
@@ -165,7 +165,9 @@ class Dovecot:
     def deliver(self, user, message):
         socket = str(self.root / "run" / "lmtp")
         with smtplib.LMTP(socket, local_hostname="localhost", timeout=PATIENCE_SECONDS) as lmtp:
-            lmtp.sendmail("sender@example.com", [f"{user}@example.org"], message.replace(b"\n", b"\r\n"))
+            lmtp.sendmail(
+                "sender@example.com", [f"{user}@example.org"], message.replace(b"\n", b"\r\n")
+            )
 
     def append(self, user, folder, message):
         with imaplib.IMAP4("127.0.0.1", self._port, timeout=PATIENCE_SECONDS) as imap:

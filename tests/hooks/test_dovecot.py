@@ -101,10 +101,12 @@ def test_spam_that_is_deleted_teaches_nothing(dovecot, user, sample_model, targe
 
 @pytest.mark.parametrize("target", ["Receipts", "--help"])
 def test_filing_teaches_ham_only_from_junk(dovecot, user, target):
-    for source, message, label in [("INBOX", HAM, None), ("Junk", SPAM, "ham")]:
+    for source, message in [("INBOX", HAM), ("Junk", SPAM)]:
         dovecot.deliver(user, message)
         dovecot.move(user, source, target)
-        assert taught(dovecot.model, message) == label
+    filed = [stored for _, stored in delivered(dovecot.maildir(user))]
+    labels = {verdicts(stored)[0]: taught(dovecot.model, stored) for stored in filed}
+    assert labels == {"ham": None, "spam": "ham"}
 
 
 def test_a_read_only_folder_stops_the_learning_but_not_the_move(dovecot, user, sample_model):
