@@ -1,9 +1,11 @@
 """The program among closed streams, signals and stray requests for help."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -60,6 +62,11 @@ def test_a_users_name_may_look_like_an_option(name, sample_model, tmp_path):
 def test_a_result_with_nowhere_to_go_is_an_error(name, code, sample_model):
     done = run(name, "-m", sample_model, stdin=SPAM, **closing(1))
     assert_refused(done, code, "standard output is closed")
+
+
+def test_too_little_memory_to_load_a_library_is_not_called_a_bug():
+    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (60 << 20, 60 << 20))
+    assert_refused(run("train", SAMPLE / "labelled", preexec_fn=limit), 75, "out of memory")
 
 
 def test_work_is_still_done_with_the_streams_closed(model):
