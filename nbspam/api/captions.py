@@ -1,11 +1,12 @@
 """What is shown beside a verdict, so that a person knows the message."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from nbspam.api.classifier import Classifier
-from nbspam.mail.message import ParsedMessage
-from nbspam.tokenizers import Content
-from nbspam.verdict.scoring import Result
+if TYPE_CHECKING:  # commands that load no model use this module too
+    from nbspam.api.classifier import Classifier
+    from nbspam.mail.message import ParsedMessage
+    from nbspam.tokenizers import Content
+    from nbspam.verdict.scoring import Result
 
 _READ_CHARACTERS = 2000
 _SHOWN_CHARACTERS = 200
@@ -23,7 +24,7 @@ class Caption(NamedTuple):
         return {"from": self.sender, "subject": self.subject}
 
 
-def caption_of(message: ParsedMessage) -> Caption:
+def caption_of(message: "ParsedMessage") -> Caption:
     """Decoded, and each on one line."""
     sender, subject = _one_line(message.header(b"from")), _one_line(message.header(b"subject"))
     if sender or subject:
@@ -38,8 +39,8 @@ def _one_line(text: str) -> str:
 
 
 def classify_with_captions(
-    classifier: Classifier, messages: list[Content]
-) -> list[tuple[Result, Caption]]:
+    classifier: "Classifier", messages: "list[Content]"
+) -> "list[tuple[Result, Caption]]":
     """Parse each message once for both."""
     parsed = list(map(classifier.model.tokenizer.parse, messages))
     return list(zip(classifier.classify_group(parsed), map(caption_of, parsed), strict=True))

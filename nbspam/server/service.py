@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import floor
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from nbspam import __version__, delivery
 from nbspam.api.classifier import Classifier, edit
+from nbspam.api.refitting import refit_in_background
 from nbspam.labels import HAM, SPAM
 from nbspam.mail import splice
 from nbspam.server.models import LayerCache, SiteModel
@@ -25,6 +27,8 @@ _POINTS_PER_LOG_ODDS = 0.95
 _SPAMC_BODY_START = re.compile(rb"\r\n\r\n|\n\n")
 _REPORTED_SHARES = 10
 _MAX_TEACHER_LENGTH = 100
+# Moving a folder to Junk is a TELL for each message, and each would start a process.
+_SECONDS_BETWEEN_REFITS = 60
 
 
 class Answer(NamedTuple):
@@ -46,6 +50,7 @@ class Service:
         self._allow_tell = allow_tell
         self._note = note
         self._layers = LayerCache(note)
+        self._next_refit = 0.0
 
     def answer(self, request: Request) -> Answer:
         """The answer to one request."""
@@ -84,6 +89,9 @@ class Service:
                 outcome = "forgotten" if classifier.forget(request.message, by) else "unknown"
         for note in classifier.notes:
             self._note(note)
+        if classifier.refit_due and time.monotonic() >= self._next_refit:
+            self._next_refit = time.monotonic() + _SECONDS_BETWEEN_REFITS
+            refit_in_background(self.site.path, self._note)
         did = [f"Did{'Set' if to_set else 'Remove'}: local"] if classifier.changed else []
         return Answer(reply(request, did), outcome=outcome)
 

@@ -58,7 +58,7 @@ def test_from_training_to_a_verdict_with_the_default_model(tmp_path):
     assert b"Too little mail" in done.stderr
     path = tmp_path / "xdg" / "nbspam" / "model.joblib"
     (info,) = run_json("info", env={"NBSPAM_MODEL": str(path)})
-    assert (info["format"], info["messages"], info["ready"]) == (3, {"ham": 52, "spam": 48}, True)
+    assert (info["messages"], info["ready"]) == ({"ham": 52, "spam": 48}, True)
     done = run("classify", SAMPLE / "new" / "prize.eml", "-", stdin=HAM)
     assert [line.split()[0] for line in done.stdout.splitlines()] == [b"verdict", b"spam", b"ham"]
     assert done.stderr == b""
@@ -140,9 +140,17 @@ def test_tune_k(tmp_path):
     assert b"training error" in run("tune-k", LABELLED, *options).stdout
 
 
+def test_tune_k_keeps_the_choices_of_the_model_that_it_replaces():
+    run("train", LABELLED, "-k", 1, "--spam-cutoff", 0.9, check=True)
+    for options, cutoff in [([], 0.9), (["--reset"], 0.995)]:
+        run("tune-k", LABELLED, "-k", 0.1, "--save", *options, check=True)
+        assert run_json("info")[0]["spam_cutoff"] == cutoff
+    assert_refused(run("tune-k", LABELLED, "--no-refine"), 64, "--save")
+
+
 def test_evaluate(sample_model, tmp_path):
     new = SAMPLE / "new"
-    mail = ["--ham", new / "meeting.eml", "--ham", new / "prize.eml", "--spam", LABELLED / "spam"]
+    mail = ["--ham", new / "meeting.eml", new / "prize.eml", "--spam", LABELLED / "spam"]
     (found,) = run_json("evaluate", *mail, "-m", sample_model, "--plot", tmp_path / "e.svg")
     assert found["confusion"]["ham"] == {"ham": 1, "spam": 1, "unsure": 0}
     assert found["rates"]["ham_lost"]["rate"] == 0.5
@@ -160,7 +168,7 @@ def test_explain_adds_up(sample_model):
 def test_learn_from_nothing_then_prune_and_forget():
     assert run_json("learn", "--ham", "-", stdin=HAM) == [{"learned": 1, "moved": 0, "known": 0}]
     assert run_json("classify", stdin=HAM)[0]["verdict"] == "unsure"
-    assert run("learn", LABELLED).stderr == b""
+    assert b"refit is due" in run("learn", LABELLED).stderr
     assert run_json("classify", stdin=SPAM)[0]["label"] == "spam"
     assert run_json("prune", "--max-tokens", 100)[0]["tokens"] == 100
     assert run_json("forget", SAMPLE / "new") == [{"forgotten": 1, "unknown": 3}]

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pty
+import re
 import subprocess
 from contextlib import suppress
 
@@ -120,8 +121,7 @@ def test_explain_leads_with_shares_and_both_accounts_add_up(sample_model):
     tables = run(*line, "--top", 3, stdin=SPAM).stdout.decode().split("\n\n")[1:3]
     for (name, total), table in zip(totals.items(), tables, strict=True):
         assert sum(float(row[name] or 0) for row in rows) == pytest.approx(total)
-        signed = [word for word in table.split() if word[0] in "+-" and word != "-"]
-        *terms, last = map(float, signed)
+        *terms, last = map(float, re.findall(r"(?m)^.*? ([+-]\d+\.\d+)", table))
         assert [sum(terms), last] == pytest.approx([total, total], abs=0.01)
 
 

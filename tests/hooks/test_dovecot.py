@@ -90,7 +90,8 @@ def test_moving_into_junk_teaches_spam_and_out_of_it_ham(dovecot, user):
 
 # The first is Trash by its special-use flag alone. The last is Russian, as IMAP spells it.
 @pytest.mark.parametrize(
-    "target", ["Oubliette", "Trash", "Bin", "Papierkorb", "Bin.Old", "Spam", "&BBoEPgRABDcEOAQ9BDA-"]
+    "target",
+    ["Oubliette", "Trash", "Bin", "Papierkorb", "Bin.Old", "Spam", "&BBoEPgRABDcEOAQ9BDA-"],
 )
 def test_spam_that_is_deleted_teaches_nothing(dovecot, user, sample_model, target):
     dovecot.deliver(user, SPAM)
@@ -119,8 +120,6 @@ def test_a_read_only_folder_stops_the_learning_but_not_the_move(dovecot, user, s
         dovecot.model.parent.chmod(0o755)
     assert delivered(dovecot.maildir(user)) == [("Junk", stored)]
     assert dovecot.model.read_bytes() == sample_model.read_bytes()
-
-
 
 
 @pytest.mark.parametrize(("folder", "label"), [("Junk", "spam"), ("INBOX", None)])

@@ -14,7 +14,8 @@ import pytest
 import nbspam
 from benchmarks.extremes import HTML, attached, pdf
 from nbspam.store import writing
-from tests.support import HAM, SAMPLE, SPAM, assert_refused, run, run_json, sample_mail
+from tests.hooks.programs import wait_until
+from tests.support import HAM, SAMPLE, SPAM, assert_refused, run, run_json, sample_mail, synthetic
 
 
 def test_every_verb(serve):
@@ -56,6 +57,31 @@ def test_tell(serve, model):
     assert b"DidRemove: local" in server.ask(b"TELL", HAM, b"Remove: local\r\n")
     assert server.ask(b"TELL", HAM, b"Set: local\r\n").startswith(b"SPAMD/1.0 76 ")
     assert nbspam.load(model).info().added == 0
+
+
+def test_a_tell_starts_a_refit_that_is_due(serve, model, monkeypatch):
+    with nbspam.edit(model) as classifier:
+        for label, text in synthetic(200):
+            classifier.learn(text, label)
+    assert run_json("info", "-m", model)[0]["refit_due"]
+    monkeypatch.delenv("NBSPAM_NO_REFIT")
+    server = serve("--allow-tell")
+    assert b"DidSet" in server.tell(HAM, b"kim", b"ham")
+    wait_until(lambda: not nbspam.load(model).refit_due, server.process)
+    wait_until(lambda: not psutil.Process(server.process.pid).children(), server.process)
+    assert nbspam.load(model).holds(HAM)
+    assert server.verdict(SPAM) == nbspam.load(model).classify(SPAM).verdict
+
+
+def test_status_knows_of_a_server(serve, model):
+    def is_serving():
+        return run_json("status", "-m", model)[0]["models"][0]["serving"]
+
+    server = serve()
+    assert is_serving()
+    server.process.kill()
+    server.process.wait()
+    assert not is_serving()
 
 
 def test_a_changed_model_is_used_at_once_and_a_bad_one_never(serve, model):

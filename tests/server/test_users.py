@@ -19,7 +19,9 @@ NAMES = [
 
 
 def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """But for the model's note of where its layers are."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".users")
+    return {path: path.read_bytes() for path in files}
 
 
 def test_a_tell_changes_that_users_verdicts_and_nothing_else(serve, model, tmp_path):

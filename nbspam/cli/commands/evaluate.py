@@ -8,10 +8,11 @@ import nbspam
 from nbspam.api.evaluation import Confusion
 from nbspam.api.frames import case_rows
 from nbspam.cli import options, output, plots, render
+from nbspam.cli.labelling import LabelledCommand
 from nbspam.cli.output import number
 
 
-@click.command("evaluate")
+@click.command("evaluate", cls=LabelledCommand)
 @options.labelled_mail
 @options.model
 @options.cutoffs

@@ -8,11 +8,13 @@ import click
 
 import nbspam
 from nbspam.cli import options, output, plots, render, saving
+from nbspam.cli.labelling import LabelledCommand
 from nbspam.errors import UsageError
 from nbspam.store import reading
 from nbspam.store.replacing import Replacement
 from nbspam.training.sweep import DEFAULT_GRID, METRICS, Row
 
+_FOR_A_MODEL = ("refine", "ham_cutoff", "spam_cutoff", "max_ham_loss")
 # These judge the textbook's label. Other commands say "called spam" of the verdict.
 _HEADINGS = {
     **{field: field.replace("_", " ") for field in Row._fields},
@@ -40,7 +42,7 @@ def _grid(
         raise click.BadParameter("write numbers with commas between, as in 0,0.01,1.") from error
 
 
-@click.command("tune-k")
+@click.command("tune-k", cls=LabelledCommand)
 @options.labelled_mail
 @click.option(
     "-k",
@@ -71,6 +73,7 @@ def _grid(
 @click.option("--save", is_flag=True, help="Save a model of all the mail, with the best k.")
 @options.model
 @saving.model_options
+@saving.reset
 @options.words_only
 @options.jobs
 @options.text_json_or_csv
@@ -88,7 +91,6 @@ def command(
     model: str | None,
     no_journal: bool,
     force: bool,
-    words_only: bool,
     jobs: int | None,
     form: render.Form,
     **choices: Any,
@@ -103,16 +105,18 @@ def command(
     """
     path = reading.model_path(model)
     plots.check(plot)
-    if not save and any(value is not None and value is not False for value in choices.values()):
-        raise UsageError("--refine and the cut-offs shape a saved model", "add --save")
     replacement = Replacement(path, force) if save else None
+    kept: list[str] = []
+    if replacement:
+        choices, kept = saving.with_earlier_choices(choices, replacement)
+    elif choices.pop("reset") or any(choices[name] is not None for name in _FOR_A_MODEL):
+        raise UsageError("--refine, --reset and the cut-offs shape a saved model", "add --save")
     with output.progress("Reading mail", total=partial(inputs.total, True)) as progress:
         tuning = nbspam.tune_k(
             inputs,
             grid,
             nbspam.Splitting(validation, folds, test, split, seed),
             metric=metric,
-            words_only=words_only,
             journal=save and not no_journal,
             jobs=jobs,
             progress=progress,
@@ -121,7 +125,7 @@ def command(
     notes = tuning.notes
     if replacement:
         saved = saving.save(tuning.training, replacement)
-        notes = [*notes, *tuning.training.notes, f"Saved {path}.", *saved]
+        notes = [*notes, *tuning.training.notes, f"Saved {path}.", *saved, *kept]
     render.show(_records(tuning, form), form, lambda _: _print_table(tuning, metric))
     output.notes(notes)
     if plot:
