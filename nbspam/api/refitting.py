@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from nbspam.training.fitting import Fitted
     from nbspam.training.forecast import Forecast
     from nbspam.training.metrics import Rate
+
+_RETRY_SECONDS = 3600
 
 
 @dataclass
@@ -67,15 +69,21 @@ def refit(
                 stack.enter_context(writing.lock(reading.hidden_path(path, "refit"), "", wait=0))
             except TryAgainError:
                 return None
-            if old := _model_if_any(path):
-                with pairing.open_journal(path, old) as journal:
-                    if not summary.is_due(old, journal):
-                        return None
-        return _refit(path, expire, refine, jobs, progress)
+        is_wanted = not if_due or _is_due(path)
+        done = _refit(path, expire, refine, jobs, progress) if is_wanted else None
+        writing.remove(reading.hidden_path(path, "refit-started"))
+    return done
+
+
+def _is_due(path: str) -> bool:
+    if not (model := _model_if_any(path)):
+        return True
+    with pairing.open_journal(path, model) as journal:
+        return summary.is_due(model, journal)
 
 
 def refit_in_background(path: str, note: Callable[[str], None] | None = None) -> bool:
-    """Start `refit --if-due` as a process that outlives this one. False if that is turned off.
+    """Start `refit --if-due` as a process that outlives this one. False if none is started.
 
     `note` is given each of its remarks, on another thread.
     """
@@ -85,6 +93,13 @@ def refit_in_background(path: str, note: Callable[[str], None] | None = None) ->
 
     if os.environ.get("NBSPAM_NO_REFIT", "0") not in ("", "0"):
         return False
+    # This file stays until a refit ends well, so that not every lesson starts one that fails.
+    started = reading.hidden_path(path, "refit-started")
+    with suppress(FileNotFoundError):
+        if 0 <= time.time() - os.path.getmtime(started) < _RETRY_SECONDS:
+            return False
+    writing.remove(started)
+    writing.create(started)
     # It gets none of our streams, since a mail server waits until its hook's are closed.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "nbspam", "refit", "--if-due", "--jobs=1", f"--model={path}"],

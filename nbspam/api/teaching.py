@@ -11,6 +11,7 @@ from nbspam.errors import BadJournalError, MissingInputError, NbspamError, Usage
 from nbspam.labels import SPAM
 from nbspam.mail.identity import identity_of
 from nbspam.store import judged, pairing, records
+from nbspam.store.database import IN_MEMORY
 from nbspam.store.journal import COUNTED, MOST_CHANGES, Changes, Journal
 from nbspam.store.lessons import TRAIN, Lesson, Outcome, Said
 from nbspam.store.records import Record
@@ -62,7 +63,7 @@ def _followed(
         follow(model, journal)
         return
     messages = [each._replace(identity=_digest(records.unpack(each.packed))) for each in messages]
-    with Journal().start(model.tokenizer) as lent, lent.transaction():
+    with Journal(IN_MEMORY).start(model.tokenizer) as lent, lent.transaction():
         for digest, record in {each.identity: each for each in messages}.items():
             for label, copies in model.ledger.copies(digest).items():
                 lent.add_trained([(record, label)] * copies)

@@ -9,6 +9,7 @@ from typing import Any, Self
 from nbspam.errors import BadJournalError, NbspamError, TryAgainError, unwritable
 
 WAIT_SECONDS = 300.0
+IN_MEMORY = ":memory:"  # as a path
 
 # A message's features are about 3 KB, and would leave a third of each usual page empty.
 _PAGE_BYTES = 16384
@@ -32,7 +33,7 @@ class Database:
 
     def __init__(self, path: str = "", wait_seconds: float | None = None) -> None:
         self.path = path
-        address = f"file:{_escaped(path)}?mode=rw" if path else ""
+        address = path if path in ("", IN_MEMORY) else f"file:{_escaped(path)}?mode=rw"
         with self._explained():
             self._connection = sqlite3.connect(
                 address,

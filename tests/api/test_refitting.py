@@ -113,7 +113,7 @@ def test_a_ready_model_is_not_replaced_by_an_unready_one(path):
 
 
 @pytest.mark.parametrize("restored", ["model.joblib", "model.journal"])
-def test_after_one_file_is_restored_a_refit_follows_the_journal(restored, path, tmp_path):
+def test_after_one_file_is_restored_the_next_writer_follows_the_journal(restored, path, tmp_path):
     examples = pairs(60)
     shutil.copy(path.with_name(restored), tmp_path / "copy")
     with nbspam.edit(path) as classifier:
@@ -121,9 +121,29 @@ def test_after_one_file_is_restored_a_refit_follows_the_journal(restored, path, 
     shutil.copy(tmp_path / "copy", path.with_name(restored))
     with nbspam.edit(path) as classifier:
         classifier.learn(PROBE, "spam")
-    assert "run nbspam refit" in classifier.notes[0]
-    assert "did not hold the same mail" in refit(path, if_due=True).notes[-1]
+    assert "counted again" in classifier.notes[0]
     assert_counts_are_those_of(path, [*examples[restored == path.name :], (PROBE, "spam")])
+
+
+def test_counting_again_keeps_what_was_fitted_and_the_corrections(path):
+    teach(path, [(pairs(1)[0][0], "spam")])
+    before, probes = path.read_bytes(), [raw for raw, _ in pairs(1) + pairs(10, seed=2)]
+    said = nbspam.load(path).classify_many(probes)
+    with nbspam.edit(path) as classifier:
+        classifier.learn(mail("aardvark"), "ham")  # which shifts the row of every token
+        classifier.forget(mail("aardvark"))
+    path.write_bytes(before)
+    with nbspam.edit(path) as classifier:
+        assert "counted again" in classifier.notes[0]
+    assert classifier.info().refined
+    assert nbspam.load(path).classify_many(probes) == said
+
+
+def test_only_one_refit_that_is_due_runs_at_a_time(path):
+    teach(path, pairs(20, seed=1))
+    second = []
+    assert refit(path, if_due=True, progress=lambda _: second.append(refit(path, if_due=True)))
+    assert second == [None]
 
 
 def test_a_damaged_model_is_rebuilt(path):

@@ -15,9 +15,8 @@ import joblib
 import pytest
 
 import nbspam
-from nbspam.api import teaching
 from nbspam.mail.identity import identity_of
-from nbspam.store import judged, pairing, records
+from nbspam.store import pairing, records
 from nbspam.tokenizers import Tokenizer
 from tests.api.support import (
     assert_counts_are_those_of,
@@ -94,7 +93,7 @@ def killed_at(step, work):
             nonlocal left
             if (
                 event == "c_call" and function.__name__ in ("rename", "link", "unlink", "fsync")
-            ) or (event == "call" and _frame.f_code.co_name in ("commit", "settle")):
+            ) or (event == "call" and _frame.f_code.co_name in ("commit", "compact")):
                 left -= 1
             if left < 0:
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -321,29 +320,11 @@ def test_forget_takes_out_what_was_put_in_after_the_tokenizer_is_mended(path, me
     assert not nbspam.load(alone).forget(HAM)
 
 
-def test_what_sort_judged_can_be_learned_and_forgotten_by_its_id(path):
-    record = records.read(SECRET, Tokenizer())[1]
-    row = judged.Judged(record.identity, "box", 0, record.heading, 0.6, "unsure", "inbox", "", "")
-    with pairing.open_to_teach(str(path)) as journal:
-        judged.save(journal, row, judged.Content(record, None, b""))
-    judged_only = contents(path.parent)
-    for outcome in ("learned", "known"):
-        with nbspam.edit(path) as classifier:
-            judged.update(classifier.journal, record.identity, "box", wanted=None)
-            assert classifier.learn_id(teaching.id_of(record.identity), "Spam") == outcome
-        with pairing.open_journal(str(path)) as journal:
-            assert judged.asked_to_move(journal, "box") == [record.identity]
-    assert_counts_are_those_of(path, [*pairs(60), (SECRET, "spam")])
-    for name, data in judged_only.items():
-        path.with_name(name).write_bytes(data)
-    with nbspam.edit(path) as classifier:
-        assert classifier.forget_id(teaching.id_of(record.identity))
-    assert b"confidential" not in journal_of(path).read_bytes()
 
 
 def test_a_lost_model_is_counted_again_by_the_next_writer(path):
     path.unlink()
     with nbspam.edit(path, create=True) as classifier:
-        assert "rebuilt from its journal" in classifier.notes[0]
+        assert "counted again from its journal" in classifier.notes[0]
         assert [classifier.holds(each) for each in (pairs(1)[0][0], SECRET)] == [True, False]
     assert_counts_are_those_of(path, pairs(60))

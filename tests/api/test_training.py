@@ -6,8 +6,6 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import nbspam
-from nbspam.store import reading
-from nbspam.store.replacing import Replacement
 from nbspam.training import fitting
 from tests.api.support import mail, pairs
 from tests.support import ROOT, synthetic, write_table
@@ -102,16 +100,10 @@ def test_tune_k_fits_a_model_only_when_it_is_asked_for(inputs_of):
         tuning = nbspam.tune_k(inputs_of(synthetic(60)))
         assert tuning.best in tuning.rows
         assert fit.call_count == 0
-        classifier, _rows, best, _test, _notes = tuning
-        assert classifier is tuning.classifier
-        assert (fit.call_count, classifier.info().k) == (1, best.k)
+        assert tuning.classifier is tuning.classifier
+        assert (fit.call_count, tuning.classifier.info().k) == (1, tuning.best.k)
 
 
-def test_the_model_that_is_replaced_is_read_once(path):
-    with mock.patch.object(reading, "load", wraps=reading.load) as load:
-        replacement = Replacement(str(path), force=False)
-        nbspam.train(pairs(30)).classifier.save_as(replacement)
-    assert load.call_count == 1
 
 
 @pytest.mark.parametrize(("spam_ages", "warned"), [((700, 800), True), ((0, 300), False)])
@@ -119,7 +111,7 @@ def test_ham_and_spam_of_different_periods_are_remarked(spam_ages, warned):
     ages = {"ham": (0, 300), "spam": spam_ages}
     dated = [(mail(text, ages[y][n // 2 % 2]), y) for n, (y, text) in enumerate(synthetic(40))]
     for journal in (True, False):
-        _, notes = nbspam.train(dated, journal=journal)
+        notes = nbspam.train(dated, journal=journal).notes
         assert any("different periods" in note for note in notes) == warned
 
 

@@ -77,7 +77,6 @@ def test_report(tmp_path):
     with nbspam.edit(path) as classifier:
         classifier.forget(next(LABELLED.glob("spam/*")).read_bytes())
         classifier.forget("never taught")
-        classifier.journal.execute("CREATE TABLE sort_moves (at REAL, action TEXT)")
         moves = [(0, "moved"), (time.time(), "moved"), (time.time(), "rescued")]
         classifier.journal.execute_many("INSERT INTO sort_moves VALUES (?, ?)", moves)
     assert nbspam.report(path).taught == {"ham": 54, "spam": 47}
@@ -99,14 +98,16 @@ def test_refit_if_due_is_silent_until_info_says_so(tmp_path):
 
 
 def test_tune_k_saves_with_the_options_of_train_and_says_what_it_replaces():
-    chosen = ["--refine", "--spam-cutoff", 0.9]
+    chosen = ["--no-refine", "--spam-cutoff", 0.9]
     rows = csv_rows("tune-k", LABELLED, "-k", "0.1,1", "--save", *chosen)
     (best,) = [float(row["k"]) for row in rows if row["best"] == "True"]
     (info,) = run_json("refit")
-    assert (info["refined"], info["spam_cutoff"], info["k"]) == (True, 0.9, best)
+    assert (info["refined"], info["spam_cutoff"], info["k"]) == (False, 0.9, best)
     said = run("tune-k", LABELLED, "--save").stderr
-    assert b"Replaced a refined model" in said
-    assert b"--refine --spam-cutoff 0.9" in said
+    assert b"Replaced a model of 52 ham" in said
+    assert b"--spam-cutoff 0.9" in said
+    (info,) = run_json("info")
+    assert (info["refined"], info["spam_cutoff"]) == (False, 0.9)
     assert_refused(run("tune-k", LABELLED, *chosen), 64, "--save")
 
 
@@ -144,6 +145,6 @@ def test_a_lost_or_damaged_model_is_to_be_refitted_while_its_journal_is_there(tm
 
 def test_replacing_a_format_1_model_does_not_call_its_default_cut_offs_chosen(tmp_path):
     model = shutil.copy(ROOT / "tests/store/released/format-1-plain.joblib", tmp_path)
-    notes = run("train", LABELLED, "--refine", "--force", "-m", model).stderr.decode()
-    assert "Replaced a plain model" in notes
-    assert "cutoff" not in notes
+    notes = run("train", LABELLED, "--force", "-m", model).stderr.decode()
+    assert "Replaced a model" in notes
+    assert "Kept" not in notes

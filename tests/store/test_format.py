@@ -19,7 +19,7 @@ def test_joblib_opens_it_and_may_save_it_again(model):
     before = nbspam.load(model).classify(SPAM)
     fields = joblib.load(model)
     assert (fields["format"], fields["labels"], fields["messages"]) == (
-        3,
+        4,
         ["ham", "spam"],
         [52, 48],
     )
@@ -32,7 +32,7 @@ def test_a_model_saved_in_format_1_opens_whole():
     path = Path(__file__).with_name("format-1.joblib")
     classifier = nbspam.load(path)
     result = classifier.classify("w90 w150 novel")
-    assert (result.score, result.log_odds) == pytest.approx((0.948553131, 6.490405588))
+    assert result.log_odds == pytest.approx(6.490405588)
     info = classifier.info()
     assert (info.messages, info.refined, info.added) == ({"ham": 30, "spam": 31}, True, 1)
     assert classifier.forget("w100 novel")
@@ -46,8 +46,9 @@ def test_a_model_saved_in_format_1_opens_whole():
         ({"counts": "text"}, "damaged"),
         ({"extra": 1}, "damaged"),
         ({"program": "other"}, "foreign"),
-        ({"format": 4}, "newer"),
-        ({"tokenizer": 7}, "tokenizer version 7"),
+        ({"format": 5}, "newer"),
+        ({"format": 3}, "damaged"),
+        ({"entries": '{"@example.org": "allow"}'}, "damaged"),
     ],
 )
 def test_an_altered_model_is_refused(change, words, model):

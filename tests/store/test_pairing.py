@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 import nbspam
-from nbspam.errors import BadJournalError, MissingInputError, TryAgainError
+from nbspam.errors import BadJournalError, MissingInputError
 from nbspam.store import pairing, reading, records, writing
 from nbspam.store.journal import Journal
 from tests.api.support import contents, in_journal, mail, pairs, teach, trained
@@ -30,9 +30,9 @@ def path(original, tmp_path):
     return shutil.copytree(original.parent, tmp_path / "home") / original.name
 
 
-def can_catch_up(path):
+def is_in_step(path):
     with pairing.open_journal(str(path)) as journal:
-        return pairing.can_catch_up(reading.load(str(path)), journal)
+        return reading.load(str(path)).journal.revision == journal.revision
 
 
 def teach_journal(path, text, label):
@@ -40,35 +40,17 @@ def teach_journal(path, text, label):
         journal.teach(records.read(mail(text), journal.tokenizer)[1], label, "sort")
 
 
-def test_the_next_writer_is_kept_waiting_until_the_save_is_finished(path, monkeypatch):
+def test_the_journal_is_committed_before_the_model_is_shown(path, monkeypatch):
     publish, seen = writing.Draft.publish, []
 
-    def publish_and_intrude(draft, backup=None):
-        with pairing.open_journal(str(path)) as journal:
-            seen.append(journal.messages())
+    def look_and_publish(draft, backup=None):
+        seen.append(in_journal(path))
         publish(draft, backup)
-        with pairing.open_file(str(path), wait=0) as journal, pytest.raises(TryAgainError):
-            journal.begin()
 
-    monkeypatch.setattr(writing.Draft, "publish", publish_and_intrude)
+    monkeypatch.setattr(writing.Draft, "publish", look_and_publish)
     teach(path, [(mail("new"), "ham")])
     trained(path, pairs(20), k=1)
-    assert seen == [{"ham": 12, "spam": 14}, {"ham": 10, "spam": 10}]  # committed first
-
-
-def test_a_model_can_follow_a_journal_that_is_ahead_of_it(path):
-    assert can_catch_up(path)
-    teach_journal(path, "later", "ham")
-    assert can_catch_up(path)
-
-
-def test_a_model_that_counts_what_was_erased_cannot(path):
-    before = path.read_bytes()
-    with nbspam.edit(path) as classifier:
-        classifier.forget(mail("a correction"))
-    assert can_catch_up(path)
-    path.write_bytes(before)
-    assert not can_catch_up(path)
+    assert seen == [{"ham": 12, "spam": 14}, {"ham": 10, "spam": 10}]
 
 
 @pytest.mark.parametrize("taught_since", [0, 1, 2])
@@ -78,16 +60,18 @@ def test_a_restored_journal_is_noticed_however_much_it_is_taught(taught_since, p
     path.with_suffix(".journal").write_bytes(before)
     for number in range(taught_since):
         teach_journal(path, f"other {number}", "ham")
-    assert not can_catch_up(path)
-    assert "did not hold the same mail" in nbspam.refit(path, if_due=True, jobs=1).notes[-1]
-    assert can_catch_up(path)
+    with nbspam.edit(path) as classifier:
+        assert "did not hold the same lessons" in classifier.notes[0]
+    assert nbspam.load(path).info().messages == {"ham": 11 + taught_since, "spam": 14}
+    assert b"lost" not in path.read_bytes()
 
 
 def test_so_is_a_model_that_was_taught_while_its_journal_was_away(path):
     away = path.with_suffix(".journal").rename(path.with_name("away"))
     teach(path, [(mail("taught alone"), "ham")])
     away.rename(path.with_suffix(".journal"))
-    assert not can_catch_up(path)
+    assert "did not hold the same mail" in nbspam.refit(path, if_due=True, jobs=1).notes[-1]
+    assert is_in_step(path)
 
 
 @pytest.mark.parametrize("first", NAMES)
@@ -103,20 +87,20 @@ def test_a_model_named_like_another_leaves_it_its_journal(first, how, path):
         nbspam.train(pairs(20), k=1, jobs=1).classifier.save(second)
     teach(second, [(mail("more"), "ham")])
     assert contents(path.parent).items() > before.items()
-    assert (in_journal(path), can_catch_up(path)) == ({"ham": 11, "spam": 14}, True)
+    assert (in_journal(path), is_in_step(path)) == ({"ham": 11, "spam": 14}, True)
     path.unlink()
-    assert (in_journal(second), can_catch_up(second)) == ({"ham": 11, "spam": 10}, True)
+    assert (in_journal(second), is_in_step(second)) == ({"ham": 11, "spam": 10}, True)
     assert nbspam.refit(path, jobs=1).classifier.info().messages == {"ham": 11, "spam": 14}
 
 
-@pytest.mark.parametrize("twin", ["a mailbox", "a model without a journal"])
-def test_a_journal_that_is_started_before_its_model_is_found_again(twin, path):
+@pytest.mark.parametrize("namesake", ["a mailbox", "a model without a journal"])
+def test_a_journal_that_is_started_before_its_model_is_found_again(namesake, path):
     other = path.with_name("new")
-    other.write_bytes(mail("hello") if twin == "a mailbox" else path.read_bytes())
+    other.write_bytes(mail("hello") if namesake == "a mailbox" else path.read_bytes())
     teach_journal(other.with_suffix(".joblib"), "first", "ham")
     teach(other.with_suffix(".joblib"), [])
     assert nbspam.load(other.with_suffix(".joblib")).info().messages == {"ham": 1, "spam": 0}
-    assert other.with_suffix(".journal").exists() == (twin == "a mailbox")
+    assert other.with_suffix(".journal").exists() == (namesake == "a mailbox")
 
 
 def test_a_missing_blank_or_foreign_journal_is_named(path, tmp_path):
@@ -155,8 +139,8 @@ def every_use(path):
         "UPDATE lessons SET label = x'00'",
         "UPDATE lessons SET time = 'noon'",
         "UPDATE lessons SET origin = 'no lines'",
-        "UPDATE settings SET value = '[2, fals' WHERE name = 'tokenizer'",
-        "UPDATE settings SET value = '[0, false]' WHERE name = 'tokenizer'",
+        "UPDATE settings SET value = '[2, fals' WHERE name = 'choices'",
+        "UPDATE settings SET value = 'no' WHERE name = 'words_only'",
         "UPDATE settings SET value = NULL WHERE name = 'last_entry'",
     ],
 )

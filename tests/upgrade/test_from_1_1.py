@@ -3,6 +3,7 @@
 import pytest
 
 import nbspam
+from nbspam.mail.identity import identity_of
 from tests.upgrade import support
 
 # Where there is no time, these hold 0 or NULL.
@@ -55,6 +56,16 @@ def test_the_journal_tells_what_happened(tmp_path):
     [report] = Home(tmp_path).run("report")
     assert report["messages"] == {"ham": 51, "spam": 46}
     assert [report[name] for name in ("moved", "rescued", "forgotten", "wrong")] == [4, 1, 1, 2]
+
+
+def test_only_what_the_user_was_seen_to_do_stays_deliberate(tmp_path):
+    home = Home(tmp_path)
+    with nbspam.edit(home.model):
+        pass
+    deliberate = home.sql("SELECT identity FROM lessons WHERE NOT implied AND ended IS NULL")
+    parts = {identity_of(raw): part for part, raw in home.mail.items()}
+    assert {parts.get(identity) for (identity,) in deliberate} == {"corrected", "rescued"}
+    assert home.messages() == home.made["messages"]
 
 
 def test_a_refit_keeps_the_lessons_and_the_state_of_sort(tmp_path):

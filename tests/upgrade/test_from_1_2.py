@@ -115,7 +115,7 @@ def test_a_run_moves_only_what_was_waiting_and_learns_nothing(moment, tmp_path):
     home = Home(tmp_path, moment)
     assert list(home.sort()) == ["moved"]
     assert home.inbox() == INBOX
-    assert home.parts_in(".Suspects") == {"suspect"}
+    assert home.parts_in(".Suspects") == {"suspect", "misfiled"}  # which now has a second opinion
     assert home.sort() == {}
     assert home.run("report")[0]["moved"] == 7
 
@@ -139,14 +139,36 @@ def test_what_the_user_was_not_seen_to_do_is_no_longer_deliberate(tmp_path):
     home = Home(tmp_path)
     seen, unseen = ["junked", "rescued", "asked"], ["misfiled", "marked", "deleted"]
     assert home.implied() == dict.fromkeys(seen + unseen, False)
-    assert nbspam.load(home.model).classify(home.mail["misfiled"]).verdict == "spam"
+    assert corrected(home) >= {"misfiled", "marked", "junked"}
     with nbspam.edit(home.model) as classifier:
         assert not classifier.notes
     assert home.implied() == dict.fromkeys(seen, False) | dict.fromkeys(unseen, True)
     assert home.messages() == home.made["messages"]
-    classifier = nbspam.load(home.model)
-    assert classifier.classify(home.mail["misfiled"]).verdict != "spam"  # it is no correction now
-    assert classifier.classify(home.mail["junked"]).verdict == "spam"
+    assert corrected(home) == set(seen)
+
+
+def corrected(home):
+    corrections = nbspam.load(home.model).model.corrections.each
+    return {each.origin.address.partition("@")[0] for each in corrections}
+
+
+def test_the_first_writer_brings_the_entries_to_the_model_and_finds_a_refit_due(tmp_path):
+    home = Home(tmp_path)
+    with nbspam.edit(home.model) as classifier:
+        assert classifier.refit_due
+    result = nbspam.load(home.model).classify(home.mail["blocked"])
+    assert (result.label, result.verdict) == ("ham", "spam")
+
+
+def test_what_a_killed_forget_had_yet_to_erase_is_erased(tmp_path):
+    home = Home(tmp_path)
+    home.sql("UPDATE lessons SET ended = 107, subject = 'xylophone' WHERE entry = 1")
+    home.sql("INSERT INTO to_erase SELECT features, identity FROM lessons WHERE entry = 1")
+    home.sql("UPDATE settings SET value = 107 WHERE name = 'last_entry'")
+    with nbspam.edit(home.model):
+        pass
+    assert sum(home.messages().values()) == 105
+    assert b"xylophone" not in home.model.with_suffix(".journal").read_bytes()
 
 
 def test_a_refit_keeps_the_lessons_and_the_state_of_sort(tmp_path):

@@ -19,6 +19,7 @@ from nbspam.store import pairing, reading
 
 # So many relabelled at once may well be a folder that was named by mistake.
 _MANY_MOVED = 10
+_STILL_DUE = "A refit is due. If nbspam info goes on saying so, run nbspam refit."
 
 
 @click.command("learn", cls=LabelledCommand)
@@ -59,7 +60,7 @@ def command(
         changed = _undo(corrections.every_model(model, config), form)
     for path, classifier in changed.items():
         if classifier.refit_due:
-            output.notes(["A refit is due: run nbspam refit."] if no_refit else _refit(path))
+            output.notes([_STILL_DUE] if no_refit else _refit(path))
 
 
 def _learn(
@@ -186,12 +187,12 @@ def _refit(path: str) -> list[str]:
     """A person can wait for it, and see what it finds. A mail server's hook cannot."""
     from nbspam.api import refitting
 
-    if not (sys.stderr and sys.stderr.isatty()):
-        refitting.refit_in_background(path)
-        return ["A refit is due, and has been started in the background."]
-    output.notes(["A refit is due. What you taught is saved, so you may stop it with Ctrl-C."])
     try:
+        if not (sys.stderr and sys.stderr.isatty()):
+            is_started = refitting.refit_in_background(path)
+            return ["A refit is due, and goes on in the background." if is_started else _STILL_DUE]
+        output.notes(["A refit is due. What you taught is saved, so you may stop it with Ctrl-C."])
         done = refitting.refit(path, if_due=True)
-    except NbspamError as error:
+    except (NbspamError, OSError) as error:
         return [f"The model was not refitted: {error}."]
-    return ["Refitted.", *done.notes] if done else ["Another process is making it."]
+    return ["Refitted.", *done.notes] if done else [_STILL_DUE]
