@@ -111,7 +111,9 @@ def test_entries_outlast_every_kind_of_training(home):
 def test_a_folder_learned_by_mistake_is_taken_back_whole(home):
     run_json("learn", "--ham", stdin=SPAM)
     before = counts_in(home), lessons(home), run_json("classify", LABELLED)
-    done = run("learn", "--spam", LABELLED / "ham", "--spam", LABELLED / "spam", "--spam", "-", stdin=HAM)
+    done = run(
+        "learn", "--spam", LABELLED / "ham", "--spam", LABELLED / "spam", "--spam", "-", stdin=HAM
+    )
     assert b"52 messages had another label" in done.stderr
     assert b"nbspam learn --undo" in done.stderr
     assert run_json("learn", "--spam", LABELLED / "ham")[0]["known"] == 52

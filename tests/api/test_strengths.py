@@ -127,8 +127,6 @@ def test_a_refit_sets_aside_what_is_disputed_and_every_command_says_so(spoiled):
     assert last_word(path, NEW) == ("ham", True, True)
 
 
-
-
 def test_a_refit_takes_back_in_what_it_does_not_dispute(spoiled):
     path, rightly_filed = spoiled
     wanted = clear_cut(2, 1, purity=30)[0]

@@ -320,8 +320,6 @@ def test_forget_takes_out_what_was_put_in_after_the_tokenizer_is_mended(path, me
     assert not nbspam.load(alone).forget(HAM)
 
 
-
-
 def test_a_lost_model_is_counted_again_by_the_next_writer(path):
     path.unlink()
     with nbspam.edit(path, create=True) as classifier:

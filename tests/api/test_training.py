@@ -104,8 +104,6 @@ def test_tune_k_fits_a_model_only_when_it_is_asked_for(inputs_of):
         assert (fit.call_count, tuning.classifier.info().k) == (1, tuning.best.k)
 
 
-
-
 @pytest.mark.parametrize(("spam_ages", "warned"), [((700, 800), True), ((0, 300), False)])
 def test_ham_and_spam_of_different_periods_are_remarked(spam_ages, warned):
     ages = {"ham": (0, 300), "spam": spam_ages}
