@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Self
@@ -61,10 +61,6 @@ class Classifier:
         classifier = cls(model, path)
         classifier.journal, classifier._journal_is_chosen = journal, True
         return classifier
-
-    def leave_journal(self) -> None:
-        """Its journal is about to be closed. From here on it is as one from `load`."""
-        self.journal, self._journal_is_chosen = None, False
 
     def with_layer(self, layer: "Layer") -> Self:
         """The same model as one user sees it."""
@@ -364,13 +360,22 @@ def load(
     return classifier
 
 
+@contextmanager
 def edit(
     path: StrPath | None = None, create: bool = False, *, journal: "Journal | None" = None
-) -> AbstractContextManager[Classifier]:
+) -> Iterator[Classifier]:
     """Change a saved model under the writers' lock. It is saved if the block ends well.
 
     A caller that has the model's `journal` open, and has changed it, saves time by giving it.
     """
     from nbspam.api.editing import editing
 
-    return editing(reading.model_path(path), create, journal)
+    path = reading.model_path(path)
+    with editing(path, create, journal) as under_way:
+        classifier = Classifier.with_journal(under_way.model, under_way.journal, path)
+        classifier.notes, classifier.forgotten = under_way.notes, under_way.forgotten
+        try:
+            yield classifier
+        finally:  # from here on it is as one from `load`
+            classifier.journal, classifier._journal_is_chosen = None, False
+        under_way.must_save = classifier.changed

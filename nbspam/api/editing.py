@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from nbspam.api import teaching
-from nbspam.api.classifier import Classifier
 from nbspam.errors import BadJournalError, MissingInputError, NbspamError
 from nbspam.store import pairing, reading, writing
 from nbspam.store.journal import Journal
@@ -13,35 +12,44 @@ from nbspam.store.records import Record
 from nbspam.verdict.model import Model
 
 
+class Edit:
+    """A model and its journal, if it has one to use, while their lock is held."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.journal: Journal | None = None
+        self.notes: list[str] = []
+        self.forgotten: list[Record] = []  # to take out of backups and layers too
+        self.must_save = False  # for a change that is neither a lesson nor an entry
+
+
 @contextmanager
-def editing(path: str, create: bool = False, opened: Journal | None = None) -> Iterator[Classifier]:
-    """`nbspam.edit`. `opened` is the model's journal, if the caller has it open."""
+def editing(path: str, create: bool = False, opened: Journal | None = None) -> Iterator[Edit]:
+    """Save what the block changes, if it ends well. `opened` is the journal, if that is open."""
     if not create:
         reading.check_exists(path)  # before any folder is made for the lock
     with writing.locked(path) as draft, ExitStack() as stack:
-        old = reading.load(path) if os.path.exists(path) else None
-        model, notes = old or Model(), list[str]()
-        had_journal, revision, entries = (
+        old, had_journal = (
+            reading.load(path) if os.path.exists(path) else None,
             pairing.is_there(path),
-            model.journal.revision,
-            {**model.entries},
         )
+        edit = Edit(model := old or Model())
+        saved = model.journal.revision, dict(model.entries)
         if opened:
-            journal: Journal | None = stack.enter_context(pairing.writing_to(opened, old))
+            edit.journal = stack.enter_context(pairing.writing_to(opened, old))
             teaching.follow(model, opened)
         else:
-            journal = stack.enter_context(_followed_journal(path, model, bool(old), notes))
-        classifier = Classifier.with_journal(model, journal, path)
-        classifier.notes = notes
-        stack.callback(classifier.leave_journal)
-        yield classifier
+            edit.journal = stack.enter_context(
+                _followed_journal(path, model, bool(old), edit.notes)
+            )
+        yield edit
 
         # These first, since an id would no longer name a message that the journal has lost.
-        notes += forget_elsewhere(path, classifier.forgotten)
-        if journal:
+        edit.notes += forget_elsewhere(path, edit.forgotten)
+        if journal := edit.journal:
             teaching.follow(model, journal)
-        is_new = (model.journal.revision, model.entries) != (revision, entries)
-        if classifier.changed or (is_new and (old or any(model.counts.messages.values()))):
+        has_changed = (model.journal.revision, model.entries) != saved
+        if edit.must_save or (has_changed and (old or any(model.counts.messages.values()))):
             pairing.save(model, journal, draft)
         elif journal and (had_journal or model.entries):
             journal.commit()
@@ -94,10 +102,11 @@ def forget_elsewhere(path: str, forgotten: Sequence[Record]) -> list[str]:
     )
     for backup in filter(os.path.exists, backups):
         try:
-            with editing(backup) as classifier:
+            with editing(backup) as edit:
                 for record in forgotten:
-                    classifier.forget_record(record)
-                if not classifier.journal and pairing.is_there(backup):
+                    teaching.forget(edit.model, edit.journal, record, "backup")
+                edit.forgotten += forgotten
+                if not edit.journal and pairing.is_there(backup):
                     troubles[reading.journal_path(backup)] = "it is unusable"
         except NbspamError as error:
             troubles[backup] = error.cause

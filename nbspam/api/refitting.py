@@ -221,8 +221,11 @@ def _fit(
     if len(counted) < len(lessons):
         del matrix
         matrix = corpus.from_journal(journal, counted, choices.refine, jobs, None)
-    warnings, late_share = advice.on(matrix, [lesson.date for lesson in counted])
-    fitted = fitting.fit(matrix, journal.tokenizer, choices, jobs, late_share=late_share)
+    dates = [lesson.date for lesson in counted]
+    warnings, late_share = advice.on(matrix, dates)
+    fitted = fitting.fit(
+        matrix, journal.tokenizer, choices, jobs, late_share=late_share, dates=dates
+    )
     fitted.notes.extend(warnings)
     teaching.correct(fitted.model, journal, counted)
     return fitted, lessons, held_back

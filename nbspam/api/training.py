@@ -128,20 +128,28 @@ class _Mail:
         items = as_inputs(inputs).read(need_labels=True, log=self._log)
         self._journal = Journal().start(tokenizer) if with_journal else None
         keep = self._journal.add_trained if self._journal else None
-        self.matrix, dates = corpus.from_mail(items, tokenizer, keep, with_grams, jobs, progress)
+        self.matrix, self._dates = corpus.from_mail(
+            items, tokenizer, keep, with_grams, jobs, progress
+        )
         if len(self.matrix.labels) < 2:
             raise BadDataError(
                 f"training needs two labels, and all this mail is {self.matrix.labels[0]}",
                 "give both --spam and --ham",
             )
-        warnings, self._late_share = advice.on(self.matrix, dates)
+        warnings, self._late_share = advice.on(self.matrix, self._dates)
         self.notes = [*self._log.notes(), *reading_advice.warnings(self._log), *warnings]
 
     def fit(
         self, choices: Choices, notes: list[str], found: fitting.Sweep | None = None
     ) -> Training:
         fitted = fitting.fit(
-            self.matrix, self._tokenizer, choices, self._jobs, found, self._late_share
+            self.matrix,
+            self._tokenizer,
+            choices,
+            self._jobs,
+            found,
+            self._late_share,
+            dates=self._dates,
         )
         if journal := self._journal:
             journal.choices = choices

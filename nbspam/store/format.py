@@ -53,9 +53,8 @@ _FIELDS: dict[str, Any] = {
     "fitted_entry": int,
     "gram_weights": bytes,
     "corrections": bytes,
-    "caution": [float],
+    "padded": [float],
     "calibrated": bool,
-    "textbook_weights": bool,
     "entries": str,
 }
 
@@ -91,7 +90,7 @@ def fields_of(model: Model) -> dict[str, Any]:
         "trained_labels": list(model.ledger.trained),
         "trained": list(model.ledger.trained.values()),
         "pruned": model.pruned,
-        "calibration": list(map(float, model.formula.estimate)),
+        "calibration": list(map(float, model.formula.usual)),
         "cutoffs": list(map(float, model.cutoffs)),
         "prior_variance": float(refinement.variance),
         "refined_weights": _pack(reordered(refinement.weights, runs)),
@@ -100,9 +99,8 @@ def fields_of(model: Model) -> dict[str, Any]:
         "journal_revision": model.journal.revision,
         "journal_entry": model.journal.last_entry,
         "fitted_entry": model.journal.fitted_entry,
-        "caution": list(map(float, model.formula.caution)),
+        "padded": list(map(float, model.formula.padded)),
         "calibrated": model.calibrated,
-        "textbook_weights": model.formula.textbook_weights,
         "gram_weights": _pack(refinement.grams[:]),
         "corrections": model.corrections.encode(),
         "entries": json.dumps(model.entries),
@@ -199,8 +197,8 @@ def _model(fields: dict[str, Any]) -> Model:
     )
     tokenizer = Tokenizer(words_only=fields["words_only"])
     model = Model(Counts(vocabulary, columns), ledger, fields["k"], tokenizer)
-    maps = Calibration._make(fields["calibration"]), Calibration._make(fields["caution"])
-    model.formula = Formula(*maps, fields["textbook_weights"])
+    maps = Calibration._make(fields["calibration"]), Calibration._make(fields["padded"])
+    model.formula = Formula(*maps)
     model.calibrated = fields["calibrated"]
     model.cutoffs = Cutoffs(*fields["cutoffs"])
     model.pruned = fields["pruned"]

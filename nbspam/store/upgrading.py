@@ -56,10 +56,9 @@ _FORMAT_3 |= {"caution": [float], "calibrated": bool, "textbook_weights": bool}
 MODEL_FIELDS = {1: _FORMAT_1, 2: _FORMAT_2, 3: _FORMAT_3}
 
 _DEFAULT_CUTOFFS = {"ham_cutoff": 0.2, "spam_cutoff": 0.995}
-# What each release gave a model that was never calibrated, by `score_version`.
-_BUILT_IN = {1: [-0.5, 0, 0, 2.0, 0.01, 0.2], 2: [-0.3, 0, 0, 1.2, 0.017, 0.23]}
-_TERMS = 12  # in a map of format 3, where the first is the intercept and the second shortness
-_UNKNOWN_TERM = 7
+_NO_MAP = [0.0] * 13
+_BUILT_IN_MAP = [-1.0, 0.0, 0.0, 0.12, 6.0, 2.4] + [0.0] * 7
+_UNKNOWN_TERM = 7  # of the twelve in a map of format 2 or 3
 _UNCHECKED, _PASSED = 0, 1  # results of authentication
 _HALF_VOTES = 0.5, 0.5
 
@@ -76,7 +75,7 @@ def upgraded_model(fields: dict[str, Any]) -> dict[str, Any]:
         old["choices"] = json.dumps(chosen)
     if old["format"] < 3:
         rows = [_correction_of_format_2(line) for line in old["corrections"].splitlines()]
-        old |= _maps_of_format_2(old) | {"corrections": json.dumps(rows).encode()}
+        old |= _score_of_format_2(old) | {"corrections": json.dumps(rows).encode()}
     words_only = old["tokenizer_settings"].endswith(" words_only")
     new = {"words_only": words_only, "choices": _choices(old["choices"], words_only)}
     return old | new | _formula(old) | {"journal_revision": "", "fitted_entry": 0, "entries": "{}"}
@@ -89,33 +88,38 @@ def _choices(text: str, words_only: bool) -> str:
 
 
 def _formula(old: dict[str, Any]) -> dict[str, Any]:
-    """Today's fields for the score, from those of format 3."""
-    return {name: old[name] for name in ("calibration", "caution", "textbook_weights")}
+    """Today's two maps, from format 3's. There is no map for padded spam until a refit.
+
+    The cautious map decided what was spam, and like today's it left the route out of the counts'
+    terms. Terms that are gone are folded into their nearest, by their usual sizes.
+    """
+    if old["textbook_weights"] or not old["calibrated"]:  # no coefficient of its own would fit
+        return {"calibration": _BUILT_IN_MAP, "padded": _NO_MAP}
+    intercept, shortness, per_root, per_token, *rest = old["caution"]
+    cubes_per_root, cubes_per_token, refined, unknown, body, sender, _, grams = rest
+    usual = [intercept + 0.25, shortness, unknown]  # a little more, for the hidden text now read
+    usual += [per_root + 25 * cubes_per_root, per_token + 25 * cubes_per_token, 0.0]
+    usual += [body + 0.9 * refined, sender + 0.8 * refined, 0.0, grams, 0.0, 0.0, 0.0]
+    return {"calibration": usual, "padded": _NO_MAP}
 
 
-def _maps_of_format_2(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 3's fields for the score, with coefficients that give the verdicts of 1 or 2."""
-    estimate = list(old["calibration"] or _BUILT_IN[old["score_version"]])
-    estimate += [0.0] * (_TERMS - len(estimate))
-    estimate[0] -= 0.2 * estimate[_UNKNOWN_TERM]  # that share was measured from 0.2
-    caution = estimate if old["score_version"] == 2 else [1e9] + [0.0] * (_TERMS - 1)
-    if old["caution"]:
-        *caution, discount = struct.unpack("<13d", old["caution"])
-        # Format 2 raised both maps by as much as spam had become likelier since the fit.
-        now, then = (old["labels"], old["held"]), (old["trained_labels"], old["trained"])
-        rise = max(_log_prior(*now) - _log_prior(*then), 0)
-        estimate[0] += rise
-        # It held the first two terms to a sum of 3. This line agrees at 50 and at 200 tokens.
-        short, long = (50 + 5) ** -0.5, (200 + 5) ** -0.5
-        at_short, at_long = (min(caution[0] + rise + caution[1] * x, 3) for x in (short, long))
-        slope = (at_short - at_long) / (short - long)
-        caution[:2] = at_long - slope * long - discount, slope
-    return {
-        "calibration": estimate,
-        "caution": caution,
-        "calibrated": bool(old["calibration"]),
-        "textbook_weights": old["score_version"] == 1,
-    }
+def _score_of_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    """What `_formula` needs of format 3's fields, from those of format 1 or 2."""
+    kind = {"calibrated": bool(old["calibration"]), "textbook_weights": old["score_version"] == 1}
+    if kind["textbook_weights"] or not kind["calibrated"]:
+        return kind
+    if not old["caution"]:  # it had one map, whose share of unknown tokens was measured from 0.2
+        intercept, *rest = old["calibration"]
+        return kind | {"caution": [intercept - 0.2 * old["calibration"][_UNKNOWN_TERM], *rest]}
+    intercept, shortness, *rest, discount = struct.unpack("<13d", old["caution"])
+    # It raised its maps by as much as spam had become likelier since the fit.
+    now, then = (old["labels"], old["held"]), (old["trained_labels"], old["trained"])
+    intercept += max(_log_prior(*now) - _log_prior(*then), 0)
+    # It held the first two terms to a sum of 3. This line agrees at 50 and at 200 tokens.
+    short, long = (50 + 5) ** -0.5, (200 + 5) ** -0.5
+    at_short, at_long = (min(intercept + shortness * x, 3) for x in (short, long))
+    slope = (at_short - at_long) / (short - long)
+    return kind | {"caution": [at_long - slope * long - discount, slope, *rest]}
 
 
 def _log_prior(labels: list[str], digests: list[bytes]) -> float:

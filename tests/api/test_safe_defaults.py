@@ -24,7 +24,7 @@ from tests.support import (
 )
 
 LABELLED = SAMPLE / "labelled"
-SECRET = mail("your temporary password is xylophone", subject="confidential matters")
+SECRET = mail("your temporary password is xylophone", subject="quixotic matters")
 SECRET_ID = "id:" + identity_of(SECRET)[:6].hex()
 
 
@@ -177,7 +177,7 @@ def test_nothing_of_a_forgotten_message_stays_in_any_file(named_by, home, tmp_pa
         as_user = "--users", home.parent / "users", "--user", user
         run_json("learn", "--spam", *as_user, stdin=SECRET)
     run_json("learn", "--spam", *as_user, stdin=HAM)
-    traces = b"xylophone", b"confidential", identity_of(SECRET), identity_of(SECRET).hex().encode()
+    traces = b"xylophone", b"quixotic", identity_of(SECRET), identity_of(SECRET).hex().encode()
     assert len(files_with(home.parent, *traces)) == 7
     done = run_json("forget", *[SECRET_ID] * (named_by == "its id"), stdin=SECRET)
     assert done == [{"forgotten": 1, "unknown": 0}]
