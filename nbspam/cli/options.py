@@ -37,7 +37,9 @@ jobs = click.option(
     metavar="N",
     help="Processes for a large job. Default: one for each core, up to 8.",
 )
-force = click.option("--force", is_flag=True, help="Replace even a model that holds corrections.")
+force = click.option(
+    "--force", is_flag=True, help="Replace even a model that holds corrections, or other mail."
+)
 seed = click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
@@ -165,7 +167,9 @@ mail_or_text = stack(
 )
 labelled_mail = stack(
     click.argument("paths", nargs=-1, type=PATH, metavar="[INPUT]..."),
-    click.option("--spam", multiple=True, type=PATH, help="Spam: a message, mbox or folder."),
+    click.option(
+        "--spam", multiple=True, type=PATH, help="Spam: a message, mbox, folder or table."
+    ),
     click.option("--ham", multiple=True, type=PATH, help="Wanted mail, likewise."),
     click.option(
         "--label",

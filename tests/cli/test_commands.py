@@ -21,16 +21,44 @@ from tests.support import (
 )
 
 LABELLED = SAMPLE / "labelled"
+REFERENCE = (ROOT / "docs" / "commands.md").read_text()
 ENVELOPE = b"From a@example.org Mon Jan  5 10:00:00 2026\n"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_has_an_example_and_every_option_is_in_the_docs(name):
+def test_every_command_is_in_the_reference_and_its_help_explains_every_option(name):
     assert f"nbspam {name}" in run(name, "--help").stdout.decode().partition("Example:")[2]
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert f"nbspam {name}" in docs or f"\n## {name}\n" in docs
-    for parameter in group.get_command(None, name).params:
-        assert parameter.name == "paths" or parameter.opts[-1] in docs
+    assert f"nbspam {name}" in REFERENCE or f"\n## {name}\n" in REFERENCE
+    options = [each for each in group.get_command(None, name).params if each.opts[0][0] == "-"]
+    assert [each.opts for each in options if not each.help] == []
+
+
+def field_names(value):
+    if isinstance(value, list):
+        return set().union(*map(field_names, value))
+    return set(value) | field_names([*value.values()]) if isinstance(value, dict) else set()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        ["classify"],
+        ["explain"],
+        ["tokenize"],
+        ["forget"],
+        ["learn", "--spam"],
+        ["block", "a@b.test"],
+        ["train", LABELLED, "-k", 1],
+        ["tune-k", LABELLED, "-k", 1, "--test", 0.2],
+        ["evaluate", "--ham"],
+        *([name] for name in "audit info prune refit report status top".split()),
+    ],
+    ids=lambda line: line[0],
+)
+def test_every_json_field_is_in_the_reference(line, model):
+    names = field_names(run_json(*line, "-m", model, stdin=SPAM))
+    assert names
+    assert [name for name in names if f"`{name}`" not in REFERENCE] == []
 
 
 @pytest.mark.parametrize(
