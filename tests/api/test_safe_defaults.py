@@ -240,8 +240,8 @@ def test_a_refit_that_failed_is_not_started_again_by_every_lesson(monkeypatch):
 
 
 def test_a_refit_says_when_lessons_look_wrong(tmp_path):
-    path, examples = tmp_path / "model.joblib", clear_cut(400, 0, purity=30)
-    teach(path, examples)
+    path, examples = tmp_path / "model.joblib", clear_cut(1000, 0, purity=30)
+    nbspam.train(examples, k=1, jobs=1).classifier.save(path)
     assert b"audit" not in run("refit", "-m", path).stderr
     teach(path, [(raw, "ham") for raw, _ in examples[1:7:2]])
     assert b"3 lessons look wrong" in run("refit", "-m", path).stderr

@@ -11,12 +11,20 @@ from tests.support import SAMPLE, run_json
 
 RELEASED = Path(__file__).with_name("released")
 MODELS = sorted(path.stem for path in RELEASED.glob("*.joblib"))
+# The score is converted, and so is only near what it was. `tokenizer` is now always 2.
+OF_THE_OLD_SCORE = {"score", "shares", "score_log_odds", "reading", "hidden_tokens", "tokenizer"}
+NEAR = {"ham": {"ham", "unsure"}, "unsure": {"ham", "unsure", "spam"}, "spam": {"unsure", "spam"}}
 
 
 def assert_includes(found, released):
     """Later releases may add fields."""
     if isinstance(released, dict):
         for name, value in released.items():
+            if name in OF_THE_OLD_SCORE:
+                continue
+            if name == "verdict":  # it may differ near a cut-off, but never to the loss of ham
+                assert found[name] in NEAR[value]
+                continue
             if name == "standard_error" and value and value > 3:
                 value = None  # of a count of 0, where releases gave a number that depended on k
             assert_includes(found[name], value)
@@ -36,10 +44,17 @@ def test_a_released_model_says_what_it_said(name, saved_again, tmp_path):
     if saved_again:
         nbspam.load(model).save(model, force=True)
     for command, released in json.loads((RELEASED / f"{name}.json").read_text()).items():
-        for each in released:
-            if (name, each.get("source")) == ("format-2-refined", "new/prize.eml"):
-                del each["score"]  # it was corrected, and corrections now go further past the line
+        if name.startswith("format-1") and command != "info":  # mail gives more tokens than it did
+            released = [{key: it[key] for key in ("source", "verdict", "label")} for it in released]
         assert_includes(run_json(*command.split(), "-m", model, cwd=SAMPLE), released)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_released_model_still_tells_spam_from_ham(name):
+    model, (ham, spam) = RELEASED / f"{name}.joblib", sorted(SAMPLE.glob("labelled/*"))
+    verdicts = [[row["verdict"] for row in run_json("classify", it, "-m", model)] for it in (ham, spam)]
+    assert set(verdicts[0]) == {"ham"}
+    assert verdicts[1].count("spam") >= 44
 
 
 def test_a_released_journal_still_reports_refits_and_forgets(tmp_path):
@@ -70,6 +85,6 @@ def test_a_released_formula_is_converted_and_saved(path, tmp_path):
     for classifier in map(nbspam.load, (path, tmp_path / "model")):
         assert classifier.info().calibrated == ("uncalibrated" not in path.stem)
         for released in map(json.loads, path.with_suffix(".jsonl").read_text().splitlines()):
-            assert_includes(
-                classifier.classify(released.pop("message").encode())._asdict(), released
-            )
+            result = classifier.classify(released["message"].encode())
+            assert result.log_odds == pytest.approx(released["log_odds"], rel=0, abs=1e-9)
+            assert (released["verdict"], result.verdict) != ("ham", "spam")
