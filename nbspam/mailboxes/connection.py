@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from imapclient import IMAPClient
 
 from nbspam.errors import MissingInputError, TryAgainError
-from nbspam.mailboxes import (
+from nbspam.mailboxes.interface import (
     InsecureError,
     LoginRefusedError,
     RefusedError,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from nbspam.mailboxes import BadFolderError, Folder
+from nbspam.mailboxes.interface import BadFolderError, Folder
 from nbspam.mailboxes.replies import Asked, ImapRefusal
 from nbspam.mailboxes.session import Session
 

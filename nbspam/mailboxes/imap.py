@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from imapclient.datetime_util import parse_to_datetime
 
 from nbspam.mail.headers import MAX_HEADER_BYTES
-from nbspam.mailboxes import (
+from nbspam.mailboxes.fetching import Fetcher, Reply
+from nbspam.mailboxes.interface import (
     MAX_FETCH_BYTES,
     OWN_MARKS,
     PROTON_PARENT,
@@ -22,7 +23,6 @@ from nbspam.mailboxes import (
     Unreadable,
     levels_of,
 )
-from nbspam.mailboxes.fetching import Fetcher, Reply
 from nbspam.mailboxes.polling import UNREAD, Poller, marks_in
 from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.session import Session

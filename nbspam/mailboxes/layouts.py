@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from nbspam.mailboxes import Folder, levels_of
+from nbspam.mailboxes.interface import Folder, levels_of
 from nbspam.sources.listing import BOXES
 
 

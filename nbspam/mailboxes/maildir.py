@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
 from nbspam.mail import maildir_names
 from nbspam.mail.headers import MAX_HEADER_BYTES
-from nbspam.mailboxes import (
+from nbspam.mailboxes.interface import (
     JUNK_KEYWORDS,
     MAX_FETCH_BYTES,
     NOT_JUNK_KEYWORDS,

@@ -10,7 +10,7 @@ from functools import lru_cache
 from nbspam.errors import UsageError
 from nbspam.mail import folder_names
 from nbspam.mail.folder_names import plain
-from nbspam.mailboxes import PROTON_PARENT, Folder
+from nbspam.mailboxes.interface import PROTON_PARENT, Folder
 
 
 class Role(StrEnum):

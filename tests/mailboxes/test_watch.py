@@ -80,7 +80,8 @@ def test_an_idle_watcher_asks_little_however_many_folders_there_are(user, model)
 
 
 @every_kind
-def test_it_hears_of_every_kind_of_change(user, model):
+def test_it_hears_of_every_kind_of_change(user, model, monkeypatch):
+    monkeypatch.setattr(polling, "_ROUNDS_PER_SEARCH", 10)
     marked = user.add(mail("spam"), flags="S")
     filed = user.add(mail("spam"), "Archive", "S")
     with watching(user, model) as watcher:
