@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
 from nbspam.mail import maildir_names
 from nbspam.mail.headers import MAX_HEADER_BYTES
+from nbspam.mailboxes import layouts
 from nbspam.mailboxes.interface import (
     JUNK_KEYWORDS,
     MAX_FETCH_BYTES,
@@ -20,7 +21,6 @@ from nbspam.mailboxes.interface import (
     Listed,
     Listing,
     Unreadable,
-    layouts,
 )
 from nbspam.mailboxes.urls import address_of
 from nbspam.sources.files import message_in
