@@ -20,7 +20,7 @@ from nbspam.store.judged import Judged
 
 
 class Context:
-    """`now` stands still for the whole run."""
+    """The mailbox, model and state of one run. `now` stands still until it ends."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Context:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Its news is told once it is committed, so a slow pipe holds up no other writer."""
+        """A transaction whose news is told after the commit, so a slow pipe holds up no writer."""
         with self.state.transaction():
             yield
         told, self._told = self._told, []

@@ -47,7 +47,7 @@ class Sign(StrEnum):
 
 
 class Copy(NamedTuple):
-    """Times are in seconds since 1970.
+    """One message in one folder. Times are in seconds since 1970.
 
     `found`, `gone` and `run` name a run by the time at which it started. Each run's is later than
     the last one's, even if the clock has been set back.

@@ -73,7 +73,7 @@ def is_own(fields: Fields, sign: Signer) -> bool:
 
 
 def ids_in(fields: Fields) -> list[str]:
-    """Those of the messages that a digest lists."""
+    """The ids of the messages that a digest lists."""
     return first(fields, _LISTED_FIELD.lower().encode()).decode("latin-1").split()
 
 

@@ -83,7 +83,7 @@ def follow_renames(
 def _former_name(
     mailbox: Mailbox, folder: Folder, state: State, known: dict[str, Seen], names: set[str]
 ) -> str | None:
-    """That of the known folder whose mail this new one has."""
+    """The name of the known folder whose mail this new one has."""
     listing = mailbox.listing(folder)
     # Most servers give each folder a validity of its own, which stays when it is renamed.
     alike = [name for name, seen in known.items() if seen.validity == listing.validity != ""]
@@ -117,7 +117,7 @@ def roles_of(folders: Sequence[Folder], settings: Settings, known: dict[str, See
 
 
 def with_new_names(folders: Sequence[Folder], given: Settings, known: dict[str, Seen]) -> Settings:
-    """An option may still give a folder's old name."""
+    """The settings, with a renamed folder's new name wherever they give its old one."""
 
     def renamed(option: str, role: Role) -> str:
         if roles.find(folders, option, role):
@@ -173,10 +173,10 @@ def _drop(run: Context, name: str, seen: Seen) -> int:
         return 0
     salted = set()
     for copy in copies:
-        twins = [twin for twin in state.twins(copy) if twin.taught in rules.LESSONS]
-        if copy.identity and not any(twin.taught == Sign.RESCUED for twin in twins):
+        others = [other for other in state.other_copies(copy) if other.taught in rules.LESSONS]
+        if copy.identity and not any(other.taught == Sign.RESCUED for other in others):
             salted.add(copy.identity)
-            state.save(twin._replace(taught=None, changed=twin.placed) for twin in twins)
+            state.save(other._replace(taught=None, changed=other.placed) for other in others)
     source = source_of(run.mailbox.address, name)
     withdrawn = run.journal.withdraw(SORT, salted=salted, source=source)
     run.tally.withdrawn += withdrawn

@@ -37,7 +37,7 @@ def take_in(run: Context) -> None:
         _read_new(run, wanted)
     gone = run.state.find("changed IS NOT NULL AND gone > 0 AND bound IS NULL")
     has_all_mail = any(seen.role == Role.ALL for seen in run.state.folders().values())
-    _identify_twins(run, [copy for copy in gone if has_all_mail or not copy.was_opened])
+    _find_other_copies(run, [copy for copy in gone if has_all_mail or not copy.was_opened])
     lessons.give_due(run)
 
 
@@ -88,38 +88,38 @@ def _note_sent(run: Context, sent: list[Copy], progress: Progress) -> None:
 
 
 def _read_backlog(run: Context, copies: list[Copy], label: str, progress: Progress) -> None:
-    """The newest first, until enough different messages have had their say."""
+    """Learn from the mail that was there before sort was: the newest, up to --newest."""
     if not copies:
         return
 
-    def have_a_say(among: Iterable[Copy]) -> set[bytes | None]:
+    def taught(among: Iterable[Copy]) -> set[bytes | None]:
         fetched = (copy for copy in among if copy.identity and _label_of(copy) == label)
         return {c.identity for c in fetched if c.taught or not rules.must_settle(c, Sign.READ)}
 
-    taken = have_a_say(run.state.find("found >= ?", min(copy.found for copy in copies)))
+    taken = taught(run.state.find("found >= ?", min(copy.found for copy in copies)))
     while copies and (wanted := min(run.settings.newest - len(taken), _STEP)) > 0:
         step, copies = copies[:wanted], copies[wanted:]
-        taken |= have_a_say(_read(run, step, progress))
+        taken |= taught(_read(run, step, progress))
     with run.transaction():
         run.state.save(copy._replace(taught=rules.sign_of(copy), changed=None) for copy in copies)
 
 
 def _read(run: Context, copies: Sequence[Copy], progress: Progress) -> list[Copy]:
-    """Gives the copies as they end up."""
-    _identify_twins(run, [copy for copy in copies if copy.role == Role.ALL])
+    """Fetch and trace copies, and give any lesson that is due. Gives them as they end up."""
+    _find_other_copies(run, [copy for copy in copies if copy.role == Role.ALL])
     placed = []
     for batch in run.reader.mail(sorted(copies, key=lambda copy: _ORDER.index(copy.role))):
         with run.transaction():
             traced = [_trace(run, copy, mail) for copy, mail in batch]
-            run.state.wake_twins(traced)
+            run.state.look_again(traced)
             for copy, (_, mail) in zip(traced, batch, strict=True):
                 placed.append(lessons.give_if_due(run, copy, mail.content))
         progress(len(batch))
     return placed
 
 
-def _identify_twins(run: Context, copies: Sequence[Copy]) -> None:
-    """These may also be in Trash, Sent or another folder whose mail is not usually fetched."""
+def _find_other_copies(run: Context, copies: Sequence[Copy]) -> None:
+    """Look for these messages in Trash, Sent and the other folders that are not usually fetched."""
     if not copies:
         return
     dates, sizes = {copy.arrived for copy in copies}, {copy.size for copy in copies}
@@ -148,14 +148,14 @@ def _identified(run: Context, copy: Copy, mail: Mail) -> Copy:
 def _trace(run: Context, copy: Copy, mail: Mail) -> Copy:
     state = run.state
     copy = _identified(run, copy, mail)
-    twins = state.twins(copy) + state.unfetched_twins(copy)
-    copy, source, is_renamed = tracing.trace(copy, twins, mail.is_synced, run.now)
+    others = state.other_copies(copy) + state.unfetched_copies(copy)
+    copy, source, is_renamed = tracing.trace(copy, others, mail.is_synced, run.now)
     if source and source.bound and not is_renamed:
         moves.confirm(run, source, copy, mail.content.record)
     elif source:
         state.remove([source])
     state.save([copy])
-    if twins and copy.role != Role.ALL:
+    if others and copy.role != Role.ALL:
         place = {Role.SPAM: Role.JUNK}.get(copy.role, copy.role)
         run.amend(copy, place=place, folder=run.survey.folders[copy.folder].name)
     return copy

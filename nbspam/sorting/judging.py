@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nbspam.entries import ALLOW
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.authentication import FAILED, PASSED, authentication_of
 from nbspam.mail.headers import Fields
@@ -30,7 +31,7 @@ _NOT_THE_USERS = """
 
 
 def judge(run: Context) -> bool:
-    """True if any mail was to move."""
+    """Decide where new and doubtful mail belongs, and move it. True if any was to move."""
     state, settings, recent = run.state, run.settings, run.now - rules.RECENT
     has_new_lists = state.get("lists_stamp") != run.lists.stamp()
     unjudged = state.ready(f"why IS NULL AND arrived >= ? AND {_NOT_THE_USERS}", recent)
@@ -89,7 +90,7 @@ class _Judge:
         self.spared_by_mark = 0
 
     def again(self, copies: Sequence[Copy]) -> None:
-        """From what was kept of each. Other mail is fetched, if an entry could allow it."""
+        """Judge copies again from what the journal kept. Fetch the rest, if an entry may allow it."""
         run = self._run
         kept = [(copy, row) for copy in copies if (row := run.judged.get(copy.identity))]
         for start in range(0, len(kept), _STEP):
@@ -162,16 +163,16 @@ class _Judge:
         word = taught.label if taught and taught.by != TRAIN and not taught.implied else None
         if copy.role == Role.JUNK:
             may_leave = run.settings.second_opinion and word != SPAM
-            if entry and entry.kind == lists.ALLOW and (may_leave or copy.came == Came.BY_SORT):
+            if entry and entry.kind == ALLOW and (may_leave or copy.came == Came.BY_SORT):
                 return Decision(Role.INBOX, Why.ALLOWED)
             if not (said and is_new):
                 return None
             if may_leave and not entry and authentication_of(fields) != FAILED:
                 return placing.of_mail_in_junk(said, lambda: bool(run.people.standing(fields)))
             return Decision(Role.JUNK, Why.LEFT_IN_JUNK)
-        if word not in (None, SPAM):  # if a twin was rescued, this one need not follow it
+        if word not in (None, SPAM):  # if another copy was rescued, this one need not follow it
             return Decision(copy.role, Why.TAUGHT)
-        if entry and entry.kind == lists.ALLOW:
+        if entry and entry.kind == ALLOW:
             return Decision(Role.INBOX, Why.ALLOWED)
         if entry and (is_new or not copy.was_opened):
             return Decision(Role.JUNK, Why.BLOCKED)

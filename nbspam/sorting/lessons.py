@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from nbspam.entries import BLOCK
 from nbspam.mail.addresses import sender_of
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import lists, reader, rules
+from nbspam.sorting import reader, rules
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import DOUBTED, Copy, Sign
 from nbspam.sorting.outcome import Event
@@ -18,18 +19,18 @@ _PLACES = (Role.INBOX, Role.FILED, *DOUBTED)  # that `review` names
 
 
 def give_due(run: Context) -> None:
-    """Look again at each copy that has changed, or whose twin has."""
+    """Look again at each copy that has changed, and the other copies of its message."""
     to_fetch: list[Copy] = []
     rest: list[tuple[Copy, Content | None]] = []
     for copy in run.state.ready("changed IS NOT NULL AND identity IS NOT NULL"):
-        twins = run.state.twins(copy)
-        sign = rules.sign_of(copy, twins)
+        others = run.state.other_copies(copy)
+        sign = rules.sign_of(copy, others)
         if _must_wait(run, copy, sign):
             continue
         if sign not in rules.LESSONS or sign == copy.taught:
             rest.append((copy, None))
         elif copy.gone:
-            rest.append((copy, _remains_of(run, copy, twins)))
+            rest.append((copy, _remains_of(run, copy, others)))
         else:
             to_fetch.append(copy)
     run.tally.had_work |= bool(to_fetch or any(content for _, content in rest))
@@ -55,22 +56,22 @@ def _must_wait(run: Context, copy: Copy, sign: Sign | None) -> bool:
     return rules.must_settle(copy, sign) and bool(since > run.settled_by or was_just_moved)
 
 
-def _remains_of(run: Context, deleted: Copy, twins: Sequence[Copy]) -> Content | None:
+def _remains_of(run: Context, deleted: Copy, others: Sequence[Copy]) -> Content | None:
     """What was kept when it was judged, or after that has expired, its copy in Trash."""
     if row := run.judged.get(deleted.identity):
         return judged.content_of(run.journal, row)
-    in_trash = [twin for twin in twins if not twin.gone]
+    in_trash = [other for other in others if not other.gone]
     return next((mail.content for batch in run.reader.mail(in_trash) for _, mail in batch), None)
 
 
 def give_if_due(run: Context, copy: Copy, content: Content | None) -> Copy:
     """Inside a transaction, teach what a copy has to teach. Gives it as it is then stored."""
-    twins = run.state.twins(copy)
-    sign = rules.sign_of(copy, twins)
+    others = run.state.other_copies(copy)
+    sign = rules.sign_of(copy, others)
     if rules.is_withdrawn(copy, sign):
         run.journal.withdraw(SORT, salted=[copy.identity or b""], only_implied=True)
         copy = copy._replace(taught=None)
-    shown = [each for each in twins if each.mailbox == copy.mailbox and each.role in _PLACES]
+    shown = [each for each in others if each.mailbox == copy.mailbox and each.role in _PLACES]
     if copy.gone and not copy.bound and all(each.gone for each in shown):
         run.amend(copy, place="gone")
     if not _must_wait(run, copy, sign):
@@ -92,7 +93,7 @@ def _teach(run: Context, copy: Copy, sign: Sign, content: Content) -> None:
         run.state.log("rescued")
         run.tally.rescued += 1
         run.amend(copy, why=Why.RESCUED)
-        while (entry := run.lists.find(fields)) and entry.kind == lists.BLOCK:
+        while (entry := run.lists.find(fields)) and entry.kind == BLOCK:
             run.lists.switch_off(entry.text)
             run.tell(
                 f"You rescued mail that {entry.text} blocks, so that entry is switched off. "

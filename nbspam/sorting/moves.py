@@ -49,17 +49,17 @@ def _unmade(copy: Copy, is_undo: bool) -> Copy:
 
 
 def _remove_original(run: Context, original: Copy) -> None:
-    """If the server will not let it go, this raises on every run, so no second copy is made."""
+    """Finish a move whose copy has arrived. If the original will not go, every run raises here."""
     folders = run.survey.folders
     copies = [
-        twin
-        for twin in run.state.twins(original)
-        if not twin.gone
-        and not twin.is_moving
-        and twin.role in SORTED
-        and twin.route.startswith(original.route)
-        and (twin.mailbox, twin.size) == (original.mailbox, original.size)
-        and twin.found >= original.run
+        other
+        for other in run.state.other_copies(original)
+        if not other.gone
+        and not other.is_moving
+        and other.role in SORTED
+        and other.route.startswith(original.route)
+        and (other.mailbox, other.size) == (original.mailbox, original.size)
+        and other.found >= original.run
     ][:1]
     if not all(copy.folder in folders for copy in copies):
         return
@@ -125,7 +125,7 @@ def _fetch_and_make(run: Context, copies: Sequence[Copy]) -> bool:
 
 
 def make(run: Context, moves: Sequence[Move]) -> bool:
-    """True if any was tried. In a dry run they are only told of."""
+    """Make some moves, or in a dry run only tell of them. True if any was tried."""
     if not moves:
         return False
     run.tally.had_work = True

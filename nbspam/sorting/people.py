@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
+from nbspam.entries import is_from_whole_list
 from nbspam.labels import SPAM
 from nbspam.mail import decode
 from nbspam.mail.addresses import addresses_in, sender_of
 from nbspam.mail.authentication import FAILED, PASSED, authentication_of
 from nbspam.mail.headers import Fields, first
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import lists, reader
+from nbspam.sorting import reader
 from nbspam.sorting.placing import Decision
 from nbspam.sorting.reasons import Why
 from nbspam.store.journal import COUNTED, Journal
@@ -84,7 +85,7 @@ class People:
             v for name in reader.DELIVERY_FIELDS for v in fields.get(name, [])
         )
         is_own = times["own"] or sender in (self._login, *delivered_to)
-        if not sender or lists.is_from_whole_list(fields) or (is_own and authentication != PASSED):
+        if not sender or is_from_whole_list(fields) or (is_own and authentication != PASSED):
             return None
         kept, junked = self._lessons
         junked_since = sum(time > times["written"] for time in junked.get(sender, ()))

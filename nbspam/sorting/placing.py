@@ -34,7 +34,7 @@ class Decision(NamedTuple):
 def of_new_mail(
     said: Said, suspect_cutoff: float, limit: Callable[[], Decision | None]
 ) -> Decision:
-    """`limit` gives the worst place that this message may go to, unless that is Junk."""
+    """Where new mail belongs. `limit` gives the worst place for it, unless that is Junk."""
     if said.verdict == SPAM:
         by_score = Decision(Role.JUNK, Why.LIKE_JUNKED if said.is_corrected else Why.SPAM)
     elif said.score >= suspect_cutoff:
@@ -52,7 +52,10 @@ def of_new_mail(
 
 
 def of_mail_in_junk(said: Said, has_standing: Callable[[], bool]) -> Decision:
-    """The provider may know of a hacked account that we do not, so this is at best a suspect."""
+    """Where mail that was delivered to Junk belongs.
+
+    The provider may know of a hacked account that we do not, so it is at best a suspect.
+    """
     if said.verdict not in (SPAM, UNSURE) and said.score < _SURELY_HAM:
         return Decision(Role.SUSPECTS, Why.MISFILED)
     if said.verdict != SPAM and has_standing():

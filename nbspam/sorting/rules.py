@@ -21,7 +21,7 @@ _BY_SCORE_ALONE = (Why.HAM, Why.UNSURE, Why.SUSPECT, Why.LIKE_JUNKED)
 
 
 class Teach(NamedTuple):
-    """An implied lesson counts only while the model does not dispute it."""
+    """A lesson to give. An implied one counts only while the model does not dispute it."""
 
     label: str
     implied: bool = False
@@ -35,12 +35,12 @@ LESSONS = {
 }
 
 
-def sign_of(copy: Copy, twins: Sequence[Copy] = ()) -> Sign | None:
-    """What a copy teaches now. `twins` are the other copies of its message."""
+def sign_of(copy: Copy, others: Sequence[Copy] = ()) -> Sign | None:
+    """What a copy teaches now, beside the other copies of its message."""
     if copy.is_moving or copy.role in UNUSED or copy.came == Came.DIGEST:
         return None
     if copy.gone:
-        return Sign.DELETED if _was_doubted(copy) and _is_deleted_unread(copy, twins) else None
+        return Sign.DELETED if _was_doubted(copy) and _is_deleted_unread(copy, others) else None
     if copy.role == Role.SENT:
         return Sign.SENT
     if copy.word == SPAM:
@@ -49,15 +49,15 @@ def sign_of(copy: Copy, twins: Sequence[Copy] = ()) -> Sign | None:
         if copy.why == Why.BLOCKED:  # it need not look like spam
             return None
         return Sign.CAUGHT if copy.came == Came.BY_SORT else Sign.IN_JUNK
-    live = [twin for twin in twins if not twin.gone and twin.role != Role.ALL]
-    if copy.role == Role.ALL and (live or not _was_opened(copy, twins)):
+    live = [other for other in others if not other.gone and other.role != Role.ALL]
+    if copy.role == Role.ALL and (live or not _was_opened(copy, others)):
         return None  # it only shows what another folder holds, or what was deleted from one
-    in_junk = [twin for twin in live if twin.role in JUNKED]
+    in_junk = [other for other in live if other.role in JUNKED]
     if copy.word == HAM and not in_junk:  # a copy out of Junk is a rescue once the original goes
         return Sign.RESCUED
-    if copy.role == Role.ALL and any(twin.role not in KEPT for twin in twins):
+    if copy.role == Role.ALL and any(other.role not in KEPT for other in others):
         return None
-    if copy.marks & Marks.ANSWERED and not any(twin.word == SPAM for twin in in_junk):
+    if copy.marks & Marks.ANSWERED and not any(other.word == SPAM for other in in_junk):
         return Sign.ANSWERED
     if copy.role == Role.SUSPECTS:
         return None
@@ -118,16 +118,16 @@ def _was_doubted(copy: Copy) -> bool:
     return copy.role == Role.SUSPECTS or (copy.role == Role.INBOX and is_doubtful)
 
 
-def _is_deleted_unread(copy: Copy, twins: Sequence[Copy]) -> bool:
+def _is_deleted_unread(copy: Copy, others: Sequence[Copy]) -> bool:
     """On Gmail, a message that is left in All Mail alone may have been archived."""
-    outlived_in = {twin.role for twin in twins if not twin.gone or twin.gone > copy.gone}
+    outlived_in = {other.role for other in others if not other.gone or other.gone > copy.gone}
     return (
         copy.key is not None  # to lose a whole folder says nothing of each message
         and outlived_in in (set(), {Role.TRASH}, {Role.TRASH, Role.ALL})
-        and not _was_opened(copy, twins)
+        and not _was_opened(copy, others)
     )
 
 
-def _was_opened(copy: Copy, twins: Sequence[Copy]) -> bool:
-    """It may have been read and moved between two runs, so that only a twin can tell."""
-    return any(each.was_opened for each in (copy, *twins))
+def _was_opened(copy: Copy, others: Sequence[Copy]) -> bool:
+    """It may have been read and moved between two runs, so that only another copy can tell."""
+    return any(each.was_opened for each in (copy, *others))

@@ -84,7 +84,7 @@ def _steps(run: Context, by_role: roles.Roles) -> None:
 
 
 def _find_suspects(run: Context, by_role: roles.Roles, name: str) -> None:
-    """Make their folder if it is missing."""
+    """Find the folder for suspects, and make it if it is missing."""
     if found := roles.find(list(by_role), name, "suspects"):
         run.targets[Role.SUSPECTS] = found
     elif run.settings.undo or run.settings.learn_only:

@@ -30,7 +30,7 @@ _DECODERS = [_STORED_AS.get(name) for name in Copy._fields]
 _MEMORY = 90 * DAY
 _RETRY = DAY / 4
 _LEAST_STEP = 0.001
-_MOST_TWINS = 20  # so that a flood of one message costs no more than as many different ones
+_MOST_COPIES = 20  # so that a flood of one message costs no more than as many different ones
 
 
 class Seen(NamedTuple):
@@ -58,7 +58,7 @@ def _copy(row: Sequence[Any]) -> Copy:
 
 
 def addresses(journal: Journal) -> list[str]:
-    """Those of the mailboxes that have been sorted."""
+    """The addresses of the mailboxes that have been sorted."""
     return [os.fsdecode(row[0]) for row in journal.execute("SELECT address FROM sort_mailboxes")]
 
 
@@ -87,13 +87,13 @@ class State:
         return self._journal.value(find, [self.mailbox])
 
     def set(self, name: str, value: object) -> None:
-        """Change such a column. Writes nothing if it has that value."""
+        """Change a column of the mailbox's own row. Writes nothing if it has that value."""
         if self.get(name) != value:
             change = f"UPDATE sort_mailboxes SET {name} = ? WHERE id = ?"
             self._journal.execute(change, [value, self.mailbox])
 
     def folders(self) -> dict[str, Seen]:
-        """By name."""
+        """The folders that are known, by name."""
         rows = self._journal.execute(
             f"SELECT name, {', '.join(Seen._fields)} FROM sort_folders WHERE mailbox = ?",
             [self.mailbox],
@@ -106,7 +106,7 @@ class State:
         }
 
     def save_folder(self, name: str, seen: Seen) -> None:
-        """The folder is a new one if its id is 0."""
+        """Store what is known of a folder. It is a new one if its id is 0."""
         names = os.fsencode(name), os.fsencode(seen.first_name)
         self._journal.execute(
             "REPLACE INTO sort_folders VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -137,20 +137,20 @@ class State:
         """`find`, without the copies that are known to be unreadable."""
         return self.find(f"retry <= ? AND {where}", self.now, *values)
 
-    def twins(self, copy: Copy) -> list[Copy]:
+    def other_copies(self, copy: Copy) -> list[Copy]:
         """The other copies of a message here, and those of the same delivery in any mailbox."""
         if not copy.identity:
             return []
-        most = f"LIMIT {_MOST_TWINS}"
+        most = f"LIMIT {_MOST_COPIES}"
         same = f"identity = ? AND route = ? ORDER BY gone DESC, bound DESC {most}"
         found = self._select(same, copy.identity, copy.route) + [
-            twin
-            for twin in self._select(f"identity = ? {most}", copy.identity)
-            if twin.mailbox == copy.mailbox or copy.route.startswith(twin.route)
+            other
+            for other in self._select(f"identity = ? {most}", copy.identity)
+            if other.mailbox == copy.mailbox or copy.route.startswith(other.route)
         ]
-        return [twin for twin in dict.fromkeys(found) if twin.id != copy.id]
+        return [other for other in dict.fromkeys(found) if other.id != copy.id]
 
-    def unfetched_twins(self, copy: Copy) -> list[Copy]:
+    def unfetched_copies(self, copy: Copy) -> list[Copy]:
         """Copies that went without ever being fetched, and that by date and size were this one."""
         unfetched = "gone > 0 AND arrived = ? AND size = ? AND identity IS NULL"
         return self.find(unfetched, copy.arrived, copy.size)
@@ -162,12 +162,12 @@ class State:
         )
 
     def save_changed(self, copies: Sequence[Copy]) -> None:
-        """`save`, after a change that may alter what these copies and their twins teach."""
+        """`save`, after a change that may alter what any copy of these messages teaches."""
         self.save(copy._replace(changed=copy.changed or self.now) for copy in copies)
-        self.wake_twins(copies)
+        self.look_again(copies)
 
-    def wake_twins(self, copies: Iterable[Copy]) -> None:
-        """Have the twins of some copies looked at again."""
+    def look_again(self, copies: Iterable[Copy]) -> None:
+        """Have all copies of these messages looked at again."""
         self._journal.execute_many(
             "UPDATE sort_copies SET changed = ? WHERE identity = ? AND changed IS NULL",
             ((self.now, identity) for identity in {copy.identity for copy in copies} - {None}),

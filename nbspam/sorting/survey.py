@@ -21,7 +21,7 @@ _LEAST_WINDOW = 10
 
 
 class Survey:
-    """Reads no message."""
+    """Lists the folders of one mailbox, without reading any message."""
 
     def __init__(
         self, mailbox: Mailbox, roles: Roles, state: State, listener: Listener, move_read: bool

@@ -1,7 +1,7 @@
 """Work out how a message came to be where it is, and whether we saw the user do that.
 
 A mailbox reports no moves, only that one copy has gone and another has come. So a copy is looked
-at beside its twins: the other copies of the same message, those that have gone included.
+at beside the other copies of the same message, those that have gone included.
 """
 
 from collections.abc import Sequence
@@ -14,19 +14,19 @@ from nbspam.sorting.reasons import Why
 
 
 class Traced(NamedTuple):
-    """A new copy with its history, and the twin that it came from."""
+    """A new copy with its history, and the copy that it came from."""
 
     copy: Copy
     source: Copy | None = None
     is_renamed: bool = False  # it has only a new key, and has not been away
 
 
-def trace(new: Copy, twins: Sequence[Copy], is_synced: bool, now: float) -> Traced:
+def trace(new: Copy, others: Sequence[Copy], is_synced: bool, now: float) -> Traced:
     """How a copy came to be where it is. A program that syncs may not keep arrival dates."""
-    if any(twin.came == Came.DIGEST for twin in (new, *twins)):
+    if any(other.came == Came.DIGEST for other in (new, *others)):
         return Traced(new._replace(came=Came.DIGEST))
-    same = [twin for twin in twins if _is_same_delivery(new, twin, is_synced)]
-    source = _source(new, [twin for twin in same if _may_be_source(new, twin, twins)])
+    same = [other for other in others if _is_same_delivery(new, other, is_synced)]
+    source = _source(new, [other for other in same if _may_be_source(new, other, others)])
     if source and _is_renamed(new, source):
         history = source._replace(id=new.id, key=new.key, gone=0, changed=source.changed or now)
         history = history._replace(arrived=new.arrived, size=new.size, identity=new.identity)
@@ -34,9 +34,9 @@ def trace(new: Copy, twins: Sequence[Copy], is_synced: bool, now: float) -> Trac
     if source:
         return Traced(_moved(new._replace(taught=source.taught), source, now), source)
     # Some programs move by copying first and deleting later, and Gmail keeps both labels.
-    originals = [twin for twin in _live(same) if _is_copy_of(new, twin)]
+    originals = [other for other in _live(same) if _is_copy_of(new, other)]
     if originals and new.came != Came.BACKLOG and new.role != Role.ALL:
-        return Traced(_moved(new, max(originals, key=lambda twin: twin.role in DOUBTED), now))
+        return Traced(_moved(new, max(originals, key=lambda other: other.role in DOUBTED), now))
     if new.sent_to and new.role in SORTED:  # it was moved while this machine was not looking
         new = new._replace(came=Came.BY_SORT if new.sent_to == new.role else Came.BY_USER)
     return Traced(new)
@@ -77,9 +77,9 @@ def _moved(new: Copy, source: Copy, now: float) -> Copy:
     return new._replace(came=Came.BY_USER, word=word)
 
 
-def _live(twins: Sequence[Copy]) -> list[Copy]:
+def _live(others: Sequence[Copy]) -> list[Copy]:
     """All Mail shows what the other folders hold, so it is no place of its own."""
-    return [twin for twin in twins if not twin.gone and twin.role != Role.ALL]
+    return [other for other in others if not other.gone and other.role != Role.ALL]
 
 
 def _is_same_delivery(new: Copy, old: Copy, is_synced: bool) -> bool:
@@ -97,38 +97,38 @@ def _is_copy_of(new: Copy, old: Copy) -> bool:
     return old.found < new.found and old.folder != new.folder
 
 
-def _may_be_source(new: Copy, old: Copy, twins: Sequence[Copy]) -> bool:
+def _may_be_source(new: Copy, old: Copy, others: Sequence[Copy]) -> bool:
     if _is_renamed(new, old):
         return True
     if new.role == Role.ALL:  # mail is there all along, except while it is in Junk
-        return old.role == Role.JUNK and old.found < new.found and not _live(twins)
+        return old.role == Role.JUNK and old.found < new.found and not _live(others)
     if old.role == Role.ALL:
-        return not _live(twins)
+        return not _live(others)
     # What we lost sight of, and then found in a folder that is new to us, nobody was seen to move.
     return not (old.key is None and new.came == Came.BACKLOG)
 
 
 def _source(new: Copy, same: Sequence[Copy]) -> Copy | None:
-    """The twin that went last; failing that, the original of a move that was cut off."""
+    """The copy that went last; failing that, the original of a move that was cut off."""
     gone = [
-        twin
-        for twin in same
-        if twin.gone and (not twin.is_copied or new.role == Role.FILED or _is_renamed(new, twin))
+        other
+        for other in same
+        if other.gone and (not other.is_copied or new.role == Role.FILED or _is_renamed(new, other))
     ]
     if gone:
         return max(
             gone,
-            key=lambda twin: (
-                _is_renamed(new, twin) and twin.gone >= new.found,
-                twin.role not in (Role.ALL, *UNUSED),  # from Junk by way of Trash is from Junk
-                twin.gone,
-                bool(twin.bound),
+            key=lambda other: (
+                _is_renamed(new, other) and other.gone >= new.found,
+                other.role not in (Role.ALL, *UNUSED),  # from Junk by way of Trash is from Junk
+                other.gone,
+                bool(other.bound),
             ),
         )
-    for twin in same:
-        is_moving = twin.bound and not twin.is_copied
-        if is_moving and new.role in SORTED and twin.size == new.size and twin.found <= new.found:
-            return twin
+    for other in same:
+        is_moving = other.bound and not other.is_copied
+        if is_moving and new.role in SORTED and other.size == new.size and other.found <= new.found:
+            return other
     return None
 
 

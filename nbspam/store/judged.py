@@ -60,7 +60,7 @@ def save(journal: Journal, judged: Judged, content: Content) -> None:
 
 
 def since(journal: Journal, time: float) -> list[Judged]:
-    """Oldest first."""
+    """What was judged from then on, the oldest first."""
     return _listed(journal, "time >= ?", [time])
 
 
@@ -75,7 +75,7 @@ def with_prefix(journal: Journal, prefix: bytes) -> list[Judged]:
 
 
 def content_of(journal: Journal, judged: Judged) -> Content | None:
-    """The rest of what is kept. None if the message has been forgotten meanwhile."""
+    """What is kept of a judged message's content. None if it has been forgotten meanwhile."""
     for *record, wrapped, head in journal.execute(
         "SELECT source, packed, origin, wrapped, head FROM sort_judged "
         "WHERE identity = ? AND mailbox = ?",
@@ -100,7 +100,7 @@ def ask_to_move(journal: Journal, identity: bytes) -> None:
 
 
 def asked_to_move(journal: Journal, mailbox: int) -> list[Judged]:
-    """The messages that are waiting for that."""
+    """The messages that `learn` has labelled, and that `sort` is still to move."""
     return _listed(journal, "is_asked AND mailbox = ?", [mailbox])
 
 

@@ -5,7 +5,16 @@ import email.policy
 import re
 import shutil
 
-from tests.sorting.support import command, days_later, doubtful, id_for, label_of, mail, reviewed
+from tests.sorting.support import (
+    command,
+    days_later,
+    doubtful,
+    id_for,
+    label_of,
+    mail,
+    reviewed,
+    write_to,
+)
 
 OPTIONS = ("--suspects", "Suspects", "--digest", "--settle", 0)
 
@@ -97,10 +106,10 @@ def test_text_from_mail_stays_text(maildir, model):
         "=?utf-8?q?caf=C3=A9=0D=0ABcc:_x=1B[2J=E2=80=AE?= https://evil.example/a www.evil.example "
         "192.0.2.7/b at 10:30 for 9.99"
     )
-    maildir.create("Suspects")
-    maildir.add(
-        mail("spam", "<b>Pat</b> <pat@evil.example>", headers=f"Subject: {subject}\n"), "Suspects"
-    )
+    write_to(maildir, "pat@evil.example")
+    command(maildir, model, *OPTIONS)
+    sender = "<b>Pat</b> <pat@evil.example>"
+    maildir.add(mail("ham", sender, headers=f"Subject: {subject}\n"), "Junk")
     command(maildir, model, *OPTIONS)
     [digest] = digests(maildir)
     text = text_of(digest)

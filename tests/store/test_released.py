@@ -52,7 +52,9 @@ def test_a_released_model_says_what_it_said(name, saved_again, tmp_path):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_released_model_still_tells_spam_from_ham(name):
     model, (ham, spam) = RELEASED / f"{name}.joblib", sorted(SAMPLE.glob("labelled/*"))
-    verdicts = [[row["verdict"] for row in run_json("classify", it, "-m", model)] for it in (ham, spam)]
+    verdicts = [
+        [row["verdict"] for row in run_json("classify", it, "-m", model)] for it in (ham, spam)
+    ]
     assert set(verdicts[0]) == {"ham"}
     assert verdicts[1].count("spam") >= 44
 
