@@ -140,6 +140,24 @@ def test_messages_that_can_never_be_given_hold_up_no_other(user, reply, bad):
     assert (len(fetched), bad_keys(fetched)) == (8, set(bad.split("|")))
 
 
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_a_link_that_ends_or_stalls_in_the_middle_of_one_message(user, monkeypatch, is_cut):
+    def half(link, text):
+        if not getattr(link, "has_stalled", False) and re.match(r"\* 2 FETCH .*BODY", text):
+            link.has_stalled = True
+            link.client.sendall(text[: len(text) // 2].encode())
+            if is_cut:
+                link.cut()
+        return "" if getattr(link, "has_stalled", False) else None
+
+    raws = fill(user, 3)
+    user.proxy.answers.append(half)
+    monkeypatch.setattr("nbspam.mailboxes.wire._REPLY_SECONDS", 120 if is_cut else 1)
+    with opened(user) as mailbox:
+        fetched = dict(mailbox.fetch(*listed(mailbox)))
+    assert bad_keys(fetched) == {"2"} and fetched["3"].replace(b"\r", b"") == raws[2]
+
+
 def test_a_folders_only_message_is_shown_to_be_bad_by_another_folder(user):
     fill(user, 1), fill(user, 1, "Junk"), fill(user, 1, "Archive")
     user.proxy.refuse("BODY.*@INBOX", UNAVAILABLE)
