@@ -10,13 +10,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam import entries
-from nbspam.entries import ALLOW, BLOCK, LIST, bracketed, is_from_whole_list
+from nbspam.entries import ALLOW, LIST, bracketed
 from nbspam.errors import UsageError
 from nbspam.mail.addresses import registered
 from nbspam.mail.headers import Fields
 from nbspam.store.database import Database
-
-__all__ = ["ALLOW", "BLOCK", "Entry", "Lists", "is_from_whole_list", "parse"]
 
 _NAME = r"[\w-]+(?:\.[\w-]+)*"
 _MAILBOX = r"""[^\s<>(),;:"@*]+"""

@@ -3,9 +3,10 @@
 import pytest
 
 import nbspam
+from nbspam.entries import ALLOW, BLOCK
 from nbspam.errors import UsageError
 from nbspam.sorting import lists
-from nbspam.sorting.lists import ALLOW, BLOCK, Lists
+from nbspam.sorting.lists import Lists
 
 FROM_A_SHOP = {b"from": [b"a@shop.test"]}
 ON_A_LIST = {
