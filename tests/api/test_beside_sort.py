@@ -7,9 +7,9 @@ import pytest
 
 import nbspam
 from nbspam.store import judged
+from tests.hooks.programs import running, wait_until
 from tests.mailboxes.users import MaildirUser
 from tests.sorting.support import fill, id_for, mail, reviewed, sort
-from tests.hooks.programs import running, wait_until
 from tests.support import NBSPAM, run_json
 
 
@@ -34,7 +34,7 @@ def test_a_message_may_be_forgotten_just_as_sort_is_about_to_read_it(user, tmp_p
     monkeypatch.setattr(judged, "content_of", forget_and_read)
     sort(user, model)
     assert forgotten == [{"forgotten": 1, "unknown": 0}]
-    assert reviewed(model, "--all") == []
+    assert not reviewed(model, "--all")
 
 
 def test_a_watcher_goes_on_after_forget_and_after_training(user, tmp_path):
