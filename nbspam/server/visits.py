@@ -96,6 +96,8 @@ class Server:
             self._visits[slowest].cancel()
         if visits := self._visits.values():
             await asyncio.wait(visits, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        else:
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _visit(self, client: socket.socket) -> None:
         try:

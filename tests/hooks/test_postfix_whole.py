@@ -90,7 +90,7 @@ def milter(postfix, site_model, reject_from):
         shutil.chown(socket, "postfix")
         try:
             with postfix.serving(main=snippet("/etc/postfix/main.cf", {"unix:": "unix:"})):
-                yield
+                yield process
         finally:
             process.kill()  # it takes five seconds over a SIGTERM
 
@@ -120,7 +120,7 @@ def test_the_milter_rejects_sure_spam_but_for_a_user_who_wants_it(postfix, site_
     with nbspam.edit_user(site_model.with_name("users"), "kim@example.com", site_model) as kim:
         for number in (0, 1):
             kim.learn(newsletter(number, "spam"), "ham")
-    with milter(postfix, site_model, reject_from=5):
+    with milter(postfix, site_model, reject_from=5) as process:
         with server(site_model):
             with pytest.raises(smtplib.SMTPDataError, match=r"550.*5\.7\.1"):
                 postfix.send(newsletter(2, "spam"))
@@ -128,3 +128,7 @@ def test_the_milter_rejects_sure_spam_but_for_a_user_who_wants_it(postfix, site_
             assert statuses(postfix.take_mail(1)) == [(b"", b"NBSPAM_HAM")]
         postfix.send(FORGED_STATUS + HAM)
         assert statuses(postfix.take_mail(2)) == []
+        process.kill()
+        process.wait()
+        postfix.send(FORGED_STATUS + HAM)
+        assert statuses(postfix.take_mail(3)) == []
