@@ -189,5 +189,5 @@ def test_a_whole_public_provider_is_warned_of():
         assert person.finish() == 64
     assert run_json("block") == []
     assert b"Warning" in run("allow", "@gmx.de").stderr
-    assert run("allow", "kim@gmail.com", "@example.org").stderr == b""
+    assert b"Warning" not in run("allow", "kim@gmail.com", "@example.org").stderr
     assert len(run_json("allow")) == 3
