@@ -10,7 +10,7 @@ from nbspam.mailboxes.roles import Role
 from nbspam.sorting import lessons, lists, moves, placing, reader, rules
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import Came, Copy, Marks
-from nbspam.sorting.placing import Decision, Said
+from nbspam.sorting.placing import Decision, Opinion
 from nbspam.sorting.reasons import Why
 from nbspam.store import judged
 from nbspam.store.judged import Content, Judged
@@ -90,7 +90,7 @@ class _Judge:
         self.spared_by_mark = 0
 
     def again(self, copies: Sequence[Copy]) -> None:
-        """Judge copies again from what the journal kept. Fetch the rest, if an entry may allow it."""
+        """Judge again from what the journal kept. Fetch the rest, if an entry may allow it."""
         run = self._run
         kept = [(copy, row) for copy in copies if (row := run.judged.get(copy.identity))]
         for start in range(0, len(kept), _STEP):
@@ -113,21 +113,21 @@ class _Judge:
         moving = [(copy, each.record) for copy, (_, each) in zip(bound, mail, strict=True) if copy]
         self.has_moved |= moves.make(run, moving)
 
-    def _one(self, copy: Copy, content: Content, said: Said | None) -> Copy | None:
+    def _one(self, copy: Copy, content: Content, opinion: Opinion | None) -> Copy | None:
         """Record the decision on a copy. If it is to move, gives it with its target."""
         run = self._run
         fields, is_new = reader.kept_fields(content), rules.is_new(copy, run.now)
         entry = run.lists.find(fields)
-        if not (decision := self._decide(copy, content, fields, entry, said)):
+        if not (decision := self._decide(copy, content, fields, entry, opinion)):
             return None
         place = decision.place if decision.place in run.targets else copy.role
         if decision.why == Why.UNSURE:
             place = copy.role  # a score that wavers must not send it to and fro
-        is_moving, score = place != copy.role, said.score if said else None
+        is_moving, score = place != copy.role, opinion.score if opinion else None
         if is_moving or (is_new and place != Role.JUNK):
             by_entry = entry.text if entry and decision.why in (Why.ALLOWED, Why.BLOCKED) else ""
             run.lists.count(by_entry)
-            outcome = _outcome(said.verdict if said else UNSURE, decision.why, place)
+            outcome = _outcome(opinion.verdict if opinion else UNSURE, decision.why, place)
             where = copy.role, run.survey.folders[copy.folder].name
             found = content.record.heading, score, outcome, *where, decision.why, by_entry
             row = Judged(
@@ -154,7 +154,7 @@ class _Judge:
         content: Content,
         fields: Fields,
         entry: lists.Entry | None,
-        said: Said | None,
+        opinion: Opinion | None,
     ) -> Decision | None:
         """The user's word comes first. None if there is nothing to decide, or not yet."""
         run, is_new = self._run, rules.is_new(copy, self._run.now)
@@ -165,10 +165,10 @@ class _Judge:
             may_leave = run.settings.second_opinion and word != SPAM
             if entry and entry.kind == ALLOW and (may_leave or copy.came == Came.BY_SORT):
                 return Decision(Role.INBOX, Why.ALLOWED)
-            if not (said and is_new):
+            if not (opinion and is_new):
                 return None
             if may_leave and not entry and authentication_of(fields) != FAILED:
-                return placing.of_mail_in_junk(said, lambda: bool(run.people.standing(fields)))
+                return placing.of_mail_in_junk(opinion, lambda: bool(run.people.standing(fields)))
             return Decision(Role.JUNK, Why.LEFT_IN_JUNK)
         if word not in (None, SPAM):  # if another copy was rescued, this one need not follow it
             return Decision(copy.role, Why.TAUGHT)
@@ -176,10 +176,10 @@ class _Judge:
             return Decision(Role.INBOX, Why.ALLOWED)
         if entry and (is_new or not copy.was_opened):
             return Decision(Role.JUNK, Why.BLOCKED)
-        if not said or not (is_new or _is_in_doubt(copy, run.now)):
+        if not opinion or not (is_new or _is_in_doubt(copy, run.now)):
             return None
         cutoff = run.settings.suspect_cutoff
-        decision = placing.of_new_mail(said, cutoff, lambda: self._limit(copy, content, fields))
+        decision = placing.of_new_mail(opinion, cutoff, lambda: self._limit(copy, content, fields))
         if copy.was_opened and decision.place != Role.INBOX:
             return Decision(Role.INBOX, Why.ALREADY_READ)
         return decision

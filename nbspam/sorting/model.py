@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from nbspam.errors import BadDataError
 from nbspam.sorting.lists import Lists
 from nbspam.sorting.outcome import Listener, Tally
-from nbspam.sorting.placing import Said
+from nbspam.sorting.placing import Opinion
 from nbspam.sorting.rules import Teach
 from nbspam.store import lessons, pairing
 from nbspam.store.journal import Journal
@@ -74,10 +74,10 @@ class SortingModel:
         self._disputed += bool((taught := journal.find(record.identity)) and taught.is_aside)
         return True
 
-    def judge(self, record: Record) -> Said:
+    def judge(self, record: Record) -> Opinion:
         """What the model says of a message."""
         result, is_corrected = self._classifier.judge(record)
-        return Said(result.verdict, result.score or 0, is_corrected)
+        return Opinion(result.verdict, result.score or 0, is_corrected)
 
     def is_foreign(self, record: Record) -> bool:
         """Whether the model has met no ham in a message's language."""

@@ -16,7 +16,7 @@ from nbspam.sorting.rules import LEAST_DOUBTED_SCORE
 _SURELY_HAM = 0.05
 
 
-class Said(NamedTuple):
+class Opinion(NamedTuple):
     """What the model says of a message."""
 
     verdict: str
@@ -32,18 +32,18 @@ class Decision(NamedTuple):
 
 
 def of_new_mail(
-    said: Said, suspect_cutoff: float, limit: Callable[[], Decision | None]
+    opinion: Opinion, suspect_cutoff: float, limit: Callable[[], Decision | None]
 ) -> Decision:
     """Where new mail belongs. `limit` gives the worst place for it, unless that is Junk."""
-    if said.verdict == SPAM:
-        by_score = Decision(Role.JUNK, Why.LIKE_JUNKED if said.is_corrected else Why.SPAM)
-    elif said.score >= suspect_cutoff:
-        by_score = Decision(Role.SUSPECTS, Why.LIKE_JUNKED if said.is_corrected else Why.SUSPECT)
-    elif said.verdict == UNSURE:
+    if opinion.verdict == SPAM:
+        by_score = Decision(Role.JUNK, Why.LIKE_JUNKED if opinion.is_corrected else Why.SPAM)
+    elif opinion.score >= suspect_cutoff:
+        by_score = Decision(Role.SUSPECTS, Why.LIKE_JUNKED if opinion.is_corrected else Why.SUSPECT)
+    elif opinion.verdict == UNSURE:
         by_score = Decision(Role.INBOX, Why.UNSURE)
     else:
-        by_score = Decision(Role.INBOX, Why.LIKE_RESCUED if said.is_corrected else Why.HAM)
-    if by_score.place == Role.INBOX and said.score < LEAST_DOUBTED_SCORE:
+        by_score = Decision(Role.INBOX, Why.LIKE_RESCUED if opinion.is_corrected else Why.HAM)
+    if by_score.place == Role.INBOX and opinion.score < LEAST_DOUBTED_SCORE:
         return by_score
     worst = limit()
     if worst and (worst.place == Role.INBOX or by_score.place == Role.JUNK):
@@ -51,13 +51,13 @@ def of_new_mail(
     return by_score
 
 
-def of_mail_in_junk(said: Said, has_standing: Callable[[], bool]) -> Decision:
+def of_mail_in_junk(opinion: Opinion, has_standing: Callable[[], bool]) -> Decision:
     """Where mail that was delivered to Junk belongs.
 
     The provider may know of a hacked account that we do not, so it is at best a suspect.
     """
-    if said.verdict not in (SPAM, UNSURE) and said.score < _SURELY_HAM:
+    if opinion.verdict not in (SPAM, UNSURE) and opinion.score < _SURELY_HAM:
         return Decision(Role.SUSPECTS, Why.MISFILED)
-    if said.verdict != SPAM and has_standing():
+    if opinion.verdict != SPAM and has_standing():
         return Decision(Role.SUSPECTS, Why.MISFILED_KNOWN)
     return Decision(Role.JUNK, Why.LEFT_IN_JUNK)

@@ -67,5 +67,5 @@ _WORDS = {
 
 
 def in_words(why: str, entry: str = "") -> str:
-    """A reason as the user reads it. `entry` is the allow or block entry that decided, if one did."""
+    """A reason as the user reads it. `entry` is the allow or block entry that decided."""
     return _WORDS[Why(why)].format(entry=entry)
