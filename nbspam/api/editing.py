@@ -97,6 +97,7 @@ def forget_elsewhere(path: str, forgotten: Sequence[Record]) -> list[str]:
     from nbspam.store import layers
 
     backups = [reading.backup_path(path, command) for command in ("train", "refit")]
+    writing.remove(writing.draft_path(reading.journal_path(backups[0])))  # of a killed `train`
     troubles = dict.fromkeys(
         glob(f"{escape(reading.journal_path(path))}.aside-*"), "it is unusable"
     )

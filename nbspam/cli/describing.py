@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from nbspam.api.summary import Summary
@@ -9,7 +10,10 @@ from nbspam.cli import output, render
 from nbspam.labels import SPAM
 
 if TYPE_CHECKING:
+    from nbspam.sources import InputCount
     from nbspam.training.metrics import Rate
+
+_MOST_LISTED = 20
 
 
 def show(form: render.Form, path: str, journal: str | None, summary: Summary, **more: Any) -> None:
@@ -49,9 +53,7 @@ def _print(summary: Summary, fields: dict[str, Any]) -> None:
         ]
     output.table([*rows, ("ready", "yes" if summary.ready else "no")], "<")
     if inputs := fields.get("inputs"):
-        counts = [(f"{n:,}", label or "its own", name) for name, label, n in inputs]
-        output.line()
-        output.table([("messages", "label", "from"), *counts], "><")
+        _print_inputs(inputs)
     if expected := fields.get("expected"):
         _print_expected(expected)
 
@@ -61,6 +63,17 @@ def doubts(set_aside: int, held_back: Sequence[str]) -> list[tuple[str, str]]:
     why = "only read, filed or deleted, and unlike their label: nbspam audit lists them"
     rows = [("set aside", f"{set_aside:,} ({why})")] * bool(set_aside)
     return rows + [("held back", f"{folder} (mostly spam)") for folder in held_back]
+
+
+def _print_inputs(inputs: "Sequence[InputCount]") -> None:
+    rows = [("messages", "label", "from")]
+    for label, run in groupby(inputs, lambda each: each.label or "its own"):
+        counts = [(each.messages, each.input) for each in run]
+        if len(counts) > _MOST_LISTED:  # as from a wildcard
+            counts = [(sum(n for n, _ in counts), f"{counts[0][1]} and {len(counts) - 1:,} more")]
+        rows += [(f"{n:,}", label, name) for n, name in counts]
+    output.line()
+    output.table(rows, "><")
 
 
 def _print_expected(expected: "Mapping[str, Rate]") -> None:

@@ -33,7 +33,7 @@ def in_journal(path):
 
 
 def assert_counts_are_those_of(path, examples):
-    fresh = trained(path.with_name("fresh.joblib"), examples, k=1)
+    fresh = trained(path.with_name("fresh.joblib"), examples, k=1, refine=False)
     assert counts_in(path) == counts_in(fresh)
     assert in_journal(path) == in_journal(fresh)
 

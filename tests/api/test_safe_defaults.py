@@ -68,19 +68,13 @@ def test_training_again_on_folders_that_have_changed_works(options, home, tmp_pa
     assert run_json("train", folder, *options)[0]["messages"] == {"ham": 26, "spam": 25}
 
 
-def test_the_score_is_refined_unless_the_user_says_not():
-    for number, (options, is_refined) in enumerate(
-        [
-            ([], True),
-            (["--no-refine"], False),
-            (["--words-only"], False),
-            (["--words-only", "--refine"], True),
-        ]
-    ):
-        path = Path(os.environ["XDG_DATA_HOME"], f"{number}.joblib")
-        assert run_json("train", LABELLED, "-m", path, *options)[0]["refined"] == is_refined
-        assert run_json("train", LABELLED, "-m", path)[0]["refined"] == is_refined
-        assert run_json("refit", "-m", path)[0]["refined"] == is_refined
+@pytest.mark.parametrize(
+    ("options", "is_refined"),
+    [("", True), ("--no-refine", False), ("--words-only", False), ("--words-only --refine", True)],
+)
+def test_the_score_is_refined_unless_the_user_has_said_not(options, is_refined):
+    for command in (["train", LABELLED, *options.split()], ["train", LABELLED], ["refit"]):
+        assert run_json(*command)[0]["refined"] == is_refined
 
 
 def test_training_again_keeps_choices_until_they_are_changed_or_reset():
@@ -159,10 +153,10 @@ def test_a_new_label_does_not_turn_spam_into_ham(home, tmp_path):
 
 def test_a_label_holds_for_the_paths_that_follow_it_or_for_standard_input(tmp_path):
     ham, spam = (sorted(LABELLED.glob(f"{label}/*")) for label in ("ham", "spam"))
-    run_json("train", "--ham", *ham[:20], "--spam", *spam[:20])
-    assert run_json("learn", "--spam", *spam[20:30], "--ham", *ham[20:25])[0]["learned"] == 15
+    assert b"and 29 more" in run("train", "--ham", *ham[:30], "--spam", *spam[:20]).stdout
+    assert run_json("learn", "--spam", *spam[20:30], "--ham", *ham[30:35])[0]["learned"] == 15
     assert run_json("learn", "--spam", stdin=SPAM)[0]["learned"] == 1
-    assert info()["messages"] == {"ham": 25, "spam": 31}
+    assert info()["messages"] == {"ham": 35, "spam": 31}
     run_json("learn", "--spam", spam[0], LABELLED)  # which has labels of its own
     assert info()["messages"] == {"ham": 52, "spam": 49}
 
@@ -185,6 +179,16 @@ def test_nothing_of_a_forgotten_message_stays_in_any_file(named_by, home, tmp_pa
     assert info(*as_user)["user_messages"] == {"ham": 0, "spam": 1}
     for backup in home.parent.glob("*.before-*.joblib"):
         assert info("-m", backup)["messages"] == {"ham": 52, "spam": 48}
+
+
+def test_a_message_that_only_a_backup_holds_is_forgotten_there(home):
+    teach(home, [(SECRET, "ham")])
+    run_json("train", LABELLED, "--force")
+    shutil.copy(home.with_name("model.before-train.journal"), home.with_name(".model.before-train.journal.draft"))
+    traces = b"xylophone", b"quixotic", identity_of(SECRET)
+    assert len(files_with(home.parent, *traces)) == 3
+    run_json("forget", stdin=SECRET)
+    assert files_with(home.parent, *traces) == []
 
 
 def test_forget_finds_layers_that_it_is_told_of_and_names_what_it_cannot_clean(home, tmp_path):
