@@ -184,7 +184,10 @@ def test_nothing_of_a_forgotten_message_stays_in_any_file(named_by, home, tmp_pa
 def test_a_message_that_only_a_backup_holds_is_forgotten_there(home):
     teach(home, [(SECRET, "ham")])
     run_json("train", LABELLED, "--force")
-    shutil.copy(home.with_name("model.before-train.journal"), home.with_name(".model.before-train.journal.draft"))
+    shutil.copy(
+        home.with_name("model.before-train.journal"),
+        home.with_name(".model.before-train.journal.draft"),
+    )
     traces = b"xylophone", b"quixotic", identity_of(SECRET)
     assert len(files_with(home.parent, *traces)) == 3
     run_json("forget", stdin=SECRET)
