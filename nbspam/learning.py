@@ -11,7 +11,7 @@ from nbspam.bayes.vocabulary import Vocabulary, blob_of, reordered
 from nbspam.labels import HAM, SPAM
 from nbspam.tokenizers import Features
 from nbspam.verdict.calibration import logit
-from nbspam.verdict.likeness import Correction
+from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin
 
@@ -62,7 +62,8 @@ def correct(model: Model, features: Features, origin: Origin, label: str, score:
     new = Correction.of(key, features, origin, label, logit(score), model.counts)
     if new.is_spam and origin.list and _holds_list_as_ham(model, features):
         new = new._replace(list_vote=_VOTE_AGAINST_OWN_HAM)
-    model.corrections = model.corrections.plus(new)
+    traits = Traits.of(features, origin)
+    model.corrections = model.corrections.after_same_text(traits, new.is_spam).plus(new)
 
 
 def _holds_list_as_ham(model: Model, features: Features) -> bool:

@@ -13,7 +13,7 @@ from nbspam.training.metrics import Rate
 from nbspam.verdict.calibration import MOST_FROM_ROUTE, SURE_OF_PADDING, Cutoffs, Formula
 
 _LOWEST_SPAM_CUTOFF = 0.5
-_VERY_SURE = 0.999
+_VERY_SURE = 0.99
 # Mail changes, so what comes next is most like the newest of each label.
 _RECENT_SECONDS = 90 * 86400
 _LEAST_RECENT = 30

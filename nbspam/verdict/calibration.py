@@ -59,23 +59,11 @@ class Calibration(NamedTuple):
         return self._replace(intercept=self.intercept + log_odds)
 
 
-Calibration._make = classmethod(lambda cls, values: cls(*values))  # type: ignore
-
-
 class Formula(NamedTuple):
     """All that turns sums into a score. A model carries its own."""
 
     usual: Calibration
     padded: Calibration = Calibration()  # uses only the terms that padding cannot lower
-    textbook_weights: bool = False
-
-    @property
-    def estimate(self) -> Calibration:
-        return self.usual
-
-    @property
-    def caution(self) -> Calibration:
-        return self.padded
 
     def apply(self, sections: Sequence[Sums[float]], grams: float) -> tuple[float, Calibration]:
         """A message's log odds, and the map that gave them."""

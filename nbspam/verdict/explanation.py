@@ -11,6 +11,7 @@ from nbspam.labels import SPAM
 from nbspam.tokenizers import Features
 from nbspam.verdict import calibration
 from nbspam.verdict.calibration import Cutoffs, Sums, finite
+from nbspam.verdict.corrections import Shift
 from nbspam.verdict.evidence import Evidence
 from nbspam.verdict.scoring import Correct, Result, Scorer
 
@@ -59,6 +60,7 @@ class Explanation(NamedTuple):
     total: float | None
     shares: list[Share]  # strongest first; empty without a spam label
     score_log_odds: float | None
+    shifts: list[Shift]  # the corrections that have a share
 
     @property
     def is_padded(self) -> bool:
@@ -84,13 +86,16 @@ def explain(
         _absent(labels[y], [each.counts[y] for each in weighted]) for y in (favoured, against)
     ]
 
-    shares, score_log_odds = [], None
+    shares, score_log_odds, shifts = [], None, []
     if SPAM in labels:
         uncorrected = scorer.log_odds(evidence)
-        shifts = correct(features, uncorrected) if correct else {}
-        shares = [*map(Share._make, shifts.items()), *_shares(scorer, features, evidence)]
+        shifts = correct(features, uncorrected) if correct else []
+        if isinstance(shifts, dict):
+            shifts = [Shift(*each, None) for each in shifts.items()]
+        shares = [Share(each.what, each.log_odds) for each in shifts]
+        shares += _shares(scorer, features, evidence)
         shares = sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))
-        score_log_odds = uncorrected + sum(shifts.values())
+        score_log_odds = uncorrected + sum(each.log_odds for each in shifts)
     return Explanation(
         scorer.classify(features, cutoffs, correct),
         favoured,
@@ -103,6 +108,7 @@ def explain(
         finite(joint - all_rivals),
         shares,
         score_log_odds,
+        shifts,
     )
 
 

@@ -14,7 +14,7 @@ _BRACKETED = re.compile(r"<([^<>]+)>")
 
 
 class Origin(NamedTuple):
-    """In lower case, and empty where the message does not say. No tokenizer has a part in it."""
+    """A message's sender and list: in lower case, and empty where the message does not say."""
 
     address: str = ""
     name: str = ""
@@ -32,7 +32,10 @@ class Origin(NamedTuple):
 
     @classmethod
     def decode(cls, text: str, sender: str = "") -> "Origin":
-        """The other way. Journals of schema 1 kept none, and the From field must do."""
+        """The origin that `encode` gave this text for.
+
+        Journals of schema 1 kept none, and the From field must do.
+        """
         if not text:
             return origin_of({b"from": [sender.encode()]})
         address, name, listed, authentication = text.split("\n")

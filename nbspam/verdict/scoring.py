@@ -8,11 +8,12 @@ from nbspam.labels import SPAM, UNSURE
 from nbspam.tokenizers import Features
 from nbspam.verdict import calibration, readiness
 from nbspam.verdict.calibration import Cutoffs, finite
+from nbspam.verdict.corrections import Shift
 from nbspam.verdict.evidence import Evidence, Weigher
 from nbspam.verdict.model import Model
 
-# Given a message and its log odds, what corrections add to them, by the name to show for each.
-Correct = Callable[[Features, float], dict[str, float]]
+# Given a message and its log odds, what corrections add to them.
+Correct = Callable[[Features, float], list[Shift]]
 
 
 class Result(NamedTuple):
@@ -51,7 +52,12 @@ class Scorer:
 
         log_odds = finite(joints.pop(SPAM) - naive.log_sum_exp(list(joints.values())))
         uncorrected = self.log_odds(evidence)
-        shift = sum(correct(features, uncorrected).values()) if correct else 0.0
+        shifts = correct(features, uncorrected) if correct else []
+        shift = (
+            sum(shifts.values())
+            if isinstance(shifts, dict)
+            else sum(each.log_odds for each in shifts)
+        )
         score = calibration.probability(uncorrected + shift)
         verdict = UNSURE
         if self.ready and (evidence.says_something or shift):

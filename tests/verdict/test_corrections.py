@@ -1,5 +1,6 @@
-"""The rules of docs/learning.md's "Corrections", with no model in the way."""
+"""The rule of docs/correcting.md, with no model in the way."""
 
+import json
 from zlib import crc32
 
 import pytest
@@ -9,7 +10,7 @@ from nbspam.mail.authentication import FAILED, PASSED
 from nbspam.tokenizers import Features
 from nbspam.verdict import corrections
 from nbspam.verdict.calibration import Cutoffs, logit, probability
-from nbspam.verdict.corrections import Corrections, is_needed, shift
+from nbspam.verdict.corrections import Corrections, Ruling, is_needed, shifts
 from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin
@@ -40,8 +41,10 @@ def taught(*cases, features=None):
     )
 
 
-def pull(kept, log_odds, origin, features=None):
-    return pytest.approx(kept.pull(Traits.of(features or text("new"), origin), log_odds))
+def ruled(kept, log_odds, origin, features=None):
+    """1 if they decide spam and -1 if ham, half of that if they make it unsure, or else 0."""
+    ruling = kept.ruling(Traits.of(features or text("new"), origin), log_odds)
+    return ruling.correction.side * (1 if ruling.decides else 0.5) if ruling else 0
 
 
 def spam(log_odds, origin=KIM):
@@ -55,93 +58,78 @@ def ham(log_odds, origin=KIM):
 @pytest.mark.parametrize(
     ("cases", "log_odds", "origin", "expected"),
     [
-        # One junked goes half way, and two decide, for that sender alone.
+        # One makes a sender's mail unsure, and two decide, for that sender alone.
         ([spam(0)], 0, KIM, 0.5),
+        ([ham(9)], 9, KIM, -0.5),
         ([spam(0)] * 2, 0, KIM, 1),
+        ([ham(9)] * 2, 9, KIM, -1),
         ([spam(0)] * 2, 0, Origin("news-2@a.example", "kim"), 1),
         ([spam(0)] * 2, 0, Origin("lee@a.example", "lee"), 0),
         ([spam(0)] * 2, 0, KIM._replace(list="club"), 0),
         ([spam(0, Origin())] * 2, 0, Origin(), 0),
-        # They reach 4 from their median, unless that is 3 on the wrong side.
-        ([spam(0), spam(2)], -3, KIM, 1),
-        ([spam(0), spam(2)], -3.1, KIM, 0),
+        # Each speaks only for mail within 4 of its own log odds, unless the model was sure.
+        ([spam(1)] * 2, -3, KIM, 1),
+        ([spam(1)] * 2, -3.1, KIM, 0),
         ([spam(-3)] * 2, -20, KIM, 1),
         ([spam(-2.9)] * 2, -20, KIM, 0),
         ([spam(-9), spam(5), spam(-3)], -20, KIM, 1),
-        ([spam(-9)] * 9 + [spam(1)] * 3, -20, KIM, 0),
-        ([spam(-9)] * 3 + [spam(1)] * 2, -20, KIM, 1),
-        # One rescue decides within its reach, and beyond that only for authenticated mail.
-        ([ham(5)], 9, KIM, -1),
-        ([ham(5)], 9.1, KIM, -0.5),
-        ([ham(5)], 9.1, REAL, -1),
-        ([ham(5)] * 2, 20, KIM, -1),
-        ([ham(1)] * 2, 5.1, REAL, 0),
+        ([ham(3)] * 2, 20, KIM, -1),
+        ([ham(1)] * 2, 5.1, KIM, 0),
         # A forgery borrows nothing, and harms nobody.
         ([ham(5)] * 2, 5, FORGED, 0),
         ([ham(5, REAL)] * 2, 5, KIM, 0),
         ([ham(5, FORGED)] * 2, 5, FORGED, -1),
         ([spam(-5, FORGED)] * 2, -5, KIM, 0),
         ([spam(-5, REAL)] * 2, -5, REAL, 1),
-        # Ham cancels the spam before it, and two spam after it outvote it.
-        ([spam(0)] * 4 + [ham(0)], 0, KIM, -1),
-        ([spam(0), ham(0), spam(0)], 0, KIM, -1),
-        ([ham(0), spam(0), ham(0), spam(0)], 0, KIM, -1),
+        # The newest count, and any ham ends the spam before it.
+        ([spam(0)] * 4 + [ham(0)], 0, KIM, -0.5),
+        ([spam(0), ham(0), spam(0)], 0, KIM, 0.5),
         ([ham(0), ham(0), spam(0), spam(0)], 0, KIM, 1),
-        ([ham(9)] * 9 + [ham(0)] * 3, 6, KIM, 0),
-        # A list takes two posters, and spam that reached it condemns no one else.
+        ([ham(9), ham(9), spam(20)], 9, KIM, -1),
+        ([spam(-9), spam(-9), ham(-20)], -9, KIM, 0),
+        # A list takes two posters, and the model must have been sure of both.
         ([spam(-5, post("a")), spam(-5, post("b"))], -5, post("c"), 1),
-        ([spam(-5, post("a"))] * 2, -5, post("c"), 0.5),
+        ([ham(5, post("a")), ham(5, post("b"))], 9, post("c"), -1),
+        ([spam(-5, post("a"))] * 2, -5, post("c"), 0),
         ([spam(1, post("a")), spam(1, post("b"))], 1, post("c"), 0),
-        ([ham(1, post("a")), ham(1, post("b"))], 1, post("c"), -1),
-        ([ham(1, post("a")), ham(1, post("b"))], 5.1, post("c"), 0),
-        ([ham(5, post("a")), spam(-5, post("b")), spam(-5, post("a"))], 0, post("c"), 1),
-        ([spam(-5, post("a")), ham(5, post("b")), spam(-5, post("a"))], 0, post("c"), -0.5),
-        ([spam(0, post("a"))] * 2 + [ham(0, post("b"))], 0, post("a"), 0.5),
+        ([spam(-5, post("a")), ham(-9, post("b")), spam(-5, post("d"))], 0, post("c"), 0),
+        # What was said of one poster comes before what was said of their list.
+        ([spam(0, post("a"))] * 2 + [ham(5, post("b")), ham(5, post("c"))], 0, post("a"), 1),
     ],
 )
 def test_senders_and_lists(cases, log_odds, origin, expected):
-    assert pull(taught(*cases), log_odds, origin) == expected
-
-
-@pytest.mark.parametrize(("log_odds", "replies", "expected"), [(2, 2, 1), (2, 1, 0), (3, 2, 0)])
-def test_two_junked_replies_show_another_taste(log_odds, replies, expected):
-    each = taught(spam(log_odds), spam(log_odds)).each
-    kept = Corrections(it._replace(is_reply=at < replies) for at, it in enumerate(each))
-    assert pull(kept, -9, KIM) == expected
-    assert taught(spam(0), features=text("w", headers=b" has:references")).each[0].is_reply
+    assert ruled(taught(*cases), log_odds, origin) == expected
 
 
 @pytest.mark.parametrize(
     ("words", "features", "expected"),
     [
-        (20, mixed(11, 9), 1),
-        (20, mixed(8, 12), 0.5),
-        (20, mixed(5, 15), 0),
-        (20, mixed(8, 0), 0.5),
-        (20, mixed(16, 67), 0.5),  # four times as long, and so half as like
-        (7, mixed(7, 0), 1),
-        (7, mixed(5, 2), 0),  # too few words of its own to go by less than nearly all
+        (20, mixed(8, 12), 1),
+        (20, mixed(7, 13), 0),
+        (20, mixed(16, 67), 1),  # four times as long, and so half as like
+        (20, mixed(15, 68), 0),
+        (7, mixed(7, 0), 0),  # too few words of its own
         (8, mixed(5, 3), 1),
     ],
 )
 def test_like_text(words, features, expected):
-    assert pull(taught(spam(0), features=text("w", words)), 0, STRANGER, features) == expected
+    assert ruled(taught(spam(0), features=text("w", words)), 0, STRANGER, features) == expected
 
 
-def test_like_text_has_a_reach_and_the_closest_or_latest_speaks():
+def test_one_is_enough_for_the_same_text():
     copy = text("w")
-    assert pull(taught(spam(0), features=copy), -4.1, STRANGER, copy) == 0
-    assert pull(taught(spam(-3), features=copy), -20, STRANGER, copy) == 1
-    assert pull(taught(spam(0), ham(0), features=copy), 0, STRANGER, copy) == -1
-    both = taught(spam(0), features=copy).each + taught(ham(0), features=mixed(8, 12)).each
-    assert pull(Corrections([both[0], both[1]._replace(key=b"z")]), 0, STRANGER, copy) == 1
-    assert pull(taught(ham(5, REAL), features=copy), 5, FORGED, copy) == 0
-    assert pull(taught(spam(0, FORGED), features=copy), 0, REAL, copy) == 0
-    assert pull(taught(spam(0, FORGED), features=copy), 0, Origin("a@b", "", "", PASSED), copy) == 1
+    assert ruled(taught(spam(0), features=copy), -4.1, STRANGER, copy) == 0
+    assert ruled(taught(spam(-3), features=copy), -20, STRANGER, copy) == 1
+    assert ruled(taught(spam(0), ham(0), features=copy), 0, STRANGER, copy) == -1
+    assert ruled(taught(ham(5, REAL), features=copy), 5, FORGED, copy) == 0
+    assert ruled(taught(spam(0, FORGED), features=copy), 0, REAL, copy) == 0
+    assert (
+        ruled(taught(spam(0, FORGED), features=copy), 0, Origin("a@b", "", "", PASSED), copy) == 1
+    )
 
 
 def test_a_message_is_decided_by_its_own_correction_whatever_came_later():
-    assert pull(taught(spam(9), ham(0), ham(0)), -20, KIM, text("t0-")) == 1
+    assert ruled(taught(spam(9), ham(0), ham(0)), -20, KIM, text("t0-")) == 1
 
 
 def test_a_sample_is_of_the_words_that_the_other_side_lacks():
@@ -158,10 +146,13 @@ def test_a_sample_is_of_the_words_that_the_other_side_lacks():
 
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_shift_passes_any_cut_off_and_never_works_against_its_side(side):
+    [correction] = taught(spam(0) if side > 0 else ham(0)).each
+    decided, unsure = Ruling(correction, True), Ruling(correction, False)
     strict = Cutoffs(1e-6, 1 - 1e-6)
-    assert shift(side, 0, strict) == pytest.approx(side * (logit(strict.spam) + 1.5))
-    assert shift(side / 2, -3 * side, CUTOFFS) == 5 * side
-    assert shift(side, side * 7.5, CUTOFFS) == shift(0, side, CUTOFFS) == 0
+    assert decided.shift(0, strict) == pytest.approx(side * (logit(strict.spam) + 1.5))
+    assert unsure.shift(-30 * side, CUTOFFS) == 30.5 * side
+    assert shifts(decided, unsure, side * 7.5, CUTOFFS) == []
+    assert [each.log_odds for each in shifts(unsure, decided, 0, CUTOFFS)] == [side / 2, side * 6.5]
 
 
 def test_a_correction_is_needed_unless_the_score_was_well_past_its_cut_off():
@@ -175,15 +166,7 @@ def test_a_model_keeps_the_latest_once_each_and_saves_them(monkeypatch):
     each, kept = taught(spam(1), ham(2, post("é")), spam(3, REAL), ham(4)).each, Corrections()
     for at in (0, 1, 2, 1, 3):
         kept = kept.plus(each[at])
-    assert Corrections.decode(kept.encode(), 3).each == [each[2], each[1], each[3]]
-
-
-@pytest.mark.parametrize(("is_spam", "side"), [(b"1", 1), (b"0", -1)])
-def test_a_correction_of_format_2_speaks_for_like_text_however_it_scores(is_spam, side):
-    kept = Corrections.decode(b"ab %s 20 1 %s" % (is_spam, text("w").body), 2)
-    assert pull(kept, -30 * side, STRANGER, mixed(8, 12)) == side / 2
-    assert pull(kept, 0, Origin(), Features(b"")) == 0
-    assert not kept.without(b"\xab")
+    assert list(map(Correction.from_row, json.loads(kept.encode()))) == [each[2], each[1], each[3]]
 
 
 def test_the_index_finds_what_a_plain_search_does():
@@ -194,10 +177,10 @@ def test_the_index_finds_what_a_plain_search_does():
     plainly = list(map(kept.alike, messages))
     kept.prepare()
     assert list(map(kept.alike, messages)) == plainly
-    assert sum(map(len, plainly)) > 60
+    assert sum(map(len, plainly)) > 20
 
 
 def test_later_ham_ends_the_vote_of_its_own_sender_alone():
     kept = taught(spam(0), spam(0))
     assert kept.after_ham(Origin("lee@a.example", "lee")) is kept
-    assert pull(kept.after_ham(KIM), 0, KIM) == 0
+    assert ruled(kept.after_ham(KIM), 0, KIM) == 0

@@ -78,7 +78,7 @@ def command(
         caption = caption_of(classifier.model.tokenizer.parse(content))
     if as_json:
         fields = {"source": source, **found.result._asdict(), **found._asdict()}
-        del fields["result"]
+        del fields["result"], fields["shifts"]
         for name in ("tokens", "shares"):
             fields[name] = [each._asdict() for each in getattr(found, name)]
         if judged:
