@@ -3,12 +3,13 @@
 import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 MAX_HEAD_BYTES = 16 << 10
 
 Reply = list[bytes | memoryview]
+Receive = Callable[[], Awaitable[bytes]]  # the next piece of a stream, or nothing at its end
 
 _REQUEST_LINE = re.compile(
     rb"(CHECK|PROCESS|HEADERS|REPORT|REPORT_IFSPAM|SYMBOLS|TELL|PING|SKIP) SPAMC/(\d\.\d)\s*"
@@ -39,72 +40,54 @@ class Request(NamedTuple):
     message: bytes | bytearray
 
 
-class RequestReader:
-    """Takes a request piece by piece. Raises a `Refusal` as soon as one is due."""
+async def read_head(receive: Receive) -> Request:
+    """A request, with as much of its message as came with its headers."""
+    data = bytearray()
+    while not (head := _head_in(data)):
+        if len(data) > MAX_HEAD_BYTES:
+            raise Refusal("Request headers too long")
+        if not (chunk := await receive()):
+            # To connect and leave is how monitors test a port, and is no fault.
+            raise Refusal("Request cut short") if data else ConnectionAbortedError
+        data += chunk
+    return head
 
-    def __init__(self, max_size: int) -> None:
-        self._max_size = max_size
-        self._data = bytearray()
-        self._stated_length: int | None = None
-        self.head: Request | None = None  # once it has been read; its message is empty
-        self.started = False
-        self._ended = False
 
-    @property
-    def complete(self) -> bool:
-        """Without a stated length, the message runs to the end of the stream."""
-        return self._ended or len(self._data) == self._stated_length
+async def read_rest(head: Request, receive: Receive, max_size: int) -> Request:
+    """The whole request. Without a stated length, its message runs to the end of the stream."""
+    stated = head.headers.get("content-length")
+    if stated is not None and not _LENGTH.fullmatch(stated):
+        raise Refusal("Bad Content-length")
+    if stated and int(stated) > max_size:
+        raise _too_large(max_size)
+    most = int(stated) if stated else max_size + 1
+    data = bytearray(head.message)
+    while len(data) < most and (chunk := await receive()):
+        data += chunk
+    # As spamd does. SpamAssassin's Perl client may send a line end more than it states.
+    del data[most:]
+    if stated and len(data) < most:
+        raise Refusal("Message shorter than its Content-length")
+    if len(data) > max_size:
+        raise _too_large(max_size)
+    method = head.headers.get("compress")
+    return head._replace(message=_inflate(data, method, max_size) if method else data)
 
-    def feed(self, chunk: bytes) -> None:
-        """Take the next piece. An empty one is the end of the stream."""
-        self._data += chunk
-        self.started |= bool(chunk)
-        self._ended = not chunk
-        self.head = self.head or self._read_head()
-        if not self.head:
-            if len(self._data) > MAX_HEAD_BYTES:
-                raise Refusal("Request headers too long")
-            if self._ended:
-                raise Refusal("Request cut short")
-        elif self._stated_length is None:
-            if len(self._data) > self._max_size:
-                raise _too_large(self._max_size)
-        elif len(self._data) >= self._stated_length:
-            # As spamd does. SpamAssassin's Perl client may send a line end more than it states.
-            del self._data[self._stated_length :]
-        elif self._ended:
-            raise Refusal("Message shorter than its Content-length")
 
-    def request(self) -> Request:
-        """The request, once it is complete."""
-        assert self.head and self.complete
-        if method := self.head.headers.get("compress"):
-            return self.head._replace(message=_inflate(self._data, method, self._max_size))
-        return self.head._replace(message=self._data)
-
-    def _read_head(self) -> Request | None:
-        data = self._data
-        if (line_end := data.find(b"\n")) < 0:
-            return None
-        if not (line := _REQUEST_LINE.fullmatch(data, 0, line_end)):
-            raise Refusal("Bad request line")
-        verb, version = line[1].decode(), line[2].decode()
-        if verb in ("PING", "SKIP"):
-            data.clear()
-            self._stated_length = 0
-            return Request(verb, version, "", {}, b"")
-        if not (head_end := _HEAD_END.search(data, 0, MAX_HEAD_BYTES)):
-            return None
-        as_sent = _headers(data[: head_end.start()].decode("utf-8", "surrogateescape"))
-        del data[: head_end.end()]
-        if (stated := as_sent.get("content-length")) is not None:
-            if not _LENGTH.fullmatch(stated):
-                raise Refusal("Bad Content-length")
-            self._stated_length = int(stated)
-            if self._stated_length > self._max_size:
-                raise _too_large(self._max_size)
-        headers = {name: value.lower() for name, value in as_sent.items()}
-        return Request(verb, version, as_sent.get("user", ""), headers, b"")
+def _head_in(data: bytearray) -> Request | None:
+    """None until all of the headers have come."""
+    if (line_end := data.find(b"\n")) < 0:
+        return None
+    if not (line := _REQUEST_LINE.fullmatch(data, 0, line_end)):
+        raise Refusal("Bad request line")
+    verb, version = line[1].decode(), line[2].decode()
+    if verb in ("PING", "SKIP"):
+        return Request(verb, version, "", {"content-length": "0"}, b"")
+    if not (head_end := _HEAD_END.search(data, 0, MAX_HEAD_BYTES)):
+        return None
+    as_sent = _headers(data[: head_end.start()].decode("utf-8", "surrogateescape"))
+    headers = {name: value.lower() for name, value in as_sent.items()}
+    return Request(verb, version, as_sent.get("user", ""), headers, data[head_end.end() :])
 
 
 def _headers(head: str) -> dict[str, str]:

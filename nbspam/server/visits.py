@@ -11,11 +11,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from nbspam.errors import explained
 from nbspam.mail import budget
-from nbspam.server.protocol import Refusal, Reply, Request, RequestReader
+from nbspam.server.protocol import Refusal, Reply, Request, read_head, read_rest
 from nbspam.server.service import Answer, Service
 
 # The main thread gives a message this much, which is enough for most real mail.
@@ -111,32 +112,26 @@ class Server:
             self._waiting_since.pop(client, None)
 
     async def _reply_to(self, client: socket.socket) -> Reply:
-        start = time.monotonic()
-        reader = RequestReader(self._limits.max_size)
-        request: Request | None = None
+        start = self._waiting_since[client] = time.monotonic()
+        receive = partial(self._receive, client, self._limits.timeout)
+        request = None
         try:
-            request = await self._read(client, reader)
+            head = await read_head(receive)
+            request = head._replace(message=b"")  # for the log, if the rest is refused
+            request = await read_rest(head, receive, self._limits.max_size)
+            del self._waiting_since[client]
             answer = await self._answer(request)
-        except Exception as error:
-            if isinstance(error, ConnectionError) and not request:
-                raise
-            if not isinstance(error, Refusal):
-                self._note(f"a request failed: {explained(error)}")
-                error = Refusal("Failed; see the server's log", os.EX_TEMPFAIL)
-            answer = Answer(error.reply(), outcome=f"refused: {error}")
-        if reader.started:
-            self._record(request or reader.head, answer, time.monotonic() - start)
-        return answer.reply
-
-    async def _read(self, client: socket.socket, reader: RequestReader) -> Request:
-        self._waiting_since[client] = time.monotonic()
-        try:
-            while not reader.complete:
-                reader.feed(await self._receive(client, self._limits.timeout))
+        except ConnectionError:
+            raise
         except TimeoutError:
-            raise Refusal("Timed out", os.EX_TEMPFAIL) from None
-        del self._waiting_since[client]
-        return reader.request()
+            answer = _refused(Refusal("Timed out", os.EX_TEMPFAIL))
+        except Refusal as refusal:
+            answer = _refused(refusal)
+        except Exception as error:
+            self._note(f"a request failed: {explained(error)}")
+            answer = _refused(Refusal("Failed; see the server's log", os.EX_TEMPFAIL))
+        self._record(request, answer, time.monotonic() - start)
+        return answer.reply
 
     async def _answer(self, request: Request) -> Answer:
         answers: list[Answer] = []
@@ -177,6 +172,10 @@ class Server:
         is_overdue = spent > _TIMEOUTS_PER_REQUEST * self._limits.timeout
         if is_overdue or not await _is_ready(client, seconds, to_write):
             raise TimeoutError
+
+
+def _refused(refusal: Refusal) -> Answer:
+    return Answer(refusal.reply(), outcome=f"refused: {refusal}")
 
 
 async def _is_ready(end: socket.socket, seconds: float, to_write: bool = False) -> bool:

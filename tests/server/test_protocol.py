@@ -1,10 +1,11 @@
+import asyncio
 import zlib
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbspam.server.protocol import Refusal, RequestReader
+from nbspam.server.protocol import Refusal, read_head, read_rest
 from nbspam.server.service import points
 from nbspam.verdict.scoring import Result
 
@@ -24,10 +25,14 @@ PIECES = [
 
 def read(data, step=7, max_size=1000):
     chunks = (data[at : at + step] for at in range(0, len(data), step))
-    reader = RequestReader(max_size)
-    while not reader.complete:
-        reader.feed(next(chunks, b""))
-    return reader.request()
+
+    async def receive():
+        return next(chunks, b"")
+
+    async def whole():
+        return await read_rest(await read_head(receive), receive, max_size)
+
+    return asyncio.run(whole())
 
 
 @given(st.binary(max_size=200), st.integers(1, 99), st.booleans(), st.booleans())
@@ -48,6 +53,8 @@ def test_what_follows_the_stated_length_is_ignored(message, surplus, step):
 def test_anything_is_a_request_or_a_one_line_refusal(pieces, starts_well):
     try:
         request = read(CHECK * starts_well + b"".join(pieces), max_size=20)
+    except ConnectionError:
+        assert not (starts_well or any(pieces))
     except Refusal as refusal:
         assert refusal.reply()[0].count(b"\n") == 1
     else:

@@ -20,7 +20,6 @@ from nbspam.cli.streaming import Run
 from nbspam.errors import UsageError
 from nbspam.labels import SPAM, UNSURE
 from nbspam.sources import Readable
-from nbspam.tokenizers import Content
 
 
 class _Judged(NamedTuple):
@@ -69,9 +68,7 @@ def command(
     known = list(classifier.model.counts.columns)
     wanted = _wanted(only, [*known, UNSURE])
     run = Run("Classifying", inputs)
-    # Reading sender and subject takes time, and plain text in a pipe does not show them.
-    with_captions = form != "text" or sys.stdout.isatty()
-    judge = partial(classify_with_captions if with_captions else _without_captions, classifier)
+    judge = partial(classify_with_captions, classifier)
     found = for_each(
         judge, inputs, False, jobs, classifier.expect_many, on_error=run.report, log=run.log
     )
@@ -98,16 +95,11 @@ def _wanted(only: Iterable[str], verdicts: list[str]) -> set[str]:
     return wanted
 
 
-def _without_captions(
-    classifier: nbspam.Classifier, messages: list[Content]
-) -> list[tuple[nbspam.Result, Caption]]:
-    return [(result, Caption()) for result in classifier.classify_group(messages)]
-
-
 def _print_table(judged: Iterable[_Judged]) -> None:
     for done, (source, result, caption) in enumerate(judged):
         if not done:
             output.line(f"{'verdict':8} {'score':>8}  source")
         why = f"  ({result.entry})" if result.entry else ""
         output.line(f"{result.verdict:8} {output.number(result.score, '.6f'):>8}  {source}{why}")
-        output.caption(caption, indent=19)
+        if sys.stdout.isatty():  # a pipe gets one line for each message
+            output.caption(caption, indent=19)
