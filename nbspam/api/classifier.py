@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from nbspam import entries, labels
 from nbspam.api.tokens import for_each
 from nbspam.errors import MissingInputError, UsageError
+from nbspam.mail.headers import Fields
 from nbspam.mail.message import ParsedMessage
 from nbspam.store import reading
 from nbspam.tokenizers import Content, Features
@@ -41,8 +42,6 @@ class Classifier:
     A message is raw mail as bytes, or a body alone as a string.
     """
 
-    user = layer_path = ""  # as in its `layer`, if it has one
-
     def __init__(self, model: Model | None = None, path: str | None = None) -> None:
         self.model = model or Model()
         self.changed = False
@@ -65,7 +64,7 @@ class Classifier:
     def with_layer(self, layer: "Layer") -> Self:
         """The same model as one user sees it."""
         classifier = type(self)(self.model, self._path)
-        classifier.layer, classifier.user, classifier.layer_path = layer, layer.user, layer.path
+        classifier.layer = layer
         classifier._cutoffs, classifier._current_scorer = self._cutoffs, self._scorer
         return classifier
 
@@ -107,7 +106,7 @@ class Classifier:
 
     def judge(self, record: "Record") -> tuple[Result, bool]:
         """The verdict on a stored message, and whether a correction had a part in it."""
-        features, origin = self._read(record)
+        features, origin = _unpacked(record)
         shifts: dict[str, float] = {}
 
         def correct(features: Features, log_odds: float) -> dict[str, float]:
@@ -139,17 +138,17 @@ class Classifier:
 
     def explain(self, message: "Content | ParsedMessage | Record") -> "Explanation":
         """The terms that add up to a message's log odds."""
-        from nbspam.store.records import Record
         from nbspam.verdict.explanation import explain
 
-        if not isinstance(message, Record):
-            message = self.model.tokenizer.parse(message)
-        features, origin = self._read(message)
+        fields: Fields = {}
+        if isinstance(message, Content | ParsedMessage):
+            parsed = self.model.tokenizer.parse(message)
+            features, origin = self.model.tokenizer.features(parsed), self._origin(parsed)
+            fields = parsed.fields
+        else:
+            features, origin = _unpacked(message)
         found = explain(self._scorer, features, self._cutoffs, partial(self._correct, origin))
-        if isinstance(message, Record):
-            return found
-        result = entries.applied(self.model.entries, message.fields, found.result)
-        return found._replace(result=result)
+        return found._replace(result=entries.applied(self.model.entries, fields, found.result))
 
     def info(self) -> "Summary":
         """What the model holds, and whether it is ready."""
@@ -236,7 +235,7 @@ class Classifier:
         """Drop tokens in fewer than `min_count` messages, and the rarest over `max_tokens`."""
         from nbspam.learning import prune
 
-        self._check_is_site()
+        self._writable_journal()  # first, since following it may count the dropped tokens again
         dropped = prune(self.model, min_count, max_tokens)
         before = self.model.choices
         self.model.choices = before._replace(min_count=min_count, max_tokens=max_tokens)
@@ -244,10 +243,9 @@ class Classifier:
         return dropped
 
     def save(self, path: StrPath | None = None, force: bool = False) -> None:
-        """Write the model and its journal. Replacing learned corrections takes `force`."""
+        """Write the model and its journal. `force` replaces even what `train` would not."""
         from nbspam.store.replacing import Replacement
 
-        self._check_is_site()
         self.save_as(Replacement(reading.model_path(path), force))
 
     def save_as(self, replacement: "Replacement") -> list[str]:
@@ -261,31 +259,27 @@ class Classifier:
         """Outside `edit` it is a private copy, so that no file changes until `save`."""
         from nbspam.api import teaching
 
-        self._check_is_site()
+        if self.layer:
+            raise UsageError("that works on the site's model alone", "leave out the user")
         if not self._journal_is_chosen:
             self.journal = teaching.private_journal(self.model, self._path, self.notes)
             self._journal_is_chosen = True
             self._current_scorer = None
         return self.journal
 
-    def _check_is_site(self) -> None:
-        if self.layer:
-            raise UsageError("that works on the site's model alone", "leave out the user")
 
     def _record_with_id(self, message_id: str) -> "Record | None":
         from nbspam.api import teaching
-
-        return teaching.record_with_id(self._needed_journal(), message_id)
-
-    def _needed_journal(self) -> "Journal":
         from nbspam.store import pairing
 
         if journal := self._writable_journal():
-            return journal
+            return teaching.record_with_id(journal, message_id)
         raise pairing.no_journal(self._path or "the model")
+
 
     def _teach(self, records: "list[Record]", names: list[str], by: str) -> "list[Outcome]":
         from nbspam.api import teaching
+        from nbspam.store.lessons import Said
 
         names = [labels.checked(name, "learn") for name in names]
         if self.layer:
@@ -298,24 +292,14 @@ class Classifier:
             return outcomes
         journal = self._writable_journal()
         # All are judged first, since each change to the model costs a new scorer.
-        taught = list(zip(records, names, map(self._said, records), strict=True))
+        said = [Said(*self.judge(it)[0][:2]) if self._scorer.ready else Said() for it in records]
+        taught = list(zip(records, names, said, strict=True))
         before = self.model.corrections
         outcomes = teaching.teach(self.model, journal, taught, by)
         self._note_change(set(outcomes) != {"known"} or self.model.corrections is not before)
         return outcomes
 
-    def _said(self, record: "Record") -> "Said":
-        from nbspam.store.lessons import Said
 
-        return Said(*self.judge(record)[0][:2]) if self._scorer.ready else Said()
-
-    def _read(self, message: "Content | ParsedMessage | Record") -> tuple[Features, Origin]:
-        from nbspam.store import records
-
-        if isinstance(message, records.Record):
-            return records.unpack(message.packed), Origin.decode(message.origin)
-        parsed = self.model.tokenizer.parse(message)
-        return self.model.tokenizer.features(parsed), self._origin(parsed)
 
     def _origin(self, message: ParsedMessage) -> Origin:
         return origin_of(message.fields) if self.model.corrections or self.layer else Origin()
@@ -341,6 +325,12 @@ class Classifier:
         if happened:
             self.changed = True
             self._current_scorer = None
+
+
+def _unpacked(record: "Record") -> tuple[Features, Origin]:
+    from nbspam.store import records
+
+    return records.unpack(record.packed), Origin.decode(record.origin)
 
 
 def _unwrapped(message: Content) -> bytes | str:

@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nbspam import learning
 from nbspam.api import summary, teaching
 from nbspam.api.classifier import Classifier, StrPath
 from nbspam.errors import BadDataError, TryAgainError, UsageError
@@ -244,8 +243,8 @@ def _install(
     with writing.locked(path) as draft:
         old = _model_if_any(path)
         with pairing.for_writing(path, old, model.tokenizer) as journal:
-            if any(journal.get(name) != snapshot.get(name) for name in ("id", "training")):
-                raise TryAgainError(f"{path} was trained anew during the refit, and is left so")
+            if any(journal.get(name) != snapshot.get(name) for name in ("id", "training", "choices")):
+                raise TryAgainError(f"{path} was trained anew or pruned during the refit", "refit again")
             standing = {lesson.entry for lesson in journal.lessons()}
             # The journal has erased what was forgotten meanwhile, and the snapshot has not.
             ended = [each for each in kept if each.entry not in standing and not each.aside]
@@ -254,7 +253,6 @@ def _install(
             teaching.count(model, journal, begun, +1)
             teaching.count(model, snapshot, ended, -1)
             teaching.correct(model, journal, begun)
-            _keep_pruning(model, journal.choices)
             _check_as_ready(path, old, model)
             # A model that a killed `forget` left behind must not live on as the backup.
             is_stale = old and old.journal.revision != journal.revision
@@ -272,11 +270,6 @@ def _install(
     return len(dropped), backup
 
 
-def _keep_pruning(model: Model, now: Choices) -> None:
-    """Repeat a `prune` that came during the fit."""
-    if (now.min_count, now.max_tokens) != (model.choices.min_count, model.choices.max_tokens):
-        model.choices = model.choices._replace(min_count=now.min_count, max_tokens=now.max_tokens)
-        learning.prune(model, now.min_count or 1, now.max_tokens)
 
 
 def _check_as_ready(path: str, old: Model | None, new: Model) -> None:

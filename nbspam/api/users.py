@@ -1,7 +1,7 @@
 """Open a model as it is, or as one user sees it."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 from nbspam.api import classifier
 from nbspam.api.classifier import Classifier, StrPath
@@ -40,24 +40,13 @@ def load(
     user: str | None = None,
 ) -> Classifier:
     """`load_user` if a user is named, and otherwise `nbspam.load`."""
-    if named := _named(users, user):
+    if named := user_named(users, user):
         return load_user(*named, path, ham_cutoff, spam_cutoff)
     return classifier.load(path, ham_cutoff, spam_cutoff)
 
 
-def edit(
-    path: StrPath | None = None,
-    create: bool = False,
-    users: StrPath | None = None,
-    user: str | None = None,
-) -> AbstractContextManager[Classifier]:
-    """`edit_user` if a user is named, and otherwise `nbspam.edit`."""
-    if named := _named(users, user):
-        return edit_user(*named, path)
-    return classifier.edit(path, create)
-
-
-def _named(users: StrPath | None, user: str | None) -> tuple[StrPath, str] | None:
+def user_named(users: StrPath | None, user: str | None) -> tuple[StrPath, str] | None:
+    """The two, unless neither is given."""
     if users is None and user is None:
         return None
     if users is None or user is None:

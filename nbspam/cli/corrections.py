@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 import nbspam
 from nbspam.api import teaching
-from nbspam.api import users as personal
+from nbspam.api.users import user_named
 from nbspam.cli import options, output, render
 from nbspam.cli import users as user_options
 from nbspam.errors import UsageError
@@ -83,11 +83,13 @@ def editing(
     paths: Iterable[str], create: bool = False, users: str | None = None, user: str | None = None
 ) -> Iterator[dict[str, nbspam.Classifier]]:
     """Each model, by its real path. They are locked in one order, so two runs cannot deadlock."""
-    named = {os.path.realpath(path): path for path in paths}
+    typed, named = {os.path.realpath(path): path for path in paths}, user_named(users, user)
     with ExitStack() as stack:
         yield {
-            real: stack.enter_context(personal.edit(named[real], create, users, user))
-            for real in sorted(named)
+            real: stack.enter_context(
+                nbspam.edit_user(*named, path) if named else nbspam.edit(path, create)
+            )
+            for real, path in sorted(typed.items())
         }
 
 

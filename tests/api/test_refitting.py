@@ -72,6 +72,16 @@ def test_a_refit_does_not_undo_a_training_that_came_meanwhile(path):
     assert_counts_are_those_of(path, pairs(30))
 
 
+def test_a_refit_does_not_undo_a_pruning_that_came_meanwhile(path):
+    def prune(_messages):
+        with nbspam.edit(path) as classifier:
+            classifier.prune(1, 50)
+
+    with pytest.raises(nbspam.NbspamError, match="pruned during"):
+        refit(path, progress=prune)
+    assert refit(path).classifier.info().tokens == 50
+
+
 def test_a_model_started_by_learning_is_due_as_soon_as_it_can_be_fitted(tmp_path):
     path, examples = tmp_path / "model.joblib", pairs(200)
 

@@ -34,10 +34,10 @@ def test_train_says_what_it_read_and_what_to_expect():
         ("spam", 48),
     ]
     caught = found["expected"]["spam_caught"]
-    assert caught["low"] < caught["hits"] / 48 <= caught["high"]
+    assert caught["low"] < caught["hits"] / caught["total"] <= caught["high"]
     assert found["words_only"]
     shown = run("train", *mail, "--words-only").stdout.decode()
-    assert f"{caught['hits']} of 48" in shown
+    assert f"{caught['hits']} of {caught['total']}" in shown
     assert all(words in shown for words in ("ham called spam", "unsure", str(LABELLED / "spam")))
 
 

@@ -23,12 +23,12 @@ def test_a_layer_is_saved_whole_and_only_when_it_changes(kim, tmp_path):
     with kim() as user:
         assert [user.learn(SPAM, "spam"), user.learn(HAM, "spam")] == ["learned"] * 2
         assert (user.learn(SPAM, "ham"), user.changed) == ("moved", True)
-    saved = os.stat(user.layer_path).st_ino
+    saved = os.stat(user.layer.path).st_ino
     assert layers.load(tmp_path, "kim").corrections.each == user.layer.corrections.each
     with kim() as user:
         assert (user.learn(SPAM, "ham"), user.forget(b"never"), user.changed) == ("known", 0, 0)
         assert [user.classify(each).verdict for each in (SPAM, HAM)] == ["ham", "spam"]
-    assert os.stat(user.layer_path).st_ino == saved
+    assert os.stat(user.layer.path).st_ino == saved
     assert user.layer_info() == ("kim", str(tmp_path / "kim.layer"), {"ham": 1, "spam": 1})
 
 
@@ -65,7 +65,7 @@ def test_a_changed_file_is_refused(old, new, words, kim, tmp_path):
 def test_a_link_is_not_followed(kim, tmp_path):
     with kim() as user:
         user.learn(HAM, "spam")
-    (tmp_path / "eve.layer").symlink_to(user.layer_path)
+    (tmp_path / "eve.layer").symlink_to(user.layer.path)
     with pytest.raises(nbspam.NbspamError, match=r"eve\.layer"):
         layers.load(tmp_path, "eve")
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 
 import click
@@ -93,7 +93,7 @@ def _learn(
         for label, message_id in ids:
             outcomes = []
             for holder in holders[message_id]:
-                _check_label(label, _labels_of(editors[holder], create))
+                next(_checked([Item(message_id, label, b"")], editors[holder], create))
                 outcomes.append(editors[holder].learn_id(message_id, label, by))
             tally[next((each for each in outcomes if each != "known"), "known")] += 1
         if mail:
@@ -140,24 +140,16 @@ def _check_is_only_model(path: str) -> None:
             )
 
 
-def _labels_of(classifier: nbspam.Classifier, create: bool) -> Collection[str] | None:
-    """The labels that may be taught, or None for any."""
-    messages = classifier.model.counts.messages
-    return None if create or classifier.layer or not messages.get(SPAM) else {*messages, HAM}
-
-
-def _check_label(label: str, allowed: Collection[str] | None) -> None:
-    if allowed and label not in allowed:
-        raise BadDataError(
-            f"the model has no label {label!r}, and takes any label but spam for wanted mail",
-            "give spam with --spam, or add --create to make that label",
-        )
-
-
 def _checked(items: Iterable[Item], classifier: nbspam.Classifier, create: bool) -> Iterator[Item]:
-    allowed = _labels_of(classifier, create)
+    """Refuse a label that a spam filter does not have."""
+    messages = classifier.model.counts.messages
+    is_closed = messages.get(SPAM) and not (create or classifier.layer)
     for item in items:
-        _check_label(item.label, allowed)
+        if is_closed and item.label not in (*messages, HAM):
+            raise BadDataError(
+                f"the model has no label {item.label!r}, and takes all but spam for wanted mail",
+                "give spam with --spam, or add --create to make that label",
+            )
         yield item
 
 
