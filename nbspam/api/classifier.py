@@ -14,7 +14,7 @@ from nbspam.mail.headers import Fields
 from nbspam.mail.message import ParsedMessage
 from nbspam.store import reading
 from nbspam.tokenizers import Content, Features
-from nbspam.verdict.corrections import shift
+from nbspam.verdict.corrections import Shift, shifts
 from nbspam.verdict.likeness import Traits
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin, origin_of
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from nbspam.sources import Data, Item
     from nbspam.store.journal import Journal
     from nbspam.store.layers import Layer, LayerSummary
-    from nbspam.store.lessons import Outcome, Said
+    from nbspam.store.lessons import Outcome
     from nbspam.store.records import Record
     from nbspam.store.replacing import Replacement
     from nbspam.verdict.explanation import Explanation
@@ -73,6 +73,11 @@ class Classifier:
         self._cutoffs = self.model.cutoffs.overridden(ham, spam)
 
     @property
+    def layer_path(self) -> str:
+        """The file of its user's layer."""
+        return self.layer_info().layer
+
+    @property
     def spam_cutoff(self) -> float:
         """The score from which a message is spam."""
         return self._cutoffs.spam
@@ -107,13 +112,13 @@ class Classifier:
     def judge(self, record: "Record") -> tuple[Result, bool]:
         """The verdict on a stored message, and whether a correction had a part in it."""
         features, origin = _unpacked(record)
-        shifts: dict[str, float] = {}
+        found: list[Shift] = []
 
-        def correct(features: Features, log_odds: float) -> dict[str, float]:
-            shifts.update(self._correct(origin, features, log_odds))
-            return shifts
+        def correct(features: Features, log_odds: float) -> list[Shift]:
+            found.extend(self._correct(origin, features, log_odds))
+            return found
 
-        return self._scorer.classify(features, self._cutoffs, correct), any(shifts.values())
+        return self._scorer.classify(features, self._cutoffs, correct), bool(found)
 
     def classify_all(self, inputs: "Data", jobs: int | None = None) -> Iterator[tuple[str, Result]]:
         """`(source, result)` for each message, in input order, as they are ready."""
@@ -267,7 +272,6 @@ class Classifier:
             self._current_scorer = None
         return self.journal
 
-
     def _record_with_id(self, message_id: str) -> "Record | None":
         from nbspam.api import teaching
         from nbspam.store import pairing
@@ -275,7 +279,6 @@ class Classifier:
         if journal := self._writable_journal():
             return teaching.record_with_id(journal, message_id)
         raise pairing.no_journal(self._path or "the model")
-
 
     def _teach(self, records: "list[Record]", names: list[str], by: str) -> "list[Outcome]":
         from nbspam.api import teaching
@@ -299,22 +302,17 @@ class Classifier:
         self._note_change(set(outcomes) != {"known"} or self.model.corrections is not before)
         return outcomes
 
-
-
     def _origin(self, message: ParsedMessage) -> Origin:
         return origin_of(message.fields) if self.model.corrections or self.layer else Origin()
 
-    def _correct(self, origin: Origin, features: Features, log_odds: float) -> dict[str, float]:
+    def _correct(self, origin: Origin, features: Features, log_odds: float) -> list[Shift]:
         """What the model's corrections add to a message's log odds, and then the user's."""
         if not (self.model.corrections or self.layer):
-            return {}
+            return []
         traits = Traits.of(features, origin)
-        sites = shift(self.model.corrections.pull(traits, log_odds), log_odds, self._cutoffs)
-        shifts = {"(like a corrected message)": sites}
-        if self.layer:
-            pull = self.layer.pull(traits, log_odds, self._scorer)
-            shifts["(your own corrections)"] = shift(pull, log_odds + sites, self._cutoffs)
-        return shifts
+        models = self.model.corrections.ruling(traits, log_odds)
+        users = self.layer.ruling(traits, log_odds, self._scorer) if self.layer else None
+        return shifts(models, users, log_odds, self._cutoffs)
 
     @property
     def _scorer(self) -> Scorer:

@@ -243,8 +243,12 @@ def _install(
     with writing.locked(path) as draft:
         old = _model_if_any(path)
         with pairing.for_writing(path, old, model.tokenizer) as journal:
-            if any(journal.get(name) != snapshot.get(name) for name in ("id", "training", "choices")):
-                raise TryAgainError(f"{path} was trained anew or pruned during the refit", "refit again")
+            if any(
+                journal.get(name) != snapshot.get(name) for name in ("id", "training", "choices")
+            ):
+                raise TryAgainError(
+                    f"{path} was trained anew or pruned during the refit", "refit again"
+                )
             standing = {lesson.entry for lesson in journal.lessons()}
             # The journal has erased what was forgotten meanwhile, and the snapshot has not.
             ended = [each for each in kept if each.entry not in standing and not each.aside]
@@ -268,8 +272,6 @@ def _install(
             pairing.save(model, journal, draft, backup)
             journal.compact()
     return len(dropped), backup
-
-
 
 
 def _check_as_ready(path: str, old: Model | None, new: Model) -> None:

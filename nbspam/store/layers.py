@@ -18,7 +18,7 @@ from nbspam.store.format import VERSION
 from nbspam.store.lessons import Outcome
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features
-from nbspam.verdict.corrections import Corrections
+from nbspam.verdict.corrections import Corrections, Ruling
 from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.origin import Origin
 from nbspam.verdict.scoring import Scorer
@@ -108,13 +108,13 @@ class Layer:
         self.__dict__.pop("corrections", None)
         return self._kept.pop(identity, None) is not None
 
-    def pull(self, message: Traits, log_odds: float, site: Scorer) -> float:
-        """`Corrections.pull`, by what the site says now, since it may have changed its mind."""
+    def ruling(self, message: Traits, log_odds: float, site: Scorer) -> Ruling | None:
+        """What the user's corrections say of a message, by the site's present scores for them."""
 
         def log_odds_of(correction: Correction) -> float:
             return site.spam_log_odds(_unpack(self._kept[correction.key].features))
 
-        return self.corrections.pull(message, log_odds, log_odds_of)
+        return self.corrections.ruling(message, log_odds, log_odds_of)
 
     def encode(self) -> bytes:
         """The bytes of its file."""

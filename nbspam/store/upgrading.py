@@ -74,8 +74,11 @@ def upgraded_model(fields: dict[str, Any]) -> dict[str, Any]:
         chosen = dict(cutoffs - _DEFAULT_CUTOFFS.items(), refine=bool(old["prior_variance"]))
         old["choices"] = json.dumps(chosen)
     if old["format"] < 3:
-        rows = [_correction_of_format_2(line) for line in old["corrections"].splitlines()]
-        old |= _score_of_format_2(old) | {"corrections": json.dumps(rows).encode()}
+        rows = map(_correction_of_format_2, old["corrections"].splitlines())
+        old |= _score_of_format_2(old)
+    else:
+        rows = map(_correction_of_format_3, json.loads(old["corrections"] or "[]"))
+    old["corrections"] = json.dumps(list(rows)).encode()
     words_only = old["tokenizer_settings"].endswith(" words_only")
     new = {"words_only": words_only, "choices": _choices(old["choices"], words_only)}
     return old | new | _formula(old) | {"journal_revision": "", "fitted_entry": 0, "entries": "{}"}
@@ -98,7 +101,9 @@ def _formula(old: dict[str, Any]) -> dict[str, Any]:
     intercept, shortness, per_root, per_token, *rest = old["caution"]
     cubes_per_root, cubes_per_token, refined, unknown, body, sender, _, grams = rest
     usual = [intercept + 0.25, shortness, unknown]  # a little more, for the hidden text now read
-    usual += [per_root + 25 * cubes_per_root, per_token + 25 * cubes_per_token, 0.0]
+    # On real mail cubes stand for 25 times as much, and the sum never passed 20.
+    per_token = min(per_token + 25 * cubes_per_token, max(per_token, 20))
+    usual += [per_root + 25 * cubes_per_root, per_token, 0.0]
     usual += [body + 0.9 * refined, sender + 0.8 * refined, 0.0, grams, 0.0, 0.0, 0.0]
     return {"calibration": usual, "padded": _NO_MAP}
 
@@ -128,20 +133,26 @@ def _log_prior(labels: list[str], digests: list[bytes]) -> float:
     return log(min((spam + 1) / (sum(sizes.values()) + 1), 2))
 
 
+def _correction_of_format_3(row: list[Any]) -> list[Any]:
+    """A sample that was not of the message's own words no longer speaks for other mail."""
+    key, is_spam, log_odds, _is_reply, fingerprint, words, is_own, origin, sample, *votes = row
+    return [key, is_spam, log_odds, fingerprint, words, origin, sample if is_own else "", *votes]
+
+
 def _correction_of_format_2(line: bytes) -> list[Any]:
     """Those models kept no sender or score, and spoke for like text however it scored."""
     key, is_spam, size, is_own, *tokens = line.split()
-    sample = b2a_base64(struct.pack(f"<{len(tokens)}I", *map(crc32, tokens)), newline=False)
-    taught = key.decode(), is_spam == b"1", -99.0 if is_spam == b"1" else 99.0, False
-    origin = "", "", "", _UNCHECKED
-    return [*taught, -1, int(size), is_own == b"1", origin, sample.decode(), *_HALF_VOTES]
+    hashes = list(map(crc32, tokens)) if is_own == b"1" else []
+    sample = b2a_base64(struct.pack(f"<{len(hashes)}I", *hashes), newline=False).decode()
+    taught = key.decode(), is_spam == b"1", -99.0 if is_spam == b"1" else 99.0
+    return [*taught, -1, int(size), ("", "", "", _UNCHECKED), sample, *_HALF_VOTES]
 
 
 def upgraded_layer(version: int, rows: list[Any]) -> list[Any]:
     """Today's rows: a correction and its message's features."""
     if version == 1:
         return [[_correction_of_layer_1(row), row["features"]] for row in rows]
-    return [[correction, features] for correction, _tokenizer, features in rows]
+    return [[_correction_of_format_3(row), features] for row, _tokenizer, features in rows]
 
 
 def _correction_of_layer_1(row: dict[str, Any]) -> list[Any]:
@@ -154,8 +165,8 @@ def _correction_of_layer_1(row: dict[str, Any]) -> list[Any]:
     origin = [row["origin"][name] for name in ("address", "name", "list")]
     origin.append(_PASSED if is_spam else _UNCHECKED)
     sample = row["sample"] if len(a2b_base64(row["sample"])) >= 8 * 4 else ""  # 8 hashes, or none
-    taught = row["identity"], is_spam, row["site_log_odds"], row["is_reply"]
-    return [*taught, fingerprint, row["words"], True, origin, sample, *_HALF_VOTES]
+    taught = row["identity"], is_spam, row["site_log_odds"]
+    return [*taught, fingerprint, row["words"], origin, sample, *_HALF_VOTES]
 
 
 _TO_SCHEMA_2 = """
