@@ -6,7 +6,6 @@ Python's own MIME parser is five times slower, and finds no text in much malform
 import codecs
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from nbspam.mail import charsets, decode, headers, kinds, smime, splice
@@ -23,7 +22,6 @@ MAX_DEPTH = 32
 _MAX_DELIMITER_LOOKS = 50 * MAX_PARTS
 _MAX_HEADING_BYTES = 4000
 _UNQUOTED_AT_ONCE = 1 << 16
-_LONGEST_REMEMBERED_LABELS = 200
 
 MESSAGE_TYPES = ("message/rfc822", "message/global")
 
@@ -320,14 +318,6 @@ def _describe(fields: Fields, default_type: str) -> tuple[Part, dict[bytes, byte
     content_type = headers.first(fields, b"content-type")
     transfer = headers.first(fields, b"content-transfer-encoding")
     disposition = headers.first(fields, b"content-disposition")
-    is_short = len(content_type) + len(transfer) + len(disposition) <= _LONGEST_REMEMBERED_LABELS
-    describe = _remembered_labels if is_short else _labels
-    return describe(content_type, transfer, disposition, default_type)
-
-
-def _labels(
-    content_type: bytes, transfer: bytes, disposition: bytes, default_type: str
-) -> tuple[Part, dict[bytes, bytes]]:
     options = headers.parameters(content_type)
     stated = _MEDIA_TYPE.match(content_type, 0, 1024)
     media_type = b"/".join(stated.groups()).lower().decode() if stated else default_type
@@ -337,6 +327,3 @@ def _labels(
     name = headers.parameters(disposition).get(b"filename") or options.get(b"name", b"")
     filename = decode.header_text(name, charset) if name else ""
     return Part(media_type, "", charset, encoding, filename), options
-
-
-_remembered_labels = lru_cache(maxsize=512)(_labels)  # most parts are labelled in a few ways

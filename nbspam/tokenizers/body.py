@@ -25,9 +25,6 @@ _LEAST_DECODED = 0.9
 _REMEMBERED_BODIES = 2048
 _SMALL_BODY_CHARACTERS = 20_000
 _SMALL_BODY_PARTS = 16
-# Footers and logos bring the same links in different bodies.
-_REMEMBERED_LINKS = 2048
-_SHORT_LINK_CHARACTERS = 200
 
 _PRINTABLE = words.folding_table(b"+-./_")
 _PATH_BYTES = words.folding_table(b"")
@@ -162,7 +159,7 @@ def _link_tokens(urls: list[str]) -> tuple[bytes, frozenset[bytes]]:
     """The tokens of the first links, and their hosts."""
     tokens, hosts = set(), set()
     for url in islice(dict.fromkeys(urls), links.MAX_LINKS):
-        found, host = (_remembered_link if len(url) <= _SHORT_LINK_CHARACTERS else _link)(url)
+        found, host = _link(url)
         tokens.add(found)
         hosts.add(host)
     return b"".join(tokens), frozenset(hosts - {b""})
@@ -178,10 +175,7 @@ def _link(url: str) -> tuple[bytes, bytes]:
     return b" path:".join([tokens, *path_words[:PATH_WORDS]]), host
 
 
-_remembered_link = lru_cache(_REMEMBERED_LINKS)(_link)
-
-
-@lru_cache(_REMEMBERED_LINKS)
+@lru_cache(maxsize=2048)  # most of a message's links lead to a few hosts
 def _host_tokens(host: str, wrapper: str) -> tuple[bytes, bytes]:
     tokens = prefixed(b"url:", _host_names(host))
     if wrapper and wrapper != host:

@@ -4,6 +4,8 @@ import os
 import re
 import unicodedata
 
+from nbspam.tokenizers.characters import Translation, is_invisible, normalized
+
 # Greek, Cyrillic, Armenian, Cherokee, Canadian syllabics, Coptic and Lisu. Mu and omega are left
 # out, because units such as microgram and kilohm are honestly written with them.
 _FOREIGN = (
@@ -20,7 +22,6 @@ _DECORATED_NAME = re.compile(
     r"(?:LATIN (?:CAPITAL )?LETTER SMALL CAPITAL|REGIONAL INDICATOR SYMBOL LETTER"
     r"|(?:NEGATIVE |CROSSED NEGATIVE )?(?:CIRCLED|SQUARED|PARENTHESIZED) LATIN \w+ LETTER) (\w)"
 )
-_INVISIBLE_NAME = re.compile("VARIATION SELECTOR|GRAPHEME JOINER|FILLER")
 # Anything but the everyday letters of Latin, Greek, Cyrillic and East Asia, which stay as they are.
 _UNUSUAL_CHARACTER = (
     "[^\0-\xa9\xc0-\xff\u0391-\u03ce\u0400-\u045f\u3041-\u30fe\u4e00-\u9fff\uac00-\ud7a3]"
@@ -36,7 +37,6 @@ _ORNAMENT = re.compile(
 _ACCENTS = re.compile("[\u0300-\u036f]+")
 _MOST_ACCENTS = 3  # on one letter; Vietnamese and Greek need no more
 _TURKISH = re.compile("[çğöşüÇĞİÖŞÜ]")
-_MAX_REMEMBERED_CHARACTERS = 1 << 16
 
 
 def _read_lookalikes() -> tuple[dict[str, str], dict[str, str]]:
@@ -60,27 +60,20 @@ _FROM_LATIN = [
 _NOT_SAME = re.compile(f"[{_FOREIGN}](?<![{''.join(_SAME)}])")
 
 
-class _Undecorated(dict[int, str]):
-    """For `str.translate`: each character without decoration, worked out when first met."""
-
-    def __missing__(self, code: int) -> str:
-        character = plain = chr(code)
-        name, category = unicodedata.name(character, ""), unicodedata.category(character)
-        is_ornament = _ORNAMENT.match(character)
-        if decorated := _DECORATED_NAME.fullmatch(name):
-            plain = decorated[1].lower()
-        elif name.startswith("LATIN") and character in _SAME:
-            plain = _SAME[character]
-        elif category == "Cf" or _INVISIBLE_NAME.search(name) or is_ornament:
-            plain = ""
-        elif category[0] == "L" and not name.startswith("ARABIC"):  # one ligature is 18 letters
-            plain = unicodedata.normalize("NFKC", character)
-        if len(self) < _MAX_REMEMBERED_CHARACTERS:
-            self[code] = plain
-        return plain
+def _without_decoration(character: str) -> str:
+    name = unicodedata.name(character, "")
+    if decorated := _DECORATED_NAME.fullmatch(name):
+        return decorated[1].lower()
+    if name.startswith("LATIN") and character in _SAME:
+        return _SAME[character]
+    if is_invisible(character) or _ORNAMENT.match(character):
+        return ""
+    if character.isalpha() and not name.startswith("ARABIC"):  # one ligature is 18 letters
+        return unicodedata.normalize("NFKC", character)
+    return character
 
 
-_UNDECORATED = _Undecorated()
+_UNDECORATED = Translation(_without_decoration)
 
 
 def removed(text: str) -> tuple[str, bool]:
@@ -113,13 +106,8 @@ def _undecorated(text: str) -> str:
     if _ACCENTS.search(text):
         # Accents that make a letter of some alphabet stay. The rest, and heaps of them, go.
         text = _ACCENTS.sub(lambda run: run[0] if len(run[0]) <= _MOST_ACCENTS else "", text)
-        text = _ACCENTS.sub("", unicodedata.normalize("NFC", _cut_runs(text)))
+        text = _ACCENTS.sub("", normalized(text))
     return text
-
-
-def _cut_runs(text: str) -> str:
-    """Normalising one endless run of marks takes quadratic time."""
-    return re.sub(r"(?<!\S)(\S{500})\S+", r"\1 ", text)
 
 
 def _word(word: str, is_latin_text: bool, among_mixed: bool) -> str:

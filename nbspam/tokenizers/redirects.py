@@ -2,7 +2,6 @@
 
 import binascii
 import re
-from functools import lru_cache
 
 from nbspam.tokenizers.urls import MAX_LINK_CHARACTERS, Link, endings, unquoted
 
@@ -47,19 +46,16 @@ def _has_signs_of_a_link(text: str) -> bool:
     return "." in text or "%" in text or ":" in text or "aHR0c" in text
 
 
-@lru_cache(maxsize=1024)
-def _meaning(name: str) -> tuple[bool, bool]:
-    """Whether a parameter leads nowhere, and whether it is named like a destination."""
-    return bool(_ASIDE.fullmatch(name)), bool(_DESTINATION.fullmatch(name))
-
-
 def _from_parameters(query: str) -> str:
     best, best_rank = "", 0
     for name, written in _PARAMETER.findall(query):
-        is_aside, is_named = _meaning(name)
-        if is_aside or len(written) < len("t.co") or not _has_signs_of_a_link(written):
+        if (
+            len(written) < len("t.co")
+            or not _has_signs_of_a_link(written)
+            or _ASIDE.fullmatch(name)
+        ):
             continue
-        value = _unescaped(written)
+        value, is_named = _unescaped(written), bool(_DESTINATION.fullmatch(name))
         if _INNER_LINK.match(value):
             rank = 2 + is_named
         elif encoded := _BASE64_LINK.search(value, 0, MAX_LINK_CHARACTERS):

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 LONGEST_HOST = 253
@@ -35,7 +35,7 @@ def parsed(url: str) -> Link | None:
     if not found:
         return None
     written, path = found.groups()
-    host = _remembered_host(written) if len(written) <= LONGEST_HOST else _host(written)
+    host = _host(written)
     return Link(host, path) if host else None
 
 
@@ -51,9 +51,6 @@ def _host(written: str) -> str:
     if host[:1].isdigit() and _NUMERIC_HOST.fullmatch(host):
         return _dotted(host)
     return host
-
-
-_remembered_host = lru_cache(maxsize=1024)(_host)
 
 
 def _from_punycode(label: str) -> str:

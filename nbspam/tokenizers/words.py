@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from itertools import islice
 from operator import add
 
+from nbspam.tokenizers.characters import Translation, is_invisible, normalized
+
 MAX_WORDS = 50_000
 MAX_WORD_BYTES = 48
 
@@ -35,8 +37,6 @@ _OPTIONAL_MARKS = (
     "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\ufb1e"
     "\u0610-\u061a\u0640\u064b-\u0652\u0656-\u065f\u0670\u06d6-\u06ed\u08ca-\u08ff]"
 )
-_INVISIBLE_MARKS = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
-_MAX_REMEMBERED_CHARACTERS = 1 << 16
 # Characters that may be part of a disguise. Western accents, usual punctuation, most emoji and
 # the scripts of Asia are left out, so that most mail is spared the slow path.
 _SUSPECT = (
@@ -47,28 +47,21 @@ _MAX_DIFFERENT_CHARACTERS = 8000  # more than a Chinese novel has
 _ASCII = bytes(range(128))
 
 
-class _Folding(dict[int, str]):
-    """For `str.translate`: each character's plain lower-case form, worked out when first met."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        name = unicodedata.name(character, "")
-        category = unicodedata.category(character)
-        if category == "Cf" or any(mark in name for mark in _INVISIBLE_MARKS):
-            folded = ""
-        elif category in ("Sk", "So") and "LATIN" not in name:
-            folded = " "  # or a trade mark sign would join its word as "tm"
-        else:
-            plain = unicodedata.normalize("NFKC", character).casefold()
-            if name.startswith(("HEBREW", "ARABIC")):
-                plain = re.sub(_OPTIONAL_MARKS, "", plain)
-            folded = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain)
-        if len(self) < _MAX_REMEMBERED_CHARACTERS:
-            self[code] = folded
-        return folded
+def _folded(character: str) -> str:
+    """Its plain lower-case form."""
+    name, category = unicodedata.name(character, ""), unicodedata.category(character)
+    if is_invisible(character):
+        return ""
+    if category in ("Sk", "So") and "LATIN" not in name:
+        return " "  # or a trade mark sign would join its word as "tm"
+    plain = unicodedata.normalize("NFKC", character).casefold()
+    if name.startswith(("HEBREW", "ARABIC")):
+        plain = re.sub(_OPTIONAL_MARKS, "", plain)
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain)
 
 
-_FOLDING = _Folding({0: "\0"})
+_FOLDING = Translation(_folded)
+_FOLDING[0] = "\0"  # which joins the runs that are folded together
 
 
 def undisguised(text: str) -> tuple[str, bool]:
@@ -120,8 +113,7 @@ def _in_plain_letters(text: str) -> str:
         if text.isascii():
             return text
     if not unicodedata.is_normalized("NFC", text):
-        # Normalising one endless run of accents takes quadratic time.
-        text = unicodedata.normalize("NFC", re.sub(r"(?<!\S)(\S{500})\S+", r"\1", text))
+        text = normalized(text)
     pieces = re.split(_UNSPACED, text)
     pieces[1::2] = [" ".join(map(add, run, run[1:])) or run for run in pieces[1::2]]
     return " ".join(pieces)
