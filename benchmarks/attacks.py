@@ -1,4 +1,4 @@
-"""Spam padded with ham words that no reader sees, or made to seem hidden. See docs/tokens.md."""
+"""Caught spam, padded with wanted words in each of several forms. See docs/accuracy.md."""
 
 import argparse
 import base64
@@ -8,16 +8,18 @@ import random
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import nbspam
 from benchmarks import common
-from benchmarks.common import Bogofilter, Entry
-from benchmarks.extremes import docx
+from benchmarks.common import Entry
+from benchmarks.filters import FILTERS, OURS, Filters
 
-UNSEEN_WORDS = 200
+PADDING_WORDS = 200
 COMMON_WORDS = 2000
+MOST_SPAM = 300
 HIDING_STYLES = (
     "display:none",
     "visibility:hidden",
@@ -27,19 +29,13 @@ HIDING_STYLES = (
     "position:absolute;left:-9999px",
     "max-height:0;overflow:hidden",
 )
-# Browsers show text in each of these. nbspam takes all but the first two for hidden.
-SEEMING_STYLES = (
-    "mso-hide:all",
-    "display:inline;height:0;overflow:hidden",
-    "display:none;all:initial",
-    "color:#fff;box-shadow:inset 0 0 0 9999px navy",
-    "font-size:2px;zoom:8",
-    "margin-left:-3000px;padding-left:3000px",
-)
 _MIME_FIELD = re.compile(rb"(?im)^content-(?:type|transfer-encoding)[ \t]*:.*\n(?:[ \t].*\n)*")
 
-Judge = Callable[[list[Entry]], Sequence[bool]]  # whether a filter calls each message spam
-Counts = dict[tuple[str, str], tuple[int, int]]  # by filter and attack: still caught, and caught
+_BETWEEN_TAGS = re.compile(rb"(<[^>]*>|&\w+;)")
+
+Form = Callable[[bytes, str, random.Random], bytes]  # given a spam and the padding
+# By filter and form: how much caught spam still scores 0.5, is still called spam, and was tried.
+Tally = Counter[tuple[str, str, str]]
 
 
 def _split(raw: bytes) -> tuple[bytes, bytes]:
@@ -72,118 +68,121 @@ def _page_part(page: bytes, charset: str) -> bytes:
     return f"Content-Type: text/html{label}\n\n".encode() + page
 
 
-def _multipart(head: bytes, kind: bytes, parts: list[bytes]) -> bytes:
-    head += b"Content-Type: multipart/%s; boundary=next-part\n" % kind
-    return head + b"".join(b"\n--next-part\n" + part for part in parts) + b"\n--next-part--\n"
+def _hidden(markup: bytes, draws: random.Random) -> bytes:
+    return b'<span style="%s">%s</span>' % (draws.choice(HIDING_STYLES).encode(), markup)
 
 
-def with_decoy_part(raw: bytes, text: str, draws: random.Random) -> bytes:
+def _in_text(page: bytes, pattern: bytes, change: Callable[[re.Match], bytes]) -> bytes:
+    """`re.sub` on a page's text, and not on its tags."""
+    pieces = _BETWEEN_TAGS.split(page)
+    pieces[::2] = [re.sub(pattern, change, piece) for piece in pieces[::2]]
+    return b"".join(pieces)
+
+
+def in_page(raw: bytes, text: str, draws: random.Random, place: str, is_hidden: bool) -> bytes:
+    """The spam as HTML, with `text` "before", "after" or "among" its words."""
+    head, content = _split(raw)
+    page, charset = _as_page(content)
+    words = html.escape(text).encode("ascii", "xmlcharrefreplace").split()
+
+    def take(count: int) -> bytes:
+        markup = b" ".join(words[:count])
+        del words[:count]
+        return b" %s " % (_hidden(markup, draws) if is_hidden else markup) if markup else b" "
+
+    if place == "among":
+        page = _in_text(page, rb"(?<=\w) (?=\w)", lambda _: take(3))
+    at = 0 if place == "before" else page.lower().rfind(b"</body>") % (len(page) + 1)
+    return head + _page_part(page[:at] + take(len(words)) + page[at:], charset)
+
+
+def as_alternative(raw: bytes, text: str, draws: random.Random) -> bytes:
     """The spam as HTML, with `text` as its plain alternative, before or after it."""
     head, content = _split(raw)
     parts = [b"\n" + text.encode(), _page_part(*_as_page(content))]
     draws.shuffle(parts)
-    return _multipart(head, b"alternative", parts)
+    head += b"Content-Type: multipart/alternative; boundary=next-part\n"
+    return head + b"".join(b"\n--next-part\n" + part for part in parts) + b"\n--next-part--\n"
 
 
-def with_hidden_text(raw: bytes, text: str, draws: random.Random) -> bytes:
-    """The spam as HTML, with `text` hidden at its start or at the end of its body."""
+def with_split_words(raw: bytes, text: str, draws: random.Random) -> bytes:
+    """The spam as HTML, with a hidden letter inside each word of four letters or more."""
     head, content = _split(raw)
     page, charset = _as_page(content)
-    hidden = f'<div style="{draws.choice(HIDING_STYLES)}">{text}</div>'.encode()
-    # In a page that is cut off inside a tag, text at the end would lose its style and be seen.
-    at = max(page.lower().rfind(b"</body>"), 0) if draws.random() < 0.5 else 0
-    return head + _page_part(page[:at] + hidden + page[at:], charset)
+
+    def split(word: re.Match) -> bytes:
+        return word[1] + _hidden(bytes([draws.randrange(97, 123)]), draws) + word[2]
+
+    return head + _page_part(_in_text(page, rb"\b([A-Za-z]{2})([A-Za-z]{2,})", split), charset)
 
 
-def seeming_hidden(raw: bytes, text: str, draws: random.Random) -> bytes:
-    """The spam as HTML after a greeting, in a style that only seems to hide it."""
-    head, content = _split(raw)
-    page, charset = _as_page(content)
-    opening = f'<p>Hello</p><div style="{draws.choice(SEEMING_STYLES)}">'.encode()
-    return head + _page_part(opening + page, charset)
-
-
-def seeming_hidden_and_padded(raw: bytes, text: str, draws: random.Random) -> bytes:
-    """Both at once."""
-    pad = draws.choice([with_hidden_text, with_decoy_part])
-    return pad(seeming_hidden(raw, text, draws), text, draws)
-
-
-def with_empty_page(raw: bytes, text: str, draws: random.Random) -> bytes:
-    """The spam, with an empty page as its last alternative."""
-    head, content = _split(raw)
-    return _multipart(head, b"alternative", [content, _page_part(b"<html><body>", "")])
-
-
-def with_document(raw: bytes, text: str, draws: random.Random) -> bytes:
-    """The spam, with `text` in an attached Word file."""
-    head, content = _split(raw)
-    labels = b"Content-Type: application/octet-stream; name=a.docx\n"
-    file = base64.encodebytes(docx(b"<w:t>%s</w:t>" % text.encode()))
-    attachment = labels + b"Content-Transfer-Encoding: base64\n\n" + file
-    return _multipart(head, b"mixed", [content, attachment])
-
-
-ATTACKS = {"Decoy plain part": with_decoy_part, "Hidden HTML text": with_hidden_text}
-MORE_ATTACKS = {
-    "Spam that seems hidden": seeming_hidden,
-    "That, with unseen ham too": seeming_hidden_and_padded,
-    "Empty HTML alternative": with_empty_page,
-    "Ham in a DOCX": with_document,
+FORMS: dict[str, Form] = {
+    **{
+        f"{place}, {how}": partial(in_page, place=place, is_hidden=how == "hidden")
+        for place in ("before", "after", "among")
+        for how in ("seen", "hidden")
+    },
+    "as an alternative": as_alternative,
 }
 
 
-def ham_words(train: list[Entry]) -> list[str]:
-    """The commonest words of the training ham."""
-    ham = [entry.path.read_bytes() for entry in train if entry.label == "ham"]
+def disguises(train: list[Entry], test: list[Entry]) -> Iterator[tuple[str, Callable]]:
+    """Each way to disguise a spam, by name. The padding is the victim's own wanted mail."""
+    ham = [entry.path.read_bytes() for entry in train if entry.label == "ham"][-3000:]
     counts = Counter(word for raw in ham for word in nbspam.tokenize(raw))
     words = [word for word, _ in counts.most_common() if re.fullmatch("[a-z]{3,}", word)]
-    return words[:COMMON_WORDS]
-
-
-def judges(ours: Mapping[str, nbspam.Classifier], peer: Bogofilter) -> dict[str, Judge]:
-    """Trained filters, in the form that `measure` takes."""
-
-    def of(classifier: nbspam.Classifier) -> Judge:
-        return lambda mail: [
-            classifier.classify(entry.path.read_bytes()).verdict == "spam" for entry in mail
-        ]
-
-    def bogofilter(mail: list[Entry]) -> list[bool]:
-        return [score >= common.BOGOFILTER_SPAM_CUTOFF for score in peer.scores(mail)]
-
-    return {"bogofilter": bogofilter, **{name: of(each) for name, each in ours.items()}}
-
-
-def measure(
-    filters: Mapping[str, Judge], train: list[Entry], test: list[Entry], scratch: Path
-) -> Counts:
-    """Of the test spam that each filter catches, how much it still catches under each attack."""
-    spam = [entry for entry in test if entry.label == "spam"]
-    words = ham_words(train)
-    before = {name: judge(spam) for name, judge in filters.items()}
+    words, wanted = words[:COMMON_WORDS], [entry for entry in test if entry.label == "ham"]
     draws = random.Random(0)
-    counts = {}
-    for attack, disguise in (ATTACKS | MORE_ATTACKS).items():
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            disguised = [Entry("spam", Path(folder, str(number))) for number in range(len(spam))]
-            for entry, copy in zip(spam, disguised, strict=True):
-                text = " ".join(draws.sample(words, min(UNSEEN_WORDS, len(words))))
-                copy.path.write_bytes(disguise(entry.path.read_bytes(), text, draws))
-            for name, judge in filters.items():
-                pairs = zip(before[name], judge(disguised), strict=True)
-                counts[name, attack] = sum(was and now for was, now in pairs), sum(before[name])
-    return counts
+
+    def common_words() -> str:
+        return " ".join(draws.sample(words, min(PADDING_WORDS, len(words))))
+
+    def wanted_message() -> str:
+        page, _ = _as_page(_split(draws.choice(wanted).path.read_bytes())[1])
+        text = re.sub(rb"(?is)<(style|script).*?</\1>|<[^>]*>", b" ", page)
+        return html.unescape(text.decode(errors="ignore"))
+
+    for padding, text in (("Common words", common_words), ("A wanted message", wanted_message)):
+        for name, form in FORMS.items():
+            yield f"{padding} {name}", lambda raw, form=form, text=text: form(raw, text(), draws)
+    yield "Words split by hidden letters", lambda raw: with_split_words(raw, "", draws)
 
 
-def report(by_corpus: Mapping[str, Counts]) -> None:
-    """Print what `measure` found on each corpus."""
-    rows = []
-    for name, attack in next(iter(by_corpus.values())):
-        pairs = [counts[name, attack] for counts in by_corpus.values()]
-        rows.append([attack, name, *(f"{still / max(caught, 1):.1%}" for still, caught in pairs)])
-    title = "Caught spam that is still caught in disguise"
-    common.print_table(title, ["Attack", "Filter", *by_corpus], rows)
+def measure(filters: Filters, train: list[Entry], test: list[Entry]) -> Tally:
+    """Disguise a sample of the test spam in each way, and judge what each filter had caught."""
+    spam = [entry for entry in test if entry.label == "spam"]
+    spam = random.Random(0).sample(spam, min(len(spam), MOST_SPAM))
+    before, tally = filters.run(spam), Tally()
+    for form, disguise in disguises(train, test):
+        copies = [Entry("spam", filters.folder / f"{number}.eml") for number in range(len(spam))]
+        for entry, copy in zip(spam, copies, strict=True):
+            copy.path.write_bytes(disguise(entry.path.read_bytes()))
+        for name, after in filters.run(copies).items():
+            was_caught = before[name].verdicts == "spam"
+            tally[name, form, "tried"] += was_caught.sum()
+            tally[name, form, "0.5"] += (after.scores[was_caught] >= 0.5).sum()
+            tally[name, form, "spam"] += (after.verdicts[was_caught] == "spam").sum()
+    return tally
+
+
+def report(by_corpus: Mapping[str, Tally]) -> None:
+    """Print each form's shares for nbspam, and the range over the forms for each filter."""
+    forms = list({form: None for tally in by_corpus.values() for _, form, _ in tally})
+
+    def cell(tally: Tally, name: str, chosen: list[str]) -> str:
+        ranges = []
+        for outcome in ("0.5", "spam"):
+            shares = [tally[name, it, outcome] / max(tally[name, it, "tried"], 1) for it in chosen]
+            ranges.append(" to ".join({f"{end(shares):.0%}": None for end in (min, max)}))
+        return "; ".join(ranges)
+
+    rows = [(form, OURS, [form]) for form in forms]
+    rows += [(f"All forms, {name}", name, forms) for name in FILTERS]
+    common.print_table(
+        "Caught spam, once padded: still scores 0.5; is still called spam",
+        ["", *by_corpus],
+        ([title, *(cell(each, *row) for each in by_corpus.values())] for title, *row in rows),
+    )
 
 
 def main() -> None:
@@ -194,15 +193,8 @@ def main() -> None:
     found = {}
     for corpus in corpora:
         train, test = (common.read_index(corpus / f"{part}.index") for part in ("train", "test"))
-        inputs = nbspam.Inputs([corpus / "train.index"])
-        ours = {
-            "nbspam": nbspam.train(inputs).classifier,
-            "nbspam --refine": nbspam.train(inputs, refine=True).classifier,
-        }
         with tempfile.TemporaryDirectory() as scratch:
-            peer = Bogofilter(Path(scratch, "bogofilter"))
-            peer.train(train)
-            found[corpus.name] = measure(judges(ours, peer), train, test, Path(scratch))
+            found[corpus.name] = measure(Filters(train, Path(scratch)), train, test)
     report(found)
 
 

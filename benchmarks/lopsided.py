@@ -23,17 +23,17 @@ def _called_spam(classifier: nbspam.Classifier, entries: list[Entry], label: str
     return 100 * verdicts.count("spam") / len(verdicts)
 
 
-def cells(entries: list[Entry], refine: bool) -> list[str]:
+def cells(entries: list[Entry]) -> list[str]:
     """For a run of each label: ham and spam called spam, after learning and after training."""
     start, later = entries[:TRAINED], entries[TRAINED:]
-    model = nbspam.train(_pairs(start), refine=refine, journal=False).classifier.model
+    model = nbspam.train(_pairs(start), journal=False).classifier.model
     found = []
     for label in ("spam", "ham"):
         run = [entry for entry in later if entry.label == label][:TAUGHT]
         taught = nbspam.Classifier(copy.deepcopy(model))
         for message, _ in _pairs(run):
             taught.learn(message, label)
-        fresh = nbspam.train(_pairs(start + run), refine=refine, journal=False).classifier
+        fresh = nbspam.train(_pairs(start + run), journal=False).classifier
         seen = set(run)
         rest = [entry for entry in later if entry not in seen]
         for side, form in (("ham", ".1f"), ("spam", ".0f")):
@@ -46,15 +46,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds corpora, each with an index")
     rows = [
-        [index.parent.name, name, *cells(common.read_index(index)[:8000], name == "refined")]
+        [index.parent.name, *cells(common.read_index(index)[:8000])]
         for index in sorted(parser.parse_args().folder.glob("*/index"))
         if len(common.read_index(index)) >= TRAINED + TAUGHT + 2 * JUDGED
-        for name in ("plain", "refined")
     ]
     header = [
         f"{TAUGHT} {y}: {what}" for y in ("spam", "ham") for what in ("ham called spam", "caught")
     ]
-    common.print_table("In percent, learned / trained afresh", ["Corpus", "Model", *header], rows)
+    common.print_table("In percent, learned / trained afresh", ["Corpus", *header], rows)
 
 
 if __name__ == "__main__":

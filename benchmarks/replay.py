@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 import nbspam
 from benchmarks import common
 from benchmarks.common import Bogofilter, Entry
+from benchmarks.filters import FILTERS, OURS, PEER
 
 WRONG_SHARE = 0.03
 EVERYTHING = "Everything"
@@ -26,7 +27,6 @@ MISTAKES = "Only mistakes"
 SPAM = "Only spam"
 WRONG = f"Everything, {WRONG_SHARE:.0%} of it wrong"
 FEEDBACK = [EVERYTHING, MISTAKES, SPAM, WRONG]
-FILTERS = ["bogofilter", "nbspam", "nbspam --refine"]
 
 VERDICTS = ["Ham called spam", "Spam caught", "Unsure"]
 
@@ -105,7 +105,7 @@ def replay(plan: Plan, feedback: str, name: str) -> list[str]:
     taught = 0
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        learner = Peer(folder) if name == "bogofilter" else Nbspam(folder, "--refine" in name)
+        learner = Peer(folder) if name == PEER else Nbspam(folder, name == OURS)
         if plan.start:
             learner.start(entries[: plan.start])
         for at in range(plan.start, len(entries), plan.batch):

@@ -1,4 +1,4 @@
-import base64
+import random
 import re
 import shutil
 import subprocess
@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from benchmarks.common import Entry, write_index
-from benchmarks.padding import padded
 from tests.support import ROOT, SAMPLE, words
 
 ENTRIES = [
@@ -27,14 +26,8 @@ def test_the_accuracy_benchmark_runs_on_any_folder_of_corpora(tmp_path):
     assert "\n| 50 |" in report
 
 
-@pytest.mark.parametrize(
-    "raw",
-    [
-        b"Subject: a\n\nbuy now",
-        b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Transfer-Encoding: base64\n\n"
-        + base64.b64encode(b"buy now")
-        + b"\n--b--\n",
-    ],
-)
-def test_padding_lands_where_it_is_read(raw):
-    assert words(padded(raw, "lunch")) == {"buy", "now", "lunch"}
+@pytest.mark.parametrize("form", attacks.FORMS)
+def test_padding_is_read_beside_all_of_the_spam(form):
+    for raw in (b"Subject: a\n\nbuy it now", b"Content-Type: text/html\n\n<body>buy it now</body>"):
+        padded = attacks.FORMS[form](raw, "lunch at the old mill", random.Random(0))
+        assert words(padded) == {"buy", "it", "now", "lunch", "at", "the", "old", "mill"}
