@@ -45,17 +45,6 @@ def count(model: Model, tokens: Collection[bytes], label: str, copies: int) -> N
     counts.columns = {label: column for label, column in counts.columns.items() if label in kept}
 
 
-def relabel(model: Model, tokens: Collection[bytes], label: str | None) -> set[str]:
-    """Hold all the messages that have these tokens under `label`, or none. Gives their old ones."""
-    held = model.ledger.copies(ledger.digest(tokens))
-    misfiled = {old: copies for old, copies in held.items() if old != label}
-    if label and (misfiled or not held):
-        count(model, tokens, label, sum(misfiled.values()) or 1)
-    for old, copies in misfiled.items():
-        count(model, tokens, old, -copies)
-    return set(held)
-
-
 def correct(model: Model, features: Features, origin: Origin, label: str, score: float) -> None:
     """Let a message that is counted, and that had this score, speak for mail like it."""
     key = ledger.digest(features.token_set())

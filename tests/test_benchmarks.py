@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from benchmarks import attacks
 from benchmarks.common import Entry, write_index
 from tests.support import ROOT, SAMPLE, words
 

@@ -26,12 +26,13 @@ class Corrections(RuleBasedStateMachine):
 
     @rule(tokens=MESSAGES, label=st.sampled_from(["ham", "spam", "work"]))
     def learn(self, tokens, label):
-        assert learning.relabel(self.model, tokens, label) == {self.held.get(tokens)} - {None}
+        self.forget(tokens)
+        learning.count(self.model, tokens, label, 1)
         self.held[tokens] = label
 
     @rule(tokens=MESSAGES)
     def forget(self, tokens):
-        assert learning.relabel(self.model, tokens, None) == {self.held.pop(tokens, None)} - {None}
+        learning.count(self.model, tokens, self.held.pop(tokens, "ham"), -1)
 
     @rule(block_bytes=st.sampled_from([1, 5, 2048]))
     def save_and_load(self, block_bytes):

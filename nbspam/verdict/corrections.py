@@ -71,10 +71,6 @@ def shifts(
     return found
 
 
-def shift(ruling: Ruling | None, log_odds: float, cutoffs: Cutoffs) -> float:
-    return ruling.shift(log_odds, cutoffs) if ruling else 0.0
-
-
 def is_needed(label: str, score: float | None, cutoffs: Cutoffs) -> bool:
     """Whether the score that a message had when it was taught was not well past its cut-off."""
     if score is None:
@@ -173,8 +169,6 @@ class Corrections:
         if sum(by_poster.values()) >= 1 and all(it.is_spam == on_list[0].is_spam for it in direct):
             return Ruling(on_list[0], True)
         return Ruling(direct[0], False) if direct else None
-
-    pull = ruling
 
     def alike(self, message: Traits) -> list[int]:
         """The indexes in `each` of those that have much the same text as the message."""

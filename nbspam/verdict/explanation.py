@@ -90,8 +90,6 @@ def explain(
     if SPAM in labels:
         uncorrected = scorer.log_odds(evidence)
         shifts = correct(features, uncorrected) if correct else []
-        if isinstance(shifts, dict):
-            shifts = [Shift(*each, None) for each in shifts.items()]
         shares = [Share(each.what, each.log_odds) for each in shifts]
         shares += _shares(scorer, features, evidence)
         shares = sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))

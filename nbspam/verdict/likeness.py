@@ -105,8 +105,6 @@ class Correction(NamedTuple):
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> "Correction":
         """The correction that `as_row` gave this row for."""
-        if len(row) == 11:
-            row = [*row[:3], *row[4:6], row[7], row[8] * row[6], *row[9:]]
         key, *plain, origin, sample, sender_vote, list_vote = row
         data = a2b_base64(sample)
         hashes = array("I", struct.unpack(f"<{len(data) // 4}I", data))

@@ -53,11 +53,7 @@ class Scorer:
         log_odds = finite(joints.pop(SPAM) - naive.log_sum_exp(list(joints.values())))
         uncorrected = self.log_odds(evidence)
         shifts = correct(features, uncorrected) if correct else []
-        shift = (
-            sum(shifts.values())
-            if isinstance(shifts, dict)
-            else sum(each.log_odds for each in shifts)
-        )
+        shift = sum(each.log_odds for each in shifts)
         score = calibration.probability(uncorrected + shift)
         verdict = UNSURE
         if self.ready and (evidence.says_something or shift):
