@@ -100,7 +100,7 @@ def disagree(
 
 
 def agree(site: nbspam.Classifier, past: list[Mail], new: list[Mail]) -> list[list[object]]:
-    """Users who share the site's taste, and teach in the ways that people do."""
+    """Users who agree with the site, and teach in the ways that people do."""
     mistakes = [each for each in past if site.classify(each.parsed).verdict != each.label]
     habits = {
         "Nothing": [],
@@ -139,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder with train.index and test.index")
     parser.add_argument("--site", type=int, default=2000, help="messages in the site's model")
-    parser.add_argument("--refine", action="store_true")
+    parser.add_argument("--refine", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--lists", type=int, default=8, help="how many of the largest lists")
     parser.add_argument("--others", type=int, default=500, help="other mail, for each list")
     parser.add_argument("--validation", action="store_true", help="leave test.index unread")
