@@ -1,11 +1,14 @@
-"""An explanation as a person reads it: the sender, words and links first, and the rest summed."""
+"""An explanation as a person reads it: a few lines on why, and then two tables that add up."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from math import fsum
+from shlex import quote
+from typing import NamedTuple
 
 from nbspam.cli import output
 from nbspam.cli.output import number
-from nbspam.labels import UNSURE
+from nbspam.labels import SPAM, UNSURE
 from nbspam.verdict.calibration import Cutoffs
 from nbspam.verdict.explanation import Explanation
 
@@ -18,33 +21,84 @@ _LISTED = {
 _SUMMED = {
     "route": "received auth",
     "recipients": "to cc",
-    "other headers": "has order id boundary date zone mailer agree",
+    "header style": "has order id boundary date zone mailer agree",
 }
 _OTHERWISE = "layout and encoding"
 _LEADING = 3
+_LEAST_MENTIONED = 0.3  # in log odds
 _GROUP_OF = {
     prefix: group for group, prefixes in (_LISTED | _SUMMED).items() for prefix in prefixes.split()
 }
 
 
-def show(found: Explanation, labels: list[str], cutoffs: Cutoffs, top: int) -> None:
-    """Why the verdict, and then the two accounts. Each adds up."""
-    _print_reason(found, cutoffs)
+class Corrected(NamedTuple):
+    """The message behind a correction that moved the score."""
+
+    label: str  # "spam" or "ham"
+    sender: str
+    subject: str = ""  # this and the id are known only from a model's journal
+    id: str | None = None
+    is_users: bool = False  # whether it is in a user's layer
+
+
+def show_why(found: Explanation, corrected: list[Corrected], cutoffs: Cutoffs, model: str) -> None:
+    """What decided the verdict, strongest first. `model` is how to name the model in a command."""
+    verdict, score, entry = found.result.verdict, found.result.score, found.result.entry
+    if entry:
+        kind, text = entry.split(" ", 1)
+        output.line(f"Your entry '{entry}' gave the verdict, whatever the score.")
+        output.line(f"  To take it back: nbspam {kind} --remove {quote(text)}{model}")
+    for each in corrected:
+        _print_correction(each, model)
+    if score is None:
+        return
+    if not found.shares:
+        output.line("Nothing in this message tells the model anything.")
+        return
+    if found.is_padded:
+        output.line(
+            "Its headers and worst words were enough. The rest may be padding, and was ignored."
+        )
+    _print_side(found, +1, "Towards spam")
+    _print_side(found, -1, "Away from spam")
+    if verdict == UNSURE and not cutoffs.ham <= score < cutoffs.spam:
+        output.line("The model has too little mail to give a verdict yet; see 'nbspam info'.")
+    else:
+        output.line(f"A score is spam from {cutoffs.spam:g} up, and ham below {cutoffs.ham:g}.")
+
+
+def show_tables(found: Explanation, labels: list[str], top: int) -> None:
+    """The score's account, and then the textbook's."""
     if found.shares:
         _print_shares(found, labels, top)
     _print_textbook(found, labels, top)
 
 
-def _print_reason(found: Explanation, cutoffs: Cutoffs) -> None:
-    verdict, score = found.result.verdict, found.result.score
-    if score is None:
-        return
-    if not found.shares:
-        output.line("Nothing in this message tells the model anything.")
-    elif verdict == UNSURE and not cutoffs.ham <= score < cutoffs.spam:
-        output.line("The model has too little mail to give a verdict yet; see 'nbspam info'.")
+def _print_correction(corrected: Corrected, model: str) -> None:
+    done = "junked" if corrected.label == SPAM else "kept"
+    output.line(f"A correction moved the score: you {done} this message, or one related to it.")
+    output.caption([corrected.sender, corrected.subject], indent=2)
+    if corrected.is_users:
+        output.line("  To take it back: nbspam forget FILE, with the same --users and --user")
     else:
-        output.line(f"A score is spam from {cutoffs.spam:g} up, and ham below {cutoffs.ham:g}.")
+        output.line(f"  To take it back: nbspam forget {corrected.id or 'FILE'}{model}")
+
+
+def _print_side(found: Explanation, side: int, title: str) -> None:
+    """The groups of tokens that lean to one side on the whole, with examples that can be read."""
+    known = {token.token for token in found.tokens}
+    groups: dict[str, dict[str, float]] = defaultdict(dict)
+    for what, share in found.shares:
+        if what in known:
+            groups[_group_of(what)][what] = side * share
+    totals = Counter({group: fsum(shares.values()) for group, shares in groups.items()})
+    parts = []
+    for group, total in totals.most_common(_LEADING):
+        examples = [token for token, share in groups[group].items() if share > 0][:_LEADING]
+        if total >= _LEAST_MENTIONED:
+            parts.append(f"its {group}" + f" ({', '.join(examples)})" * (group in _LISTED))
+    if parts:
+        output.line(f"{title}: {'; '.join(parts)}.")
 
 
 def _group_of(token: str) -> str:

@@ -165,10 +165,12 @@ class Corrections:
             return Ruling(direct[0], True)
         # Spam reaches good lists too, so only the model's sure mistakes count against one.
         on_list = _agreeing([each for each in near if origin.list and each.list_vote], was_sure)
-        by_poster = {each.origin.address: each.list_vote for each in on_list}
-        if sum(by_poster.values()) >= 1 and all(it.is_spam == on_list[0].is_spam for it in direct):
+        votes = sum({each.origin.address: each.list_vote for each in on_list}.values())
+        if votes >= 1 and all(each.is_spam == on_list[0].is_spam for each in direct):
             return Ruling(on_list[0], True)
-        return Ruling(direct[0], False) if direct else None
+        # One junked post must not cast doubt on a whole list, but one rescue keeps it out of Junk.
+        alone = direct or [each for each in on_list if not each.is_spam]
+        return Ruling(alone[0], False) if alone else None
 
     def alike(self, message: Traits) -> list[int]:
         """The indexes in `each` of those that have much the same text as the message."""

@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import pytest
 
 import nbspam
@@ -5,7 +8,7 @@ from nbspam.tokenizers import Features
 from nbspam.verdict.calibration import probability
 from nbspam.verdict.explanation import explain
 from nbspam.verdict.scoring import Scorer
-from tests.support import run, synthetic, taught
+from tests.support import HAM, SPAM, run, run_json, synthetic, taught
 
 HAMMY, SPAMMY = b"w10 w20 w30 w100", b"w100 w170 w180 w190 w200 neverseen"
 
@@ -34,3 +37,39 @@ def test_a_count_of_zero_has_no_standard_error(tmp_path):
     classifier.save(tmp_path / "model")
     lines = run("top", "--words", "-m", tmp_path / "model").stdout.decode().splitlines()
     assert [line.split()[1] for line in lines[1:] if "no estimate" not in line] == ["both"]
+
+
+def opening(*arguments, stdin):
+    return run("explain", *arguments, stdin=stdin).stdout.decode().split("\n\n")[0]
+
+
+def test_it_opens_with_what_leans_each_way(sample_model):
+    assert "\nTowards spam: its " in opening("-m", sample_model, stdin=SPAM)
+    assert "\nAway from spam: its " in opening("-m", sample_model, stdin=HAM)
+
+
+def test_it_names_the_message_behind_a_correction_and_the_command_takes_it_back(model):
+    def offer(number):
+        text = (
+            "kestrel merlin hobby goshawk buzzard harrier osprey kite "
+            + HAM.partition(b"\n\n")[2].decode()
+        )
+        return b"From: a%d@birds.example\nSubject: Offer %d\n\n%s" % (number, number, text.encode())
+
+    run("learn", "--spam", "-", "-m", model, stdin=offer(1))
+    lines = opening("-m", model, stdin=offer(2))
+    assert "you junked" in lines
+    assert "a1@birds.example | Offer 1" in lines
+    [[found]] = [each["corrections"] for each in run_json("explain", "-m", model, stdin=offer(2))]
+    assert f"forget {found['id']}" in lines
+    run(*shlex.split(re.search("take it back: nbspam (.*)", lines)[1]))
+    assert "correction" not in opening("-m", model, stdin=offer(2)).replace(str(model), "")
+
+
+def test_it_names_an_entry_and_the_command_takes_it_back(model):
+    message = b"From: a@birds.example\n\nlunch"
+    run("block", "@birds.example", "-m", model)
+    lines = opening("-m", model, stdin=message)
+    assert "'block @birds.example' gave the verdict" in lines
+    run(*shlex.split(re.search("take it back: nbspam (.*)", lines)[1]))
+    assert "entry" not in opening("-m", model, stdin=message)

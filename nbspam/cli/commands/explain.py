@@ -2,6 +2,7 @@
 
 import os
 from itertools import islice
+from shlex import quote
 from typing import TYPE_CHECKING
 
 import click
@@ -11,15 +12,19 @@ from nbspam.api.captions import Caption, caption_of
 from nbspam.api.frames import explanation_rows
 from nbspam.cli import explaining, options, output
 from nbspam.cli import users as user_options
+from nbspam.cli.explaining import Corrected
 from nbspam.errors import MissingInputError, UsageError
+from nbspam.labels import HAM, SPAM
 from nbspam.sorting import reasons
 from nbspam.sources import Inputs, Readable, ReadLog
+from nbspam.store import reading
+from nbspam.verdict.corrections import BY_MODEL, Shift
 
 if TYPE_CHECKING:
     from nbspam.store.judged import Judged
     from nbspam.store.records import Record
 
-_ONLY_ONE = "explain takes one message, and was given several; name one file or id"
+_ONLY_ONE = "explain takes one message, and was given several", "name one file or id"
 
 
 @click.command("explain")
@@ -51,8 +56,8 @@ def command(
 ) -> None:
     """Show what decided one message's score.
 
-    Give a file, or an id from `review` or `audit`. First come the tokens' shares of the score, then
-    the textbook naive Bayes account. Each adds up.
+    Give a file, or an id from `review` or `audit`. A few lines say why. Then come the tokens'
+    shares of the score, and the textbook naive Bayes account. Each adds up.
 
     \b
     Example:
@@ -71,16 +76,21 @@ def command(
         log = ReadLog()
         item, *more = islice(inputs.read(need_labels=False, log=log), 2)
         if more:
-            raise UsageError(_ONLY_ONE)
+            raise UsageError(*_ONLY_ONE)
         output.notes(log.notes())
         content = item.content
         source, found = item.source, classifier.explain(content)
         caption = caption_of(classifier.model.tokenizer.parse(content))
+    corrected = [_behind(each, reading.model_path(model)) for each in found.shifts]
     if as_json:
         fields = {"source": source, **found.result._asdict(), **found._asdict()}
         del fields["result"], fields["shifts"]
         for name in ("tokens", "shares"):
             fields[name] = [each._asdict() for each in getattr(found, name)]
+        fields["corrections"] = [
+            {"label": it.label, "from": it.sender, "subject": it.subject, "id": it.id}
+            for it in corrected
+        ]
         if judged:
             why = reasons.in_words(judged.why, judged.entry)
             fields["sorted"] = {"score": judged.score, "folder": judged.folder, "why": why}
@@ -97,14 +107,30 @@ def command(
             why = reasons.in_words(judged.why, judged.entry)
             output.line(f"It scored {then} when sorted, and went to {judged.folder}: {why}.")
         cutoffs = classifier.model.cutoffs.overridden(ham_cutoff, spam_cutoff)
-        explaining.show(found, list(classifier.model.counts.columns), cutoffs, top)
+        explaining.show_why(found, corrected, cutoffs, f" -m {quote(model)}" if model else "")
+        explaining.show_tables(found, list(classifier.model.counts.columns), top)
+
+
+def _behind(shift: Shift, model: str) -> Corrected:
+    """The message that a correction was made from, as far as it can be named."""
+    from nbspam.accounts import history
+    from nbspam.api.teaching import id_of, lesson_behind
+
+    correction = shift.ruling.correction
+    label = SPAM if correction.is_spam else HAM
+    if shift.what == BY_MODEL:
+        for _, journal in history.journals([model]):
+            if record := lesson_behind(journal, correction.key):
+                heading = record.heading
+                return Corrected(label, heading.sender, heading.subject, id_of(record.identity))
+    return Corrected(label, correction.origin.address, is_users=shift.what != BY_MODEL)
 
 
 def _id_in(inputs: Readable) -> str | None:
     paths = list(map(str, inputs.paths)) if isinstance(inputs, Inputs) else []
     ids = [path for path in paths if path.lower().startswith("id:") and not os.path.exists(path)]
     if ids and len(paths) > 1:
-        raise UsageError(_ONLY_ONE)
+        raise UsageError(*_ONLY_ONE)
     return ids[0] if ids else None
 
 
@@ -123,6 +149,6 @@ def _look_up(
                     return path, content.to_judge, row
             return path, record, None
     raise MissingInputError(
-        f"no message has {message_id}; ids are kept for {judged.KEPT_DAYS} days, "
-        "and nbspam review --all lists them"
+        f"no message has {message_id}",
+        f"ids are kept for {judged.KEPT_DAYS} days, and nbspam review --all lists them",
     )
