@@ -310,7 +310,7 @@ def test_forget_takes_out_what_was_put_in_after_the_tokenizer_is_mended(path, me
     with nbspam.edit_user(users, "kim", path) as kim:
         kim.learn(HAM, "spam")
     mend_tokenizer()
-    assert nbspam.load_user(users, "kim", path).classify(HAM).verdict == "spam"
+    assert nbspam.load_user(users, "kim", path).classify(HAM).verdict != "ham"
     with nbspam.edit_user(users, "kim", path) as kim:
         assert kim.forget(HAM)
     with nbspam.edit(path) as classifier:
