@@ -25,6 +25,8 @@ _LEAST_SCALE = 1e-12  # a huge k makes predictors so small that scoring would ro
 # and people teach far more spam than ham.
 _USUAL_ODDS = 1 / 2
 _PADDED_ODDS = 1 / 3
+# Counts alone take the headers of new wanted mail for spam more often than refined weights do.
+_PADDED_ODDS_UNREFINED = 1 / 15
 # A model that has gone on growing by spam alone takes whatever is new for spam, and has no new ham
 # to show that up. Once this share of its mail is such spam, its log odds fall at this rate.
 HARMLESS_LATE_SHARE = 0.3
@@ -46,7 +48,9 @@ def fit_formula(predictors: Floats, is_spam: Flags, late_share: float) -> Formul
     usual = fit(predictors, truth).raised(log(_USUAL_ODDS / taught_odds) - discount)
     if late_share > _MOST_LATE_SPAM_FOR_HEADERS * is_spam.mean():
         return Formula(usual)
-    return Formula(usual, fit(predictors, truth, _PADDED).raised(log(_PADDED_ODDS / taught_odds)))
+    padded = fit(predictors, truth, _PADDED)
+    odds = _PADDED_ODDS if padded.refined_headers else _PADDED_ODDS_UNREFINED
+    return Formula(usual, padded.raised(log(odds / taught_odds)))
 
 
 def fit(predictors: Floats, is_spam: Flags | Floats, terms: Flags = _USUAL) -> Calibration:

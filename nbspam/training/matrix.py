@@ -2,12 +2,14 @@
 
 from array import array
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbspam import labels
 from nbspam.bayes import ledger
@@ -15,14 +17,13 @@ from nbspam.bayes.counts import Counts, LabelCounts
 from nbspam.bayes.vocabulary import Vocabulary, blob_of
 from nbspam.tokenizers import ROUTE_PREFIXES, SENDER_PREFIXES, Features, Sections
 from nbspam.training.arrays import Flags, Ints, sorted_within, sums
-from nbspam.training.numbering import Numbering, sorted_order
+from nbspam.training.numbering import number
 
 SECTIONS = len(Sections._fields)
 BODY = Sections._fields.index("body")
 
 # Work over all messages goes in steps, so that numpy's scratch stays small.
 _MESSAGES_PER_STEP = 5000
-_LEAST_BYTES_PER_MERGE = 1 << 20
 _COLON = ord(":")  # `in` takes a number far faster than it takes bytes
 
 
@@ -30,9 +31,8 @@ class Batch(NamedTuple):
     """Some messages with a vocabulary of their own, in a form that is cheap to hand over."""
 
     vocabulary: bytes  # tokens, with spaces between
-    size: int  # how many
     ids: Ints  # each message's tokens, end to end
-    lengths: Ints
+    lengths: list[int]
     labels: list[str]
     grams: list[bytes]
 
@@ -40,100 +40,55 @@ class Batch(NamedTuple):
 def batch_of(names: list[str], features: list[Features]) -> Batch:
     """Pack messages and their labels."""
     messages = [each.token_string() for each in features]
-    numbering = Numbering()
-    ids, starts, vocabulary = numbering.number(b" ".join(messages))
+    ids, starts, vocabulary = number(b" ".join(messages))
     ends = np.cumsum([len(message) + 1 for message in messages])
-    lengths = np.diff(np.searchsorted(starts, ends), prepend=0)
-    return Batch(
-        vocabulary,
-        len(numbering),
-        *sorted_within(ids, lengths),
-        names,
-        [each.grams for each in features],
-    )
-
-
-class _Merger:
-    """Gathers batches under one vocabulary, numbered as it comes."""
-
-    def __init__(self, batches: Iterable[Batch]) -> None:
-        self.tokens: list[bytes] = []
-        self.ids = array("i")
-        self.lengths: list[int] = []
-        self.names: list[str] = []
-        self.grams = bytearray()
-        self.gram_lengths: list[int] = []
-        self.digests = bytearray()
-        self.groups: list[int] = []
-        self._numbering = Numbering()
-        self._hashes = bytearray()
-        self._is_word = bytearray()
-        waiting: list[Batch] = []
-        for batch in batches:
-            waiting.append(batch)
-            # A merge costs time in proportion to the vocabulary, so they grow rarer with it.
-            size = sum(len(each.vocabulary) + each.ids.nbytes for each in waiting)
-            if size > _LEAST_BYTES_PER_MERGE + 4 * len(self.tokens):
-                self._merge(waiting)
-                waiting = []
-        self._merge(waiting)
-        del self._numbering, self._hashes
-
-    def _merge(self, batches: list[Batch]) -> None:
-        numbers, _, new = self._numbering.number(b" ".join(batch.vocabulary for batch in batches))
-        new_tokens = new.split()
-        self.tokens += new_tokens
-        self._hashes += ledger.token_hashes(new_tokens)
-        self._is_word += bytes([_COLON not in token for token in new_tokens])
-        hashes = np.frombuffer(self._hashes, "<u8").reshape(-1, 2)
-        is_word = np.frombuffer(self._is_word, bool)
-        for batch in batches:
-            ours, numbers = numbers[: batch.size], numbers[batch.size :]
-            first, second = hashes.take(ours, axis=0).T
-            digests = [sums(half.take(batch.ids), batch.lengths) for half in (first, second)]
-            # Messages with the same body words are copies, whatever their headers say.
-            bodies = sums((first * is_word[ours]).take(batch.ids), batch.lengths)
-            self.groups += np.where(bodies, bodies, digests[1]).tolist()
-            self.digests += np.column_stack(digests).astype("<u8").tobytes()
-            self.ids.frombytes(ours.take(batch.ids).tobytes())
-            self.lengths += batch.lengths.tolist()
-            self.names += batch.labels
-            self.grams += b"".join(batch.grams)
-            self.gram_lengths += [len(each) // 2 for each in batch.grams]
+    ids, lengths = sorted_within(ids, np.diff(np.searchsorted(starts, ends), prepend=0))
+    return Batch(vocabulary, ids, lengths.tolist(), names, [each.grams for each in features])
 
 
 class Matrix:
     """Messages in input order; tokens and labels in sorted order, however it was batched."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
-        merged = _Merger(batches)
-        self.labels = sorted(set(merged.names))
+        numbers: dict[bytes, int] = defaultdict(count().__next__)  # a new token gets the next
+        ids, grams = array("i"), bytearray()
+        lengths, names, gram_lengths = [], [], []
+        for batch in batches:
+            ours = np.fromiter(map(numbers.__getitem__, batch.vocabulary.split()), np.int32)
+            ids.frombytes(ours.take(batch.ids).tobytes())
+            grams += b"".join(batch.grams)
+            lengths += batch.lengths
+            names += batch.labels
+            gram_lengths += [len(each) // 2 for each in batch.grams]
+        self.labels = sorted(set(names))
         labels.check_count(len(self.labels))
-        self.y = np.array(list(map(self.labels.index, merged.names)), np.int32)  # (messages,)
-        self.digests = np.frombuffer(merged.digests, f"S{ledger.DIGEST_BYTES}")  # (messages,)
-        self.groups = np.array(merged.groups, np.uint64)  # (messages,) equal for copies
-        self.lengths = np.array(merged.lengths, np.int64)  # (messages,)
+        self.y = np.array(list(map(self.labels.index, names)), np.int32)  # (messages,)
+        self.lengths = np.array(lengths, np.int64)  # (messages,)
         self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])  # (messages + 1,)
-        self.ids = np.asarray(merged.ids)  # (sum of lengths,)
-        self.grams = np.frombuffer(merged.grams, "<u2")  # (sum of gram_lengths,)
-        self.gram_lengths = np.array(merged.gram_lengths, np.int64)  # (messages,)
-        self.token_count = len(merged.tokens)
+        self.ids = np.asarray(ids)  # (sum of lengths,)
+        self.grams = np.frombuffer(grams, "<u2")  # (sum of gram_lengths,)
+        self.gram_lengths = np.array(gram_lengths, np.int64)  # (messages,)
 
-        tokens = np.array(merged.tokens, object)
-        merged.tokens.clear()
-        order = sorted_order(tokens)
-        in_order = tokens[order].tolist()
-        self.blob = blob_of(in_order)
-        self.section_of = np.zeros(self.token_count, np.int8)  # (tokens,) as in `Sections`
+        tokens = sorted(numbers)
+        ranks = np.fromiter(map(numbers.__getitem__, tokens), np.int32).argsort()
+        del numbers
+        for messages in _steps(np.arange(len(self))):
+            run = self._ids_of_run(messages)
+            run[:] = sorted_within(ranks.take(run), self.lengths[messages])[0]
+        self.token_count = len(tokens)
+        self.blob = blob_of(tokens)
+        self.section_of = np.zeros(len(tokens), np.int8)  # (tokens,) as in `Sections`
         for section, prefixes in enumerate([SENDER_PREFIXES, ROUTE_PREFIXES], 1):
             for prefix in prefixes:
-                first, last = bisect_left(in_order, prefix), bisect_left(in_order, prefix + b"\xff")
+                first, last = bisect_left(tokens, prefix), bisect_left(tokens, prefix + b"\xff")
                 self.section_of[first:last] = section
-        ranks = np.empty(len(order), np.int32)
-        ranks[order] = np.arange(len(order))
-        for messages in _steps(np.arange(len(self))):
-            ids = self._ids_of_run(messages)
-            ids[:] = sorted_within(ranks.take(ids), self.lengths[messages])[0]
+
+        hashes = np.frombuffer(ledger.token_hashes(tokens), "<u8").reshape(-1, 2).T
+        halves = np.column_stack(list(map(self.totals, hashes))).astype("<u8")
+        self.digests = np.frombuffer(halves.tobytes(), f"S{ledger.DIGEST_BYTES}")  # (messages,)
+        # Messages with the same body words are copies, whatever their headers say.
+        bodies = self.totals(hashes[0] * np.array([_COLON not in each for each in tokens], bool))
+        self.groups = np.where(bodies, bodies, halves[:, 1])  # (messages,) equal for copies
 
     def __len__(self) -> int:
         return len(self.y)
@@ -141,6 +96,13 @@ class Matrix:
     def _ids_of_run(self, messages: Ints) -> Ints:
         """A view of `ids`, for messages that follow one another."""
         return self.ids[self.offsets[messages[0]] : self.offsets[messages[-1] + 1]]
+
+    def totals(self, by_token: NDArray[Any]) -> NDArray[Any]:
+        """For each message, the sum of its tokens' values."""
+        found = np.zeros(len(self), np.int64 if by_token.dtype == bool else by_token.dtype)
+        for messages in _steps(np.arange(len(self))):
+            found[messages] = sums(by_token[self._ids_of_run(messages)], self.lengths[messages])
+        return found
 
     def tokens_of(self, messages: Ints) -> Ints:
         """The token numbers of these messages, end to end."""
@@ -152,13 +114,8 @@ class Matrix:
     def restricted(self, wanted: Flags) -> tuple[Ints, Ints]:
         """`ids` and `offsets` as they would be if there were only the wanted tokens."""
         numbers = np.cumsum(wanted, dtype=np.int32) - 1
-        ids = array("i")
-        lengths = [np.zeros(1, np.int64)]
-        for messages in _steps(np.arange(len(self))):
-            tokens = self.tokens_of(messages)
-            ids.frombytes(numbers[tokens[wanted[tokens]]].tobytes())
-            lengths.append(sums(wanted[tokens], self.lengths[messages]))
-        return np.asarray(ids), np.cumsum(np.concatenate(lengths), dtype=np.int32)
+        offsets = np.concatenate([[0], np.cumsum(self.totals(wanted))])
+        return numbers[self.ids[wanted[self.ids]]], offsets.astype(np.int32)
 
     def count(self, chosen: Flags) -> "CountArrays":
         """Count the chosen messages."""
@@ -171,12 +128,7 @@ class Matrix:
     @cached_property
     def section_sizes(self) -> Ints:
         """How many tokens each message has in each section, of shape (messages, sections)."""
-        sizes = np.zeros((len(self), SECTIONS), np.int64)
-        for messages in _steps(np.arange(len(self))):
-            section = self.section_of.take(self._ids_of_run(messages))
-            for each in range(SECTIONS):
-                sizes[messages, each] = sums(section == each, self.lengths[messages])
-        return sizes
+        return np.column_stack([self.totals(self.section_of == each) for each in range(SECTIONS)])
 
     @cached_property
     def counts(self) -> "CountArrays":

@@ -24,7 +24,7 @@ VARIANCE = 1.0
 # A feature seen once would only memorise its message, and most tokens are seen once.
 _LEAST_COUNT = 2
 # The solver stops when a step lowers the cost by less than this share of it.
-_TOLERANCE = 1e-3
+_TOLERANCE = 4e-3
 _REMEMBERED_STEPS = 5  # each takes two vectors as long as the weights
 _GRAMS = SECTIONS  # their block comes after the sections'
 
@@ -128,8 +128,9 @@ def squared_hinge(x: csr_array, unit: Floats, is_spam: Flags, chosen: Flags) -> 
     def cost_and_gradient(unknowns: Floats) -> tuple[float, Floats]:
         single = unknowns.astype(np.float32)  # or SciPy would copy the table to double precision
         short = np.maximum(1 - sign * (x @ (single[:-1] * unit) + single[-1]), 0) * chosen
-        errors = -2 * sign * short
-        gradient = np.append((errors @ x) * unit, errors.sum()) + unknowns / VARIANCE
+        inside = np.flatnonzero(short)  # after a few steps, few messages fall short
+        errors = -2 * (sign * short)[inside]
+        gradient = np.append((errors @ x[inside]) * unit, errors.sum()) + unknowns / VARIANCE
         return float(short @ short + unknowns @ unknowns / (2 * VARIANCE)), gradient
 
     options = {"ftol": _TOLERANCE, "maxcor": _REMEMBERED_STEPS}

@@ -65,7 +65,7 @@ def test_the_odds_of_spam_are_not_those_that_were_taught(spam, ham, monkeypatch)
     nothing[:, 0] = 1
     formula = calibrate.fit_formula(nothing, np.arange(spam + ham) < spam, 0)
     assert formula.usual.intercept == pytest.approx(log(1 / 2), abs=0.05)
-    assert formula.padded.intercept == pytest.approx(log(1 / 3), abs=0.05)
+    assert formula.padded.intercept == pytest.approx(log(1 / 15), abs=0.05)
 
 
 @pytest.mark.parametrize(("late_spam", "discount"), [(20, 0), (200, 1.2), (800, 3)])
