@@ -33,7 +33,7 @@ def test_spam_is_still_spam_when_it_is_padded(refine):
     padded = [raw + f" {WANTED_WORDS}".encode() for raw, label in new if label == "spam"]
     results = classifier.classify_many(padded)
     assert {each.label for each in results} == {"ham"}  # the textbook is taken in
-    assert np.mean([each.verdict == "spam" for each in results]) > 0.8
+    assert np.mean([each.score >= (0.995 if refine else 0.5) for each in results]) > 0.8
 
     found = classifier.explain(padded[0])
     assert found.is_padded
