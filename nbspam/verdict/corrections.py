@@ -161,7 +161,9 @@ class Corrections:
             if self.each[at].sender_vote and origin.same_sender(self.each[at].origin)
         ]
         direct = _agreeing(self._related({*alike, *from_sender}, origin), speaks)
-        if len(direct) > 1 or any(self.each[at] in direct for at in alike):
+        has_same_text = any(self.each[at] in direct for at in alike)
+        # Spam comes in many copies, so one rescue that may be a slip must not clear them all.
+        if len(direct) > 1 or (has_same_text and (direct[0].is_spam or not was_sure(direct[0]))):
             return Ruling(direct[0], True)
         # Spam reaches good lists too, so only the model's sure mistakes count against one.
         on_list = _agreeing([each for each in near if origin.list and each.list_vote], was_sure)

@@ -118,10 +118,12 @@ def test_like_text(words, features, expected):
     assert ruled(taught(spam(0), features=text("w", words)), 0, STRANGER, features) == expected
 
 
-def test_one_is_enough_for_the_same_text():
+def test_one_is_enough_for_the_same_text_but_for_a_rescue_of_sure_spam():
     copy = text("w")
     assert ruled(taught(spam(0), features=copy), -4.1, STRANGER, copy) == 0
     assert ruled(taught(spam(-3), features=copy), -20, STRANGER, copy) == 1
+    assert ruled(taught(ham(3), features=copy), 20, STRANGER, copy) == -0.5
+    assert ruled(taught(ham(3), ham(3), features=copy), 20, STRANGER, copy) == -1
     assert ruled(taught(spam(0), ham(0), features=copy), 0, STRANGER, copy) == -1
     assert ruled(taught(ham(5, REAL), features=copy), 5, FORGED, copy) == 0
     assert ruled(taught(spam(0, FORGED), features=copy), 0, REAL, copy) == 0
