@@ -66,7 +66,8 @@ _FOLDING[0] = "\0"  # which joins the runs that are folded together
 
 def undisguised(text: str) -> tuple[str, bool]:
     """The text in the letters that it appears to have, and whether it mixes scripts."""
-    if text.isascii() or not re.search(_SUSPECT, _beyond_ascii(text)):
+    # Newsletters fill their preview lines with this invisible mark, which is no disguise.
+    if text.isascii() or not re.search(_SUSPECT, _beyond_ascii(text).replace("\u034f", "")):
         return text, False
     from nbspam.tokenizers import disguises
 
