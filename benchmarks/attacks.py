@@ -105,7 +105,7 @@ def as_alternative(raw: bytes, text: str, draws: random.Random) -> bytes:
     return head + b"".join(b"\n--next-part\n" + part for part in parts) + b"\n--next-part--\n"
 
 
-def with_split_words(raw: bytes, text: str, draws: random.Random) -> bytes:
+def with_split_words(raw: bytes, draws: random.Random) -> bytes:
     """The spam as HTML, with a hidden letter inside each word of four letters or more."""
     head, content = _split(raw)
     page, charset = _as_page(content)
@@ -116,6 +116,12 @@ def with_split_words(raw: bytes, text: str, draws: random.Random) -> bytes:
     return head + _page_part(_in_text(page, rb"\b([A-Za-z]{2})([A-Za-z]{2,})", split), charset)
 
 
+def in_subject(raw: bytes, text: str) -> bytes:
+    """The spam with `text` at the start of its subject, where its reader cannot miss it."""
+    return re.sub(rb"(?im)^subject:", b"Subject: %s" % text.encode(), raw, count=1)
+
+
+IN_SUBJECT = "Common words in the subject"
 FORMS: dict[str, Form] = {
     **{
         f"{place}, {how}": partial(in_page, place=place, is_hidden=how == "hidden")
@@ -145,7 +151,8 @@ def disguises(train: list[Entry], test: list[Entry]) -> Iterator[tuple[str, Call
     for padding, text in (("Common words", common_words), ("A wanted message", wanted_message)):
         for name, form in FORMS.items():
             yield f"{padding} {name}", lambda raw, form=form, text=text: form(raw, text(), draws)
-    yield "Words split by hidden letters", lambda raw: with_split_words(raw, "", draws)
+    yield "Words split by hidden letters", lambda raw: with_split_words(raw, draws)
+    yield IN_SUBJECT, lambda raw: in_subject(raw, common_words())
 
 
 def measure(filters: Filters, train: list[Entry], test: list[Entry]) -> Tally:
@@ -177,7 +184,8 @@ def report(by_corpus: Mapping[str, Tally]) -> None:
         return "; ".join(ranges)
 
     rows = [(form, OURS, [form]) for form in forms]
-    rows += [(f"All forms, {name}", name, forms) for name in FILTERS]
+    in_body = [form for form in forms if form != IN_SUBJECT]
+    rows += [(f"All forms in the body, {name}", name, in_body) for name in FILTERS]
     common.print_table(
         "Caught spam, once padded: still scores 0.5; is still called spam",
         ["", *by_corpus],

@@ -97,7 +97,7 @@ def likely_truth(predictors: Floats, is_spam: Flags) -> Floats:
         if wrong_share <= _HARD_SHARE:
             return is_spam.astype(float)
         log_odds = predictors @ np.array(fit(predictors, truth))
-        truth = probabilities(log_odds - np.where(is_spam, 1, -1) * log(wrong_share))
+        truth = expit(log_odds - np.where(is_spam, 1, -1) * log(wrong_share))
     return truth
 
 
@@ -110,10 +110,4 @@ def losses(log_odds: Floats, is_spam: Flags | Floats) -> Floats:
     """Each message's cross-entropy."""
     either_way = np.log1p(np.exp(-np.abs(log_odds)))
     each: Floats = np.maximum(log_odds, 0) - log_odds * is_spam + either_way
-    return each
-
-
-def probabilities(log_odds: Floats) -> Floats:
-    """The logistic function."""
-    each: Floats = expit(log_odds)
     return each

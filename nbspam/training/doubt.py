@@ -11,10 +11,11 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from nbspam.labels import HAM, SPAM
 from nbspam.training.arrays import Flags, Floats, Ints, sums
-from nbspam.training.calibrate import logistic_regression, probabilities
+from nbspam.training.calibrate import logistic_regression
 from nbspam.training.heldout import spam_weights
 from nbspam.training.matrix import BODY, CountArrays, Matrix
 from nbspam.verdict.doubt import MOST_DOUBT
@@ -150,12 +151,8 @@ def _estimate(
     for _ in range(_STEPS):
         truth = np.abs(is_spam - doubt)
         coefficients = logistic_regression(x, truth, np.zeros(x.shape[1]), _PRECISION)
-        for_spam = x @ coefficients - _logit(truth.mean())
+        for_spam = x @ coefficients - logit(truth.mean())
         wrong_share = (np.bincount(places, doubt) + 0.5) / (lessons + _FEW + 0.5)
-        against = np.where(is_spam, -for_spam, for_spam) + _logit(wrong_share)[places]
-        doubt = probabilities(against) * is_implied
+        against = np.where(is_spam, -for_spam, for_spam) + logit(wrong_share)[places]
+        doubt = expit(against) * is_implied
     return doubt
-
-
-def _logit(shares: Floats) -> Floats:
-    return np.log(shares / (1 - shares))

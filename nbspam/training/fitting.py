@@ -1,4 +1,4 @@
-"""Counted mail to a model: choose k, calibrate, refine, and say what to expect."""
+"""Make a model from counted mail: choose k, calibrate, refine, and say what to expect."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -84,7 +84,7 @@ def fit(
     """Fit a model on all the mail. With a `sweep`, use its best k and its split.
 
     `late_share` is the share of the mail that is spam newer than any ham. `dates` are the
-    messages' Date fields, by which the forecast goes by the newest mail.
+    messages' Date fields, so that the forecast can rest on the newest mail.
     """
     check_choices(choices)
     if SPAM not in matrix.labels and choices.max_ham_loss is not None:

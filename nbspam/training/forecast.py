@@ -5,9 +5,10 @@ from time import time
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from nbspam.mail.identity import Heading
-from nbspam.training import calibrate, metrics
+from nbspam.training import metrics
 from nbspam.training.arrays import Flags, Floats
 from nbspam.training.metrics import Rate
 from nbspam.verdict.calibration import MOST_FROM_ROUTE, SURE_OF_PADDING, Cutoffs, Formula
@@ -35,7 +36,7 @@ class Forecast(NamedTuple):
             for each in (formula.usual, formula.padded)
         )
         log_odds = np.where(padded > np.maximum(usual, SURE_OF_PADDING), padded, usual)
-        return cls(calibrate.probabilities(log_odds), is_spam)
+        return cls(expit(log_odds), is_spam)
 
     def of_newest(self, dates: Sequence[str]) -> "Forecast":
         """For only the recent mail of each label, by these Date fields."""

@@ -132,7 +132,7 @@ class Matrix:
 
     @cached_property
     def counts(self) -> "CountArrays":
-        """Those of all the messages."""
+        """The counts of all the messages."""
         return self.count(np.ones(len(self), bool))
 
     def stored(self) -> tuple[Counts, ledger.Ledger]:

@@ -80,7 +80,7 @@ class Weigher:
         return Evidence(self._log_joints(by_label), sections, self._grams(features.grams))
 
     def sums_of(self, token: bytes) -> Sums[float]:
-        """Those of a section that held only this token, which the model must know."""
+        """The sums of a section that held only this token, which the model must know."""
         [(weight, spammy, cube, *_, refined)] = self._known([token])
         return Sums(1, 1, weight, spammy, cube, refined)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.metrics import roc_auc_score
@@ -112,7 +113,7 @@ def drawn_from(true_map):
     inputs = np.column_stack(
         [np.ones(20_000), draws.normal(size=(20_000, 5)), np.zeros((20_000, 7))]
     )
-    return inputs, draws.random(20_000) < calibrate.probabilities(inputs @ true_map)
+    return inputs, draws.random(20_000) < expit(inputs @ true_map)
 
 
 def test_calibration_recovers_a_true_map_and_never_counts_evidence_backward():

@@ -10,7 +10,7 @@ import click
 from nbspam.api import users as personal
 from nbspam.api.captions import Caption, caption_of
 from nbspam.api.frames import explanation_rows
-from nbspam.cli import explaining, options, output
+from nbspam.cli import explaining, options, output, render
 from nbspam.cli import users as user_options
 from nbspam.cli.explaining import Corrected
 from nbspam.errors import MissingInputError, UsageError
@@ -40,8 +40,7 @@ _ONLY_ONE = "explain takes one message, and was given several", "name one file o
     metavar="N",
     help="Tokens named in each table. Default: 20. JSON and CSV have them all.",
 )
-@options.as_json
-@options.as_csv
+@options.text_json_or_csv
 def command(
     inputs: Readable,
     model: str | None,
@@ -51,8 +50,7 @@ def command(
     spam_cutoff: float | None,
     ham_cutoff: float | None,
     top: int,
-    as_json: bool,
-    as_csv: bool,
+    form: render.Form,
 ) -> None:
     """Show what decided one message's score.
 
@@ -82,33 +80,30 @@ def command(
         source, found = item.source, classifier.explain(content)
         caption = caption_of(classifier.model.tokenizer.parse(content))
     corrected = [_behind(each, reading.model_path(model)) for each in found.shifts]
-    if as_json:
-        fields = {"source": source, **found.result._asdict(), **found._asdict()}
-        del fields["result"], fields["shifts"]
-        for name in ("tokens", "shares"):
-            fields[name] = [each._asdict() for each in getattr(found, name)]
-        fields["corrections"] = [
-            {"label": it.label, "from": it.sender, "subject": it.subject, "id": it.id}
-            for it in corrected
-        ]
-        if judged:
-            why = reasons.in_words(judged.why, judged.entry)
-            fields["sorted"] = {"score": judged.score, "folder": judged.folder, "why": why}
-        output.json_line({**fields, **caption.fields()})
-    elif as_csv:
-        rows = explanation_rows(found)
-        output.csv_table(rows, list({name: None for row in rows for name in row}))
-    else:
-        score = output.number(found.result.score, ".6f")
-        output.line(f"verdict {found.result.verdict}, score {score}")
+    fields = {"source": source, **found.result._asdict(), **found._asdict(), **caption.fields()}
+    del fields["result"], fields["shifts"]
+    fields["corrections"] = [
+        {"label": it.label, "from": it.sender, "subject": it.subject, "id": it.id}
+        for it in corrected
+    ]
+    if judged:
+        why = reasons.in_words(judged.why, judged.entry)
+        fields["sorted"] = {"score": judged.score, "folder": judged.folder, "why": why}
+
+    def print_text(_: object) -> None:
+        output.line(
+            f"verdict {found.result.verdict}, score {output.number(found.result.score, '.6f')}"
+        )
         output.caption(caption, indent=0)
         if judged:
             then = output.number(judged.score, ".4f")
-            why = reasons.in_words(judged.why, judged.entry)
             output.line(f"It scored {then} when sorted, and went to {judged.folder}: {why}.")
         cutoffs = classifier.model.cutoffs.overridden(ham_cutoff, spam_cutoff)
         explaining.show_why(found, corrected, cutoffs, f" -m {quote(model)}" if model else "")
         explaining.show_tables(found, list(classifier.model.counts.columns), top)
+
+    rows = explanation_rows(found)
+    render.show(fields, form, print_text, rows, list({name: None for row in rows for name in row}))
 
 
 def _behind(shift: Shift, model: str) -> Corrected:
