@@ -29,7 +29,7 @@ config = click.option(
     metavar="FILE",
     help="The settings file. Default: ~/.config/nbspam/config.toml.",
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 jobs = click.option(
     "-j",
     "--jobs",
@@ -53,18 +53,6 @@ words_only = click.option(
 )
 
 
-def as_csv(command: Command) -> Command:
-    """The option --csv, for a command that has --json too."""
-
-    @functools.wraps(command)
-    def in_one_format(**given: Any) -> Any:
-        if given["as_csv"] and given["as_json"]:
-            raise UsageError("--csv and --json are two formats for one result", "choose one")
-        return command(**given)
-
-    return click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")(in_one_format)
-
-
 def _as_form(command: Command) -> Command:
     """Hand the command one `form`, for `render.show`, in place of --json and --csv."""
 
@@ -83,9 +71,9 @@ def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Comm
     return lambda command: functools.reduce(lambda f, wrap: wrap(f), decorators[::-1], command)
 
 
-text_or_json = stack(as_json, _as_form)
+text_or_json = stack(_json, _as_form)
 text_json_or_csv = stack(
-    as_json, click.option("--csv", "as_csv", is_flag=True, help="Print CSV."), _as_form
+    _json, click.option("--csv", "as_csv", is_flag=True, help="Print CSV."), _as_form
 )
 refine = click.option(
     "--refine/--no-refine",
