@@ -11,6 +11,7 @@ from typing import NamedTuple
 from nbspam import __version__, delivery
 from nbspam.api.classifier import Classifier, edit
 from nbspam.api.refitting import refit_in_background
+from nbspam.errors import explained
 from nbspam.labels import HAM, SPAM
 from nbspam.mail import splice
 from nbspam.server.models import LayerCache, SiteModel
@@ -45,12 +46,24 @@ class Service:
     def __init__(
         self, site: SiteModel, users: str | None, allow_tell: bool, note: Callable[[str], None]
     ) -> None:
-        self.site = site
+        self._site = site
         self._users = users
         self._allow_tell = allow_tell
         self._note = note
         self._layers = LayerCache(note)
+        self._is_refit_due = False  # as the last TELL found it
         self._next_refit = 0.0
+
+    def tend(self) -> None:
+        """Between requests: keep the model in memory up to date, and start a refit that is due."""
+        self._site.tend()
+        if self._is_refit_due and time.monotonic() >= self._next_refit:
+            self._is_refit_due = False
+            self._next_refit = time.monotonic() + _SECONDS_BETWEEN_REFITS
+            try:
+                refit_in_background(self._site.path, self._note)
+            except (OSError, RuntimeError, MemoryError) as error:
+                self._note(f"cannot start a refit: {explained(error)}")
 
     def answer(self, request: Request) -> Answer:
         """The answer to one request."""
@@ -67,7 +80,7 @@ class Service:
         return Answer(reply(request, [status], _body(request, classifier, result, value)), result)
 
     def _classifier_for(self, user: str) -> Classifier:
-        site = self.site.current()
+        site = self._site.current()
         if self._users and user and (layer := self._layers.get(self._users, user)):
             return site.with_layer(layer)
         return site
@@ -89,20 +102,18 @@ class Service:
                 outcome = "forgotten" if classifier.forget(request.message, by) else "unknown"
         for note in classifier.notes:
             self._note(note)
-        if classifier.refit_due and time.monotonic() >= self._next_refit:
-            self._next_refit = time.monotonic() + _SECONDS_BETWEEN_REFITS
-            refit_in_background(self.site.path, self._note)
+        self._is_refit_due = classifier.refit_due
         did = [f"Did{'Set' if to_set else 'Remove'}: local"] if classifier.changed else []
         return Answer(reply(request, did), outcome=outcome)
 
     @contextmanager
     def _editing(self, user: str) -> Iterator[Classifier]:
         if not self._users:
-            with edit(self.site.path) as site:
+            with edit(self._site.path) as site:
                 yield site
         elif user:
             with layers.editing(self._users, user) as layer:
-                yield self.site.current().with_layer(layer)
+                yield self._site.current().with_layer(layer)
         else:
             raise Refusal("TELL needs a User, as each user has their own layer", os.EX_NOUSER)
 

@@ -64,7 +64,7 @@ class Server:
         """Accept clients until `stop` is set, and then those who have already connected."""
         listener.setblocking(False)
         while not stop.is_set():
-            self._service.site.tend()
+            self._service.tend()
             if not await _is_ready(listener, _POLL_SECONDS):
                 continue
             if len(self._visits) >= self._limits.max_connections or not self._accept(listener):

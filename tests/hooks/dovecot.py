@@ -4,7 +4,9 @@ import imaplib
 import os
 import pwd
 import smtplib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import psutil
 
 from tests.hooks import portable, spamd
 from tests.hooks.programs import (
@@ -157,7 +159,12 @@ class Dovecot:
         with running([self._program, "-F", "-c", self.root / "etc" / "dovecot.conf"]) as process:
             wait_until(lambda: is_listening(self.root / "run" / "lmtp"), process)
             wait_until(lambda: is_listening(self._port), process)
-            yield self
+            try:
+                yield self
+            finally:  # asked to stop, it would wait some seconds for its children
+                for each in [process, *psutil.Process(process.pid).children(recursive=True)]:
+                    with suppress(psutil.NoSuchProcess):
+                        each.kill()
 
     def maildir(self, user):
         return self.root / "mail" / user / "Maildir"

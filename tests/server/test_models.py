@@ -4,8 +4,9 @@ import pytest
 
 import nbspam
 from nbspam.errors import MissingInputError
-from nbspam.server import models
+from nbspam.server import models, service
 from nbspam.server.models import LayerCache, SiteModel
+from nbspam.server.protocol import Request
 from tests.support import HAM, SPAM
 
 
@@ -53,6 +54,20 @@ def test_of_a_run_of_reloads_only_the_last_is_prepared(site):
     site.now += 3
     site.model.tend()
     assert site.prepared == [loaded[0], loaded[-1]]
+
+
+def test_a_run_of_tells_starts_one_refit_a_minute_and_none_is_dropped(site, monkeypatch):
+    started = []
+    monkeypatch.setattr(nbspam.Classifier, "refit_due", True)
+    monkeypatch.setattr(service, "refit_in_background", lambda *_: started.append(site.now))
+    server = service.Service(site.model, None, True, print)
+    for _ in range(3):
+        server.answer(Request("TELL", "1.5", "", {"set": "local", "message-class": "ham"}, HAM))
+        server.tend()
+    for _ in range(2):
+        site.now += 60
+        server.tend()
+    assert started == [100, 160]
 
 
 def test_the_cache_keeps_the_layers_last_used_within_its_size(model, tmp_path):
