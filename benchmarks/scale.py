@@ -4,9 +4,7 @@ import argparse
 import os
 import random
 import re
-import shutil
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import nbspam
@@ -27,10 +25,9 @@ def varied(raw: bytes, table: bytes) -> bytes:
 
 
 def multiply(entries: list[Entry], copies: int, folder: Path) -> None:
-    """Write the copies as files with an index, and as an mbox for each label."""
+    """Write the copies as files with an index, and as one mbox."""
     listed = []
-    with ExitStack() as stack:
-        boxes = {y: stack.enter_context(open(folder / f"{y}.mbox", "wb")) for y in ("ham", "spam")}
+    with open(folder / "all.mbox", "wb") as box:
         for copy in range(copies):
             table = bytes.maketrans(
                 LETTERS, bytes(random.Random(copy).sample(LETTERS, len(LETTERS)))
@@ -41,12 +38,8 @@ def multiply(entries: list[Entry], copies: int, folder: Path) -> None:
                 listed.append(Entry(label, folder / str(copy) / str(number)))
                 listed[-1].path.write_bytes(raw)
                 body = re.sub(rb"\AFrom .*\n", b"", raw).replace(b"\nFrom ", b"\n>From ")
-                boxes[label].write(ENVELOPE + body + b"\n\n")
+                box.write(ENVELOPE + body + b"\n\n")
     common.write_index(folder / "index", listed)
-    with open(folder / "all.mbox", "wb") as whole:
-        for label in boxes:
-            with open(folder / f"{label}.mbox", "rb") as box:
-                shutil.copyfileobj(box, whole)
 
 
 def main() -> None:
@@ -61,20 +54,14 @@ def main() -> None:
         multiply(entries, arguments.copies, folder)
         os.sync()
         small, large = folder / "small.joblib", folder / "large.joblib"
-        boxes = ["--ham", folder / "ham.mbox", "--spam", folder / "spam.mbox"]
         jobs = [
             ("train", 1, "files", [index], small),
             ("train", arguments.copies, "files", [folder / "index"], large),
-            ("train", arguments.copies, "mbox", boxes, large),
             ("classify", 1, "files", [index], small),
-            ("classify", arguments.copies, "files", [folder / "index"], small),
             ("classify", arguments.copies, "mbox", [folder / "all.mbox"], small),
         ]
         rows, base = [], {}
         for command, copies, form, inputs, model in jobs:
-            if command == "train":  # or it would read the model that it replaces
-                for file in folder.glob(f"{model.stem}.*"):
-                    file.unlink()
             cost = run([NBSPAM, command, *inputs, "-m", model])
             ratio = cost.cpu / base.setdefault(command, cost.cpu)
             size = [f"{copies * len(entries):,}", f"{nbspam.load(model).info().tokens:,}"]
