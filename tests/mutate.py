@@ -20,9 +20,10 @@ from mutmut.mutation.diff_apply import get_diff_for_mutant
 from mutmut.mutation.file_mutation import mutate_file_contents
 
 ROOT = Path(__file__).resolve().parent.parent
+_SORTING_TESTS = [f"tests/sorting/test_{name}.py" for name in ("table", "suspects", "others_doing")]
 MODULES = {
-    "nbspam/sorting/rules.py": ["tests/sorting/test_rules.py"],
-    "nbspam/sorting/tracing.py": ["tests/sorting/test_rules.py"],
+    "nbspam/sorting/rules.py": _SORTING_TESTS,
+    "nbspam/sorting/tracing.py": _SORTING_TESTS,
     "nbspam/api/teaching.py": [
         "tests/api/test_teaching.py",
         "tests/api/test_strengths.py",

@@ -17,6 +17,8 @@ DAY = 86400
 RECENT = 30 * DAY  # older mail is not judged
 # People delete receipts and newsletters unread too, and nearly all of those score below this.
 LEAST_DOUBTED_SCORE = 0.1
+# New mail that something else put in Junk is learned only if the model leans the same way.
+_LEAST_AGREEING_SCORE = 0.5
 _BY_SCORE_ALONE = (Why.HAM, Why.UNSURE, Why.SUSPECT, Why.LIKE_JUNKED)
 
 
@@ -47,6 +49,8 @@ def sign_of(copy: Copy, others: Sequence[Copy] = ()) -> Sign | None:
         return Sign.JUNKED
     if copy.role in JUNKED:
         if copy.why == Why.BLOCKED:  # it need not look like spam
+            return None
+        if copy.why == Why.LEFT_IN_JUNK and (copy.score or 0) < _LEAST_AGREEING_SCORE:
             return None
         return Sign.CAUGHT if copy.came == Came.BY_SORT else Sign.IN_JUNK
     live = [other for other in others if not other.gone and other.role != Role.ALL]

@@ -46,6 +46,17 @@ def test_the_user_has_the_last_word(maildir, model, folder, label):
     assert not taught(model, raw).implied
 
 
+def test_what_stays_in_junk_is_learned_only_if_the_model_leans_to_spam(maildir, model):
+    command(maildir, model, *SUSPECTS)
+    sent = [maildir.add(doubtful(model, scores=each), "Junk") for each in [(0.1, 0.4), (0.6, 0.9)]]
+    for _ in range(2):
+        command(maildir, model, *SUSPECTS)
+    assert [(maildir.where(raw), label_of(model, raw)) for raw in sent] == [
+        (["Junk"], None),
+        (["Junk"], "spam"),
+    ]
+
+
 def test_undo_puts_it_back_in_junk_for_good(maildir, model):
     command(maildir, model, *SUSPECTS)
     raw = maildir.add(mail("ham"), "Junk")
