@@ -13,7 +13,8 @@ _PACKAGES = ["nbspam", "click", "selectolax", "webencodings"]
 if sys.version_info < (3, 14):
     _PACKAGES.append("backports.zstd")
 _UNUSED = shutil.ignore_patterns(
-    "site-packages", "dist-packages", "test", "idlelib", "ensurepip", "config-*", "*.opt-?.pyc"
+    *"site-packages dist-packages config-* *.opt-?.pyc test idlelib ensurepip lib2to3".split(),
+    *"distutils tkinter turtledemo unittest pydoc_data _test* *.c *.h *.pyx *.pxi".split(),
 )
 
 
