@@ -39,10 +39,10 @@ def of_new_mail(
         by_score = Decision(Role.JUNK, Why.LIKE_JUNKED if opinion.is_corrected else Why.SPAM)
     elif opinion.score >= suspect_cutoff:
         by_score = Decision(Role.SUSPECTS, Why.LIKE_JUNKED if opinion.is_corrected else Why.SUSPECT)
-    elif opinion.verdict == UNSURE:
-        by_score = Decision(Role.INBOX, Why.UNSURE)
+    elif opinion.is_corrected and opinion.score < 1 / 2:
+        by_score = Decision(Role.INBOX, Why.LIKE_RESCUED)
     else:
-        by_score = Decision(Role.INBOX, Why.LIKE_RESCUED if opinion.is_corrected else Why.HAM)
+        by_score = Decision(Role.INBOX, Why.UNSURE if opinion.verdict == UNSURE else Why.HAM)
     if by_score.place == Role.INBOX and opinion.score < LEAST_DOUBTED_SCORE:
         return by_score
     worst = limit()
