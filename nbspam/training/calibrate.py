@@ -12,6 +12,7 @@ from nbspam.verdict.calibration import Calibration, Formula
 # Which terms each map has.
 _PADDED = np.array(Calibration(intercept=1, headers=1, refined_headers=1, spammiest=1), bool)
 _USUAL = ~_PADDED | np.array(Calibration(intercept=1), bool)
+_USUAL[Calibration._fields.index("spammy_body")] = False
 _MAY_BE_NEGATIVE = np.array(Calibration(intercept=1, shortness=1), bool)
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
 # a few dozen messages, which any steep enough map would separate.
@@ -19,7 +20,7 @@ _PRIOR_MEAN = np.ones(len(Calibration._fields))
 _PRIOR_MEAN[: Calibration._fields.index("per_token")] = 0
 _PRIOR_MEAN[Calibration._fields.index("per_token")] = 3
 # Its precision is this over the number of messages.
-_PRIOR_MESSAGES = 120
+_PRIOR_MESSAGES = 200
 _LEAST_SCALE = 1e-12  # a huge k makes predictors so small that scoring would round them away
 # The odds of spam that each map assumes. What was taught says little: Junk folders get emptied,
 # and people teach far more spam than ham.

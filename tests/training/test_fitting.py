@@ -117,8 +117,8 @@ def drawn_from(true_map):
 
 
 def test_calibration_recovers_a_true_map_and_never_counts_evidence_backward():
-    fitted = calibrate.fit(*drawn_from(Calibration(-1, -0.5, 1, -0.2, 2, 0.5)))
-    assert fitted == pytest.approx(Calibration(-1, -0.5, 1, 0, 2, 0.5), abs=0.1)
+    fitted = calibrate.fit(*drawn_from(Calibration(-1, -0.5, 1, -0.2, 2)))
+    assert fitted == pytest.approx(Calibration(-1, -0.5, 1, 0, 2), abs=0.1)
     assert fitted.per_root == 0
 
 
