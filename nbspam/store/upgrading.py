@@ -56,8 +56,8 @@ _FORMAT_3 |= {"caution": [float], "calibrated": bool, "textbook_weights": bool}
 MODEL_FIELDS = {1: _FORMAT_1, 2: _FORMAT_2, 3: _FORMAT_3}
 
 _DEFAULT_CUTOFFS = {"ham_cutoff": 0.2, "spam_cutoff": 0.995}
-_NO_MAP = [0.0] * 13
-_BUILT_IN_MAP = [-1.0, 0.0, 0.0, 0.12, 6.0, 2.4] + [0.0] * 7
+_NO_MAP = [0.0] * 12
+_BUILT_IN_MAP = [-0.2, 0.0, 0.0, 0.12, 7.4] + [0.0] * 7
 _UNKNOWN_TERM = 7  # of the twelve in a map of format 2 or 3
 _UNCHECKED, _PASSED = 0, 1  # results of authentication
 _HALF_VOTES = 0.5, 0.5
@@ -96,16 +96,33 @@ def _formula(old: dict[str, Any]) -> dict[str, Any]:
     The cautious map decided what was spam, and like today's it left the route out of the counts'
     terms. Terms that are gone are folded into their nearest, by their usual sizes.
     """
-    if old["textbook_weights"] or not old["calibrated"]:  # no coefficient of its own would fit
+    if not old["calibrated"]:
         return {"calibration": _BUILT_IN_MAP, "padded": _NO_MAP}
+    if old["textbook_weights"]:
+        return {"calibration": _map_of_format_1(old["calibration"]), "padded": _NO_MAP}
     intercept, shortness, per_root, per_token, *rest = old["caution"]
     cubes_per_root, cubes_per_token, refined, unknown, body, sender, _, grams = rest
     usual = [intercept + 0.25, shortness, unknown]  # a little more, for the hidden text now read
     # On real mail cubes stand for 25 times as much, and the sum never passed 20.
     per_token = min(per_token + 25 * cubes_per_token, max(per_token, 20))
-    usual += [per_root + 25 * cubes_per_root, per_token, 0.0]
+    usual += [per_root + 25 * cubes_per_root, per_token]
     usual += [body + 0.9 * refined, sender + 0.8 * refined, 0.0, grams, 0.0, 0.0, 0.0]
     return {"calibration": usual, "padded": _NO_MAP}
+
+
+def _map_of_format_1(calibration: list[float]) -> list[float]:
+    """Its weights were naive Bayes' own and took in the route, so its map is only a guide.
+
+    Part of what it gave to all the tokens goes to the headers, and it is blended with the built-in.
+    """
+    intercept, shortness, per_root, per_token, *rest = calibration
+    cubes_per_root, cubes_per_token, refined = [*rest, 0.0][:3]
+    per_root += 25 * cubes_per_root
+    per_token = min(per_token + 25 * cubes_per_token, max(per_token, 20))
+    headers = 0.4 * (per_token + 14 * per_root)  # 14 is the root of a usual number of tokens
+    own = [intercept, shortness, 0.0, 0.8 * per_root, 0.8 * per_token]
+    own += [0.9 * refined, 0.8 * refined, 0.0, 0.0, headers, 0.0, 0.0]
+    return [0.7 * its + 0.3 * usual for its, usual in zip(own, _BUILT_IN_MAP, strict=True)]
 
 
 def _score_of_format_2(old: dict[str, Any]) -> dict[str, Any]:

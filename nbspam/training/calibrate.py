@@ -12,7 +12,6 @@ from nbspam.verdict.calibration import Calibration, Formula
 # Which terms each map has.
 _PADDED = np.array(Calibration(intercept=1, headers=1, refined_headers=1, spammiest=1), bool)
 _USUAL = ~_PADDED | np.array(Calibration(intercept=1), bool)
-_USUAL[Calibration._fields.index("spammy_body")] = False
 _MAY_BE_NEGATIVE = np.array(Calibration(intercept=1, shortness=1), bool)
 # A Gaussian prior, in log odds for each term at its root mean square. It keeps the fit sound on
 # a few dozen messages, which any steep enough map would separate.

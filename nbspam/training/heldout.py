@@ -60,8 +60,7 @@ class HeldOut:
         """Each section's `Sums`, of shape (sections, sums, messages), with no refined weights."""
         assert self._spam is not None
         weights = spam_weights(CountArrays(self._totals, self._counts), self._spam, k)
-        spammy = np.maximum(weights, 0)
-        by_power = map(self._by_section, (weights, spammy, spammy**3))
+        by_power = map(self._by_section, (weights, np.maximum(weights, 0) ** 3))
         return np.stack([self._sizes, self._known, *by_power, 0 * self._sizes], axis=1)
 
     def _by_section(self, by_kind: Floats) -> Floats:

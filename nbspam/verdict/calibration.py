@@ -27,8 +27,7 @@ class Sums(NamedTuple, Generic[Value]):
     size: Value  # how many tokens
     known: Value  # how many of them the model knows
     weights: Value  # of their weights for spam
-    spammy: Value  # of the weights that are above 0
-    spammy_cubes: Value  # of the cubes of those
+    spammy_cubes: Value  # of the cubes of those that are above 0
     refined: Value  # of their refined weights
 
 
@@ -40,7 +39,6 @@ class Calibration(NamedTuple):
     unknown: float = 0.0
     per_root: float = 0.0
     per_token: float = 0.0
-    spammy_body: float = 0.0
     refined_body: float = 0.0
     refined_sender: float = 0.0
     refined_route: float = 0.0
@@ -79,7 +77,7 @@ class Formula(NamedTuple):
 
 # For a model that was never calibrated: a fit across several corpora and training sizes at the
 # default k, rounded and leaned toward ham.
-BUILT_IN = Formula(Calibration(-1.0, per_root=0.12, per_token=6.0, spammy_body=2.4))
+BUILT_IN = Formula(Calibration(-0.2, per_root=0.12, per_token=7.4))
 
 
 def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ...]:
@@ -93,7 +91,6 @@ def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ..
         (size - known) / (size + _LENGTH_OFFSET),
         weights * root_scale(known),
         weights / (known + _LENGTH_OFFSET),
-        body.spammy / (body.known + _LENGTH_OFFSET),
         body.refined * root_scale(body.size),
         sender.refined * root_scale(sender.size),
         route.refined * root_scale(route.size),

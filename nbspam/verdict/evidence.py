@@ -14,8 +14,8 @@ from nbspam.verdict import calibration
 from nbspam.verdict.calibration import Sums
 from nbspam.verdict.model import Model
 
-# What a token adds to each sum: its weight, that if it is above 0, the cube of that, its logit
-# under each label, with k = 0 its zeros under each label, and last its refined weight.
+# What a token adds to each sum: its weight, the cube of that if it is above 0, its logit under
+# each label, with k = 0 its zeros under each label, and last its refined weight.
 Contribution = tuple[float, ...]
 
 
@@ -50,10 +50,9 @@ class _ByCounts(dict[tuple[int, ...], Contribution]):
         spam, rest = self._sides(counts)
         in_spam, in_rest = spam / (self._spam or 1), rest / (self._rest or 1)
         weight = log((in_spam + self._smoothing) / (in_rest + self._smoothing))
-        spammy = max(weight, 0.0)
         logits = map(Logits.__getitem__, self._logits, counts)
         zeros = map(Logits.zeros, self._logits, counts) if self._has_zeros else ()
-        self[counts] = weight, spammy, spammy**3, *logits, *zeros, 0.0
+        self[counts] = weight, max(weight, 0.0) ** 3, *logits, *zeros, 0.0
         return self[counts]
 
 
@@ -74,15 +73,15 @@ class Weigher:
             found = self._known(tokens)
             # `fsum` is exact, so that a result cannot depend on the order of a set.
             totals = list(map(fsum, zip(*found, strict=True))) or self._nothing
-            weights, spammy, cubes, *logits, refined = totals
-            sections.append(Sums(len(tokens), len(found), weights, spammy, cubes, refined))
+            weights, cubes, *logits, refined = totals
+            sections.append(Sums(len(tokens), len(found), weights, cubes, refined))
             by_label.append(logits)
         return Evidence(self._log_joints(by_label), sections, self._grams(features.grams))
 
     def sums_of(self, token: bytes) -> Sums[float]:
         """The sums of a section that held only this token, which the model must know."""
-        [(weight, spammy, cube, *_, refined)] = self._known([token])
-        return Sums(1, 1, weight, spammy, cube, refined)
+        [(weight, cube, *_, refined)] = self._known([token])
+        return Sums(1, 1, weight, cube, refined)
 
     def tabulate(self) -> None:
         """Work out every token's contribution now, so that each later takes one look-up."""

@@ -154,7 +154,7 @@ def _shares(scorer: Scorer, features: Features, evidence: Evidence) -> list[Shar
         return []
     formula = scorer.model.formula
     total, deciding = formula.apply(evidence.sections, evidence.grams)
-    blank = [Sums(each.size, each.known, 0.0, 0.0, 0.0, 0.0) for each in evidence.sections]
+    blank = [Sums(each.size, each.known, 0.0, 0.0, 0.0) for each in evidence.sections]
 
     def log_odds(sums: list[Sums[float]], grams: float = 0.0) -> float:
         return deciding.log_odds(calibration.predictors(sums, grams))

@@ -55,7 +55,8 @@ def test_a_released_model_still_tells_spam_from_ham(name):
     verdicts = [
         [row["verdict"] for row in run_json("classify", it, "-m", model)] for it in (ham, spam)
     ]
-    assert set(verdicts[0]) == {"ham"}
+    # Release 1.0 was itself unsure of one ham.
+    assert [each for each in verdicts[0] if each != "ham"] in ([], ["unsure"])
     assert verdicts[1].count("spam") >= 44
 
 

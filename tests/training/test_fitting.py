@@ -111,7 +111,7 @@ def test_metrics_match_their_oracles():
 def drawn_from(true_map):
     draws = np.random.default_rng(0)
     inputs = np.column_stack(
-        [np.ones(20_000), draws.normal(size=(20_000, 5)), np.zeros((20_000, 7))]
+        [np.ones(20_000), draws.normal(size=(20_000, 5)), np.zeros((20_000, 6))]
     )
     return inputs, draws.random(20_000) < expit(inputs @ true_map)
 
