@@ -90,7 +90,8 @@ def test_the_labels_measures_are_scikit_learns(labels, tmp_path):
     confusion = [list(row.values()) for row in found["label_confusion"].values()]
     assert confusion == confusion_matrix(truths, given).tolist()
     ours = pandas.DataFrame(found["label_measures"]).to_numpy()
-    assert ours == pytest.approx(numpy.array(precision_recall_fscore_support(truths, given)))
+    theirs = precision_recall_fscore_support(truths, given, average=None)
+    assert ours == pytest.approx(numpy.array(theirs))
     assert f"{ours[2, 0]:.3%}" in run("evaluate", table, "-m", model).stdout.decode()
 
 

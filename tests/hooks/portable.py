@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.hooks.recipes import write
 
 # What `filter` and `learn` import.
-_PACKAGES = ["nbspam", "click", "selectolax", "webencodings"]
+_PACKAGES = ["nbspam", "click", "webencodings"]
 if sys.version_info < (3, 14):
     _PACKAGES.append("backports.zstd")
 _UNUSED = shutil.ignore_patterns(
