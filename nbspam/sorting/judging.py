@@ -182,6 +182,8 @@ class _Judge:
         decision = placing.of_new_mail(opinion, cutoff, lambda: self._limit(copy, content, fields))
         if copy.was_opened and decision.place != Role.INBOX:
             return Decision(Role.INBOX, Why.ALREADY_READ)
+        if run.settings.digest and (copy.role, decision.place) == (Role.SUSPECTS, Role.JUNK):
+            return Decision(copy.role, Why.SUSPECT)  # where a digest tells the user to look
         return decision
 
     def _limit(self, copy: Copy, content: Content, fields: Fields) -> Decision | None:

@@ -3,7 +3,7 @@
 Two things count: what a message says, and how many others from the same place seem wrong. So an
 odd message in a clean folder is learned, and the same one in an inbox full of opened spam is not.
 Each of the two is estimated from the other in turn, which is expectation maximisation.
-docs/first-month.md has the measurements.
+docs/first-month.md describes it for users.
 """
 
 from collections.abc import Sequence

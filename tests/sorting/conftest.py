@@ -2,6 +2,7 @@ import itertools
 import os
 import shutil
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -73,10 +74,11 @@ def user(request, tmp_path):
 def trained(tmp_path_factory):
     """A folder with a model and its journal."""
     folder = tmp_path_factory.mktemp("mail")
-    for kind in ("ham", "spam"):
-        (folder / kind).mkdir()
-        for number in range(150):
-            (folder / kind / f"{number}.eml").write_bytes(mail(kind))
+    with mock.patch("tests.sorting.support._numbers", itertools.count(1)):
+        for kind in ("ham", "spam"):
+            (folder / kind).mkdir()
+            for number in range(150):
+                (folder / kind / f"{number}.eml").write_bytes(mail(kind))
     models = tmp_path_factory.mktemp("trained")
     nbspam.train(nbspam.Inputs([folder]), jobs=1).classifier.save(models / "model.joblib")
     return models

@@ -52,6 +52,15 @@ def test_it_comes_at_once_and_then_weekly_but_junk_does_not_wait(user, model):
     assert listed(user) == sorted([*expected, [id_for(misfiled)]])
 
 
+def test_no_score_takes_a_suspect_to_junk_behind_the_digests_back(maildir, model):
+    suspect = maildir.add(doubtful(model))
+    command(maildir, model, *OPTIONS)
+    command(maildir, model, *OPTIONS, "--spam-cutoff", 0.55)
+    assert maildir.where(suspect) == ["Suspects"]
+    command(maildir, model, "--suspects", "Suspects", "--spam-cutoff", 0.56)
+    assert maildir.where(suspect) == ["Junk"]
+
+
 def test_it_is_never_judged_or_learned(maildir, model):
     maildir.add(doubtful(model))
     command(maildir, model, *OPTIONS)

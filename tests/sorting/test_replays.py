@@ -31,6 +31,8 @@ def test_the_first_month_counts_what_the_real_command_moves(user):
 
 
 def test_a_user_who_reads_only_the_digest_is_shown_all_wanted_suspects():
-    lived = year.live(*first_month.split(ENTRIES, 20, 20), days=15, runs=5)
+    filed, new = first_month.split(ENTRIES, 20, 20)
+    doubtful = [Entry("ham", entry.path) for entry in new]  # they want the spam too
+    lived = year.live(filed, doubtful, days=15, runs=5)
     assert lived.shown == lived.suspected > 0
     assert lived.longest_wait <= 9

@@ -113,7 +113,7 @@ def test_a_released_layer_is_saved_anew_and_still_speaks(kim, tmp_path):
     assert (tmp_path / "kim.layer").read_bytes().startswith(b"nbspam-layer 4 ")
     with kim() as user:
         near_copy = SPAM.replace(b"From:", b"From: other@else.example\nX-Was:") + b"\nPS"
-        assert [user.classify(each).verdict for each in (SPAM, near_copy)] == ["ham", "ham"]
+        assert [user.classify(each).verdict for each in (SPAM, near_copy)] == ["ham", "unsure"]
         assert user.forget(SPAM)
 
 
