@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import stat
 import sys
+import warnings
 from contextlib import closing, suppress
 
 import joblib
@@ -86,7 +87,11 @@ def test_a_lesson_that_changes_nothing_still_has_its_teacher(path):
 
 def killed_at(step, work):
     """Do `work` in a process that dies before its nth call that may change a file."""
-    if (child := os.fork()) == 0:
+    with warnings.catch_warnings():
+        # A worker of pytest-xdist has a thread of its own, which the child never needs.
+        warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
+        child = os.fork()
+    if child == 0:
         left = step
 
         def watch(_frame, event, function):
