@@ -5,12 +5,16 @@ the mailing list with that List-Id or posting address. Every command matches the
 """
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from nbspam.labels import HAM, SPAM
 from nbspam.mail.addresses import sender_of
 from nbspam.mail.authentication import FAILED, authentication_of
 from nbspam.mail.headers import Fields, first
-from nbspam.verdict.scoring import Result
+
+# A run of sort with nothing new needs this module, but nothing that scores.
+if TYPE_CHECKING:
+    from nbspam.verdict.scoring import Result
 
 ALLOW, BLOCK = "allow", "block"
 LIST = "list:"
@@ -35,7 +39,7 @@ def find(kinds: Mapping[str, str], fields: Fields) -> str | None:
     return None
 
 
-def applied(kinds: Mapping[str, str], fields: Fields, result: Result) -> Result:
+def applied(kinds: Mapping[str, str], fields: Fields, result: "Result") -> "Result":
     """The result with the verdict that an entry gives, if one holds. The score stays as it is."""
     if not (text := kinds and find(kinds, fields)):
         return result

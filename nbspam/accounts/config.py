@@ -91,7 +91,7 @@ class Config(NamedTuple):
         """The account of this name, which must be in the file."""
         if name not in self.accounts:
             known = f"it has {', '.join(self.accounts)}" if self.accounts else "run nbspam setup"
-            raise UsageError(f"there is no account {name} in {self.path}", f"{known}")
+            raise UsageError(f"there is no account {name} in {self.path}", known)
         return self.accounts[name]
 
 

@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from nbspam.accounts import history, presence
 from nbspam.accounts.config import Account, Config
@@ -19,6 +18,7 @@ from nbspam.sorting.state import State, addresses
 from nbspam.store import reading
 from nbspam.store.journal import Journal
 from nbspam.store.judged import Judged
+from nbspam.times import iso_time
 from nbspam.verdict.readiness import ENOUGH_MESSAGES, lacking
 
 _MANY_SUSPECTS = 5
@@ -100,7 +100,7 @@ def check(config: Config, stale_hours: float) -> Health:
 def _read_model(model: ModelHealth) -> None:
     if os.path.exists(model.model):
         file = os.stat(model.model)
-        model.saved, model.bytes = _iso_time(file.st_mtime), file.st_size
+        model.saved, model.bytes = iso_time(file.st_mtime), file.st_size
         summary = summarise(reading.load(model.model))
         model.messages, model.ready = summary.messages, summary.ready
         model.warnings = summary.warnings
@@ -128,15 +128,15 @@ def _account(
         ok=state == "working",
         state=state,
         needs_you=bool(latest.needs_user_since),
-        last_run=_iso_time(latest.run),
-        last_success=_iso_time(latest.success),
+        last_run=iso_time(latest.run),
+        last_success=iso_time(latest.success),
         last_error=latest.error,
-        last_error_time=_iso_time(latest.failure),
+        last_error_time=iso_time(latest.failure),
         watching=is_watched,
         week=_counts([each for each in week if each.account == mailbox])
         | {"waiting": len(suspects)},
         suspects=len(suspects),
-        oldest_suspect=_iso_time(min(suspects, default=None)),
+        oldest_suspect=iso_time(min(suspects, default=None)),
         mostly_read=latest.is_mostly_read,
     )
 
@@ -163,12 +163,6 @@ def _counts(messages: list[Judged]) -> dict[str, int]:
         "rescued": sum(each.why == Why.RESCUED for each in messages),
         "missed": sum(each.place == "junk" for each in stayed),
     }
-
-
-def _iso_time(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def _advice(model: ModelHealth, users: list[Account], found: list[AccountHealth]) -> str:

@@ -14,6 +14,7 @@ from nbspam.entries import ALLOW, BLOCK, LIST
 from nbspam.errors import UsageError
 from nbspam.sorting.lists import Entry, Lists, parse
 from nbspam.store import pairing
+from nbspam.times import iso_time
 
 _DONE = {ALLOW: "Allowed", BLOCK: "Blocked"}
 _RISK = {ALLOW: "lets spam through", BLOCK: "sends wanted mail to Junk"}
@@ -41,7 +42,7 @@ class _Shown(NamedTuple):
             "kind": entry.kind,
             "on": not entry.switched_off,
             "fired": entry.fired,
-            **{name: output.iso_time(time or None) for name, time in times.items()},
+            **{name: iso_time(time or None) for name, time in times.items()},
         }
 
 

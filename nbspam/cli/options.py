@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
@@ -64,6 +64,13 @@ def _as_form(command: Command) -> Command:
         return command(form=asked[0] if asked else "text", **given)
 
     return with_form
+
+
+def on_command_line(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's options that the user typed, which outrank any that were saved."""
+    source = click.get_current_context().get_parameter_source
+    default = click.core.ParameterSource.DEFAULT
+    return {name: value for name, value in values.items() if source(name) != default}
 
 
 def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -116,15 +116,6 @@ def short_path(path: str) -> str:
     return f"~/{path.removeprefix(home)}" if path.startswith(home) and home != "/" else path
 
 
-def iso_time(seconds: float | None) -> str | None:
-    """A time since 1970 as JSON has it, in the local zone."""
-    from datetime import datetime
-
-    if seconds is None:
-        return None
-    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
-
-
 def heading(field: str) -> str:
     """A JSON field's name, for a person. No ham is lost by being called spam."""
     return field.replace("ham_lost", "ham_called_spam").replace("_", " ")

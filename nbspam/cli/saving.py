@@ -36,8 +36,7 @@ def with_earlier_choices(
     earlier["seed"] = earlier["seed"] or None
     if old.choices.refine != old.tokenizer.words_only:  # as it is by default
         earlier["refine"] = None
-    source = click.get_current_context().get_parameter_source
-    typed = {name for name in given if source(name) != click.core.ParameterSource.DEFAULT}
+    typed = options.on_command_line(given).keys()
     if typed & {"spam_cutoff", "max_ham_loss"}:  # each takes the place of the other
         earlier["spam_cutoff"] = earlier["max_ham_loss"] = None
     kept = {name: earlier.get(name) for name in given if name not in typed}

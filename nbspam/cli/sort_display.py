@@ -14,6 +14,7 @@ from nbspam.accounts.config import Account
 from nbspam.cli import failure, output
 from nbspam.mailboxes.roles import Role, Roles
 from nbspam.sorting.outcome import Event, Settings, Tally
+from nbspam.times import iso_time
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
@@ -88,7 +89,7 @@ class Display:
         if self._account.name or self._screen.is_timed:
             fields["account"] = self._account.name or self._account.mailbox
         if self._screen.is_timed:
-            fields["time"] = output.iso_time(datetime.now().timestamp())
+            fields["time"] = iso_time(datetime.now().timestamp())
         if self._screen.as_csv:
             self._screen.rows.append(fields)
         else:

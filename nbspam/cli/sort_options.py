@@ -89,13 +89,6 @@ of_an_account = options.stack(
 _CLASHES = [("undo", "watch"), ("undo", "learn_only"), ("dry_run", "watch"), ("csv", "watch")]
 
 
-def on_command_line(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that the user gave, which outrank the settings file."""
-    source = click.get_current_context().get_parameter_source
-    default = click.core.ParameterSource.DEFAULT
-    return {name: value for name, value in values.items() if source(name) != default}
-
-
 def check(given: Mapping[str, Any]) -> None:
     """Raise if these options make no sense together."""
     for clash in _CLASHES:

@@ -204,9 +204,14 @@ def _speaks_of_spam(name: str) -> bool:
     return bool(_SPAM_OR_DOUBT.search(unicodedata.normalize("NFC", unaccented)))
 
 
+def folder_named(name: str) -> Folder:
+    """A folder of which only the name is known. A slash or a dot divides its levels."""
+    return Folder(name, tuple(re.split("[./]", name)))
+
+
 def role_of_name(name: str) -> Role:
-    """The role that a folder would have by its name alone. A slash or a dot divides its levels."""
-    folder = Folder(name, tuple(re.split("[./]", name)))
+    """The role that a folder would have by its name alone."""
+    folder = folder_named(name)
     for role in (Role.INBOX, Role.JUNK):
         if _has_usual_name(folder, role):
             return role
@@ -226,9 +231,8 @@ def by_name(folder: Folder, folders: Sequence[Folder], junk: Folder | None = Non
         return Role.TRASH
     if junk in lineage or names & _NOT_WANTED or any(map(_speaks_of_spam, folder.path)):
         return Role.LEFT_OUT
-    if (
-        plain(folder.path[-1]) in folder_names.INBOX
-    ):  # an inbox that was not chosen has unread spam in it
+    # An inbox that was not chosen has unread spam in it.
+    if plain(folder.path[-1]) in folder_names.INBOX:
         return Role.LEFT_OUT
     if names & folder_names.SENT:
         return Role.SENT

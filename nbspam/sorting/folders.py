@@ -1,7 +1,6 @@
 """Know a mailbox and its folders again, even under other names, and keep each folder's role."""
 
 import os
-import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -124,7 +123,7 @@ def with_new_names(folders: Sequence[Folder], given: Settings, known: dict[str, 
             return option
         for folder in folders:
             if (seen := known.get(folder.name)) and seen.role == role and seen.first_name:
-                former = Folder(seen.first_name, tuple(re.split("[./]", seen.first_name)))
+                former = roles.folder_named(seen.first_name)
                 if roles.find([former], option, ""):
                     return folder.name
         return option

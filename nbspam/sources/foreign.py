@@ -70,7 +70,7 @@ def dbox_refusal(folder: str) -> BadDataError:
 
 
 def _refusal(name: str, what: str, remedy: str) -> BadDataError:
-    return BadDataError(f"{name} is {what}, which nbspam does not read", f"{remedy}")
+    return BadDataError(f"{name} is {what}, which nbspam does not read", remedy)
 
 
 def has_headers(start: bytes) -> bool:

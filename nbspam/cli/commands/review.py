@@ -17,6 +17,7 @@ from nbspam.sorting.reasons import Why
 from nbspam.sorting.rules import DAY
 from nbspam.store import judged, pairing, reading
 from nbspam.store.judged import KEPT_DAYS, Judged
+from nbspam.times import iso_time
 
 _USUAL_DAYS = 7
 _COLUMNS = "id time account from subject date score verdict place folder why".split()
@@ -110,7 +111,7 @@ def _order(message: Judged) -> tuple[int, float]:
 def _fields(message: Judged) -> dict[str, object]:
     return {
         "id": id_of(message.identity),
-        "time": output.iso_time(message.time),
+        "time": iso_time(message.time),
         "account": message.account,
         **message.heading.as_json(),
         **{name: getattr(message, name) for name in ("score", "verdict", "place", "folder")},

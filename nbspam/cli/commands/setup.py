@@ -57,7 +57,7 @@ def command(
       nbspam setup ~/Maildir --suspects Suspects --yes
       nbspam setup --remove home
     """
-    given = sort_options.on_command_line(all_)
+    given = options.on_command_line(all_)
     if no_suspects and given.setdefault("suspects", ""):
         raise UsageError("--suspects and --no-suspects do not go together", "choose one")
     for key in given.keys() & _PATHS:

@@ -51,7 +51,7 @@ def command(
       nbspam sort home --undo --since 2h
       nbspam sort ~/Maildir --suspects Suspects --dry-run
     """
-    given, modes = sort_options.on_command_line(all_), {"watch": watch, "csv": form == "csv"}
+    given, modes = options.on_command_line(all_), {"watch": watch, "csv": form == "csv"}
     sort_options.check(given | modes)
     if given.get("undo"):
         given["learn_only"] = False  # whatever the file says
