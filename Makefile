@@ -3,6 +3,8 @@ CORPORA ?= data/corpora
 CORPUS ?= $(CORPORA)/trec06p
 VENV ?= .venv
 EXTRAS ?= dev
+# Many tests wait for a server, so each core has two.
+WORKERS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 MAILBOX_TESTS := tests/mailboxes/test_interface.py tests/mailboxes/test_providers.py tests/sorting
@@ -44,7 +46,7 @@ demo: setup
 	@echo 'The sample mail is model-written: these figures say nothing about accuracy.'
 
 test: setup
-	$(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(PYTEST_FLAGS)
 
 test-install: setup
 	tests/install.sh $(BIN)

@@ -1,5 +1,6 @@
 """Fixtures for the whole suite, and the rule that CI skips nothing."""
 
+import os
 import shutil
 import signal
 
@@ -21,6 +22,9 @@ settings.register_profile(
     "long", settings.get_profile("quick"), derandomize=False, max_examples=5000
 )
 settings.load_profile("quick")
+
+# As the program does for itself. Other threads only get in the way of fits as small as these.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # A background job starts with Ctrl-C ignored, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
