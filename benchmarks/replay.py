@@ -20,6 +20,8 @@ import nbspam
 from benchmarks import common
 from benchmarks.common import Bogofilter, Entry
 from benchmarks.filters import FILTERS, OURS, PEER
+from nbspam.api import teaching
+from nbspam.sources.scan import Scan
 
 WRONG_SHARE = 0.03
 EVERYTHING = "Everything"
@@ -69,7 +71,8 @@ class Nbspam:
 
     def teach(self, entries: Sequence[Entry]) -> None:
         with nbspam.edit(self._path, create=True) as classifier:
-            list(classifier.learn_items(self._inputs(entries).read(need_labels=True)))
+            items = self._inputs(entries).read(Scan(need_labels=True))
+            list(teaching.learn_items(classifier, items, "api"))
         nbspam.refit(self._path, refine=self._refine, if_due=True, jobs=1)
 
     def judge(self, entries: Sequence[Entry]) -> list[Judged]:

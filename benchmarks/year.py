@@ -12,8 +12,7 @@ from typing import NamedTuple
 from benchmarks import common, first_month, households
 from benchmarks.common import Entry
 from benchmarks.households import INBOX, SUSPECTS, Household, Place
-from nbspam.api.teaching import id_of
-from nbspam.mail.identity import identity_of
+from nbspam.mail.identity import id_of, identity_of
 
 _QUIET_DAYS = 8  # at the end, so that the last digest falls due
 

@@ -4,11 +4,14 @@ An entry's text is an address, `@example.org` for a domain and those below it, o
 the mailing list with that List-Id or posting address. Every command matches them here.
 """
 
+import re
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from nbspam.errors import UsageError
 from nbspam.labels import HAM, SPAM
-from nbspam.mail.addresses import sender_of
+from nbspam.mail.addresses import registered, sender_of
 from nbspam.mail.authentication import FAILED, authentication_of
 from nbspam.mail.headers import Fields, first
 
@@ -21,6 +24,9 @@ LIST = "list:"
 
 _LIST_FIELDS = (b"list-id", b"list-post", b"x-mailing-list", b"mailing-list")
 _MAX_FIELD_BYTES = 1000
+_NAME = r"[\w-]+(?:\.[\w-]+)*"
+_MAILBOX = r"""[^\s<>(),;:"@*]+"""
+_ENTRY = rf"(?:{_MAILBOX})?@{_NAME}|{LIST}{_MAILBOX}(?:@{_NAME})?"
 
 
 def find(kinds: Mapping[str, str], fields: Fields) -> str | None:
@@ -58,7 +64,7 @@ def is_from_whole_list(fields: Fields) -> bool:
     return is_named or (bool(names) and b" via " in first(fields, b"from"))
 
 
-def bracketed(text: str) -> str:
+def _bracketed(text: str) -> str:
     """What is in the last angle brackets, if there are any, and is not a link's decoration."""
     inside = text.rpartition("<")[2].partition(">")[0].strip()
     return inside.removeprefix("mailto:").partition("?")[0]
@@ -68,7 +74,7 @@ def _list_names(fields: Fields) -> Iterator[tuple[bytes, str]]:
     for name in _LIST_FIELDS:
         if value := first(fields, name)[:_MAX_FIELD_BYTES].decode(errors="replace").lower():
             # ezmlm writes "list NAME@HOST; contact ..."
-            yield name, bracketed(value).partition(";")[0].removeprefix("list ")
+            yield name, _bracketed(value).partition(";")[0].removeprefix("list ")
 
 
 def _most_exact_first(fields: Fields) -> Iterator[str]:
@@ -78,3 +84,31 @@ def _most_exact_first(fields: Fields) -> Iterator[str]:
     labels = sender[-_MAX_FIELD_BYTES:].rpartition("@")[2].split(".")
     for start in range(len(labels)):
         yield "@" + ".".join(labels[start:])
+
+
+def parse(typed: str) -> str:
+    """An entry's text, from what the user typed or pasted from a header."""
+    text = _bracketed(typed.lower())
+    if typed.lower().startswith((LIST, "list-id:", "list-post:")):
+        text = LIST + text.removeprefix(LIST).removeprefix("list-id:").strip()
+    elif text.startswith("*@"):
+        text = text[1:]
+    elif "." in text and re.fullmatch(_NAME, text):
+        # A List-Id is a name and then a domain, so it looks just like a host below that domain.
+        if registered(text.encode()) != text.encode():
+            raise UsageError(
+                f"{text} could be a domain or a mailing list", f"write @{text} or {LIST}{text}"
+            )
+        text = "@" + text
+    if not (text.isprintable() and re.fullmatch(_ENTRY, text)):
+        raise UsageError(
+            f"cannot tell what {typed!r} is",
+            "give one address, a domain as @example.org, "
+            "or a mailing list as list:NAME, with its List-Id or its address",
+        )
+    return text
+
+
+def stamp(kinds: Mapping[str, str]) -> str:
+    """A short text that changes whenever the entries do. Empty if there are none."""
+    return f"{zlib.crc32(repr(sorted(kinds.items())).encode()):08x}" if kinds else ""

@@ -50,6 +50,12 @@ class MissingInputError(NbspamError):
     exit_code = 66
 
 
+class UnavailableError(NbspamError):
+    """A server, the system's service manager or this installation cannot do what is asked."""
+
+    exit_code = 69
+
+
 class CannotWriteError(NbspamError):
     """A file or socket cannot be made."""
 
@@ -107,3 +113,8 @@ def _is_lack_of_memory(error: BaseException | None) -> bool:
             return True
         error = error.__cause__ or error.__context__
     return False
+
+
+def closed_stream(stream: str) -> StreamError:
+    """The error for a program that was started without its standard "input" or "output"."""
+    return StreamError(f"standard {stream} is closed", "connect it to a file, a pipe or /dev/null")

@@ -1,24 +1,25 @@
-"""Take messages a few at a time, so that each step of the work can be done for several together.
-
-That keeps the step's code in the processor's cache. On short mail it saves a sixth of the time.
-"""
+"""Cut a stream into groups, by count and by size."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Member = TypeVar("Member")
 
-_GROUP_BYTES = 1 << 20
 
-
-def groups(members: Iterable[Member], size_of: Callable[[Member], int]) -> Iterator[list[Member]]:
-    """In order, reading no more than about `_GROUP_BYTES` ahead. The last may be empty."""
+def groups(
+    members: Iterable[Member],
+    size_of: Callable[[Member], int],
+    most_bytes: int = 1 << 20,
+    most_members: int | None = None,
+) -> Iterator[list[Member]]:
+    """Groups that keep the members' order. A member that is too large by itself goes alone."""
     group: list[Member] = []
     size = 0
     for member in members:
-        group.append(member)
-        size += size_of(member)
-        if size >= _GROUP_BYTES:
+        if group and (len(group) == most_members or size + size_of(member) > most_bytes):
             yield group
             group, size = [], 0
-    yield group
+        group.append(member)
+        size += size_of(member)
+    if group:
+        yield group

@@ -62,8 +62,11 @@ def _holds_list_as_ham(model: Model, features: Features) -> bool:
     return all(row is not None and any(each.holding[row] for each in ham) for row in rows)
 
 
-def prune(model: Model, min_count: int, max_tokens: int | None) -> int:
-    """Drop tokens seen in fewer than `min_count` messages, then the rarest over `max_tokens`."""
+def prune(model: Model) -> int:
+    """Drop the tokens that the model's choices call too rare. Returns how many."""
+    if not model.choices.prunes:
+        return 0
+    min_count, max_tokens = model.choices.min_count or 1, model.choices.max_tokens
     blob, runs = model.counts.vocabulary.merged()
     columns = model.counts.columns
     holdings = [reordered(column.holding, runs) for column in columns.values()]

@@ -1,6 +1,7 @@
 """Paths and helpers that tests share."""
 
 import csv
+import io
 import json
 import os
 import random
@@ -16,6 +17,7 @@ import joblib
 
 import nbspam
 from nbspam.cli import app
+from nbspam.store import format as model_format
 from nbspam.verdict.model import Model
 
 ROOT = Path(__file__).parent.parent
@@ -146,3 +148,9 @@ def clear_cut(size, seed, purity=5):
         words = [f"{each}{draws.randrange(300)}" for each in leaning]
         rows.append((mail("the of and " + " ".join(words)), label))
     return rows
+
+
+def encoded(model):
+    """The bytes of a model's file."""
+    model_format.dump(model, file := io.BytesIO())
+    return file.getvalue()

@@ -10,7 +10,7 @@ from nbspam import learning
 from nbspam.bayes import vocabulary
 from nbspam.store import format as model_format
 from nbspam.verdict.model import Model
-from tests.support import SAMPLE, SPAM, counts_in, sample_mail, synthetic, write_table
+from tests.support import SAMPLE, SPAM, counts_in, encoded, sample_mail, synthetic, write_table
 
 TOKENS = [b"a", b"ab", b"abc", b"b", b"pair:a+b", "é".encode(), b"z"]
 MESSAGES = st.frozensets(st.sampled_from(TOKENS), max_size=3)
@@ -37,7 +37,7 @@ class Corrections(RuleBasedStateMachine):
     @rule(block_bytes=st.sampled_from([1, 5, 2048]))
     def save_and_load(self, block_bytes):
         with mock.patch.object(vocabulary, "_BLOCK_BYTES", block_bytes):
-            self.model = model_format.decode(model_format.encode(self.model), "model")
+            self.model = model_format.decode(encoded(self.model), "model")
 
     @invariant()
     def counts_are_exact(self):

@@ -8,7 +8,7 @@ import pytest
 
 from nbspam import parallel
 from nbspam.errors import BadDataError
-from nbspam.sources import Item
+from nbspam.sources.scan import Item
 from tests.support import NBSPAM, assert_refused, run, synthetic, write_table
 
 
@@ -33,7 +33,7 @@ def test_results_are_the_same_with_any_number_of_workers(table, tmp_path):
 PRINTS_WHERE_JOBS_RUN = """
 import os, threading
 from nbspam import parallel
-from nbspam.sources import Item
+from nbspam.sources.scan import Item
 
 def job(size):
     processes = parallel.map_batches(lambda _: os.getpid(), [Item("", "", "")] * size, 100, jobs=2)

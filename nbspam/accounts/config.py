@@ -6,10 +6,10 @@ import stat
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from nbspam import mailboxes
-from nbspam.accounts import xdg_folder
 from nbspam.errors import NbspamError, UsageError, unreadable
+from nbspam.mailboxes.urls import address_of, is_url
 from nbspam.store import reading, writing
+from nbspam.store.reading import xdg_folder
 
 NAME = re.compile(r"\w[\w.@+-]*")
 _MAX_BYTES = 1 << 20
@@ -68,12 +68,12 @@ class Account(NamedTuple):
     @property
     def mailbox(self) -> str:
         """Its address as the journal has it, which is the same however it was written."""
-        return mailboxes.address_of(self.address)
+        return address_of(self.address)
 
     @property
     def lacks_password_command(self) -> bool:
         """Whether it needs a password, which must then be typed or be in the environment."""
-        return mailboxes.is_url(self.address) and not self.options.get("password_command")
+        return is_url(self.address) and not self.options.get("password_command")
 
     def overridden(self, options: Mapping[str, Any]) -> "Account":
         """The account, with options that outrank its own."""
@@ -93,6 +93,18 @@ class Config(NamedTuple):
             known = f"it has {', '.join(self.accounts)}" if self.accounts else "run nbspam setup"
             raise UsageError(f"there is no account {name} in {self.path}", known)
         return self.accounts[name]
+
+    @property
+    def models(self) -> list[str]:
+        """The path of each model that an account uses, or else of the one that a new one would."""
+        used = dict.fromkeys(account.model for account in self.accounts.values())
+        return list(used) or [reading.model_path(self.shared.get("model"))]
+
+    def with_model(self, model: str | None) -> "Config":
+        """The settings, with the model that `-m` names, if any, in place of their own."""
+        given = {"model": model} if model else {}
+        accounts = {name: each.overridden(given) for name, each in self.accounts.items()}
+        return Config(self.path, {**self.shared, **given}, accounts)
 
 
 def default_path() -> str:
@@ -143,10 +155,10 @@ def remove(path: str, name: str) -> None:
 
 
 def _edit(path: str, change: Callable[[str], str]) -> None:
-    with writing.replacing(path) as write:
+    with writing.locked(path) as draft:
         text = change(_read(path, may_be_new=True))
         _parse(text, path)  # never save what could not be read back
-        write(text.encode())
+        draft.save(text.encode())
 
 
 def _read(path: str, may_be_new: bool) -> str:
@@ -213,10 +225,10 @@ def _account(
     options = _options(table, where, folder, "address")
     if not (address and _is_text(address)):
         raise ConfigError(f'{where}: give an address, as "imaps://USER@HOST" or "~/Maildir"')
-    if not mailboxes.is_url(address):
+    if not is_url(address):
         address = os.path.join(folder, os.path.expanduser(address))
     try:
-        mailboxes.address_of(address)
+        address_of(address)
     except UsageError as error:
         raise ConfigError(f"{where}: {error}") from None
     return Account(name, address, {**shared, **options})

@@ -6,19 +6,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nbspam.accounts import history, presence
 from nbspam.accounts.config import Account, Config
-from nbspam.accounts.runs import Latest, Runs
+from nbspam.accounts.runs import RunRecord, Runs, is_held, server_lock
 from nbspam.api.summary import summarise
 from nbspam.errors import NbspamError
 from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.reasons import Why
 from nbspam.sorting.state import State, addresses
-from nbspam.store import reading
+from nbspam.store import judged, pairing, reading
 from nbspam.store.journal import Journal
 from nbspam.store.judged import Judged
-from nbspam.times import iso_time
+from nbspam.times import DAY, HOUR, iso_time
 from nbspam.verdict.readiness import ENOUGH_MESSAGES, lacking
 
 _MANY_SUSPECTS = 5
@@ -76,15 +75,16 @@ class Health:
 def check(config: Config, stale_hours: float) -> Health:
     """Look at the records on disk. Nothing connects, and nothing is written."""
     accounts, models = [], []
-    for path in history.models(config):
+    for path in config.models:
         users = [account for account in config.accounts.values() if account.model == path]
-        model = ModelHealth(path, presence.is_held(presence.of_server(path)))
+        model = ModelHealth(path, is_held(server_lock(path)))
         week: list[Judged] = []
         suspects: dict[str, list[float]] = {}
         try:
             _read_model(model)
-            for _, journal in history.journals([path] if users else []):
-                week, suspects = history.recent(journal, days=7), _suspects(journal)
+            for _, journal in pairing.journals([path] if users else []):
+                week = judged.listed(journal, "time >= ?", time.time() - 7 * DAY)
+                suspects = _suspects(journal)
         except NbspamError as error:
             model.error = str(error)
         found = [
@@ -141,20 +141,20 @@ def _account(
     )
 
 
-def _state(latest: Latest, is_watched: bool, stale_hours: float) -> str:
+def _state(latest: RunRecord, is_watched: bool, stale_hours: float) -> str:
     if latest.run is None:
         return "never run"
     if latest.has_failed:
         return "failing"
     if latest.runs_since_watcher is not None and not is_watched:
         return "stopped"
-    return "working" if time.time() - latest.run <= stale_hours * 3600 else "stale"
+    return "working" if time.time() - latest.run <= stale_hours * HOUR else "stale"
 
 
 def _counts(messages: list[Judged]) -> dict[str, int]:
     """What `sort` did with some messages, and what the user then did."""
     verdicts = Counter(each.verdict for each in messages)
-    stayed = [each for each in messages if each.verdict not in history.LEFT_THE_INBOX]
+    stayed = [each for each in messages if not each.has_left_the_inbox]
     return {
         "judged": len(messages),
         "moved": verdicts["spam"] + verdicts["blocked"],

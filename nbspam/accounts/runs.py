@@ -1,34 +1,40 @@
-"""How each account's runs have gone lately.
+"""How each account's runs have gone lately, and whether a watcher or a server is alive.
 
-These are small files of their own, since a run can fail before it has opened any journal.
+These are small files of their own, since a run can fail before it has opened any journal. A live
+process is known by a lock, which the system frees when it ends.
 """
 
+import fcntl
 import json
 import os
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache
-from hashlib import pbkdf2_hmac
+from hashlib import blake2s, pbkdf2_hmac
 from typing import Any, NamedTuple, get_type_hints
 
-from nbspam.accounts import presence
 from nbspam.accounts.config import Account
 from nbspam.errors import CannotWriteError
 from nbspam.store import writing
+from nbspam.store.reading import xdg_folder
+from nbspam.times import HOUR
 
 # A watcher may run every few seconds, and that should not keep a disk awake.
 _SECONDS_BETWEEN_SUCCESSES = 60
-_HOUR = 3600
 # A refused password waits for as long again as it has been refused, within these bounds.
-_SHORTEST_LOGIN_PAUSE, _LONGEST_LOGIN_PAUSE = 300, 2 * _HOUR
+_SHORTEST_LOGIN_PAUSE, _LONGEST_LOGIN_PAUSE = 300, 2 * HOUR
 # After this many runs with no terminal and no watcher, cron has taken the watcher's place.
 _RUNS_THAT_REPLACE_A_WATCHER = 10
 _ARRIVALS_KEPT, _ARRIVALS_NEEDED = 100, 20
 _slow_hash = lru_cache(pbkdf2_hmac)
 
 
-class Latest(NamedTuple):
-    """Times are in seconds since 1970. The file is a list of these, so add new ones at the end."""
+class RunRecord(NamedTuple):
+    """An account's record of runs. Times are in seconds since 1970.
+
+    The file is a list of these fields, so add new ones at the end.
+    """
 
     run: float | None = None
     success: float | None = None
@@ -58,7 +64,7 @@ class Latest(NamedTuple):
 
     def is_alarm_due(self) -> bool:
         """Whether it has needed the user for an hour, or failed for a day, and not yet said so."""
-        limits = [(self.needs_user_since, _HOUR), (self.failing_since, 24 * _HOUR)]
+        limits = [(self.needs_user_since, HOUR), (self.failing_since, 24 * HOUR)]
         is_overdue = any(since and time.time() - since >= limit for since, limit in limits)
         return is_overdue and not self.has_alarmed
 
@@ -76,26 +82,26 @@ class Runs:
 
     def __init__(self, account: Account) -> None:
         self._key = f"{account.mailbox}\0{os.path.abspath(account.model)}"
-        self._path = presence.state_file(self._key, ".json")
-        self._lock = presence.state_file(self._key, ".watch")
+        self._path = _state_file(self._key, ".json")
+        self._lock = _state_file(self._key, ".watch")
         # A mailbox that is only ever given by its address leaves no file while all goes well.
         self._is_kept = bool(account.name) or os.path.exists(self._path)
 
-    def latest(self) -> Latest:
+    def latest(self) -> RunRecord:
         """A record that is missing or damaged is as good as none."""
         with suppress(OSError, ValueError, TypeError), open(self._path, "rb") as file:
-            latest = Latest(*json.load(file))
-            if all(map(isinstance, latest, get_type_hints(Latest).values())):
+            latest = RunRecord(*json.load(file))
+            if all(map(isinstance, latest, get_type_hints(RunRecord).values())):
                 return latest
-        return Latest()
+        return RunRecord()
 
-    def change(self, **fields: Any) -> Latest:
+    def change(self, **fields: Any) -> RunRecord:
         """Save new values for some fields of the record."""
         latest = self.latest()._replace(**fields)
         # Sorting matters more than its record, and `status` will say that runs are overdue.
         if self._is_kept:
-            with suppress(CannotWriteError), writing.replacing(self._path) as write:
-                write(json.dumps(latest).encode())
+            with suppress(CannotWriteError), writing.locked(self._path) as draft:
+                draft.save(json.dumps(latest).encode())
         return latest
 
     def succeeded(self, arrived: int, arrived_read: float, is_scheduled: bool) -> None:
@@ -110,9 +116,9 @@ class Runs:
         if arrived > _ARRIVALS_KEPT:
             arrived, arrived_read = _ARRIVALS_KEPT, arrived_read / arrived * _ARRIVALS_KEPT
         counts = {"runs_since_watcher": runs, "arrived": arrived, "arrived_read": arrived_read}
-        self.change(**Latest(now, now, old.failure, old.error)._asdict() | counts)
+        self.change(**RunRecord(now, now, old.failure, old.error)._asdict() | counts)
 
-    def failed(self, error: str, needs_user: bool, refused_secret: str = "") -> Latest:
+    def failed(self, error: str, needs_user: bool, refused_secret: str = "") -> RunRecord:
         """Note a run that failed. If the server refused a secret, give its `checksum`."""
         old, now = self.latest(), time.time()
         self._is_kept = True
@@ -135,7 +141,7 @@ class Runs:
     def watching(self) -> AbstractContextManager[None]:
         """Note that a watcher is alive during a block, and that one should be from now on."""
         self.change(runs_since_watcher=0)
-        return presence.held(self._lock) if self._is_kept else nullcontext()
+        return held(self._lock) if self._is_kept else nullcontext()
 
     def expect_no_watcher(self) -> None:
         """The user has stopped the watcher on purpose, or has set the account up afresh."""
@@ -143,10 +149,41 @@ class Runs:
 
     def is_watched(self) -> bool:
         """Whether a watcher is alive."""
-        return presence.is_held(self._lock)
+        return is_held(self._lock)
 
     def remove(self) -> None:
         """Delete the record, and the folder with the last."""
         with suppress(OSError):
             writing.remove(self._path, self._lock)
             os.rmdir(os.path.dirname(self._path))
+
+
+def _state_file(key: str, suffix: str) -> str:
+    """The path of a file in the user's state folder, which is named by a hash of `key`."""
+    folder = os.path.join(xdg_folder("XDG_STATE_HOME", "~/.local/state"), "nbspam")
+    return os.path.join(folder, blake2s(os.fsencode(key), digest_size=8).hexdigest() + suffix)
+
+
+def server_lock(model: str) -> str:
+    """The lock that this user's servers of a model hold."""
+    return _state_file(os.path.realpath(model), ".serve")
+
+
+@contextmanager
+def held(lock: str) -> Iterator[None]:
+    """Hold a lock, which others may share. The work goes on even if its file cannot be made."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(lock), mode=0o700, exist_ok=True)
+            fcntl.flock(stack.enter_context(open(lock, "ab")), fcntl.LOCK_SH)
+        yield
+
+
+def is_held(lock: str) -> bool:
+    """Whether some process holds a lock."""
+    try:
+        with open(lock, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

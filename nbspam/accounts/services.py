@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from nbspam.accounts import xdg_folder
-from nbspam.errors import CannotWriteError, NbspamError
+from nbspam.errors import CannotWriteError, UnavailableError
 from nbspam.store import writing
+from nbspam.store.reading import xdg_folder
 
 # A service starts with next to no environment. These find the model, the keychain and the desktop.
 _VARIABLES = """PATH NBSPAM_MODEL XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_RUNTIME_DIR
@@ -34,12 +34,6 @@ SuccessExitStatus=143
 [Install]
 WantedBy=default.target
 """
-
-
-class ServiceError(NbspamError):
-    """The system's service manager would not do as asked."""
-
-    exit_code = 69
 
 
 class SortService(NamedTuple):
@@ -69,10 +63,10 @@ class SortService(NamedTuple):
                 "move it away, and run nbspam setup again with --service",
             )
         if self.is_installed():
-            with suppress(ServiceError):  # it may not be running
+            with suppress(UnavailableError):  # it may not be running
                 _call(self.stop)
-        with writing.replacing(self.path) as write:
-            write(os.fsencode(self.text))
+        with writing.locked(self.path) as draft:
+            draft.save(os.fsencode(self.text))
         _call(*self.start)
 
     def reload(self) -> None:
@@ -189,6 +183,6 @@ def _call(*commands: str) -> None:
             )
         except (OSError, subprocess.SubprocessError) as error:
             said = " ".join(os.fsdecode(getattr(error, "stderr", None) or str(error)).split())
-            raise ServiceError(
+            raise UnavailableError(
                 f"'{command}' failed: {said.rstrip('.')}", "try it by itself"
             ) from error

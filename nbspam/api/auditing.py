@@ -1,37 +1,43 @@
-"""Find the mail that is most likely to be under the wrong label."""
+"""Look over what was taught: what may be under the wrong label, and who taught how much."""
 
-from collections.abc import Iterator
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nbspam.api import corpus, teaching
-from nbspam.api.classifier import StrPath
-from nbspam.api.corpus import Progress
 from nbspam.errors import BadDataError, UsageError
-from nbspam.labels import SPAM
-from nbspam.mail.identity import Heading
-from nbspam.sources import Data, ReadLog, as_inputs
+from nbspam.labels import SPAM, UNSURE
+from nbspam.mail.identity import id_of
+from nbspam.sources.memory import Data, as_inputs
+from nbspam.sources.scan import Scan
 from nbspam.store import pairing, reading
 from nbspam.store.journal import COUNTED
-from nbspam.store.lessons import Lesson
-from nbspam.store.records import Record
+from nbspam.store.reading import StrPath
+from nbspam.store.records import Lesson, Record, Teaching
+from nbspam.times import DAY
 from nbspam.tokenizers import Tokenizer
-from nbspam.training.audit import held_out_scores
-from nbspam.training.matrix import Matrix
 from nbspam.verdict.calibration import probability
 from nbspam.verdict.scoring import Scorer
 
-_Message = tuple[bytes, str, Heading]  # identity, source and heading
-_Judged = tuple[float, str, _Message]  # with its log odds and label
+# What `sort` records in its table sort_moves.
+_SORT_ACTIONS = ("moved", "rescued", "restored")
+_MOVES = "SELECT count(*) FROM sort_moves WHERE action = ? AND at >= ?"
+_BY_TEACHER = """
+    SELECT teacher, label, count(*), total(relabelled), total(said = label),
+           total(said = ?1), total(said NOT IN (label, ?1))
+    FROM (SELECT *, CASE WHEN NOT aside THEN verdict END AS said FROM lessons)
+    WHERE time >= ?2 GROUP BY teacher, label ORDER BY teacher, label
+"""
 
 
 class AuditRow(NamedTuple):
-    """`score` is the probability of spam or, if no label is spam, that the label is wrong."""
+    """A message that may be misfiled."""
 
     id: str  # for `learn_id` and `forget_id`
     source: str
     label: str  # as filed
-    score: float
+    score: float  # the probability of spam or, if no label is spam, that the label is wrong
     sender: str
     subject: str
     date: str | None
@@ -46,6 +52,10 @@ class Audit:
     notes: list[str]
     set_aside: list[AuditRow]  # every implied lesson that is not counted, the worst first
 
+    def table(self) -> list[dict[str, object]]:
+        """A row for each message listed."""
+        return [row._asdict() for row in self.rows]
+
 
 def audit(
     inputs: Data | None = None,
@@ -53,19 +63,35 @@ def audit(
     *,
     top: int | None = 20,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: Callable[[int], None] | None = None,
 ) -> Audit:
     """Judge each message by a model that saw neither it nor its copies.
 
     Without `inputs`, audit the journal of the model at `path`. With `top=None`, list everything.
     """
+    from nbspam.api import corpus  # these import numpy, which a report does not need
+    from nbspam.training.fitting import held_out_scores
+
     if top is not None and top < 1:
         raise UsageError(f"--top cannot be {top}", "give 1 or more")
-    log = ReadLog()
-    if inputs is None:
-        matrix, messages, aside = _in_journal(reading.model_path(path), jobs, progress)
+    scan, aside = Scan(need_labels=True), []
+    messages: list[Lesson | Record] = []
+    if inputs is not None:
+
+        def keep(taught: list[Teaching]) -> None:
+            messages.extend(each.record._replace(packed=b"") for each in taught)
+
+        items = as_inputs(inputs).read(scan)
+        matrix = corpus.from_mail(items, Tokenizer(), keep, False, jobs, progress)
     else:
-        (matrix, messages), aside = _in_mail(inputs, log, jobs, progress), []
+        model = reading.load(path := reading.model_path(path))
+        with pairing.open_journal(path, model, private=True) as journal:
+            if not (lessons := journal.lessons(COUNTED)):
+                raise BadDataError(f"{journal.path} holds no mail", "name the mail to audit")
+            messages += lessons
+            matrix = corpus.from_journal(journal, lessons, False, jobs, progress)
+            score = Scorer(model).spam_log_odds  # the model has not seen what is set aside
+            aside = [(score(journal.features(it)), it.label, it) for it in journal.set_aside()]
     labels = [matrix.labels[y] for y in matrix.y.tolist()]
     judged = [*zip(held_out_scores(matrix, jobs).tolist(), labels, messages, strict=True), *aside]
     rows: dict[tuple[str, str], AuditRow] = {}  # copies are listed once
@@ -73,45 +99,71 @@ def audit(
         if len(rows) == top:
             break
         rows.setdefault((row.id, row.label), row)
-    return Audit(list(rows.values()), len(judged), log.notes(), list(_worst_first(aside)))
+    return Audit(list(rows.values()), len(judged), scan.notes(), list(_worst_first(aside)))
 
 
-def _worst_first(judged: list[_Judged]) -> Iterator[AuditRow]:
-    for log_odds, label, (identity, source, heading) in sorted(
-        judged, key=lambda each: each[0] if each[1] == SPAM else -each[0]
-    ):
-        shown = heading.sender, heading.subject, heading.as_json()["date"]
-        yield AuditRow(teaching.id_of(identity), source, label, probability(log_odds), *shown)
+def _worst_first(judged: Iterable[tuple[float, str, Lesson | Record]]) -> Iterator[AuditRow]:
+    """Rows for messages, each of which comes after its log odds of spam and its label."""
+    for log_odds, label, each in sorted(judged, key=lambda it: it[0] if it[1] == SPAM else -it[0]):
+        shown = each.heading.sender, each.heading.subject, each.heading.as_json()["date"]
+        yield AuditRow(id_of(each.identity), each.source, label, probability(log_odds), *shown)
 
 
-def _in_journal(
-    path: str, jobs: int | None, progress: Progress | None
-) -> tuple[Matrix, list[_Message], list[_Judged]]:
-    """What is counted, and what is set aside, which the model itself has not seen."""
-    model = reading.load(path)
-    with pairing.snapshot(path, model) as journal:
-        if not (lessons := journal.lessons(COUNTED)):
-            raise BadDataError(f"{journal.path} holds no mail", "name the mail to audit")
-        matrix = corpus.from_journal(journal, lessons, False, jobs, progress)
-        scorer = Scorer(model)
-        aside = [
-            (scorer.spam_log_odds(journal.features(each)), each.label, _message(each))
-            for each in journal.set_aside()
+class ReportRow(NamedTuple):
+    """What one teacher taught under one label. The last three are what the model had said."""
+
+    by: str
+    label: str
+    taught: int
+    relabelled: int  # of those, how many had another label before
+    right: int
+    unsure: int
+    wrong: int
+
+
+@dataclass
+class Report:
+    """A journal, summed up. `right`, `unsure` and `wrong` are what a ready model had said."""
+
+    days: float | None
+    messages: dict[str, int]  # held now, whenever they were taught
+    taught: dict[str, int]
+    rows: list[ReportRow]
+    forgotten: int
+    right: int
+    unsure: int
+    wrong: int
+    moved: int  # to Junk, by `sort`
+    rescued: int  # from Junk, by the user
+    restored: int  # by `sort --undo`
+    set_aside: int  # now: implied lessons that are disputed, and so are not counted
+    held_back: list[str]  # folders that are mostly spam
+
+
+def report(path: StrPath | None = None, days: float | None = None) -> Report:
+    """Sum up the last `days` of a model's journal, or all of it."""
+    if days is not None and not 0 <= days < float("inf"):
+        raise UsageError(f"--days cannot be {days}", "give a number of days, 0 or more")
+    since = 0.0 if days is None else time.time() - days * DAY
+    path = reading.model_path(path)
+    with pairing.open_journal(path, reading.load(path)) as journal:
+        rows = [
+            ReportRow(by, label, *map(int, counts))
+            for by, label, *counts in journal.execute(_BY_TEACHER, [UNSURE, since])
         ]
-    return matrix, list(map(_message, lessons)), aside
-
-
-def _message(kept: Lesson | Record) -> _Message:
-    return kept.identity, kept.source, kept.heading
-
-
-def _in_mail(
-    inputs: Data, log: ReadLog, jobs: int | None, progress: Progress | None
-) -> tuple[Matrix, list[_Message]]:
-    messages: list[_Message] = []
-
-    def keep(labelled: list[tuple[Record, str]]) -> None:
-        messages.extend(_message(record) for record, _ in labelled)
-
-    items = as_inputs(inputs).read(need_labels=True, log=log)
-    return corpus.from_mail(items, Tokenizer(), keep, False, jobs, progress)[0], messages
+        taught: Counter[str] = Counter()
+        for row in rows:
+            taught[row.label] += row.taught
+        return Report(
+            days,
+            journal.messages(),
+            dict(sorted(taught.items())),
+            rows,
+            journal.value("SELECT count(*) FROM forgotten WHERE was_held AND time >= ?", [since]),
+            sum(row.right for row in rows),
+            sum(row.unsure for row in rows),
+            sum(row.wrong for row in rows),
+            **{action: journal.value(_MOVES, [action, since]) for action in _SORT_ACTIONS},
+            set_aside=len(journal.set_aside()),
+            held_back=journal.held_back,
+        )

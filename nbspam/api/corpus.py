@@ -6,15 +6,14 @@ from functools import partial
 from nbspam import parallel
 from nbspam.grouping import groups
 from nbspam.mail.identity import date_of
-from nbspam.sources import Item
+from nbspam.sources.scan import Item
 from nbspam.store import records
-from nbspam.store.journal import Journal, Lesson
-from nbspam.store.records import Record
+from nbspam.store.journal import Journal
+from nbspam.store.records import Lesson, Record, Teaching
 from nbspam.tokenizers import Features, Tokenizer
 from nbspam.training.matrix import Batch, Matrix, batch_of
 
 Progress = Callable[[int], None]  # told of each further number of messages read
-Keep = Callable[[list[tuple[Record, str]]], None]  # given each batch's records and labels
 
 # The larger a batch, the more of its tokens the worker has merged for the parent.
 _BATCH_MESSAGES = 600
@@ -23,12 +22,12 @@ _BATCH_MESSAGES = 600
 def from_mail(
     items: Iterable[Item],
     tokenizer: Tokenizer,
-    keep: Keep | None,
+    keep: Callable[[list[Teaching]], object] | None,
     with_grams: bool,
     jobs: int | None,
     progress: Progress | None,
-) -> tuple[Matrix, list[str]]:
-    """The mail, and its Date fields. Records are made only if there is somewhere to `keep` them."""
+) -> Matrix:
+    """The mail. Each batch's records are made only if there is somewhere to `keep` them."""
 
     def tokenized(items: list[Item]) -> tuple[Batch, list[str], list[Record]]:
         features, dates, made = [], [], []
@@ -49,11 +48,11 @@ def from_mail(
         for batch, dates, made in parallel.map_batches(tokenized, items, _BATCH_MESSAGES, jobs):
             all_dates.extend(dates)
             if keep:
-                keep(list(zip(made, batch.labels, strict=True)))
+                keep(list(map(Teaching, made, batch.labels)))
             yield batch
 
     all_dates: list[str] = []
-    return Matrix(_reported(batches(), progress)), all_dates
+    return Matrix(_reported(batches(), progress), all_dates)
 
 
 def from_journal(
@@ -66,14 +65,13 @@ def from_journal(
     """The stored features of these lessons."""
 
     def unpacked(items: list[Item]) -> Batch:
-        features = map(journal.unpack, [item.data for item in items])
-        return batch_of(
-            [item.label for item in items],
-            [each if with_grams else each._replace(grams=b"") for each in features],
-        )
+        stored = map(journal.unpack, [item.data for item in items])
+        features = [each if with_grams else each._replace(grams=b"") for each in stored]
+        return batch_of([item.label for item in items], features)
 
     items = map(partial(Item, ""), [each.label for each in lessons], journal.packed(lessons))
-    return Matrix(_reported(parallel.map_batches(unpacked, items, _BATCH_MESSAGES, jobs), progress))
+    batches = parallel.map_batches(unpacked, items, _BATCH_MESSAGES, jobs)
+    return Matrix(_reported(batches, progress), [each.date for each in lessons])
 
 
 def _reported(batches: Iterable[Batch], progress: Progress | None) -> Iterator[Batch]:

@@ -2,18 +2,20 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.api.captions import Caption, classify_with_captions
+from nbspam.api import teaching
+from nbspam.api.bulk import captioned, for_each
 from nbspam.api.classifier import Classifier
-from nbspam.api.tokens import for_each
 from nbspam.errors import BadDataError, UsageError
 from nbspam.labels import SPAM, UNSURE
-from nbspam.sources import Data, ReadLog
+from nbspam.mail.identity import Caption
+from nbspam.sources.memory import Data
+from nbspam.sources.scan import Scan
 from nbspam.tokenizers import Content
 from nbspam.training import metrics
 from nbspam.training.metrics import Rate
@@ -68,6 +70,11 @@ class Evaluation:
         """A case's fields, with its message's `from` and `subject`."""
         return {**case._asdict(), **self.captions[case.source].fields()}
 
+    def table(self) -> Iterator[dict[str, object]]:
+        """A row for each message. One with neither sender nor subject is known by its `opening`."""
+        for case in self.cases:
+            yield {**self.fields_of(case), "opening": self.captions[case.source].opening}
+
     def as_json(self) -> dict[str, object]:
         """The figures, without a line for every message."""
         figures = {k: v for k, v in vars(self).items() if k not in ("notes", "cases", "captions")}
@@ -88,13 +95,13 @@ def evaluate(
     known = list(classifier.model.counts.columns)
     cases, results, captions = [], [], {}
     trained_on = 0
-    holds, log = classifier.holding(), ReadLog()
+    holds, scan = teaching.holding(classifier), Scan(need_labels=True, known_labels=known)
 
     def judge(messages: list[Content]) -> list[tuple[Result, Caption, bool]]:
-        judged = zip(classify_with_captions(classifier, messages), messages, strict=True)
+        judged = zip(captioned(classifier, messages), messages, strict=True)
         return [(result, caption, holds(message)) for (result, caption), message in judged]
 
-    found = for_each(judge, inputs, True, jobs, classifier.expect_many, log=log, known_labels=known)
+    found = for_each(judge, inputs, jobs, scan, classifier.expect_many)
     for source, truth, (result, caption, is_held) in found:
         if truth not in known:
             raise BadDataError(
@@ -125,7 +132,7 @@ def evaluate(
         label_measures={label: _measures(by_label, label) for label in known},
         worst=heapq.nsmallest(worst, mistakes, key=lambda case: case.belief),
         trained_on=trained_on,
-        notes=log.notes() + _notes(trained_on, len(cases)),
+        notes=scan.notes() + _notes(trained_on, len(cases)),
         cases=cases,
         captions=captions,
     )

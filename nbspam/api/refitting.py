@@ -1,6 +1,8 @@
 """Fit a model again from its journal, while others go on teaching it."""
 
 import os
+import sys
+import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -8,15 +10,17 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nbspam.api import summary, teaching
-from nbspam.api.classifier import Classifier, StrPath
+from nbspam.api import following, summary
+from nbspam.api.classifier import Classifier
 from nbspam.errors import BadDataError, TryAgainError, UsageError
 from nbspam.labels import SPAM
-from nbspam.sources import InputCount
+from nbspam.sources.scan import InputCount
 from nbspam.store import pairing, reading, replacing, writing
 from nbspam.store.format import DamagedModelError
-from nbspam.store.journal import COUNTED, SECONDS_PER_DAY, Journal
-from nbspam.store.lessons import Lesson
+from nbspam.store.journal import COUNTED, Journal
+from nbspam.store.reading import StrPath
+from nbspam.store.records import Lesson
+from nbspam.times import DAY
 from nbspam.verdict.model import Choices, Model
 from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge
 
@@ -86,9 +90,7 @@ def refit_in_background(path: str, note: Callable[[str], None] | None = None) ->
 
     `note` is given each of its remarks, on another thread.
     """
-    import subprocess
-    import sys
-    import threading
+    import subprocess  # slow to import
 
     if os.environ.get("NBSPAM_NO_REFIT", "0") not in ("", "0"):
         return False
@@ -126,7 +128,7 @@ def _refit(
     progress: "Progress | None",
 ) -> Refit:
     old = _model_if_any(path)
-    with pairing.snapshot(path, old) as snapshot:
+    with pairing.open_journal(path, old, private=True) as snapshot:
         choices = snapshot.choices
         choices = choices if refine is None else choices._replace(refine=refine)
         lessons = snapshot.lessons()
@@ -170,7 +172,7 @@ def _model_if_any(path: str) -> Model | None:
 
 def _too_old(lessons: list[Lesson], days: float) -> set[int]:
     """The entries older than `days`, except that each label keeps enough of its newest."""
-    limit = time.time() - days * SECONDS_PER_DAY
+    limit = time.time() - days * DAY
     by_label = defaultdict(list)
     for lesson in lessons:
         by_label[lesson.label].append((_age_counts_from(lesson), lesson.entry, lesson.identity))
@@ -200,8 +202,8 @@ def _fit(
     progress: "Progress | None",
 ) -> "tuple[Fitted, list[Lesson], list[str]]":
     """The model, the lessons with `aside` decided afresh, and the folders held back."""
-    from nbspam.api import advice, corpus
-    from nbspam.training import doubt, fitting
+    from nbspam.api import corpus
+    from nbspam.training import advice, doubt, fitting
 
     names = {lesson.label for lesson in lessons}
     if len(names) < 2 or (SPAM not in names and choices.max_ham_loss):
@@ -220,13 +222,9 @@ def _fit(
     if len(counted) < len(lessons):
         del matrix
         matrix = corpus.from_journal(journal, counted, choices.refine, jobs, None)
-    dates = [lesson.date for lesson in counted]
-    warnings, late_share = advice.on(matrix, dates)
-    fitted = fitting.fit(
-        matrix, journal.tokenizer, choices, jobs, late_share=late_share, dates=dates
-    )
-    fitted.notes.extend(warnings)
-    teaching.correct(fitted.model, journal, counted)
+    fitted = fitting.fit(matrix, journal.tokenizer, choices, jobs)
+    fitted.notes.extend(advice.on(matrix).notes)
+    following.correct(fitted.model, journal, counted)
     return fitted, lessons, held_back
 
 
@@ -249,25 +247,25 @@ def _install(
                 raise TryAgainError(
                     f"{path} was trained anew or pruned during the refit", "refit again"
                 )
-            standing = {lesson.entry for lesson in journal.lessons()}
+            in_force = {lesson.entry for lesson in journal.lessons()}
             # The journal has erased what was forgotten meanwhile, and the snapshot has not.
-            ended = [each for each in kept if each.entry not in standing and not each.aside]
+            ended = [each for each in kept if each.entry not in in_force and not each.aside]
             seen = {each.entry for each in kept + expired}
             begun = [each for each in journal.lessons(COUNTED) if each.entry not in seen]
-            teaching.count(model, journal, begun, +1)
-            teaching.count(model, snapshot, ended, -1)
-            teaching.correct(model, journal, begun)
+            following.count(model, journal, begun, +1)
+            following.count(model, snapshot, ended, -1)
+            following.correct(model, journal, begun)
             _check_as_ready(path, old, model)
             # A model that a killed `forget` left behind must not live on as the backup.
             is_stale = old and old.journal.revision != journal.revision
             is_kept = os.path.exists(path) and not (is_stale and journal.get("needs_vacuum"))
             backup = reading.backup_path(path, "refit") if is_kept else None
             taught_meanwhile = journal.last_entry - snapshot.last_entry
-            dropped = [lesson for lesson in expired if lesson.entry in standing]
+            dropped = [lesson for lesson in expired if lesson.entry in in_force]
             journal.erase(dropped)
             journal.reconsider({each.entry: bool(each.aside) for each in kept}, held_back)
             journal.set(look_wrong=fitted.look_wrong)
-            model.journal = teaching.place_in(journal, journal.last_entry - taught_meanwhile)
+            model.journal = following.place_in(journal, journal.last_entry - taught_meanwhile)
             model.entries = journal.entries
             pairing.save(model, journal, draft, backup)
             journal.compact()

@@ -6,6 +6,7 @@ from nbspam.labels import SPAM
 from nbspam.store.format import VERSION
 from nbspam.verdict.model import Model
 from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge, is_refit_due
+from nbspam.wording import plural
 
 if TYPE_CHECKING:
     from nbspam.store.journal import Journal
@@ -15,7 +16,7 @@ _TOKENIZER = 2  # there is one now, and programs still read its number
 
 
 class Summary(NamedTuple):
-    """`added` and `removed` count since training; a moved message is one of each."""
+    """What a model holds, and whether it is ready."""
 
     k: float
     messages: dict[str, int]
@@ -26,7 +27,7 @@ class Summary(NamedTuple):
     prior_variance: float | None
     ham_cutoff: float
     spam_cutoff: float
-    added: int
+    added: int  # messages since the last fit; one that changed its label was also removed
     removed: int
     pruned: int
     warnings: list[str]
@@ -87,7 +88,7 @@ def is_due(model: Model, journal: "Journal | None" = None) -> bool:
 
 def on_wrong_lessons(count: int) -> list[str]:
     """A remark on the lessons that a refit found to look wrong, if there are any."""
-    lessons = "1 lesson looks" if count == 1 else f"{count:,} lessons look"
+    lessons = f"{plural(count, 'lesson')} look{'s' * (count == 1)}"
     return [f"{lessons} wrong, by the last refit: nbspam audit lists the worst."] * bool(count)
 
 

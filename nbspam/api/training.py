@@ -5,18 +5,21 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from nbspam.api import advice, corpus, teaching
+from nbspam.api import corpus, following
 from nbspam.api.classifier import Classifier
 from nbspam.api.corpus import Progress
 from nbspam.errors import BadDataError
-from nbspam.sources import Data, InputCount, ReadLog, as_inputs
 from nbspam.sources import advice as reading_advice
+from nbspam.sources.memory import Data, as_inputs
+from nbspam.sources.scan import InputCount, Scan
 from nbspam.store.journal import Journal
+from nbspam.store.records import TRAIN
 from nbspam.tokenizers import Tokenizer
-from nbspam.training import fitting, sweep
+from nbspam.training import advice, fitting, sweep
+from nbspam.training.fitting import Sweep
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
-from nbspam.training.sweep import Row
+from nbspam.training.sweep import SweepRow
 from nbspam.verdict.model import Choices
 
 Pruning = tuple[int | None, int | None]  # as for `Classifier.prune`
@@ -36,9 +39,9 @@ class Training:
 class Tuning:
     """A row for each k tried, and a model with the best, which is fitted when first asked for."""
 
-    rows: list[Row]
-    best: Row
-    test: Row | None  # the winner on the test part, if one was held back
+    rows: list[SweepRow]
+    best: SweepRow
+    test: SweepRow | None  # the winner on the test part, if one was held back
     notes: list[str]
     _fit: Callable[[], Training] = field(repr=False, compare=False)
 
@@ -53,6 +56,10 @@ class Tuning:
     def classifier(self) -> Classifier:
         """The model of all the mail."""
         return self.training.classifier
+
+    def table(self) -> list[dict[str, object]]:
+        """A row for each k, with the best one marked."""
+        return [{**row._asdict(), "best": row == self.best} for row in self.rows]
 
     def __getstate__(self) -> dict[str, Any]:
         return {"training": self.training, **vars(self)}
@@ -79,8 +86,7 @@ def train(
     """
     refine = not words_only if refine is None else refine
     choices = Choices(k, refine, ham_cutoff, spam_cutoff, max_ham_loss, seed, *pruning)
-    fitting.check_choices(choices)
-    mail = _Mail(inputs, Tokenizer(words_only=words_only), refine, journal, jobs, progress)
+    mail = _Mail(inputs, words_only, choices, journal, jobs, progress)
     return mail.fit(choices, mail.notes)
 
 
@@ -104,9 +110,8 @@ def tune_k(
     splitting, grid = splitting or Splitting(), list(grid)
     refine = not words_only if refine is None else refine
     choices = Choices(None, refine, ham_cutoff, spam_cutoff, max_ham_loss, splitting.seed, *pruning)
-    fitting.check_choices(choices)
     fitting.check_sweep(grid, splitting, metric)
-    mail = _Mail(inputs, Tokenizer(words_only=words_only), refine, journal, jobs, progress)
+    mail = _Mail(inputs, words_only, choices, journal, jobs, progress)
     found = fitting.tune(mail.matrix, grid, splitting, metric, jobs)
     fit = partial(mail.fit, choices._replace(k=found.best.k), [], found)
     return Tuning(found.rows, found.best, found.test, found.notes + mail.notes, fit)
@@ -118,41 +123,36 @@ class _Mail:
     def __init__(
         self,
         inputs: Data,
-        tokenizer: Tokenizer,
-        with_grams: bool,
+        words_only: bool,
+        choices: Choices,
         with_journal: bool,
         jobs: int | None,
         progress: Progress | None,
     ) -> None:
-        self._tokenizer, self._jobs, self._log = tokenizer, jobs, ReadLog()
-        items = as_inputs(inputs).read(need_labels=True, log=self._log)
-        self._journal = Journal().start(tokenizer) if with_journal else None
-        keep = self._journal.add_trained if self._journal else None
-        self.matrix, self._dates = corpus.from_mail(
-            items, tokenizer, keep, with_grams, jobs, progress
+        fitting.check_choices(choices)
+        self._tokenizer, self._jobs, self._scan = (
+            Tokenizer(words_only),
+            jobs,
+            Scan(need_labels=True),
         )
+        self._journal = Journal().start(self._tokenizer) if with_journal else None
+        items, keep = as_inputs(inputs).read(self._scan), None
+        if self._journal:
+            keep = partial(self._journal.teach, TRAIN)
+        self.matrix = corpus.from_mail(items, self._tokenizer, keep, choices.refine, jobs, progress)
         if len(self.matrix.labels) < 2:
             raise BadDataError(
                 f"training needs two labels, and all this mail is {self.matrix.labels[0]}",
                 "give both --spam and --ham",
             )
-        warnings, self._late_share = advice.on(self.matrix, self._dates)
-        self.notes = [*self._log.notes(), *reading_advice.warnings(self._log), *warnings]
+        warnings = reading_advice.warnings(self._scan) + advice.on(self.matrix).notes
+        self.notes = self._scan.notes() + warnings
 
-    def fit(
-        self, choices: Choices, notes: list[str], found: fitting.Sweep | None = None
-    ) -> Training:
-        fitted = fitting.fit(
-            self.matrix,
-            self._tokenizer,
-            choices,
-            self._jobs,
-            found,
-            self._late_share,
-            dates=self._dates,
-        )
-        if journal := self._journal:
+    def fit(self, choices: Choices, notes: list[str], found: Sweep | None = None) -> Training:
+        fitted = fitting.fit(self.matrix, self._tokenizer, choices, self._jobs, found)
+        classifier = Classifier(fitted.model)
+        classifier.journal = journal = self._journal
+        if journal:
             journal.choices = choices
-            fitted.model.journal = teaching.place_in(journal, journal.last_entry)
-        classifier = Classifier.with_journal(fitted.model, journal)
-        return Training(classifier, fitted.notes + notes, fitted.expected, self._log.counts)
+            fitted.model.journal = following.place_in(journal, journal.last_entry)
+        return Training(classifier, fitted.notes + notes, fitted.expected, self._scan.counts)

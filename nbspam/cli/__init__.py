@@ -1,4 +1,4 @@
-"""The command line: a thin module for each command, imported only when it runs."""
+"""The command line. A command's module is imported only when it runs."""
 
 # Only modules that are built in or already loaded, so that `main` hears Ctrl-C from the start.
 import gc

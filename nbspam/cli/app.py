@@ -10,8 +10,8 @@ from importlib import import_module
 import click
 
 from nbspam import __version__
-from nbspam.cli.failure import closed, complain
-from nbspam.errors import UsageError
+from nbspam.cli.failure import complain
+from nbspam.errors import UsageError, closed_stream
 
 _JOBS = {
     "Sort a mailbox": "setup status review sort",
@@ -21,6 +21,10 @@ _JOBS = {
     "Study a model": "classify evaluate tune-k top tokenize",
 }
 COMMANDS = sorted(" ".join(_JOBS.values()).split())
+# A command is in the module of its own name, or else in the one that is given here.
+_MODULES = {"forget": "learn", "tune-k": "train", "report": "audit", "tokenize": "classify"}
+_MODULES |= {"allow": "entries", "block": "entries", "filter": "hooks", "role": "hooks"}
+_MODULES |= dict.fromkeys(["info", "refit", "prune", "top"], "model")
 
 _REPORTS = "audit classify evaluate explain info report review role tokenize top tune-k".split()
 _MORE_THAN_A_REPORT = {"--exit-code", "--plot", "--save"}
@@ -43,8 +47,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"nbspam.cli.commands.{cmd_name.replace('-', '_')}")
-        command: click.Command = module.command
+        module = import_module(f"nbspam.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -115,7 +119,7 @@ def _prepare_streams(arguments: list[str]) -> None:
         sys.stdout = os.fdopen(1, "w", closefd=False)
         options = {word.partition("=")[0] for word in arguments}
         if arguments and arguments[0] in _REPORTS and options.isdisjoint(_MORE_THAN_A_REPORT):
-            raise closed("output")
+            raise closed_stream("output")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

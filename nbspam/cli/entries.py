@@ -1,79 +1,103 @@
-"""What `allow` and `block` share."""
+"""`nbspam allow` and `block`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
+from typing import Any
 
 import click
 
 import nbspam
-from nbspam.accounts import history, hosts
-from nbspam.cli import asking, options, output, render
-from nbspam.entries import ALLOW, BLOCK, LIST
+from nbspam.accounts import config as settings_file
+from nbspam.accounts import hosts
+from nbspam.cli import dialogue, options, output, render
+from nbspam.cli.options import flag
+from nbspam.entries import ALLOW, BLOCK, LIST, parse
 from nbspam.errors import UsageError
-from nbspam.sorting.lists import Entry, Lists, parse
-from nbspam.store import pairing
+from nbspam.store import pairing, reading
+from nbspam.store.schema import Entry
 from nbspam.times import iso_time
+from nbspam.verdict.model import Model
 
 _DONE = {ALLOW: "Allowed", BLOCK: "Blocked"}
+
 _RISK = {ALLOW: "lets spam through", BLOCK: "sends wanted mail to Junk"}
 
-arguments = options.stack(
+
+_arguments = options.stack(
     click.argument("typed", nargs=-1, metavar="[ADDRESS|@DOMAIN|list:NAME]..."),
-    click.option("--remove", is_flag=True, help="Take these entries out."),
-    click.option("-y", "--yes", is_flag=True, help="Do not ask about a whole public provider."),
+    flag("--remove", "Take these entries out."),
+    flag("-y --yes", "Do not ask about a whole public provider."),
     options.config,
     options.model,
-    options.text_or_json,
+    options.json,
 )
 
 
-class _Shown(NamedTuple):
-    action: str  # "listed", "added" or "removed"
-    entry: Entry
+@click.command()
+@_arguments
+def allow(**given: Any) -> None:
+    """Never call a sender's, domain's or list's mail spam.
 
-    def as_json(self) -> dict[str, object]:
-        entry = self.entry
-        times = {name: getattr(entry, name) for name in ("added", "last_fired", "switched_off")}
-        return {
-            "action": self.action,
-            "entry": entry.text,
-            "kind": entry.kind,
-            "on": not entry.switched_off,
-            "fired": entry.fired,
-            **{name: iso_time(time or None) for name, time in times.items()},
-        }
+    Mail that fails authentication is not spared. With no argument, it lists the entries. Where an
+    allow and a block both fit, the more exact wins. A list's NAME is its List-Id or its address.
+
+    \b
+    Example:
+      nbspam allow kim@example.org @bank.example list:garden@lists.example.org
+      nbspam allow --remove @bank.example
+    """
+    _run(ALLOW, **given)
 
 
-def run(
-    kind: str,
-    typed: Sequence[str],
-    remove: bool,
-    yes: bool,
-    config: str | None,
-    model: str | None,
-    form: render.Form,
+@click.command()
+@_arguments
+def block(**given: Any) -> None:
+    """Call all of a sender's, domain's or list's mail spam.
+
+    Such mail teaches the model nothing, and if `sort` sees you rescue one, it switches the entry
+    off. With no argument, it lists the entries. A list's NAME is its List-Id or its address.
+
+    \b
+    Example:
+      nbspam block offers@shop.example @casino.example
+      nbspam block --remove offers@shop.example
+    """
+    _run(BLOCK, **given)
+
+
+def _run(
+    kind: str, typed: Sequence[str], remove: bool, yes: bool, config: str | None, model: str | None
 ) -> None:
     """List, add or remove entries of one kind, in every account's model."""
     texts = list(dict.fromkeys(map(parse, typed)))
-    models = history.models(history.settings(config, model))
-    before = _in_all(models)
+    models = settings_file.load(config).with_model(model).models
+    known = _in_all(models)
     if remove:
-        _check_are_there(kind, texts, before)
-        for path in models:
-            _remove(path, texts)
-        render.show([_Shown("removed", before[text]) for text in texts], form, _print_changes)
-    elif texts:
-        _warn(kind, texts, before, may_ask=not yes)
-        for path in models:
-            _add(path, kind, texts)
-        now = _in_all(models)
-        render.show([_Shown("added", now[text]) for text in texts], form, _print_changes)
-    elif listed := [_Shown("listed", entry) for entry in before.values() if entry.kind == kind]:
-        render.show(listed, form, _print_table)
-    elif form == "text":
-        output.notes([f"Nothing is {_DONE[kind].lower()}. To add a sender: nbspam {kind} ADDRESS"])
+        _check_are_there(kind, texts, known)
+    else:
+        _warn(kind, texts, known, may_ask=not yes)
+    for path in models if texts else []:
+        _save(path, dict.fromkeys(texts, None if remove else kind))
+    if texts and not remove:
+        known = _in_all(models)
+    action = "removed" if remove else "added" if texts else "listed"
+    shown = [known[text] for text in texts] or [it for it in known.values() if it.kind == kind]
+    in_text = partial(_print_changes, remove) if texts else partial(_print_table, kind)
+    render.show([_fields(action, entry) for entry in shown], lambda _: in_text(shown))
+
+
+def _fields(action: str, entry: Entry) -> dict[str, object]:
+    times = {name: getattr(entry, name) for name in ("added", "last_fired", "switched_off")}
+    return {
+        "action": action,
+        "entry": entry.text,
+        "kind": entry.kind,
+        "on": not entry.switched_off,
+        "fired": entry.fired,
+        **{name: iso_time(time or None) for name, time in times.items()},
+    }
 
 
 def _in_all(models: Sequence[str]) -> dict[str, Entry]:
@@ -89,33 +113,22 @@ def _in_all(models: Sequence[str]) -> dict[str, Entry]:
     return found
 
 
-def _in_one(path: str) -> Iterator[Entry]:
-    if pairing.is_there(path):
-        for _, journal in history.journals([path]):
-            yield from Lists(journal).entries.values()
-    elif os.path.exists(path):
-        yield from (Entry(text, kind, 0) for text, kind in nbspam.load(path).model.entries.items())
+def _in_one(path: str) -> list[Entry]:
+    for _, journal in pairing.journals([path]):
+        return journal.all_entries()
+    kinds = (reading.load_if_there(path) or Model()).entries
+    return [Entry(text, kind, 0) for text, kind in kinds.items()]
 
 
-def _add(path: str, kind: str, texts: list[str]) -> None:
+def _save(path: str, kinds: Mapping[str, str | None]) -> None:
+    """Give each entry its kind, or with None take it out."""
     with nbspam.edit(path, create=True) as classifier:
-        classifier.model.entries |= dict.fromkeys(texts, kind)
+        wanted = {**classifier.model.entries, **kinds}
+        classifier.model.entries = {text: kind for text, kind in wanted.items() if kind}
         if classifier.journal:
-            stored = Lists(classifier.journal)
-            for text in texts:
-                stored.add(kind, text)
-    if not os.path.exists(path):
+            classifier.journal.set_entries(kinds)
+    if any(kinds.values()) and not os.path.exists(path):
         output.notes([f"There is no model at {path} yet. The entries hold once there is."])
-
-
-def _remove(path: str, texts: list[str]) -> None:
-    with nbspam.edit(path, create=True) as classifier:
-        for text in texts:
-            classifier.model.entries.pop(text, None)
-        if classifier.journal:
-            stored = Lists(classifier.journal)
-            for text in texts:
-                stored.remove(text)
 
 
 def _warn(kind: str, texts: list[str], before: dict[str, Entry], may_ask: bool) -> None:
@@ -123,7 +136,11 @@ def _warn(kind: str, texts: list[str], before: dict[str, Entry], may_ask: bool) 
         if text.startswith("@") and hosts.is_public(text[1:]):
             output.notes([f"Warning: anyone can have an address {text}, so this {_RISK[kind]}."])
             question = f"{kind.title()} them all?"
-            if may_ask and asking.has_terminal() and not asking.confirm(question, "--yes", False):
+            if (
+                may_ask
+                and dialogue.has_terminal()
+                and not dialogue.confirm(question, "--yes", False)
+            ):
                 raise UsageError("nothing was changed", "give single addresses instead")
         if text in before and before[text].kind != kind:
             output.notes([f"{text} was {_DONE[before[text].kind].lower()} until now."])
@@ -139,17 +156,20 @@ def _check_are_there(kind: str, texts: list[str], before: dict[str, Entry]) -> N
             raise UsageError(f"{text} is {_DONE[other].lower()}", f"use nbspam {other} --remove")
 
 
-def _print_changes(shown: list[_Shown]) -> None:
-    for action, entry in shown:
+def _print_changes(were_removed: bool, shown: list[Entry]) -> None:
+    for entry in shown:
         whom = f"everyone {entry.text}" if entry.text.startswith("@") else entry.text
         if whom.startswith(LIST):
             whom = f"the mailing list {whom.removeprefix(LIST)}"
-        output.line(f"{'Removed' if action == 'removed' else _DONE[entry.kind]} {whom}.")
+        output.line(f"{'Removed' if were_removed else _DONE[entry.kind]} {whom}.")
 
 
-def _print_table(shown: list[_Shown]) -> None:
+def _print_table(kind: str, shown: list[Entry]) -> None:
+    if not shown:
+        output.notes([f"Nothing is {_DONE[kind].lower()}. To add a sender: nbspam {kind} ADDRESS"])
+        return
     rows = [("entry", "fired", "last fired", "")]
-    for _, entry in shown:
+    for entry in shown:
         last = f"{datetime.fromtimestamp(entry.last_fired):%Y-%m-%d}" if entry.last_fired else "-"
         state = "off, since you rescued its mail" if entry.switched_off else ""
         rows.append((entry.text, f"{entry.fired:,}", last, state))

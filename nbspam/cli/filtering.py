@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from nbspam.cli.failure import closed, complain
+from nbspam.cli.failure import complain
+from nbspam.errors import closed_stream
 
 _CHUNK_BYTES = 1 << 16
 _HELP = {"-h", "--help"}
@@ -41,7 +42,7 @@ def deliver(arguments: list[str]) -> int:
     raw = bytearray()
     chunk = b""  # read, but not yet in `raw`
     if not (sys.stdin and sys.stdout):
-        complain(closed("output" if sys.stdin else "input"))
+        complain(closed_stream("output" if sys.stdin else "input"))
         return os.EX_TEMPFAIL
     try:
         options = _options(arguments)
@@ -71,25 +72,18 @@ def _options(arguments: list[str]) -> dict[str, Any]:
             is_usual = word == "--fail-open"
     if is_usual:
         return found
-    from nbspam.cli.commands.filter import parse
+    from nbspam.cli.hooks import parse_filter
 
-    return parse(arguments)
+    return parse_filter(arguments)
 
 
 def _stamped(
-    raw: bytearray,
-    spam_flag: bool = False,
-    model: str | None = None,
-    users: str | None = None,
-    user: str | None = None,
-    ham_cutoff: float | None = None,
-    spam_cutoff: float | None = None,
+    raw: bytearray, spam_flag: bool = False, model: str | None = None, **which: Any
 ) -> list[bytes | memoryview]:
-    from nbspam import delivery
-    from nbspam.api.users import load
+    from nbspam import delivery, load_user
     from nbspam.mail import splice
 
-    classifier = load(model, ham_cutoff, spam_cutoff, users=users, user=user)
+    classifier = load_user(which.pop("users", None), which.pop("user", None), model, **which)
     lines = delivery.header_lines(classifier.classify(raw), spam_flag)
     return splice.with_headers(splice.without_verdicts(raw), lines)
 

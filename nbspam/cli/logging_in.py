@@ -7,8 +7,9 @@ from collections.abc import Callable
 from nbspam import mailboxes
 from nbspam.accounts.config import Account
 from nbspam.accounts.runs import Runs
-from nbspam.cli import asking
+from nbspam.cli import dialogue
 from nbspam.errors import UsageError
+from nbspam.mailboxes import opening
 
 
 class LoginPausedError(mailboxes.LoginRefusedError):
@@ -19,39 +20,35 @@ class Login:
     """Remembers a typed password from one connection to the next."""
 
     def __init__(self) -> None:
-        self._typed = self._last_sent = ""
+        self.typed = self.last_sent = ""
 
     def open(
         self, account: Account, note: Callable[[str], None], runs: Runs | None = None
     ) -> mailboxes.Mailbox:
-        """Give `runs` to hold back a password that was just refused: many can lock an account."""
+        """Connect. With `runs`, a password that was just refused waits: many lock an account."""
         options = account.options
 
         def secret() -> str:
             found = self._secret(account)
             # Tokens change by themselves, so a new one is no sign that anything was mended.
             is_token = options.get("oauth")
-            self._last_sent = f"token from {options.get('password_command')}" if is_token else found
+            self.last_sent = f"token from {options.get('password_command')}" if is_token else found
             if runs:
                 self._check_pause(runs)
             return found
 
         ca_file = os.path.expanduser(options.get("ca_file") or "") or None
         debug = note if options.get("debug") else None
-        return mailboxes.open_mailbox(
+        return opening.open_mailbox(
             account.address, secret, options.get("oauth", False), ca_file, debug
         )
 
     def _check_pause(self, runs: Runs) -> None:
         latest = runs.latest()
-        if latest.refused_at and (due := latest.next_login(self.checksum(runs))):
+        if latest.refused_at and (due := latest.next_login(runs.checksum(self.last_sent))):
             when = time.strftime("%H:%M", time.localtime(due))
             pause = f"until {when} it is tried again only if it changes, or on a terminal"
             raise LoginPausedError(str(latest.error), pause)
-
-    def checksum(self, runs: Runs) -> str:
-        """The checksum of the last secret, by which `runs` will know it again."""
-        return runs.checksum(self._last_sent)
 
     def _secret(self, account: Account) -> str:
         """A command is run for each connection, since a token lasts about an hour."""
@@ -59,16 +56,12 @@ class Login:
             return self.typed_secret(account)
         from nbspam.accounts import commands
 
-        return commands.password_from(account.options["password_command"], asking.has_terminal())
+        return commands.password_from(account.options["password_command"], dialogue.has_terminal())
 
     def typed_secret(self, account: Account) -> str:
         """The password in the environment, or else the one that the user types when first asked."""
-        self._typed = self._typed or os.environ.get("NBSPAM_PASSWORD") or _ask(account)
-        return self._typed
-
-    def forget_typed_secret(self) -> None:
-        """Have the user asked again."""
-        self._typed = ""
+        self.typed = self.typed or os.environ.get("NBSPAM_PASSWORD") or _ask(account)
+        return self.typed
 
 
 def _ask(account: Account) -> str:
@@ -77,7 +70,7 @@ def _ask(account: Account) -> str:
     what = "Access token" if account.options.get("oauth") else "Password"
     whose = f" for {account.name}" if account.name else ""
     try:
-        if asking.has_terminal():
+        if dialogue.has_terminal():
             return getpass.getpass(f"{what}{whose}: ")
     except EOFError:
         pass

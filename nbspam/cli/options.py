@@ -1,69 +1,43 @@
-"""Options that several commands share."""
+"""Options that several commands share, and short ways to declare the usual kinds."""
 
-import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce, wraps
 from typing import Any
 
 import click
 
-from nbspam.errors import UsageError
-from nbspam.sources import Inputs, as_inputs
+from nbspam.errors import NbspamError, UsageError
+from nbspam.sources.inputs import Inputs
+from nbspam.sources.memory import as_inputs
+from nbspam.sources.scan import Scan
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 # Inputs are checked where they are read, which gives the right exit code.
 PATH = click.Path(readable=False, allow_dash=True)
 SHARE = click.FloatRange(0, 1)
-
-model = click.option(
-    "-m",
-    "--model",
-    type=PATH,
-    metavar="FILE",
-    help="The model. Default: $NBSPAM_MODEL, else ~/.local/share/nbspam/model.joblib.",
-)
-config = click.option(
-    "--config",
-    type=PATH,
-    metavar="FILE",
-    help="The settings file. Default: ~/.config/nbspam/config.toml.",
-)
-_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
-jobs = click.option(
-    "-j",
-    "--jobs",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Processes for a large job. Default: one for each core, up to 8.",
-)
-force = click.option(
-    "--force", is_flag=True, help="Replace even a model that holds corrections, or other mail."
-)
-seed = click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    metavar="S",
-    help="Seed for the validation split. Default: 0.",
-)
-plot = click.option("--plot", type=PATH, metavar="FILE", help="Draw to a .png, .svg or .pdf file.")
-words_only = click.option(
-    "--words-only", is_flag=True, help="Use the bare words alone, as a textbook does."
-)
+FROM_0, FROM_1, AMOUNT = click.IntRange(0), click.IntRange(1), click.FloatRange(0)
+_LABELS = ("--spam", "--ham")
 
 
-def _as_form(command: Command) -> Command:
-    """Hand the command one `form`, for `render.show`, in place of --json and --csv."""
+def flag(names: str, help: str, **more: Any) -> Decorator:
+    """An option that is on or off."""
+    return click.option(*names.split(), is_flag=True, help=help, **more)
 
-    @functools.wraps(command)
-    def with_form(**given: Any) -> Any:
-        asked = [form for form in ("json", "csv") if given.pop(f"as_{form}", False)]
-        if len(asked) > 1:
-            raise UsageError("--csv and --json are two formats for one result", "choose one")
-        return command(form=asked[0] if asked else "text", **given)
 
-    return with_form
+def value(usage: str, help: str, type: Any = str, **more: Any) -> Decorator:
+    """An option that takes a value. `usage` is as the help shows it, such as "-j --jobs N"."""
+    *names, metavar = usage.split()
+    if "default" in more and "Default" not in help:
+        help += f" Default: {more['default']}."
+    return click.option(*names, metavar=metavar, type=type, help=help, **more)
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    """Several options as one."""
+    return lambda command: reduce(lambda f, wrap: wrap(f), decorators[::-1], command)
 
 
 def on_command_line(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,24 +47,36 @@ def on_command_line(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if source(name) != default}
 
 
-def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    """Several options as one."""
-    return lambda command: functools.reduce(lambda f, wrap: wrap(f), decorators[::-1], command)
+def _choose_form(context: click.Context, option: click.Parameter, is_given: bool) -> None:
+    if is_given and context.meta.setdefault("form", option.name) != option.name:
+        raise UsageError("--csv and --json are two formats for one result", "choose one")
 
 
-text_or_json = stack(_json, _as_form)
-text_json_or_csv = stack(
-    _json, click.option("--csv", "as_csv", is_flag=True, help="Print CSV."), _as_form
+# `render.form` tells which of these was given.
+json = flag("--json", "Print one JSON object a line.", expose_value=False, callback=_choose_form)
+json_or_csv = stack(json, flag("--csv", "Print CSV.", expose_value=False, callback=_choose_form))
+model = value(
+    "-m --model FILE",
+    "The model. Default: $NBSPAM_MODEL, else ~/.local/share/nbspam/model.joblib.",
+    PATH,
 )
-refine = click.option(
+config = value("--config FILE", "The settings file. Default: ~/.config/nbspam/config.toml.", PATH)
+jobs = value(
+    "-j --jobs N", "Processes for a large job. Default: one for each core, up to 8.", FROM_1
+)
+plot = value("--plot FILE", "Draw to a .png, .svg or .pdf file.", PATH)
+words_only = flag("--words-only", "Use the bare words alone, as a textbook does.")
+refine = flag(
     "--refine/--no-refine",
+    "Fit the score's weights, or use the counts alone. Default: as before, or else refine.",
     default=None,
-    help="Fit the score's weights, or use the counts alone. Default: as before, or else refine.",
 )
 cutoffs = stack(
-    click.option("--spam-cutoff", type=SHARE, metavar="P", help="Scores from P up are spam."),
-    click.option("--ham-cutoff", type=SHARE, metavar="P", help="Scores below P are ham."),
+    value("--spam-cutoff P", "Scores from P up are spam.", SHARE),
+    value("--ham-cutoff P", "Scores below P are ham.", SHARE),
 )
+users = value("--users DIR", "The folder that holds each user's corrections.", PATH)
+user = stack(users, value("--user NAME", "Act for this user alone. Needs --users."))
 
 
 def _name_and_path(
@@ -103,77 +89,80 @@ def _name_and_path(
     return [(name, os.path.expanduser(path)) for name, path in pairs]
 
 
-def _as_inputs(command: Command) -> Command:
+def _as_inputs(command: Command, by_default: Sequence[str] = ("-",)) -> Command:
     """Hand the command one `inputs` in place of the options that make it up."""
 
-    @functools.wraps(command)
-    def with_inputs(**given: Any) -> Any:
+    @wraps(command)
+    def with_inputs(paths: Sequence[str], typed: Sequence[str] = (), **given: Any) -> Any:
+        if typed and paths:
+            raise UsageError("give --text or a path, not both", "put quotes around several words")
         found = {name: given.pop(name) for name in Inputs._fields if name in given}
-        return command(inputs=Inputs(**found), **given)
+        inputs = as_inputs(typed) if typed else Inputs(paths or by_default, **found)
+        return command(inputs=inputs, **given)
 
     return with_inputs
 
 
-def _stdin_by_default(command: Command) -> Command:
-    @functools.wraps(command)
-    def with_paths(paths: tuple[str, ...], **given: Any) -> Any:
-        return command(paths=paths or ["-"], **given)
-
-    return with_paths
-
-
-def _or_typed_text(command: Command) -> Command:
-    @functools.wraps(command)
-    def with_text(inputs: Inputs, typed: tuple[str, ...], **given: Any) -> Any:
-        if typed and click.get_current_context().params["paths"]:
-            raise UsageError("give --text or a path, not both", "put quotes around several words")
-        return command(inputs=as_inputs(typed) if typed else inputs, **given)
-
-    return with_text
-
-
 _reading = stack(
-    click.option("--mbox", is_flag=True, help="Standard input is a mailbox, not one message."),
-    click.option(
-        "--text-column",
+    flag("--mbox", "Standard input is a mailbox, not one message."),
+    value(
+        "--text-column NAME",
+        "A table's text column, or its number. May be repeated.",
         multiple=True,
-        metavar="NAME",
-        help="A table's text column, or its number. May be repeated.",
     ),
-    click.option("--spam-label", metavar="NAME", help="The label that means spam, if not 'spam'."),
-    click.option("--label-column", metavar="NAME", help="A table's label column, or its number."),
-    click.option(
-        "--encoding",
-        default="utf-8-sig",
-        metavar="NAME",
-        help="A table's encoding. Default: UTF-8.",
-    ),
+    value("--spam-label NAME", "The label that means spam, if not 'spam'."),
+    value("--label-column NAME", "A table's label column, or its number."),
+    value("--encoding NAME", "A table's encoding. Default: UTF-8.", default="utf-8-sig"),
 )
 mail = stack(
-    click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."),
-    _reading,
-    _stdin_by_default,
-    _as_inputs,
+    click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."), _reading, _as_inputs
 )
 mail_or_text = stack(
-    mail,
-    click.option("--text", "typed", multiple=True, help="Typed text, in place of a PATH."),
-    _or_typed_text,
+    mail, value("--text typed TEXT", "Typed text, in place of a PATH.", multiple=True)
 )
 labelled_mail = stack(
     click.argument("paths", nargs=-1, type=PATH, metavar="[INPUT]..."),
-    click.option(
-        "--spam", multiple=True, type=PATH, help="Spam: a message, mbox, folder or table."
-    ),
-    click.option("--ham", multiple=True, type=PATH, help="Wanted mail, likewise."),
-    click.option(
-        "--label",
-        "labelled",
+    value("--spam PATH", "Spam: a message, mbox, folder or table.", PATH, multiple=True),
+    value("--ham PATH", "Wanted mail, likewise.", PATH, multiple=True),
+    value(
+        "--label labelled NAME=PATH",
+        "Mail of any other label.",
         multiple=True,
-        metavar="NAME=PATH",
         callback=_name_and_path,
-        help="Mail of any other label.",
     ),
     _reading,
-    _as_inputs,
+    partial(_as_inputs, by_default=()),
 )
+
+
+class LabelledCommand(click.Command):
+    """--spam and --ham label all the paths that follow them, or with none standard input."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Spell the arguments out, with an option before each path."""
+        end = args.index("--") if "--" in args else len(args)
+        spelled, option = [], ""
+        for before, word, after in zip(["", *args], args[:end], [*args[1:], "--"], strict=False):
+            if _is_option(word):
+                option = word if word in _LABELS else ""
+            elif option and before != option and not _has_own_labels(word):
+                spelled.append(option)
+            spelled.append(word)
+            if word in _LABELS and _is_option(after):
+                spelled.append("-")
+        return super().parse_args(ctx, spelled + args[end:])
+
+
+def _is_option(word: str) -> bool:
+    return word.startswith("-") and word != "-"
+
+
+def _has_own_labels(path: str) -> bool:
+    """As a table may, or a folder with a subfolder for each label. A pipe cannot be tried."""
+    if not (os.path.isfile(path) or os.path.isdir(path)):
+        return path == "-" or os.path.exists(path)
+    try:
+        next(Inputs([path]).read(Scan(need_labels=True)), None)
+    except NbspamError:
+        return False
+    return True

@@ -27,9 +27,9 @@ def check(path: str | None) -> None:
     if path is None:
         return
     if os.path.splitext(path)[1].lower() not in (".png", ".svg", ".pdf"):
-        raise UsageError(f"cannot tell how to draw {path}; end its name in .png, .svg or .pdf")
+        raise UsageError(f"cannot tell how to draw {path}", "end its name in .png, .svg or .pdf")
     if not find_spec("matplotlib"):
-        raise UsageError("--plot needs matplotlib; install nbspam with its 'plot' extra")
+        raise UsageError("--plot needs matplotlib", "install nbspam with its 'plot' extra")
 
 
 @contextmanager

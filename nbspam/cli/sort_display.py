@@ -4,17 +4,21 @@ import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from nbspam import mailboxes
 from nbspam.accounts.config import Account
-from nbspam.cli import failure, output
+from nbspam.cli import output, render
+from nbspam.cli.render import Form
+from nbspam.mail.identity import id_of
 from nbspam.mailboxes.roles import Role, Roles
+from nbspam.mailboxes.urls import is_url
 from nbspam.sorting.outcome import Event, Settings, Tally
 from nbspam.times import iso_time
+from nbspam.wording import counted, printable
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
@@ -37,10 +41,8 @@ _ROLES = {
 class Screen:
     """The output of one command, which several accounts may share."""
 
-    def __init__(
-        self, as_json: bool, as_csv: bool, is_timed: bool = False, is_shared: bool = False
-    ) -> None:
-        self.as_json, self.as_csv, self.is_text = as_json, as_csv, not (as_json or as_csv)
+    def __init__(self, form: Form, is_timed: bool = False, is_shared: bool = False) -> None:
+        self.form, self.is_text = form, form == "text"
         self.is_timed, self.is_shared = is_timed, is_shared
         self.turn = threading.Lock()  # held while a line is written
         self.rows: list[Mapping[str, object]] = []
@@ -48,8 +50,8 @@ class Screen:
 
     def finish(self) -> None:
         """CSV is one table for all accounts."""
-        if self.as_csv and (self.has_news or self.rows):
-            output.csv_table(self.rows, _COLUMNS)
+        if self.form == "csv" and (self.has_news or self.rows):
+            render.csv_table(self.rows, _COLUMNS)
 
     def shut(self) -> None:
         """Let no thread write again: Python aborts if one is writing as it exits."""
@@ -89,18 +91,12 @@ class Display:
         if self._account.name or self._screen.is_timed:
             fields["account"] = self._account.name or self._account.mailbox
         if self._screen.is_timed:
-            fields["time"] = iso_time(datetime.now().timestamp())
-        if self._screen.as_csv:
+            fields["time"] = iso_time(time.time())
+        if self._screen.form == "csv":
             self._screen.rows.append(fields)
         else:
             with self._screen.turn:
-                output.json_line(fields)
-
-    def failed(self, error: Exception) -> int:
-        """Say why this account has stopped, and give the exit code."""
-        line, code = failure.describe(error)
-        self.note(line)
-        return code
+                render.json_line(fields)
 
     def found(self, folders: Roles) -> None:
         self._is_first = True
@@ -116,9 +112,9 @@ class Display:
             return
         is_text = self._screen.is_text
         held = self._held = [] if is_text else None
-        label = failure.printable(self.prefix() + label)
+        label = printable(self.prefix() + label)
         try:
-            with output.progress(label, is_text or not self.is_watched, total) as advance:
+            with output.progress(label, lambda: total, is_text or not self.is_watched) as advance:
                 yield advance
         finally:
             self._held = None
@@ -140,7 +136,7 @@ class Display:
     def trained(self, refit: "Refit") -> None:
         say = self._line if self._screen.is_text else self.note
         model, settings = refit.classifier.model, self._settings
-        say(f"Trained on {output.counted(model.counts.messages)}.")
+        say(f"Trained on {counted(model.counts.messages)}.")
         if not refit.held_out:
             return
         if refit.held_out.ham_is_old:
@@ -179,7 +175,7 @@ class Display:
         if not tally.had_work and not self.is_watched:
             return
         self._screen.has_news = True
-        if self._screen.as_json:
+        if self._screen.form == "json":
             self._record(summary_fields(tally, expected, self._settings.dry_run))
         # Cron mails whatever is printed, and that mail would be judged in its turn.
         elif self._screen.is_text and (_has_changes(tally) or is_first or self.is_watched):
@@ -195,7 +191,7 @@ class Display:
 
 def _short_name(address: str) -> str:
     """A host, or a Maildir's own folder."""
-    if mailboxes.is_url(address):
+    if is_url(address):
         return address.rpartition("@")[2].rstrip("/")
     return os.path.basename(os.path.abspath(address))
 
@@ -239,7 +235,7 @@ def _has_changes(tally: Tally) -> bool:
 def _summary_sentence(tally: Tally, settings: Settings) -> str:
     parts = []
     if tally.learned:
-        parts.append(f"Learned {output.counted(dict(sorted(tally.learned.items())))}.")
+        parts.append(f"Learned {counted(dict(sorted(tally.learned.items())))}.")
     if tally.set_aside:
         parts.append(f"Left out {tally.set_aside:,} that seem misfiled (see nbspam audit).")
     if tally.withdrawn:
@@ -252,7 +248,7 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     stayed["ham"] = tally.verdicts["ham"]
     for verb, counts in (("Moved", moves), ("Left", stayed)):
         if some := {name: count for name, count in counts.items() if count}:
-            parts.append(f"{verb} {output.counted(some)}.")
+            parts.append(f"{verb} {counted(some)}.")
     if tally.out_of_junk:
         parts.append(f"Of those moved, {tally.out_of_junk:,} came out of Junk.")
     if tally.digested:
@@ -289,8 +285,6 @@ def summary_fields(
 
 def _event_fields(event: Event) -> dict[str, object]:
     """One message's JSON."""
-    from nbspam.api.teaching import id_of
-
     fields: dict[str, object] = {"action": event.action, "folder": event.folder}
     if event.label:
         return fields | event.heading.as_json() | {"label": event.label}

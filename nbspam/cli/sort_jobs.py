@@ -5,18 +5,21 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from queue import SimpleQueue
 
-from nbspam import mailboxes
+from nbspam import entries, mailboxes
 from nbspam.accounts.config import Account
 from nbspam.accounts.runs import Runs
-from nbspam.cli import asking, failure
+from nbspam.cli import dialogue
 from nbspam.cli.logging_in import Login, LoginPausedError
 from nbspam.cli.sort_display import Display, Screen
-from nbspam.errors import NbspamError, TryAgainError
+from nbspam.errors import NbspamError, TryAgainError, explained
 from nbspam.mailboxes import LoginRefusedError
-from nbspam.sorting import lists, run
+from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings, Tally
 from nbspam.sorting.watch import Watcher
+from nbspam.times import local_time
+from nbspam.wording import printable
 
 # The exit codes of faults that may pass by themselves. A laptop that is offline knows no host, and
 # one behind a hotel's login page meets a wrong certificate.
@@ -45,8 +48,8 @@ class Job:
         return closing(self._login.open(self._account, self._display.note, runs))
 
     def once(self) -> None:
-        """One run."""
-        with self._connect(asking.has_terminal()) as mailbox:
+        """Sort the account once."""
+        with self._connect(dialogue.has_terminal()) as mailbox:
             tally = run.sort(mailbox, self._account.model, self._settings, self._display)
         self._finish(tally)
 
@@ -57,7 +60,7 @@ class Job:
 
     def watch(self) -> None:
         """Sort without end. Only a mistake that shows at the start, and cannot mend, ends it."""
-        watcher, is_attended = Watcher(), asking.has_terminal()
+        watcher, is_attended = Watcher(), dialogue.has_terminal()
         while True:
             account = self._account
             with self.runs.watching():
@@ -84,9 +87,7 @@ class Job:
             self._record(error)
             seconds = watcher.pause_after(error)
             if not isinstance(error, LoginPausedError):
-                text = (
-                    error.cause if isinstance(error, TryAgainError) else failure.describe(error)[0]
-                )
+                text = error.cause if isinstance(error, TryAgainError) else explained(error)
                 display.note(f"{text}; trying again in {seconds:g} s.")
         time.sleep(seconds)  # outside the handler, which holds all the memory of the failed run
 
@@ -97,40 +98,43 @@ class Job:
             return False
         return bool(self._account.name) or isinstance(error, TryAgainError)
 
-    def attempt(self, step: Callable[["Job"], None]) -> int:
+    def attempt(self, step: Callable[[], None]) -> int:
         """Do `once`, `get_ready_to_watch` or `watch`, and give its exit code."""
         try:
-            step(self)
+            step()
         except BrokenPipeError:
             raise
         except Exception as error:
             self._record(error)
             if not (self._display.prefix() or self._account.options.get("debug")):
                 raise
-            return self._display.failed(error)
+            self._display.note(str(explained(error)))
+            return explained(error).exit_code
         return 0
 
     def _finish(self, tally: Tally) -> None:
         if self._is_recorded:
-            self.runs.succeeded(tally.arrived, tally.arrived_read, not asking.has_terminal())
+            self.runs.succeeded(tally.arrived, tally.arrived_read, not dialogue.has_terminal())
         self._display.finish(tally)
 
     def _record(self, error: Exception) -> None:
         """Note a failure, and raise the alarm if that is due."""
         if not self._is_recorded:
             return
-        text, code = failure.describe(error)
+        ours = explained(error)
         if not isinstance(error, LoginPausedError):
             refused = (
-                self._login.checksum(self.runs) if isinstance(error, LoginRefusedError) else ""
+                self.runs.checksum(self._login.last_sent)
+                if isinstance(error, LoginRefusedError)
+                else ""
             )
-            self.runs.failed(text, code not in _MAY_PASS, refused)
+            self.runs.failed(str(ours), ours.exit_code not in _MAY_PASS, refused)
         if (latest := self.runs.latest()).is_alarm_due():
             from nbspam.accounts import commands
 
-            since = time.strftime("%Y-%m-%d %H:%M", time.localtime(latest.failing_since))
+            since = local_time(latest.failing_since)
             name = self._account.name or self._account.address
-            alarm = failure.printable(f"nbspam has not sorted {name} since {since}: {latest.error}")
+            alarm = printable(f"nbspam has not sorted {name} since {since}: {latest.error}")
             try:
                 if commands.raise_alarm(alarm, self._account.options.get("notify_command")):
                     self.runs.change(has_alarmed=True)
@@ -142,35 +146,30 @@ def settings_of(account: Account) -> Settings:
     """Those of an account's options that are about sorting."""
     chosen = {name: account.options[name] for name in Settings._fields if name in account.options}
     settings = Settings(**{name: value for name, value in chosen.items() if value != ""})
-    return settings._replace(trust=list(map(lists.parse, settings.trust)))
+    return settings._replace(trust=list(map(entries.parse, settings.trust)))
 
 
-def each_once(jobs: Sequence[Job]) -> int:
-    """Sort the accounts in turn. The exit code is that of the first failure."""
-    return _first([job.attempt(Job.once) for job in jobs])
-
-
-def watch_all(jobs: Sequence[Job], screen: Screen) -> int:
-    """Watch the accounts. If every one ends, the exit code is that of the first failure."""
-    codes = [job.attempt(Job.get_ready_to_watch) for job in jobs]
+def watch_all(jobs: Sequence[Job], screen: Screen) -> list[int]:
+    """Watch the accounts. If every one ends, give their exit codes."""
+    codes = [job.attempt(job.get_ready_to_watch) for job in jobs]
     ready = [job for job, code in zip(jobs, codes, strict=True) if not code]
     try:
-        codes += [ready[0].attempt(Job.watch)] if len(ready) == 1 else _in_threads(ready, screen)
+        codes += (
+            [ready[0].attempt(ready[0].watch)] if len(ready) == 1 else _in_threads(ready, screen)
+        )
     except KeyboardInterrupt:
         for job in ready:
             job.runs.expect_no_watcher()
         raise
-    return _first(codes)
+    return codes
 
 
 def _in_threads(jobs: Sequence[Job], screen: Screen) -> list[int]:
-    from queue import SimpleQueue
-
     endings: SimpleQueue[int | BaseException] = SimpleQueue()
 
     def watch(job: Job) -> None:
         try:
-            endings.put(job.attempt(Job.watch))
+            endings.put(job.attempt(job.watch))
         except BaseException as error:
             endings.put(error)
 
@@ -186,7 +185,3 @@ def _in_threads(jobs: Sequence[Job], screen: Screen) -> list[int]:
     finally:
         screen.shut()
     return codes
-
-
-def _first(codes: Sequence[int]) -> int:
-    return next(filter(None, codes), 0)

@@ -3,10 +3,10 @@
 No script is run. Its text is searched, once the usual wrappings have been taken off.
 """
 
-import binascii
 import re
 from itertools import islice
 
+from nbspam.mail import decode
 from nbspam.mail.html import unescaped
 
 _MAX_CHARACTERS = 200_000
@@ -63,10 +63,6 @@ def _unwrapped(script: str) -> str:
     for _ in range(1 + _LAYERS):
         script = _ADDED_STRINGS.sub("", script).replace("\\/", "/")
         layers.append(_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), script))
-        decoded = [_from_base64(digits) for digits in _BASE64.findall(layers[-1])]
+        decoded = [decode.from_base64(digits.encode()) for digits in _BASE64.findall(layers[-1])]
         script = " ".join(text.decode() for text in decoded if text.isascii())
     return " ".join(layers)
-
-
-def _from_base64(digits: str) -> bytes:
-    return binascii.a2b_base64(digits + "==") if len(digits) % 4 != 1 else b""

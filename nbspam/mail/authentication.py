@@ -20,7 +20,7 @@ _SERVER = re.compile(rb"\s*+([^\s;=]++)(?!\s*[=/])")
 _PROPERTY = re.compile(rb"(?<!\S)(header\.[di]|smtp\.mailfrom)\s*+=\s*+(\S+)")
 
 
-class Result(NamedTuple):
+class Check(NamedTuple):
     """One check, in lower case: as `dkim`, `pass` and ` header.d=example.com`."""
 
     method: bytes
@@ -28,19 +28,19 @@ class Result(NamedTuple):
     properties: bytes
 
 
-class Report(NamedTuple):
+class ResultsField(NamedTuple):
     """One Authentication-Results field. Microsoft's name no server."""
 
     server: bytes
-    results: list[Result]
+    results: list[Check]
 
 
-def parse(value: bytes) -> Report:
+def parse(value: bytes) -> ResultsField:
     """Read a field's value. What follows an unclosed comment or quotation mark is part of it."""
     text = without_comments(value[:_MAX_FIELD_BYTES].lower(), b";= \t\r\n")
     server = _SERVER.match(text)
-    results = list(map(Result._make, _RESULT.findall(b";" + text)))
-    return Report(server[1] if server else b"", results)
+    results = list(map(Check._make, _RESULT.findall(b";" + text)))
+    return ResultsField(server[1] if server else b"", results)
 
 
 def authentication_of(fields: Fields) -> int:
@@ -62,7 +62,7 @@ def authentication_of(fields: Fields) -> int:
     return FAILED if any(each.outcome in (b"fail", b"softfail") for each in checks) else UNCHECKED
 
 
-def _domain(check: Result) -> bytes:
+def _domain(check: Check) -> bytes:
     """The one that SPF or DKIM checked."""
     named = dict(reversed(_PROPERTY.findall(check.properties)))
     if check.method == b"spf":

@@ -71,7 +71,7 @@ def header_text(value: bytes, charset: str, to_text: Callable[[bytes, str], str]
         if gap.strip():
             runs.append((charset, bytearray(gap)))
         label = word[1].decode("latin-1").lower()
-        data = _base64(word[3]) if word[2] in b"bB" else binascii.a2b_qp(word[3], header=True)
+        data = from_base64(word[3]) if word[2] in b"bB" else binascii.a2b_qp(word[3], header=True)
         # Mailers cut words in the middle of a character, so join the bytes before decoding.
         if runs and runs[-1][0] == label:
             runs[-1][1].extend(data)
@@ -96,7 +96,7 @@ def undo_transfer(body: bytes, encoding: str) -> bytes:
 def _base64_body(body: bytes) -> bytes:
     """Decode up to any footer that a list appended. A body that is not base64 stays as it is."""
     if not body.translate(None, _ALPHABET + b"\n") and b"\n\n" not in body.strip():
-        return _base64(body)  # the usual case, many times quicker than line by line
+        return from_base64(body)  # the usual case, many times quicker than line by line
     lines: list[bytes] = []
     after_gap = False
     for line in map(bytes.strip, body.split(b"\n")):
@@ -113,7 +113,7 @@ def _base64_body(body: bytes) -> bytes:
             if size == 0 or (size < 40 and size % 4):
                 return body
             break
-    return _base64(b"".join(lines))
+    return from_base64(b"".join(lines))
 
 
 def _is_base64(line: bytes, after_gap: bool) -> bool:
@@ -126,7 +126,7 @@ def _is_base64(line: bytes, after_gap: bool) -> bool:
     return len(words) == 1 or not any(map(_PROSE_WORD.fullmatch, words))
 
 
-def _base64(data: bytes) -> bytes:
+def from_base64(data: bytes) -> bytes:
     """Decode despite stray characters, and padding that is missing or in the middle."""
     runs = data.translate(None, _NOT_ALPHABET).split(b"=")
     # One character left over holds no whole byte.

@@ -1,11 +1,22 @@
 """What mail programs and providers call their own folders, in some twenty languages."""
 
+import re
 import unicodedata
 
 
 def plain(name: str) -> str:
     """Without letter case, accents, spaces or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def decoded(name: str) -> str:
+    """A name as the user knows it. Dovecot and offlineimap store names in modified UTF-7."""
+
+    def decode(run: re.Match[str]) -> str:
+        utf7 = f"+{run[1].replace(',', '/')}-".encode()
+        return utf7.decode("utf-7", "replace") if run[1] else "&"
+
+    return re.sub(r"&((?:[A-Za-z0-9+,]{3,})?)-", decode, name)
 
 
 def names(text: str) -> frozenset[str]:

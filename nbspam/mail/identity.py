@@ -32,6 +32,8 @@ _ENCLOSED = (
 _NAMED = r"(?:(?:possible|probable|suspected) )?(?:spam|junk|bulk|external|ext)\b ?[-:?!]*"
 _LEADING_TAGS = re.compile(rf"(?i)(?>(?:(?:{_ENCLOSED}|{_NAMED})[-: ]*+)*)")
 _TRAILING_TAG = re.compile(r"(?i) ?(?:[\[{(]|\*{1,9}) ?(?:spam|junk|external)\b[^ ]{0,20} ?\**$")
+ID_PREFIX = "id:"
+_ID_BYTES = 6
 
 
 class Heading(NamedTuple):
@@ -65,6 +67,25 @@ def heading_of(message: ParsedMessage) -> Heading:
         _one_line(message.header(b"subject"))[:_SHOWN_CHARACTERS],
         date_of(message),
     )
+
+
+class Caption(NamedTuple):
+    """What is shown beside a verdict, so that a person knows the message."""
+
+    sender: str = ""
+    subject: str = ""
+    opening: str = ""  # the start of the text, if there is neither sender nor subject
+
+    def fields(self) -> dict[str, str]:
+        """The sender and subject, as JSON and tables name them."""
+        return {"from": self.sender, "subject": self.subject}
+
+
+def caption_of(message: ParsedMessage) -> Caption:
+    """A message's sender and subject, or else its opening words."""
+    sender, subject, _ = heading_of(message)
+    text = "" if sender or subject else next((it.text for it in message.parts if it.text), "")
+    return Caption(sender, subject, _one_line(text[: 10 * _SHOWN_CHARACTERS])[:_SHOWN_CHARACTERS])
 
 
 def date_of(message: ParsedMessage) -> str:
@@ -114,3 +135,13 @@ def _one_line(text: str) -> str:
     if not text.isascii():  # bytes of no known charset are kept as surrogates, which are not text
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return " ".join(text.split())
+
+
+def id_of(identity: bytes) -> str:
+    """A name for a message that is short enough to type."""
+    return ID_PREFIX + identity[:_ID_BYTES].hex()
+
+
+def is_id(text: str) -> bool:
+    """Whether a text has the form that `id_of` gives."""
+    return bool(re.fullmatch(f"(?i){ID_PREFIX}[0-9a-f]{{{2 * _ID_BYTES}}}", text))

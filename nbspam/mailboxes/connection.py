@@ -1,30 +1,98 @@
 """From a URL to a logged-in IMAP client, and from its failures to advice."""
 
 import imaplib
+import io
 import ipaddress
 import re
 import socket
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from imapclient import IMAPClient
 
-from nbspam.errors import MissingInputError, TryAgainError
-from nbspam.mailboxes.interface import (
-    InsecureError,
-    LoginRefusedError,
-    RefusedError,
-    SlowDownError,
-    UnknownHostError,
-)
+from nbspam.errors import MissingInputError, TryAgainError, UnavailableError
+from nbspam.mailboxes import InsecureError, LoginRefusedError, SlowDownError, UnknownHostError
 from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.transcript import Transcript
 from nbspam.mailboxes.urls import ImapUrl
-from nbspam.mailboxes.wire import Wire
+
+_REPLY_SECONDS = 120
+# A folder's UIDs come on one line, and imaplib's own limit is passed at about 140,000 of them.
+_MAX_LINE_BYTES = 100 << 20
 
 _CONNECT_SECONDS = 30
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNSUPPORTED_PROTOCOL")
+
+
+class _Incoming(io.RawIOBase):
+    """What a socket receives. Unlike the socket's own file, it can be read after a timeout."""
+
+    def __init__(self, source: socket.socket) -> None:
+        self._source = source
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._source.recv_into(buffer)
+
+
+class Wire:
+    """An IMAP client that can wait for a line, and tell a transcript what passes.
+
+    It takes over the client's reading and writing, so TLS must have been started by then.
+    """
+
+    def __init__(self, client: IMAPClient, transcript: Transcript | None) -> None:
+        self.client = client
+        self.imap = client._imap  # imaplib, for what IMAPClient lacks or cannot parse
+        self._transcript = transcript
+        self._socket = client.socket()
+        self._socket.settimeout(_REPLY_SECONDS)
+        self._file = io.BufferedReader(_Incoming(self._socket), 64 << 10)
+        self.imap.read, self.imap.readline = self._file.read, self._read_line
+        self.imap.send = self._send
+        if transcript:
+            transcript.received(self.imap.welcome)
+            transcript.received(b"* CAPABILITY " + " ".join(self.imap.capabilities).encode())
+
+    def _read_line(self) -> bytes:
+        line = self._file.readline(_MAX_LINE_BYTES)
+        if self._transcript:
+            self._transcript.received(line)
+        return line
+
+    def _send(self, data: bytes) -> None:
+        if self._transcript:
+            self._transcript.sent(data)
+        self._socket.sendall(data)
+
+    @contextmanager
+    def patience(self, seconds: float) -> Iterator[None]:
+        """Within a block, allow the server to be silent for this long."""
+        before = self._socket.gettimeout()
+        self._socket.settimeout(seconds)
+        try:
+            yield
+        finally:
+            self._socket.settimeout(before)
+
+    def hears_within(self, seconds: float) -> bool:
+        """Whether there is something to read, or the connection has ended."""
+        with suppress(TimeoutError), self.patience(max(seconds, 0.001)):
+            self._file.peek(1)
+            return True
+        return False
+
+    def close(self) -> None:
+        """Log out, without waiting long: after a failure the server may never answer."""
+        with suppress(OSError, self.imap.error):
+            self._socket.settimeout(2)
+            self.client.logout()
+        with suppress(OSError):
+            self.client.shutdown()
 
 
 def log_in(
@@ -100,7 +168,7 @@ def translated(url: ImapUrl) -> Iterator[None]:
         yield
     except ImapRefusal as refusal:
         if refusal.fault == Fault.ASK_THE_USER:
-            raise RefusedError(f"{url.host} refuses ({refusal})", refusal.remedy) from None
+            raise UnavailableError(f"{url.host} refuses ({refusal})", refusal.remedy) from None
         raise SlowDownError(f"{url.host} refuses for now ({refusal})", refusal.seconds) from None
     except ssl.SSLCertVerificationError as error:
         raise InsecureError(

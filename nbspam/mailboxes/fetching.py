@@ -5,11 +5,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from nbspam.mailboxes.interface import BadFolderError, Folder
+from nbspam.mailboxes import BadFolderError, Folder
 from nbspam.mailboxes.replies import Asked, ImapRefusal
 from nbspam.mailboxes.session import Session
 
-Reply = dict[bytes, Any]
+Fetched = dict[bytes, Any]
 
 _MOST_OTHERS_TRIED = 4
 # Dovecot hangs up at a file that it cannot read. The logins that this many bad messages cost do
@@ -24,7 +24,7 @@ class Fetcher:
         self,
         session: Session,
         items: Sequence[str],
-        is_whole: Callable[[Reply], bool],
+        is_whole: Callable[[Fetched], bool],
         counts: Mapping[Folder, Mapping[str, int]],
     ) -> None:
         self._session = session
@@ -35,7 +35,7 @@ class Fetcher:
         self._bad: set[tuple[Folder, int]] = set()
         self._is_erratic = False  # it has refused a message and then given it, so proves nothing
 
-    def fetch(self, folder: Folder, uids: list[int]) -> Iterator[tuple[int, Reply | None]]:
+    def fetch(self, folder: Folder, uids: list[int]) -> Iterator[tuple[int, Fetched | None]]:
         """Each message that is still there, with None if it is bad."""
         session = self._session
         pending = [(uids, False)]
@@ -63,7 +63,9 @@ class Fetcher:
                 starts = reversed(range(0, len(missing), size))
                 pending += [(missing[at : at + size], len(batch) == 1) for at in starts]
 
-    def _try(self, folder: Folder, uids: list[int]) -> tuple[dict[int, Reply], ImapRefusal | None]:
+    def _try(
+        self, folder: Folder, uids: list[int]
+    ) -> tuple[dict[int, Fetched], ImapRefusal | None]:
         replies, refusal = self._session.fetch(folder, uids, self._items)
         whole = {uid: replies[uid] for uid in uids if self._is_whole(replies.get(uid, {}))}
         if whole:

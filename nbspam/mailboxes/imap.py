@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 
 from imapclient.datetime_util import parse_to_datetime
 
+from nbspam.errors import UnavailableError
+from nbspam.grouping import groups
 from nbspam.mail.headers import MAX_HEADER_BYTES
-from nbspam.mailboxes.fetching import Fetcher, Reply
-from nbspam.mailboxes.interface import (
+from nbspam.mailboxes import (
     MAX_FETCH_BYTES,
     OWN_MARKS,
     PROTON_PARENT,
@@ -18,16 +19,16 @@ from nbspam.mailboxes.interface import (
     Folder,
     Listed,
     Listing,
-    RefusedError,
     SlowDownError,
     Unreadable,
     levels_of,
 )
+from nbspam.mailboxes.connection import Wire
+from nbspam.mailboxes.fetching import Fetched, Fetcher
 from nbspam.mailboxes.polling import UNREAD, Poller, marks_in
 from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.session import Session
 from nbspam.mailboxes.urls import ImapUrl
-from nbspam.mailboxes.wire import Wire
 
 _UIDS_PER_COMMAND = 500  # keeps a line under the 8 KB that every server takes
 # Yahoo shows only the newest 10,000 of a folder, or the newest 1,000, and may not say so.
@@ -103,7 +104,7 @@ class Imap:
             if folder := self._find(name):
                 return folder
             raise ValueError(f"it does not list the new folder {name}")
-        raise RefusedError(cause, "choose another name, or make it in your mail program")
+        raise UnavailableError(cause, "choose another name, or make it in your mail program")
 
     def _find(self, name: str) -> Folder | None:
         """The folder of this name, in any letter case, which many servers ignore."""
@@ -184,15 +185,15 @@ class Imap:
             yield str(uid), _body(reply) if reply else Unreadable("the server gives nothing of it")
 
     def _fetch(
-        self, folder: Folder, keys: Sequence[str], item: str, is_whole: Callable[[Reply], bool]
-    ) -> Iterator[tuple[int, Reply | None]]:
+        self, folder: Folder, keys: Sequence[str], item: str, is_whole: Callable[[Fetched], bool]
+    ) -> Iterator[tuple[int, Fetched | None]]:
         fresh = Fetcher(self._session, ["RFC822.SIZE", item], is_whole, self._poller.counts)
         for uids in _batches(keys):
             yield from self._fetchers.setdefault(item, fresh).fetch(folder, uids)
 
     def check_can_move(self) -> None:
         if not (self._session.can("MOVE") or self._session.can("UIDPLUS")):
-            raise RefusedError(
+            raise UnavailableError(
                 f"{self._host} offers neither MOVE nor UIDPLUS, so no move is safe",
                 "use --learn-only, or sort a Maildir that mbsync keeps",
             )
@@ -311,19 +312,18 @@ def _keys(uids: Iterable[int]) -> set[str]:
     return set(map(str, uids))
 
 
-def _is_dated(reply: Reply) -> bool:
+def _is_dated(reply: Fetched) -> bool:
     return bool(reply.get(b"INTERNALDATE")) and isinstance(reply.get(b"RFC822.SIZE"), int)
 
 
-def _body(reply: Reply) -> bytes:
+def _body(reply: Fetched) -> bytes:
     return next((body or b"" for item, body in reply.items() if item.startswith(b"BODY[")), b"")
 
 
-def _has_body(reply: Reply) -> bool:
+def _has_body(reply: Fetched) -> bool:
     """Whether a reply holds its message. One that has just gone may come back empty."""
     return bool(_body(reply)) or reply.get(b"RFC822.SIZE") == 0
 
 
 def _batches(keys: Sequence[str]) -> Iterator[list[int]]:
-    for start in range(0, len(keys), _UIDS_PER_COMMAND):
-        yield list(map(int, keys[start : start + _UIDS_PER_COMMAND]))
+    return groups(map(int, keys), lambda _: 0, most_members=_UIDS_PER_COMMAND)

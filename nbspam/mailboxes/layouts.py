@@ -1,13 +1,14 @@
 """Where folders lie on disk: in a Maildir++, or in a tree as mbsync and offlineimap keep."""
 
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from nbspam.mailboxes.interface import Folder, levels_of
+from nbspam.mail import folder_names
+from nbspam.mailboxes import Folder, levels_of
 from nbspam.sources.listing import BOXES
+from nbspam.store import writing
 
 
 def folders_in(root: str) -> dict[Folder, str]:
@@ -28,7 +29,7 @@ def _folders_under(
         names = ["cur"]  # it may hold mail, so it is a bad folder and not a missing one
     is_maildir = "cur" in names or {"new", "tmp"} <= set(names)
     if is_maildir and above:
-        shown = [_decoded(name.removeprefix(".")) for name in above]
+        shown = [folder_names.decoded(name.removeprefix(".")) for name in above]
         # A dot divides a Maildir++ or offlineimap name, and may be just a dot in mbsync's.
         parts = tuple(part for name in shown for part in name.split("."))
         yield Folder("/".join(shown), parts), path
@@ -51,16 +52,6 @@ def _folders_under(
 def _may_hold_boxes(path: str) -> bool:
     is_closed = not os.access(path, os.X_OK)
     return is_closed or any(os.path.isdir(os.path.join(path, box)) for box in BOXES)
-
-
-def _decoded(name: str) -> str:
-    """A name as the user knows it. Dovecot and offlineimap store names in modified UTF-7."""
-
-    def decode(run: re.Match[str]) -> str:
-        utf7 = f"+{run[1].replace(',', '/')}-".encode()
-        return utf7.decode("utf-7", "replace") if run[1] else "&"
-
-    return re.sub(r"&((?:[A-Za-z0-9+,]{3,})?)-", decode, name)
 
 
 def create(root: str, folders: dict[Folder, str], name: str) -> str:
@@ -131,8 +122,6 @@ def _make_directory(path: str) -> None:
 
 def inherit(path: str, mask: int) -> None:
     """Give a new file its folder's owner and mode, so that the mail server can use it."""
-    parent = os.stat(os.path.dirname(path))
-    with suppress(PermissionError):
-        os.chown(path, parent.st_uid, parent.st_gid)
+    writing.give_owner(path, parent := os.stat(os.path.dirname(path)))
     with suppress(PermissionError):
         os.chmod(path, stat.S_IMODE(parent.st_mode) & mask)

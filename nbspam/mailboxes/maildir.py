@@ -8,10 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
-from nbspam.mail import maildir_names
 from nbspam.mail.headers import MAX_HEADER_BYTES
-from nbspam.mailboxes import layouts
-from nbspam.mailboxes.interface import (
+from nbspam.mailboxes import (
     JUNK_KEYWORDS,
     MAX_FETCH_BYTES,
     NOT_JUNK_KEYWORDS,
@@ -21,10 +19,12 @@ from nbspam.mailboxes.interface import (
     Listed,
     Listing,
     Unreadable,
+    layouts,
 )
 from nbspam.mailboxes.urls import address_of
 from nbspam.sources.files import message_in
 from nbspam.sources.listing import BOXES
+from nbspam.sources.maildir import split_name
 from nbspam.store import writing
 
 _SIZE_FIELD = re.compile(r",[SW]=[0-9]+")
@@ -142,7 +142,7 @@ class Maildir:
             for name in names:
                 if not name.startswith("."):
                     key, found, _ = name.partition(":2,")
-                    files[key if found else maildir_names.split(name)[0]] = f"{box}/{name}"
+                    files[key if found else split_name(name)[0]] = f"{box}/{name}"
         return files
 
     def _path(self, folder: Folder, key: str) -> str:
@@ -185,7 +185,7 @@ class Maildir:
                 # The name holds the flags, so the rename fails if the user has just changed them.
                 path = self._path(folder, key)
                 box, name = path.split(os.sep)[-2:]
-                flags = maildir_names.split(name)[2]
+                flags = split_name(name)[2]
                 if "T" in flags or (if_unread and not _HANDLED.isdisjoint(flags)):
                     continue
                 if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
@@ -230,7 +230,7 @@ class Maildir:
 
 def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
     """A unique name that bears the mark of `place`, and no old UID, which would confuse mbsync."""
-    key, mark, flags = maildir_names.split(name)
+    key, mark, flags = split_name(name)
     if letters is not None:
         flags = "".join(sorted(c if c.isupper() else letters.get(c, "") for c in flags))
     sizes = "".join(_SIZE_FIELD.findall(key))

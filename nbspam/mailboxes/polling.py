@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from nbspam.mailboxes.interface import JUNK_KEYWORDS, NOT_JUNK_KEYWORDS, BadFolderError, Folder
+from nbspam.mailboxes import JUNK_KEYWORDS, NOT_JUNK_KEYWORDS, BadFolderError, Folder
 from nbspam.mailboxes.session import Session
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from functools import lru_cache
 from nbspam.errors import UsageError
 from nbspam.mail import folder_names
 from nbspam.mail.folder_names import plain
-from nbspam.mailboxes.interface import PROTON_PARENT, Folder
+from nbspam.mailboxes import PROTON_PARENT, Folder
 
 
 class Role(StrEnum):
@@ -114,11 +114,6 @@ def assign(
         elif _matches(folder, spam_folder):
             roles[folder] = Role.SPAM
     return roles
-
-
-def the(role: Role, roles: Roles) -> Folder:
-    """The main inbox, or Junk."""
-    return next(folder for folder in roles if roles[folder] == role)
 
 
 def find(folders: Sequence[Folder], name: str, option: str) -> Folder | None:

@@ -11,11 +11,10 @@ from imapclient import IMAPClient, imap_utf7
 from imapclient.response_parser import parse_fetch_response
 
 from nbspam.errors import TryAgainError
-from nbspam.mailboxes.connection import refusals, translated
-from nbspam.mailboxes.interface import BadFolderError, Folder
+from nbspam.mailboxes import BadFolderError, Folder
+from nbspam.mailboxes.connection import Wire, refusals, translated
 from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.urls import ImapUrl
-from nbspam.mailboxes.wire import Wire
 
 _MOST_LOGINS = 5  # in one run
 _DEAD_LINK_SECONDS = 30  # the time allowed for ending IDLE

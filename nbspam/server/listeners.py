@@ -1,15 +1,28 @@
-"""The sockets to listen on."""
+"""The sockets to listen on, systemd's among them, and telling systemd how the server stands."""
 
 import errno
 import os
 import socket
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from nbspam.errors import CannotWriteError, UsageError
 
 _BACKLOG = 1024
+
+_FIRST_PASSED_DESCRIPTOR = 3
+
+
+def listening(
+    path: str | None, mode: int | None, listen: str | None
+) -> AbstractContextManager[socket.socket]:
+    """A Unix socket at `path`, or TCP at `listen`, or else systemd's, or else spamd's port."""
+    if path:
+        return unix(path, 0o600 if mode is None else mode)
+    if listen:
+        return tcp(listen)
+    return passed_socket() or tcp("127.0.0.1:783")
 
 
 @contextmanager
@@ -64,3 +77,30 @@ def _cannot_listen(where: str, error: OSError) -> CannotWriteError:
         f"cannot listen on {where}: {error.strerror or error}",
         "stop what holds it, or name another place with --socket or --listen",
     )
+
+
+def passed_socket() -> socket.socket | None:
+    """The socket of a unit that started this process, as in sd_listen_fds(3)."""
+    if os.environ.get("LISTEN_PID") != str(os.getpid()):
+        return None
+    listener = socket.socket(fileno=_FIRST_PASSED_DESCRIPTOR)
+    is_listening = listener.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
+    if os.environ.get("LISTEN_FDS") != "1" or not is_listening:
+        raise UsageError(
+            "systemd did not pass one listening socket",
+            "give the socket unit one ListenStream, and no Accept=yes",
+        )
+    return listener
+
+
+def notify(state: str, note: Callable[[str], None]) -> None:
+    """As sd_notify(3). Does nothing unless systemd has asked, by naming a socket."""
+    if not (address := os.environ.get("NOTIFY_SOCKET")):
+        return
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+            sender.settimeout(5)
+            # A leading @ stands for Linux's abstract namespace.
+            sender.sendto(state.encode(), f"\0{address[1:]}" if address[0] == "@" else address)
+    except OSError as error:
+        note(f"cannot tell systemd {state} at {address}: {error.strerror or error}")

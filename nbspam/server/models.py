@@ -116,7 +116,7 @@ class LayerCache:
                 return None
             if not layer or version != cached_version:
                 try:
-                    layer = layers.load(folder, user)
+                    layer = layers.load(path, user)
                 except NbspamError as error:
                     self._note(f"giving the site's verdict, because {error}")
                     return None

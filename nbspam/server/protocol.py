@@ -26,7 +26,6 @@ class Refusal(Exception):
         self.code = code
 
     def reply(self) -> Reply:
-        """The line."""
         return [f"SPAMD/1.0 {self.code} {self}\r\n".encode("ascii")]
 
 

@@ -20,6 +20,7 @@ from nbspam.store import layers
 from nbspam.verdict.calibration import logit
 from nbspam.verdict.explanation import Share
 from nbspam.verdict.scoring import Result
+from nbspam.wording import printable
 
 SPAM_POINTS = 5.0
 # With the default cut-off, this puts a score of one half near 0 points.
@@ -75,7 +76,7 @@ class Service:
             return self._tell(request)
         classifier = self._classifier_for(request.user)
         result = classifier.classify(request.message)
-        value = points(result, classifier.spam_cutoff)
+        value = points(result, classifier.cutoffs.spam)
         status = f"Spam: {result.verdict == SPAM} ; {value:.1f} / {SPAM_POINTS}"
         return Answer(reply(request, [status], _body(request, classifier, result, value)), result)
 
@@ -94,7 +95,7 @@ class Service:
             raise Refusal("Set needs a Message-class of spam or ham, and no Remove")
         if not (to_set or to_remove):
             return Answer(reply(request, []), outcome="nothing asked")
-        by = f"tell:{_printable(request.user)[:_MAX_TEACHER_LENGTH]}" if request.user else "tell"
+        by = f"tell:{printable(request.user)[:_MAX_TEACHER_LENGTH]}" if request.user else "tell"
         with self._editing(request.user) as classifier:
             if to_set:
                 outcome = f"{classifier.learn(request.message, label, by)} as {label}"
@@ -112,7 +113,7 @@ class Service:
             with edit(self._site.path) as site:
                 yield site
         elif user:
-            with layers.editing(self._users, user) as layer:
+            with layers.editing(layers.layer_path(self._users, user), user) as layer:
                 yield self._site.current().with_layer(layer)
         else:
             raise Refusal("TELL needs a User, as each user has their own layer", os.EX_NOUSER)
@@ -154,13 +155,8 @@ def _body(request: Request, classifier: Classifier, result: Result, value: float
 
 def _reasons(shares: list[Share]) -> list[str]:
     """The tokens that decided, strongest first."""
-    rows = [(_printable(what), share) for what, share in shares[:_REPORTED_SHARES]]
+    rows = [(printable(what), share) for what, share in shares[:_REPORTED_SHARES]]
     if rest := shares[_REPORTED_SHARES:]:
         rows.append((f"({len(rest):,} more)", sum(share for _, share in rest)))
     table = [f"{share:+8.2f}  {what}" for what, share in rows]
     return ["", "Shares of the log odds, + for spam and - for ham:", *table] if rows else []
-
-
-def _printable(text: str) -> str:
-    """Text from the network, such that it cannot start a line or move a terminal's cursor."""
-    return text if text.isprintable() else ascii(text)

@@ -33,7 +33,7 @@ _PATIENCE_SECONDS = 1.0
 _SECONDS_TO_FINISH = 10.0
 
 # Is given the request as far as it was read, its answer, and the seconds since the client came.
-Record = Callable[[Request | None, Answer, float], None]
+LogRequest = Callable[[Request | None, Answer, float], None]
 
 
 class Limits(NamedTuple):
@@ -41,14 +41,14 @@ class Limits(NamedTuple):
 
     max_size: int = 64 << 20
     max_connections: int = 128
-    timeout: float = 30.0
+    timeout: float = 30
 
 
 class Server:
     """Serves one request on each connection."""
 
     def __init__(
-        self, service: Service, limits: Limits, note: Callable[[str], None], record: Record
+        self, service: Service, limits: Limits, note: Callable[[str], None], record: LogRequest
     ) -> None:
         self._service = service
         self._limits = limits

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from nbspam.mailboxes import Folder, Mailbox, roles
-from nbspam.mailboxes.roles import Role
-from nbspam.sorting import lists
-from nbspam.sorting.copies import SORTED, Copy
+from nbspam.entries import ALLOW
+from nbspam.mailboxes import BadFolderError, Folder, Mailbox
+from nbspam.mailboxes.roles import Role, Roles
+from nbspam.sorting.copies import SORTED, Copy, Mail
 from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Event, Listener, Settings, Tally
 from nbspam.sorting.people import People
-from nbspam.sorting.reader import Reader
 from nbspam.sorting.state import State
-from nbspam.sorting.survey import Survey
 from nbspam.store import judged
 from nbspam.store.judged import Judged
+from nbspam.times import HOUR
 
 
 class Context:
@@ -25,7 +24,7 @@ class Context:
     def __init__(
         self,
         mailbox: Mailbox,
-        folders: roles.Roles,
+        roles: Roles,
         model: SortingModel,
         state: State,
         settings: Settings,
@@ -34,15 +33,18 @@ class Context:
         self.mailbox, self.model, self.state = mailbox, model, state
         self.now, self.journal = state.now, model.journal
         self.settings, self.listener = settings, listener
-        self.settled_by = -math.inf if settings.undo else self.now - settings.settle * 3600
-        self.targets: dict[Role, Folder] = {  # for moves
-            role: roles.the(role, folders) for role in (Role.INBOX, Role.JUNK)
-        }
-        self.tally = Tally([f for role in SORTED for f in folders if folders[f] == role])
-        self.survey = Survey(mailbox, folders, state, listener, settings.move_read)
-        self.reader = Reader(mailbox, self.survey, self.journal, state, listener, self.tally)
+        self.settled_by = -math.inf if settings.undo else self.now - settings.settle * HOUR
+        self.roles = roles
+        self.folders: dict[int, Folder] = {}  # by id: those that the survey has found usable
+        self.bad: set[Folder] = set()
+        self.is_whole = True  # False if mail that seems to have gone may only be out of sight
+        self.tally = Tally([f for role in SORTED for f in roles if roles[f] == role])
+        self.targets = {roles[f]: f for f in reversed(self.tally.sorted_folders)}  # for moves
+        self.targets.pop(Role.SUSPECTS, None)  # until --suspects is found to name it
         self.people = People(self.journal, mailbox.user)
-        self.lists = lists.Lists(self.journal, also_allowed=settings.trust)
+        self.entries = dict.fromkeys(settings.trust, ALLOW) | self.journal.entries  # text to kind
+        self.fetched: dict[tuple[int, str | None], Mail] = {}  # new mail, by folder and key
+        self.fetched_bytes = 0
         self.run_id = state.this_run  # that its moves go under, for --undo
         self.moved_now: set[int] = set()  # the ids of the copies whose moves this run has made
         self._told: list[Event | str] = []
@@ -50,7 +52,7 @@ class Context:
     @cached_property
     def judged(self) -> dict[bytes | None, Judged]:
         """This mailbox's judged mail, by salted identity. Whoever judges more adds it."""
-        rows = (row for row in judged.since(self.journal, 0) if row.mailbox == self.state.mailbox)
+        rows = judged.listed(self.journal, "mailbox = ?", self.state.mailbox)
         return {self.journal.salted(row.identity): row for row in rows}
 
     def catch_up(self) -> None:
@@ -58,6 +60,17 @@ class Context:
         if self.model.is_stale():
             self.model.catch_up(self.listener, self.tally, self.settings.jobs)
             self.state.set("model_stamp", self.model.own_stamp())
+
+    def pass_over(self, error: BadFolderError) -> None:
+        """Do without a folder for this run, unless it is the inbox or Junk."""
+        role = self.roles.get(error.folder)
+        if role in (None, Role.INBOX, Role.JUNK):
+            raise error
+        if error.folder not in self.bad and role != Role.LEFT_OUT:
+            self.listener.note(f"Passed over a folder: {error}.")
+        self.bad.add(error.folder)
+        self.folders = {number: f for number, f in self.folders.items() if f != error.folder}
+        self.is_whole = False
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

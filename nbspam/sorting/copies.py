@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.reasons import Why
+from nbspam.store.judged import Kept
 
 KEPT = (Role.INBOX, Role.FILED, Role.ALL)
 JUNKED = (Role.JUNK, Role.SPAM)
@@ -88,3 +89,17 @@ class Copy(NamedTuple):
     def is_moving(self) -> bool:
         """Whether a move of ours is under way, or was cut off."""
         return bool(self.bound or self.is_copied)
+
+
+class Mail(NamedTuple):
+    """What is kept of a message that has been fetched."""
+
+    content: Kept
+    route: bytes
+    is_synced: bool  # written by mbsync or offlineimap
+    is_digest: bool
+
+
+def source_of(address: str, folder: str) -> str:
+    """How the journal names a folder of a mailbox."""
+    return f"{address}/{folder}".encode(errors="backslashreplace").decode()

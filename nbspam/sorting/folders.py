@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from nbspam.mailboxes import BadFolderError, Folder, Mailbox, is_url, roles
+from nbspam.mailboxes import BadFolderError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role, Roles
+from nbspam.mailboxes.urls import is_url
 from nbspam.sorting import rules
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, Sign
+from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, Sign, source_of
 from nbspam.sorting.outcome import Settings
-from nbspam.sorting.reader import source_of
 from nbspam.sorting.state import Seen, State, addresses
 from nbspam.store.journal import Journal
-from nbspam.store.lessons import SORT
+from nbspam.store.records import SORT
 
 _USES = {
     Role.INBOX: "is the inbox",
@@ -135,9 +135,9 @@ def with_new_names(folders: Sequence[Folder], given: Settings, known: dict[str, 
     )
 
 
-def take_note(run: Context, folders: Roles) -> None:
+def take_note(run: Context) -> None:
     """Enter every folder in the state, and take back what one taught if its role has changed."""
-    known = run.state.folders()
+    known, folders = run.state.folders(), run.roles
     news = {f: r for f, r in folders.items() if f.name not in known or known[f.name].role != r}
     if not news:
         return

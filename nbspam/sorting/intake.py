@@ -9,10 +9,9 @@ from itertools import islice
 from nbspam.labels import HAM, SPAM
 from nbspam.mail.headers import fields_of
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import lessons, moves, rules, tracing
+from nbspam.sorting import lessons, moves, reader, rules, tracing
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import KEPT, SORTED, UNUSED, Came, Copy, Sign
-from nbspam.sorting.reader import Mail
+from nbspam.sorting.copies import KEPT, SORTED, UNUSED, Came, Copy, Mail, Sign
 
 # Junk first, since what has left it and what has reached it explain the rest.
 _ORDER = [Role.JUNK, Role.SPAM, Role.SUSPECTS, Role.INBOX, Role.FILED, Role.ALL]
@@ -75,7 +74,7 @@ def _note_sent(run: Context, sent: list[Copy], progress: Progress) -> None:
     tokenizer = run.journal.tokenizer
     for is_short in (True, False):
         copies = [copy for copy in sent if (copy.size <= _SHORT_REPLY_BYTES) == is_short]
-        fetched = run.reader.raw(copies, head_only=not is_short)
+        fetched = reader.raw_mail(run, copies, head_only=not is_short)
         while step := list(islice(fetched, _STEP // 5)):
             with run.transaction():
                 for copy, raw in step:
@@ -108,7 +107,7 @@ def _read(run: Context, copies: Sequence[Copy], progress: Progress) -> list[Copy
     """Fetch and trace copies, and give any lesson that is due. Gives them as they end up."""
     _find_other_copies(run, [copy for copy in copies if copy.role == Role.ALL])
     placed = []
-    for batch in run.reader.mail(sorted(copies, key=lambda copy: _ORDER.index(copy.role))):
+    for batch in reader.mail(run, sorted(copies, key=lambda copy: _ORDER.index(copy.role))):
         with run.transaction():
             traced = [_trace(run, copy, mail) for copy, mail in batch]
             run.state.look_again(traced)
@@ -134,7 +133,7 @@ def _find_other_copies(run: Context, copies: Sequence[Copy]) -> None:
         if copy.role in UNUSED or (copy.taught and copy.role not in KEPT)
         if copy.arrived in dates or (copy.size in sizes and copy.found >= since)
     ]
-    for batch in run.reader.mail(likely):
+    for batch in reader.mail(run, likely):
         with run.transaction():
             run.state.save_changed([_identified(run, copy, mail) for copy, mail in batch])
 
@@ -157,5 +156,5 @@ def _trace(run: Context, copy: Copy, mail: Mail) -> Copy:
     state.save([copy])
     if others and copy.role != Role.ALL:
         place = {Role.SPAM: Role.JUNK}.get(copy.role, copy.role)
-        run.amend(copy, place=place, folder=run.survey.folders[copy.folder].name)
+        run.amend(copy, place=place, folder=run.folders[copy.folder].name)
     return copy

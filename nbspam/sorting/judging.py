@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
+from nbspam import entries
 from nbspam.entries import ALLOW
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.authentication import FAILED, PASSED, authentication_of
 from nbspam.mail.headers import Fields
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import lessons, lists, moves, placing, reader, rules
+from nbspam.sorting import lessons, moves, placing, reader, rules
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import Came, Copy, Marks
 from nbspam.sorting.placing import Decision, Opinion
 from nbspam.sorting.reasons import Why
 from nbspam.store import judged
-from nbspam.store.judged import Content, Judged
-from nbspam.store.lessons import TRAIN
+from nbspam.store.judged import Judged, Kept
+from nbspam.store.records import TRAIN
 
 _STEP = 500
 # What the model has since learned may change these. The rest stand, unless an entry says otherwise.
@@ -33,19 +34,19 @@ _NOT_THE_USERS = """
 def judge(run: Context) -> bool:
     """Decide where new and doubtful mail belongs, and move it. True if any was to move."""
     state, settings, recent = run.state, run.settings, run.now - rules.RECENT
-    has_new_lists = state.get("lists_stamp") != run.lists.stamp()
+    has_new_entries = state.get("lists_stamp") != entries.stamp(run.entries)
     unjudged = state.ready(f"why IS NULL AND arrived >= ? AND {_NOT_THE_USERS}", recent)
     new = [copy for copy in unjudged if rules.is_new(copy, run.now)]
     if new and run.model.lacks():  # only an entry can move it, so look at it just once
-        new = [c for c in new if run.lists.stamp() and (has_new_lists or c.found == state.this_run)]
+        new = [c for c in new if run.entries and (has_new_entries or c.found == state.this_run)]
     run.tally.had_work |= bool(new)
 
     judge = _Judge(run)
     with run.listener.progress("Judging mail", len(new)) as progress:
         # Junk first, so that what is left there has been learned when the inbox is judged.
         for in_junk in (True, False):
-            for batch in run.reader.mail(
-                [c for c in new[::-1] if (c.role == Role.JUNK) == in_junk]
+            for batch in reader.mail(
+                run, [c for c in new[::-1] if (c.role == Role.JUNK) == in_junk]
             ):
                 judge.batch([(copy, mail.content) for copy, mail in batch])
                 progress(len(batch))
@@ -53,19 +54,19 @@ def judge(run: Context) -> bool:
 
     cutoffs = settings.suspect_cutoff, settings.spam_cutoff
     judged_by = f"{run.model.stamp()} {Role.SUSPECTS in run.targets} {cutoffs}"
-    if has_new_lists or state.get("judged_by") != judged_by:
+    if has_new_entries or state.get("judged_by") != judged_by:
         done = {copy.id for copy in new}
         old = state.ready(f"(arrived >= ? OR came = 'by_sort') AND {_NOT_THE_USERS}", recent)
         judge.again(
             [
                 copy
                 for copy in reversed(old)
-                if copy.id not in done and copy.folder in run.survey.folders
-                if _is_in_doubt(copy, run.now) or (has_new_lists and _obeys_entries(copy))
+                if copy.id not in done and copy.folder in run.folders
+                if _is_in_doubt(copy, run.now) or (has_new_entries and _obeys_entries(copy))
             ]
         )
         state.set("judged_by", judged_by)
-        state.set("lists_stamp", run.lists.stamp())
+        state.set("lists_stamp", entries.stamp(run.entries))
     if judge.spared_by_mark:
         run.listener.note(
             f"Kept {judge.spared_by_mark:,} spam out of Junk, since a mail program has marked it "
@@ -98,12 +99,12 @@ class _Judge:
                 (c, judged.content_of(run.journal, row)) for c, row in kept[start : start + _STEP]
             ]
             self.batch([(copy, content) for copy, content in step if content])
-        if run.lists.allows_any():
+        if ALLOW in run.entries.values():
             rest = [c for c in copies if c.role != Role.INBOX and c.identity not in run.judged]
-            for batch in run.reader.mail(rest):
+            for batch in reader.mail(run, rest):
                 self.batch([(copy, mail.content) for copy, mail in batch])
 
-    def batch(self, mail: list[tuple[Copy, Content]]) -> None:
+    def batch(self, mail: list[tuple[Copy, Kept]]) -> None:
         run = self._run
         # The scoring is done first, so that the journal is not held for long.
         is_ready = not run.model.lacks()
@@ -113,22 +114,21 @@ class _Judge:
         moving = [(copy, each.record) for copy, (_, each) in zip(bound, mail, strict=True) if copy]
         self.has_moved |= moves.make(run, moving)
 
-    def _one(self, copy: Copy, content: Content, opinion: Opinion | None) -> Copy | None:
+    def _one(self, copy: Copy, content: Kept, opinion: Opinion | None) -> Copy | None:
         """Record the decision on a copy. If it is to move, gives it with its target."""
         run = self._run
-        fields, is_new = reader.kept_fields(content), rules.is_new(copy, run.now)
-        entry = run.lists.find(fields)
-        if not (decision := self._decide(copy, content, fields, entry, opinion)):
+        entry, is_new = entries.find(run.entries, content.fields), rules.is_new(copy, run.now)
+        if not (decision := self._decide(copy, content, run.entries.get(entry or ""), opinion)):
             return None
         place = decision.place if decision.place in run.targets else copy.role
         if decision.why == Why.UNSURE:
             place = copy.role  # a score that wavers must not send it to and fro
         is_moving, score = place != copy.role, opinion.score if opinion else None
         if is_moving or (is_new and place != Role.JUNK):
-            by_entry = entry.text if entry and decision.why in (Why.ALLOWED, Why.BLOCKED) else ""
-            run.lists.count(by_entry)
+            by_entry = entry if entry and decision.why in (Why.ALLOWED, Why.BLOCKED) else ""
+            run.journal.count_entry(by_entry)
             outcome = _outcome(opinion.verdict if opinion else UNSURE, decision.why, place)
-            where = copy.role, run.survey.folders[copy.folder].name
+            where = copy.role, run.folders[copy.folder].name
             found = content.record.heading, score, outcome, *where, decision.why, by_entry
             row = Judged(
                 content.record.identity, copy.mailbox, run.mailbox.address, run.now, *found
@@ -149,21 +149,19 @@ class _Judge:
         return None
 
     def _decide(
-        self,
-        copy: Copy,
-        content: Content,
-        fields: Fields,
-        entry: lists.Entry | None,
-        opinion: Opinion | None,
+        self, copy: Copy, content: Kept, entry: str | None, opinion: Opinion | None
     ) -> Decision | None:
-        """The user's word comes first. None if there is nothing to decide, or not yet."""
-        run, is_new = self._run, rules.is_new(copy, self._run.now)
+        """Where a copy belongs, given the kind of any entry for it. The user's word comes first.
+
+        None if there is nothing to decide, or not yet.
+        """
+        run, fields, is_new = self._run, content.fields, rules.is_new(copy, self._run.now)
         taught = run.journal.find(content.record.identity)
         # Training may have taken it from the inbox unseen.
         word = taught.label if taught and taught.by != TRAIN and not taught.implied else None
         if copy.role == Role.JUNK:
             may_leave = run.settings.second_opinion and word != SPAM
-            if entry and entry.kind == ALLOW and (may_leave or copy.came == Came.BY_SORT):
+            if entry == ALLOW and (may_leave or copy.came == Came.BY_SORT):
                 return Decision(Role.INBOX, Why.ALLOWED)
             if not (opinion and is_new):
                 return None
@@ -172,7 +170,7 @@ class _Judge:
             return Decision(Role.JUNK, Why.LEFT_IN_JUNK)
         if word not in (None, SPAM):  # if another copy was rescued, this one need not follow it
             return Decision(copy.role, Why.TAUGHT)
-        if entry and entry.kind == ALLOW:
+        if entry == ALLOW:
             return Decision(Role.INBOX, Why.ALLOWED)
         if entry and (is_new or not copy.was_opened):
             return Decision(Role.JUNK, Why.BLOCKED)
@@ -186,7 +184,7 @@ class _Judge:
             return Decision(copy.role, Why.SUSPECT)  # where a digest tells the user to look
         return decision
 
-    def _limit(self, copy: Copy, content: Content, fields: Fields) -> Decision | None:
+    def _limit(self, copy: Copy, content: Kept, fields: Fields) -> Decision | None:
         if standing := self._run.people.standing(fields):
             return standing
         if copy.marks & Marks.NOT_JUNK:

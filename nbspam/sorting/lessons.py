@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nbspam import entries
 from nbspam.entries import BLOCK
 from nbspam.mail.addresses import sender_of
 from nbspam.mailboxes.roles import Role
@@ -11,17 +12,18 @@ from nbspam.sorting.copies import DOUBTED, Copy, Sign
 from nbspam.sorting.outcome import Event
 from nbspam.sorting.reasons import Why
 from nbspam.store import judged
-from nbspam.store.judged import Content
-from nbspam.store.lessons import SORT
+from nbspam.store.judged import Kept
+from nbspam.store.records import SORT
+from nbspam.times import DAY
 
-_WAIT_SECONDS = 3 * rules.DAY
+_WAIT_SECONDS = 3 * DAY
 _PLACES = (Role.INBOX, Role.FILED, *DOUBTED)  # that `review` names
 
 
 def give_due(run: Context) -> None:
     """Look again at each copy that has changed, and the other copies of its message."""
     to_fetch: list[Copy] = []
-    rest: list[tuple[Copy, Content | None]] = []
+    rest: list[tuple[Copy, Kept | None]] = []
     for copy in run.state.ready("changed IS NOT NULL AND identity IS NOT NULL"):
         others = run.state.other_copies(copy)
         sign = rules.sign_of(copy, others)
@@ -34,7 +36,7 @@ def give_due(run: Context) -> None:
         else:
             to_fetch.append(copy)
     run.tally.had_work |= bool(to_fetch or any(content for _, content in rest))
-    for batch in run.reader.mail(to_fetch):
+    for batch in reader.mail(run, to_fetch):
         with run.transaction():
             for copy, mail in batch:
                 give_if_due(run, copy, mail.content)
@@ -49,22 +51,22 @@ def _must_wait(run: Context, copy: Copy, sign: Sign | None) -> bool:
     if rules.is_withdrawn(copy, sign) or sign in (None, copy.taught):
         return False
     if copy.gone:  # while some mail is out of sight, what seems deleted may only have moved
-        return not run.survey.is_whole and since > run.now - _WAIT_SECONDS
+        return not run.is_whole and since > run.now - _WAIT_SECONDS
     if copy.role == Role.JUNK and rules.is_new(copy, run.now):  # it may come out again
         return not (run.settings.learn_only or run.model.is_new or run.model.lacks())
     was_just_moved = copy.run and copy.found == run.state.this_run
     return rules.must_settle(copy, sign) and bool(since > run.settled_by or was_just_moved)
 
 
-def _remains_of(run: Context, deleted: Copy, others: Sequence[Copy]) -> Content | None:
+def _remains_of(run: Context, deleted: Copy, others: Sequence[Copy]) -> Kept | None:
     """What was kept when it was judged, or after that has expired, its copy in Trash."""
     if row := run.judged.get(deleted.identity):
         return judged.content_of(run.journal, row)
     in_trash = [other for other in others if not other.gone]
-    return next((mail.content for batch in run.reader.mail(in_trash) for _, mail in batch), None)
+    return next((mail.content for batch in reader.mail(run, in_trash) for _, mail in batch), None)
 
 
-def give_if_due(run: Context, copy: Copy, content: Content | None) -> Copy:
+def give_if_due(run: Context, copy: Copy, content: Kept | None) -> Copy:
     """Inside a transaction, teach what a copy has to teach. Gives it as it is then stored."""
     others = run.state.other_copies(copy)
     sign = rules.sign_of(copy, others)
@@ -82,8 +84,8 @@ def give_if_due(run: Context, copy: Copy, content: Content | None) -> Copy:
     return copy
 
 
-def _teach(run: Context, copy: Copy, sign: Sign, content: Content) -> None:
-    record, fields = content.record, reader.kept_fields(content)
+def _teach(run: Context, copy: Copy, sign: Sign, content: Kept) -> None:
+    record, fields = content.record, content.fields
     teach = rules.lesson(copy, sign, run.journal.find(record.identity))
     if sign == Sign.JUNKED:
         run.amend(copy, why=Why.JUNKED)
@@ -93,14 +95,15 @@ def _teach(run: Context, copy: Copy, sign: Sign, content: Content) -> None:
         run.state.log("rescued")
         run.tally.rescued += 1
         run.amend(copy, why=Why.RESCUED)
-        while (entry := run.lists.find(fields)) and entry.kind == BLOCK:
-            run.lists.switch_off(entry.text)
+        while (entry := entries.find(run.entries, fields)) and run.entries[entry] == BLOCK:
+            del run.entries[entry]
+            run.journal.switch_off_entry(entry)
             run.tell(
-                f"You rescued mail that {entry.text} blocks, so that entry is switched off. "
-                f"To switch it on again: nbspam block {entry.text}"
+                f"You rescued mail that {entry} blocks, so that entry is switched off. "
+                f"To switch it on again: nbspam block {entry}"
             )
     if teach and run.model.teach(record, teach, is_filed=sign == Sign.FILED):
         run.tally.learned[teach.label] += 1
-        folder = run.survey.folders.get(copy.folder)
+        folder = run.folders.get(copy.folder)
         event = Event("learned", folder.name if folder else "", record.heading, label=teach.label)
         run.tell(event._replace(rescued=sign == Sign.RESCUED, identity=record.identity))

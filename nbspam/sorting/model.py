@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from nbspam import entries
 from nbspam.errors import BadDataError
-from nbspam.sorting.lists import Lists
 from nbspam.sorting.outcome import Listener, Tally
 from nbspam.sorting.placing import Opinion
-from nbspam.sorting.rules import Teach
-from nbspam.store import lessons, pairing
+from nbspam.sorting.rules import ToLearn
+from nbspam.store import pairing
 from nbspam.store.journal import Journal
-from nbspam.store.records import Record
+from nbspam.store.records import SORT, Record, Teaching
 from nbspam.verdict.readiness import lacking
 
 # A run with nothing new loads no model, and so imports nothing that scores.
@@ -46,8 +46,8 @@ class SortingModel:
     def stamp(self, revision: str | None = None) -> str:
         """Changes whenever the model's file, its lessons or the user's entries do."""
         with suppress(FileNotFoundError):
-            file, entries = os.stat(self._path), Lists(self.journal).stamp()
-            return f"{file.st_ino} {file.st_mtime_ns} {revision or self.journal.revision} {entries}"
+            file, listed = os.stat(self._path), entries.stamp(self.journal.entries)
+            return f"{file.st_ino} {file.st_mtime_ns} {revision or self.journal.revision} {listed}"
         return ""
 
     def own_stamp(self) -> str:
@@ -60,16 +60,16 @@ class SortingModel:
             "SELECT 1 FROM sort_mailboxes WHERE model_stamp = ?", [self.stamp()]
         )
 
-    def teach(self, record: Record, teach: Teach, is_filed: bool) -> bool:
+    def teach(self, record: Record, teach: ToLearn, is_filed: bool) -> bool:
         """Record a lesson. False if the message had that label already."""
         self._remember_aside()
-        journal, said = self.journal, lessons.Said()
+        journal, lesson = self.journal, Teaching(record, teach.label, None, None, teach.implied)
         known = journal.find(record.identity)
         is_news = not known or known.label != teach.label or (known.implied and not teach.implied)
         if is_news and not self.is_new and not self.lacks():
-            said = lessons.Said(*self.judge(record)[:2])
-        outcome = journal.teach(record, teach.label, lessons.SORT, said, teach.implied, is_filed)
-        if outcome == "known":
+            verdict, score, _ = self.judge(record)
+            lesson = lesson._replace(verdict=verdict, score=score)
+        if journal.teach(SORT, [lesson._replace(filed=is_filed)]) == ["known"]:
             return False
         self._disputed += bool((taught := journal.find(record.identity)) and taught.is_aside)
         return True
@@ -101,7 +101,7 @@ class SortingModel:
                 f"{self._path} and its journal are of different ages, as if one had been restored. "
                 "The model is made again from the journal."
             )
-        self.__dict__.pop("_classifier", None)
+        vars(self).pop("_classifier", None)
         messages = journal.messages()
         refit, if_due, self._disputed = None, self._disputed < _MANY_DISPUTED, 0
         if not lacking(messages):

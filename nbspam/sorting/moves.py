@@ -6,7 +6,7 @@ from itertools import groupby
 from nbspam.labels import SPAM
 from nbspam.mailboxes import BadFolderError, Folder
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import reasons
+from nbspam.sorting import reader
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import SORTED, Came, Copy, Marks
 from nbspam.sorting.outcome import Event
@@ -50,7 +50,7 @@ def _unmade(copy: Copy, is_undo: bool) -> Copy:
 
 def _remove_original(run: Context, original: Copy) -> None:
     """Finish a move whose copy has arrived. If the original will not go, every run raises here."""
-    folders = run.survey.folders
+    folders = run.folders
     copies = [
         other
         for other in run.state.other_copies(original)
@@ -66,7 +66,9 @@ def _remove_original(run: Context, original: Copy) -> None:
     if copies and original.key is not None and original.folder in folders:
         target = folders[copies[0].folder]
         run.mailbox.finish_move(folders[original.folder], original.key, target, str(copies[0].key))
-    untold = [each for batch in run.reader.mail(copies if original.bound else []) for each in batch]
+    untold = [
+        each for batch in reader.mail(run, copies if original.bound else []) for each in batch
+    ]
     with run.transaction():
         for _, mail in untold:
             _tell(run, original, mail.content.record)
@@ -94,7 +96,7 @@ def undo(run: Context) -> bool:
 
 def obey(run: Context) -> bool:
     """Move the mail that `learn id:ID` has labelled to where it belongs. True if there is any."""
-    asked = judged.asked_to_move(run.journal, run.state.mailbox)
+    asked = judged.listed(run.journal, "is_asked AND mailbox = ?", run.state.mailbox)
     copies = []
     for row in asked:
         if (taught := run.journal.find(row.identity)) and taught.label:
@@ -113,14 +115,14 @@ def obey(run: Context) -> bool:
 
 def _target(run: Context, copy: Copy) -> Folder | None:
     """Mail goes back to the folder that it came from, if that has the role that it is bound for."""
-    came_from = (run.survey.folders.get(number) for number in (copy.left, copy.home))
-    fitting = (folder for folder in came_from if folder and run.survey.roles[folder] == copy.bound)
+    came_from = (run.folders.get(number) for number in (copy.left, copy.home))
+    fitting = (folder for folder in came_from if folder and run.roles[folder] == copy.bound)
     return next(fitting, None) or run.targets.get(copy.bound or copy.role)
 
 
 def _fetch_and_make(run: Context, copies: Sequence[Copy]) -> bool:
     copies = [copy for copy in reversed(copies) if _target(run, copy)]
-    batches = ([(c, mail.content.record) for c, mail in each] for each in run.reader.mail(copies))
+    batches = ([(c, mail.content.record) for c, mail in each] for each in reader.mail(run, copies))
     return sum(make(run, batch) for batch in batches) > 0
 
 
@@ -144,11 +146,11 @@ def make(run: Context, moves: Sequence[Move]) -> bool:
     for (folder, role, _, if_unread), group in groupby(sorted(copies, key=journey), journey):
         batch = list(group)
         try:
-            if (source := run.survey.folders.get(folder)) and (target := _target(run, batch[0])):
+            if (source := run.folders.get(folder)) and (target := _target(run, batch[0])):
                 run.mailbox.move(source, [str(copy.key) for copy in batch], target, role, if_unread)
                 run.moved_now.update(copy.id for copy in batch)
         except BadFolderError as error:
-            run.survey.pass_over(error)
+            run.pass_over(error)
     return True
 
 
@@ -176,9 +178,9 @@ def _tell(run: Context, original: Copy, record: Record) -> None:
     else:
         tally.out_of_junk += original.role == Role.JUNK
     run.state.log(action)
-    names = (run.survey.folders.get(original.folder), _target(run, original))
+    names = (run.folders.get(original.folder), _target(run, original))
     source, to = (folder.name if folder else "" for folder in names)
     row = run.judged.get(original.identity)
-    words = reasons.in_words(why, row.entry if row else "")
+    words = why.in_words(row.entry if row else "")
     event = Event(action, source, record.heading, to, original.score)
     run.tell(event._replace(why=words, identity=record.identity))

@@ -11,11 +11,10 @@ from nbspam.mail.addresses import addresses_in, sender_of
 from nbspam.mail.authentication import FAILED, PASSED, authentication_of
 from nbspam.mail.headers import Fields, first
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import reader
 from nbspam.sorting.placing import Decision
 from nbspam.sorting.reasons import Why
 from nbspam.store.journal import COUNTED, Journal
-from nbspam.store.lessons import TRAIN
+from nbspam.store.records import TRAIN
 
 # People junk a friend's chain letter, or the wrong message, and still want the next.
 _JUNKINGS_THAT_END_TRUST = 2
@@ -35,6 +34,10 @@ _STOP = (
 _REQUEST = re.compile(rf"(?i)\W*(?:please\W*)?(?:{_STOP})")
 _AUTOMATIC_SUBJECT = re.compile(r"(?i)(?:auto(?:matic)?[ -]?reply|out of (?:the )?office)\b|read:")
 _ROBOT = re.compile(r"unsub|opt-?out|(?:^|[-+.])(?:leave|request|remove|signoff)[-+@]|\.invalid$")
+DELIVERY_FIELDS = (b"delivered-to", b"x-original-to", b"envelope-to", b"x-delivered-to")
+MESSAGE_ID = re.compile(rb"<[!-;=?-~]{3,250}>")
+# The Message-IDs that a bounce quotes. No real field can have this name.
+BOUNCED = b"bounced ids"
 
 
 def is_personal(fields: Fields, text: str) -> bool:
@@ -68,7 +71,7 @@ class People:
             for address in addresses_in(fields.get(prefix + name, [])):
                 is_written = personal and not _ROBOT.search(address)
                 self._note(address, "written" if is_written else "dismissed", time)
-        for message_id in reader.MESSAGE_ID.findall(first(fields, b"message-id"))[:1]:
+        for message_id in MESSAGE_ID.findall(first(fields, b"message-id"))[:1]:
             self._note(message_id.decode("latin-1"), "written", time)
 
     def standing(self, fields: Fields) -> Decision | None:
@@ -76,14 +79,12 @@ class People:
         sender, authentication = sender_of(fields), authentication_of(fields)
         if authentication == FAILED:
             return None
-        quoted = fields.get(reader.BOUNCED, [])
+        quoted = fields.get(BOUNCED, [])
         if any(self._times(each.decode("latin-1"))["written"] for each in quoted):
             return Decision(Role.INBOX, Why.BOUNCE)
         times = self._times(sender)
         # Spam forges the user's own addresses.
-        delivered_to = addresses_in(
-            v for name in reader.DELIVERY_FIELDS for v in fields.get(name, [])
-        )
+        delivered_to = addresses_in(v for name in DELIVERY_FIELDS for v in fields.get(name, []))
         is_own = times["own"] or sender in (self._login, *delivered_to)
         if not sender or is_from_whole_list(fields) or (is_own and authentication != PASSED):
             return None

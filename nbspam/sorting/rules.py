@@ -11,9 +11,9 @@ from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.copies import JUNKED, KEPT, SORTED, UNUSED, Came, Copy, Marks, Sign
 from nbspam.sorting.reasons import Why
-from nbspam.store.lessons import SORT, TRAIN, Taught
+from nbspam.store.records import SORT, TRAIN, Taught
+from nbspam.times import DAY
 
-DAY = 86400
 RECENT = 30 * DAY  # older mail is not judged
 # People delete receipts and newsletters unread too, and nearly all of those score below this.
 LEAST_DOUBTED_SCORE = 0.1
@@ -22,7 +22,7 @@ _LEAST_AGREEING_SCORE = 0.5
 _BY_SCORE_ALONE = (Why.HAM, Why.UNSURE, Why.SUSPECT, Why.LIKE_JUNKED)
 
 
-class Teach(NamedTuple):
+class ToLearn(NamedTuple):
     """A lesson to give. An implied one counts only while the model does not dispute it."""
 
     label: str
@@ -30,10 +30,10 @@ class Teach(NamedTuple):
 
 
 LESSONS = {
-    Sign.JUNKED: Teach(SPAM),
-    **dict.fromkeys([Sign.IN_JUNK, Sign.CAUGHT, Sign.DELETED], Teach(SPAM, implied=True)),
-    **dict.fromkeys([Sign.RESCUED, Sign.ANSWERED], Teach(HAM)),
-    **dict.fromkeys([Sign.READ, Sign.FILED], Teach(HAM, implied=True)),
+    Sign.JUNKED: ToLearn(SPAM),
+    **dict.fromkeys([Sign.IN_JUNK, Sign.CAUGHT, Sign.DELETED], ToLearn(SPAM, implied=True)),
+    **dict.fromkeys([Sign.RESCUED, Sign.ANSWERED], ToLearn(HAM)),
+    **dict.fromkeys([Sign.READ, Sign.FILED], ToLearn(HAM, implied=True)),
 }
 
 
@@ -89,7 +89,7 @@ def is_withdrawn(copy: Copy, sign: Sign | None) -> bool:
     return sign in (None, Sign.READ, Sign.FILED)
 
 
-def lesson(copy: Copy, sign: Sign, known: Taught | None) -> Teach | None:
+def lesson(copy: Copy, sign: Sign, known: Taught | None) -> ToLearn | None:
     """What to learn from a sign, given the journal's last word on the message."""
     teach = LESSONS[sign]
     if not known:

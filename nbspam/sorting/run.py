@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting import folders, intake, judging, moves, reminding
+from nbspam.sorting import digest, folders, intake, judging, moves, survey
 from nbspam.sorting.context import Context
 from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Listener, Settings, Tally
@@ -40,7 +40,7 @@ def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: List
         by_role = folders.roles_of(listed, settings, known)
         run = Context(mailbox, by_role, sorting_model, state, settings, listener)
         if known or not settings.undo:
-            _steps(run, by_role)
+            _steps(run)
         return run.tally
 
 
@@ -54,17 +54,17 @@ def roles_of(mailbox: Mailbox, model: str | None, settings: Settings) -> roles.R
     return folders.roles_of(listed, folders.with_new_names(listed, settings, known), known)
 
 
-def _steps(run: Context, by_role: roles.Roles) -> None:
+def _steps(run: Context) -> None:
     settings = run.settings
-    run.survey.drop_missing()
+    survey.drop_missing(run)
     if settings.suspects:
-        _find_suspects(run, by_role, settings.suspects)
-    folders.take_note(run, by_role)
+        _find_suspects(run, settings.suspects)
+    folders.take_note(run)
     run.state.expire()
     if not run.model.is_new:
         run.catch_up()  # what the model says of each lesson decides whether it counts
     _learn(run)
-    if run.targets.get(Role.SUSPECTS) in run.survey.bad:
+    if run.targets.get(Role.SUSPECTS) in run.bad:
         del run.targets[Role.SUSPECTS]
     if not settings.learn_only:
         try:
@@ -75,17 +75,17 @@ def _steps(run: Context, by_role: roles.Roles) -> None:
             raise
         if has_moved:
             _learn(run)  # see them arrive
-        if settings.digest and not (settings.dry_run or settings.undo) and reminding.is_due(run):
+        if settings.digest and not (settings.dry_run or settings.undo) and digest.is_due(run):
             _learn(run)  # another machine may just have added one
-            if reminding.is_due(run):
-                reminding.add_digest(run)
+            if digest.is_due(run):
+                digest.add_digest(run)
     if run.tally.had_work or run.listener.is_watched:
         run.tally.lacks = run.model.lacks()
 
 
-def _find_suspects(run: Context, by_role: roles.Roles, name: str) -> None:
+def _find_suspects(run: Context, name: str) -> None:
     """Find the folder for suspects, and make it if it is missing."""
-    if found := roles.find(list(by_role), name, "suspects"):
+    if found := roles.find(list(run.roles), name, "suspects"):
         run.targets[Role.SUSPECTS] = found
     elif run.settings.undo or run.settings.learn_only:
         pass
@@ -94,13 +94,13 @@ def _find_suspects(run: Context, by_role: roles.Roles, name: str) -> None:
         run.listener.note(f"Would make the folder {name}, for the suspects.")
     else:
         made = run.targets[Role.SUSPECTS] = run.mailbox.create(name)
-        by_role |= folders.roles_of(run.mailbox.folders(), run.settings, run.state.folders())
-        by_role[made] = Role.SUSPECTS
+        run.roles |= folders.roles_of(run.mailbox.folders(), run.settings, run.state.folders())
+        run.roles[made] = Role.SUSPECTS
         run.tally.sorted_folders.append(made)
 
 
 def _learn(run: Context) -> None:
-    run.survey.look()
+    survey.look(run)
     intake.take_in(run)
     run.catch_up()
 
@@ -113,11 +113,10 @@ def _scratch_copy(path: str) -> Iterator[str]:
 
     with tempfile.TemporaryDirectory(prefix="nbspam-") as folder:
         copy = os.path.join(folder, "model.joblib")
-        model = reading.load(path) if os.path.exists(path) else None
-        if model:
+        if model := reading.load_if_there(path):
             shutil.copyfile(path, copy)
         if model or os.path.exists(reading.journal_path(path)):
-            open(reading.journal_path(copy), "x").close()
+            writing.create(reading.journal_path(copy))
             with (
                 pairing.open_journal(path, model) as journal,
                 Database(reading.journal_path(copy)) as scratch,

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.copies import Came, Copy, Marks, Sign
 from nbspam.sorting.reasons import Why
-from nbspam.sorting.rules import DAY, RECENT
+from nbspam.sorting.rules import RECENT
 from nbspam.store import judged
 from nbspam.store.journal import Journal
+from nbspam.times import DAY
 
 _COLUMNS = ", ".join(f'"{name}"' for name in Copy._fields)
 _PLACES = ", ".join("?" * len(Copy._fields))
@@ -212,7 +213,7 @@ class State:
             for copy in copies
         )
         self.set("last_digest", min(self.get("last_digest"), now))
-        judged.set_back(self._journal, now)
+        self._journal.execute("UPDATE sort_judged SET time = ?1 WHERE time > ?1", [now])
 
     def log(self, action: str) -> None:
         """Count a move, for `nbspam report`."""

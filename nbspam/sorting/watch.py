@@ -1,12 +1,12 @@
 """Sort a mailbox whenever it has news, and say how long to pause after a fault."""
 
-import gc
 import math
 import time
 from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from nbspam import memory
 from nbspam.mailboxes import Mailbox, SlowDownError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Listener, Settings, Tally
@@ -55,7 +55,7 @@ class Watcher:
             self.has_worked, self._pause = True, _FIRST_PAUSE_SECONDS
             yield tally
             if tally.had_work:
-                _give_memory_back()
+                memory.give_back()
             mailbox.wait(*tally.sorted_folders)
 
     def pause_after(self, fault: Exception) -> float:
@@ -66,12 +66,3 @@ class Watcher:
         self._fault_times.append(time.monotonic())
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
         return seconds
-
-
-def _give_memory_back() -> None:
-    """glibc keeps what a run has freed, which after a refit is half of a watcher's memory."""
-    import ctypes
-
-    gc.collect()
-    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        malloc_trim(0)

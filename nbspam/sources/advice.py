@@ -9,7 +9,7 @@ from contextlib import suppress
 from nbspam.errors import NbspamError
 from nbspam.mail import folder_names, mbox
 from nbspam.sources import files, listing, maildir
-from nbspam.sources.log import ReadLog
+from nbspam.sources.scan import Scan
 
 _NOT_HAM = folder_names.JUNK | folder_names.TRASH
 _NOT_MISSED = folder_names.TRASH | folder_names.SENT | folder_names.DRAFTS
@@ -21,21 +21,21 @@ _NAMES_SHOWN = 3
 _MBOX_SAMPLE_BYTES = 4 << 20
 
 
-def warnings(log: ReadLog) -> list[str]:
+def warnings(scan: Scan) -> list[str]:
     """Signs that the inputs are not the ones to train on. This lists the folders nearby."""
-    return [*_on_unread_mail(log.paths, log.mailboxes, log.messages), *_on_junk_as_ham(log)]
+    return [*_on_unread_mail(scan.paths, scan.mailboxes, scan.messages), *_on_junk_as_ham(scan)]
 
 
-def _on_junk_as_ham(log: ReadLog) -> Iterator[str]:
-    named = (path for path in log.ham_mailboxes if _is_named(path, _NOT_HAM))
+def _on_junk_as_ham(scan: Scan) -> Iterator[str]:
+    named = (path for path in scan.ham_mailboxes if _is_named(path, _NOT_HAM))
     if suspects := list(dict.fromkeys(map(_without_box, named))):
         yield (
             f"the ham includes {_some(suspects)}, where the name suggests spam or deleted mail; "
             "leave that out, or give it as --spam"
         )
-    if log.gmail_spam_as_ham:
+    if scan.gmail_spam_as_ham:
         yield (
-            f"{log.gmail_spam_as_ham:,} of the ham had Gmail's label Spam; "
+            f"{scan.gmail_spam_as_ham:,} of the ham had Gmail's label Spam; "
             "export that label by itself, and give it as --spam"
         )
 
@@ -98,7 +98,7 @@ def _unread(folder: str, real_read: set[str], visited: set[str]) -> Iterator[str
                 yield os.path.normpath(entry.path)
 
 
-def _inside(folder: str) -> list[listing.Entry]:
+def _inside(folder: str) -> list[listing.DirEntry]:
     """Hidden entries too, as the folders of Maildir++ are."""
     try:
         return sorted(os.scandir(folder), key=lambda entry: entry.name)
@@ -133,9 +133,8 @@ def _is_whole(box: str, unread: Collection[str]) -> bool:
 def _is_named(path: str, names: frozenset[str]) -> bool:
     """Maildir++ joins the names of nested folders with dots, as in `.INBOX.Junk`."""
     name = _ENDINGS.sub("", os.path.basename(_without_box(os.path.abspath(path))))
-    with suppress(UnicodeError):  # an IMAP server writes `é` as `&AOk-`
-        name = name.replace("&", "+").replace(",", "/").encode().decode("utf-7")
-    return any(folder_names.plain(part) in names for part in name.split("."))
+    parts = folder_names.decoded(name).split(".")
+    return any(folder_names.plain(part) in names for part in parts)
 
 
 def _some(paths: list[str]) -> str:

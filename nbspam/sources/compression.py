@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, cast
 
-from nbspam.errors import BadDataError, NbspamError, unreadable
+from nbspam.errors import BadDataError, UnavailableError, unreadable
 from nbspam.mail.message import MAX_READ_BYTES
 
 _DOVECOT_LZ4 = b"Dovecot-LZ4\r\x2a\x9b\xc5"
@@ -25,12 +25,6 @@ _LIBRARIES = {
     "zstd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
 USUAL_BYTES = 1 << 16
-
-
-class NeedsLz4Error(NbspamError):
-    """The library is an extra where installing it would take a compiler."""
-
-    exit_code = 69
 
 
 def is_compressed(start: bytes) -> bool:
@@ -70,7 +64,7 @@ def _decompressor(kind: str, file: io.BufferedReader, name: str) -> Any:
     try:
         import lz4.frame
     except ImportError as error:
-        raise NeedsLz4Error(
+        raise UnavailableError(
             f"{name} is compressed with LZ4, which needs the extra nbspam[lz4]",
             "add it with 'pipx inject nbspam lz4' or 'pip install lz4'",
         ) from error

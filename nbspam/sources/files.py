@@ -3,18 +3,16 @@
 import io
 import os
 import re
-import stat
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from nbspam import labels
-from nbspam.errors import BadDataError, MissingInputError, unreadable
+from nbspam.errors import BadDataError, MissingInputError
 from nbspam.mail import mbox
 from nbspam.mail.message import MAX_READ_BYTES
 from nbspam.sources import apple, compression, foreign
 from nbspam.sources.compression import USUAL_BYTES
-from nbspam.sources.item import Item
-from nbspam.sources.log import DELETED, NOT_MAIL, ReadLog
+from nbspam.sources.scan import DELETED, NOT_MAIL, Item, Scan
 
 TABLE_NAME = re.compile(r"(?i)\.(?:csv|tsv|tab)(?:\.(?:gz|bz2|xz|zst|lz4))?$")
 
@@ -25,32 +23,14 @@ class NotAFileError(MissingInputError):
 
 def message_in(path: str) -> bytes:
     """A file that is one message, whatever lines it holds."""
-    raw = _bytes_in(path)
-    if compression.is_compressed(raw):
-        with compression.opened(path) as stream:
-            raw = compression.read_to_limit(stream)
-    foreign.refuse_unread_format(raw, path)
-    if apple.is_emlx(path, raw):
-        with compression.opened(path) as stream:
-            return apple.read(stream, stream.read(USUAL_BYTES), path)[0]
-    return raw
-
-
-def _bytes_in(path: str) -> bytes:
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise NotAFileError(f"cannot read {path}: it is not a regular file", "check the path")
-        # With `open`, reading a corpus would take twice as long.
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            raw = os.read(descriptor, USUAL_BYTES)
-            while more := os.read(descriptor, min(len(raw), MAX_READ_BYTES - len(raw))):
-                raw += more
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        raise unreadable(path, error) from error
-    return raw
+    if not os.path.isfile(path) and os.path.exists(path):
+        raise NotAFileError(f"cannot read {path}: it is not a regular file", "check the path")
+    with compression.opened(path) as stream:
+        start = stream.read(USUAL_BYTES)
+        foreign.refuse_unread_format(start, path)
+        if apple.is_emlx(path, start):
+            return apple.read(stream, start, path)[0]
+        return compression.read_to_limit(stream, start) if len(start) == USUAL_BYTES else start
 
 
 def start_of(path: str) -> bytes:
@@ -69,23 +49,27 @@ def is_named_as_table(path: str) -> bool:
     return bool(TABLE_NAME.search(path)) and not is_mbox(path)
 
 
-def may_hold_several(path: str) -> bool:
-    """Whether a file's messages cannot be counted without reading it all."""
+def is_one_message(path: str) -> bool:
+    """Whether a file's name and start show that it is neither a table nor a mailbox of several."""
+    if not os.path.isfile(path) or TABLE_NAME.search(path):
+        return False
     with compression.opened(path) as stream:
         start = stream.read(USUAL_BYTES)
-    return mbox.opens_mbox(start) and (len(start) == USUAL_BYTES or mbox.holds_several(start))
+    return not mbox.opens_mbox(start) or not (
+        len(start) == USUAL_BYTES or mbox.holds_several(start)
+    )
 
 
-def mail_in(path: str, label: str, log: ReadLog, learning: bool, named: bool) -> Iterator[Item]:
+def mail_in(path: str, label: str, scan: Scan, named: bool) -> Iterator[Item]:
     """A message or an mbox. It is `named` if the user gave it, and not just its folder."""
-    name = os.path.basename(path)
+    name, learning = os.path.basename(path), scan.learning
     with compression.opened(path) as stream:
         start = stream.read(USUAL_BYTES)
         foreign.refuse_unread_format(start, path)
         if apple.is_emlx(name, start):
             raw, is_deleted = apple.read(stream, start, path)
             if is_deleted and (not named or label == labels.HAM):
-                log.skip(DELETED, path)
+                scan.skip(DELETED, path)
             else:
                 yield Item(path, label, raw)
         elif mbox.opens_mbox(start):
@@ -94,16 +78,16 @@ def mail_in(path: str, label: str, log: ReadLog, learning: bool, named: bool) ->
                 start = compression.read_to_limit(stream, start)
                 if not (name.isdigit() and _is_mailbox(start)):
                     if mbox.holds_several(start):
-                        log.read_as_one(path, "to read each of them, rename it to end in .mbox")
+                        scan.read_as_one(path, "to read each of them, rename it to end in .mbox")
                     yield Item(path, label, start)
                     return
-            yield from mail_in_mbox(stream, start, path, label, log)
+            yield from mail_in_mbox(stream, start, path, label, scan)
         elif (learning or not named) and foreign.is_state(name, start):
-            log.skip(NOT_MAIL, path)
+            scan.skip(NOT_MAIL, path)
         elif learning and foreign.is_binary(start):
             if named:
                 raise BadDataError(f"{path} is neither mail nor text", "leave it out")
-            log.skip(NOT_MAIL, path)
+            scan.skip(NOT_MAIL, path)
         elif start or not (learning or os.path.exists(path + ".msf")):  # else an empty mailbox
             yield Item(path, label, compression.read_to_limit(stream, start))
 
@@ -114,17 +98,17 @@ def _is_mailbox(start: bytes) -> bool:
 
 
 def mail_in_mbox(
-    stream: io.BufferedIOBase, start: bytes, path: str, label: str, log: ReadLog
+    stream: io.BufferedIOBase, start: bytes, path: str, label: str, scan: Scan
 ) -> Iterator[Item]:
     """The live messages of an mbox, of which `start` has been read."""
     messages = mbox.split(stream, start)
     opening = list(islice(messages, 2))
-    with log.reading([path], label):
+    with scan.reading([path], label):
         for number, raw in enumerate(chain(opening, messages), 1):
             source = path if len(opening) == 1 else f"{path}:{number}"
             if mbox.is_deleted(raw):
-                log.skip(DELETED, source)
+                scan.skip(DELETED, source)
                 continue
             if label == labels.HAM and mbox.is_gmail_spam(raw):
-                log.gmail_spam_as_ham += 1
+                scan.gmail_spam_as_ham += 1
             yield Item(source, label, raw)

@@ -7,8 +7,8 @@ from functools import partial
 from nbspam import labels
 from nbspam.errors import BadDataError, NbspamError, unreadable
 from nbspam.sources import files
-from nbspam.sources.item import Item
 from nbspam.sources.report import without_report
+from nbspam.sources.scan import Item, Scan
 
 
 def is_index(path: str) -> bool:
@@ -21,14 +21,14 @@ def total_in(index: str) -> int:
     return sum(1 for _ in _entries(index))
 
 
-def mail_listed_in(index: str, meanings: labels.Meanings, learning: bool) -> Iterator[Item]:
+def mail_listed_in(index: str, meanings: labels.Meanings, scan: Scan) -> Iterator[Item]:
     """Each listed file is exactly one message. Paths are absolute, or relative to the index."""
     folder = os.path.join(os.path.dirname(index), "")
     label_of: dict[str, str] = {}
     synonyms = meanings.synonyms((name for _, name, listed in _entries(index) if listed), index)
     for number, name, listed in _entries(index):
         if not listed:
-            yield Item(f"{index}:{number}", "", _bad_line(index, number))
+            scan.fail(_bad_line(index, number))
             continue
         if name not in label_of:
             label = labels.checked(name, f"{index} line {number}")
@@ -37,7 +37,9 @@ def mail_listed_in(index: str, meanings: labels.Meanings, learning: bool) -> Ite
         if "\\" in listed and not os.path.exists(path):
             path = os.path.join(folder, listed.replace("\\", "/"))
         # Left for a worker to read, which is cheaper than sending it the bytes.
-        yield Item(path, label_of[name], partial(_listed_message, path, index, number, learning))
+        yield Item(
+            path, label_of[name], partial(_listed_message, path, index, number, scan.learning)
+        )
 
 
 def _listed_message(path: str, index: str, number: int, learning: bool) -> bytes:

@@ -5,14 +5,14 @@ import re
 
 from nbspam.errors import MissingInputError, unreadable
 
-Entry = os.DirEntry[str]
+DirEntry = os.DirEntry[str]
 
 # A message only ever goes from new to cur, so listing them in this order misses none.
 BOXES = ("new", "cur")
 _DIGITS = re.compile(r"([0-9]+)")
 
 
-def entries(folder: str) -> list[Entry]:
+def entries(folder: str) -> list[DirEntry]:
     """What is in a folder and not hidden, in no order."""
     try:
         with os.scandir(folder) as found:
@@ -21,7 +21,7 @@ def entries(folder: str) -> list[Entry]:
         raise unreadable(folder, error) from error
 
 
-def natural_order(entry: Entry) -> str:
+def natural_order(entry: DirEntry) -> str:
     """A sort key that puts 9 before 10. For most folders that is the order of arrival."""
     parts = _DIGITS.split(entry.name)
     parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from nbspam.errors import MissingInputError, NbspamError
-from nbspam.mail import maildir_names, mbox
+from nbspam.mail import mbox
 from nbspam.sources import files, listing
-from nbspam.sources.item import Item
-from nbspam.sources.log import DELETED, DIGEST, GONE, NOT_MAIL, ReadLog
+from nbspam.sources.scan import DELETED, DIGEST, GONE, NOT_MAIL, Item, Scan
 
+# Where a file system forbids the colon, another character stands before the flags.
+_NAME = re.compile("(.*?)(?:(:2,|[;!_\uf022\uf03a]2,(?=[A-Za-z]*$))(.*))?", re.DOTALL)
 _ADDED_FIELDS = re.compile(r",[A-Z0-9]+=\w*")  # by servers and sync programs
 # The digest from `sort` lists the subjects of spam. Its name tells, since a header could be forged.
 _OWN_DIGEST = ".nbspam-digest"
@@ -20,9 +21,16 @@ class GoneError(MissingInputError):
     """A message was expunged, or moved to another folder, after it was listed."""
 
 
+def split_name(name: str) -> tuple[str, str, str]:
+    """A file's name as a key that stays, the mark before its flags, and the flags."""
+    found = _NAME.fullmatch(name)
+    assert found
+    return found[1], found[2] or "", found[3] or ""
+
+
 def is_deleted(name: str) -> bool:
     """Whether a file's name has the flag T, for trashed."""
-    return "T" in name and "T" in maildir_names.split(name.removesuffix(".gz"))[2]
+    return "T" in name and "T" in split_name(name.removesuffix(".gz"))[2]
 
 
 def boxes_of(folder: str) -> list[str]:
@@ -30,35 +38,35 @@ def boxes_of(folder: str) -> list[str]:
     return [path for box in listing.BOXES if os.path.isdir(path := os.path.join(folder, box))]
 
 
-def mail_in(boxes: list[str], label: str, log: ReadLog) -> Iterator[Item]:
+def mail_in(boxes: list[str], label: str, scan: Scan) -> Iterator[Item]:
     """The messages in a Maildir's `cur`, `new` or both, in the order of their names."""
-    listed: dict[str, listing.Entry] = {}
+    listed: dict[str, listing.DirEntry] = {}
     for box in boxes:
         try:
             listed.update((entry.path, entry) for entry in listing.entries(box))
         except NbspamError as error:
-            yield Item(box, label, error)
+            scan.fail(error)
     follower = _Follower()
     for entry in sorted(listed.values(), key=listing.natural_order):
         if is_deleted(entry.name):
-            log.skip(DELETED, entry.path)
+            scan.skip(DELETED, entry.path)
             continue
         if _OWN_DIGEST in entry.name:
-            log.skip(DIGEST, entry.path)
+            scan.skip(DIGEST, entry.path)
             continue
         try:
             path, raw = follower.read(entry.path)
         except GoneError:
-            log.skip(GONE, entry.path)
+            scan.skip(GONE, entry.path)
         except files.NotAFileError:
-            log.skip(NOT_MAIL, entry.path)
+            scan.skip(NOT_MAIL, entry.path)
         except NbspamError as error:
-            yield Item(entry.path, label, error)
+            scan.fail(error)
         else:
             if path != entry.path and path in listed:
                 continue  # it moved during the listing, which has both of its names
             if is_deleted(path.rpartition(os.sep)[2]) or _is_deleted_by_thunderbird(path, raw):
-                log.skip(DELETED, path)
+                scan.skip(DELETED, path)
             else:
                 yield Item(path, label, raw)
 
@@ -70,7 +78,7 @@ def _is_deleted_by_thunderbird(path: str, raw: bytes) -> bool:
 
 def _key(name: str) -> str:
     """What stays of a file's name when it is renamed."""
-    return _ADDED_FIELDS.sub("", maildir_names.split(name)[0])
+    return _ADDED_FIELDS.sub("", split_name(name)[0])
 
 
 class _Follower:

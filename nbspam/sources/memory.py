@@ -1,16 +1,15 @@
 """Messages that a program already holds: a DataFrame, pairs, or bare messages."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from nbspam import labels
 from nbspam.errors import BadDataError, UsageError
 from nbspam.sources import columns
 from nbspam.sources.inputs import Inputs
-from nbspam.sources.item import Item
-from nbspam.sources.log import InputCount, ReadLog
 from nbspam.sources.report import without_report
+from nbspam.sources.scan import InputCount, Item, Scan
 
 _ACCEPTED = "a DataFrame, (message, label) pairs, a list of messages, or nbspam.Inputs for files"
 
@@ -22,25 +21,14 @@ class WrongTypeError(UsageError, TypeError):
 class InMemory:
     """Rows that are read as the same rows in a CSV file would be. A source is such as `row 0`."""
 
-    def __init__(
-        self, data: Any, text_column: str | Sequence[str] | None, label_column: str | None
-    ) -> None:
+    def __init__(self, data: Any) -> None:
         self._is_frame = hasattr(data, "itertuples")
         self._data: Any = data if self._is_frame else list(data)  # a generator is read but once
         self._name = "the DataFrame" if self._is_frame else "the data"
-        self._asked = text_column, label_column
 
-    def read(
-        self,
-        need_labels: bool,
-        allow_empty: bool = False,
-        *,
-        known_labels: Collection[str] = (),
-        log: ReadLog | None = None,
-        keep_going: bool = False,
-        learning: bool = False,
-    ) -> Iterator[Item]:
-        """As `Inputs.read`. Without labels every row gives an item, so results line up."""
+    def read(self, scan: Scan) -> Iterator[Item]:
+        """Stream the rows. Without labels every row gives an item, so that results line up."""
+        need_labels = scan.need_labels
         found = self._frame_rows(need_labels) if self._is_frame else self._rows(need_labels)
         rows = [
             (f"row {key}", _message(message, key), _cell(label)) for key, message, label in found
@@ -48,24 +36,22 @@ class InMemory:
         if need_labels:
             rows = [row for row in rows if row[1].strip() or row[2].strip()]
             _refuse_swapped(rows)
-        if not rows and not allow_empty:
+        if not rows:
             raise BadDataError(f"{self._name} holds no messages", "check how it was made")
         cells = (cell for _, _, cell in rows if need_labels)
-        column = columns.LabelColumn(cells, labels.Meanings(known_labels), self._name)
+        column = columns.LabelColumn(cells, labels.Meanings(scan.known_labels), self._name)
         for source, message, cell in rows:
-            if (learning or need_labels) and isinstance(message, bytes):
+            if scan.learning and isinstance(message, bytes):
                 message = without_report(message)
             label = column.label(cell, f"{source} of {self._name}") if need_labels else ""
             yield Item(source, label, message)
-        if log:
-            log.counts.append(InputCount(self._name, "", len(rows)))
+        scan.counts.append(InputCount(self._name, "", len(rows)))
 
-    def total(self, need_labels: bool) -> int:
+    def total(self) -> int:
         """How many rows there are."""
         return len(self._data)
 
     def reads_stdin(self) -> bool:
-        """Never."""
         return False
 
     def _rows(self, need_labels: bool) -> Iterator[tuple[object, object, object]]:
@@ -92,7 +78,7 @@ class InMemory:
             self._name,
             [str(name) for name in frame.columns],
             [list(map(_cell, row)) for row in head.itertuples(index=False, name=None)],
-            columns.Wanted(*self._asked, need_labels),
+            columns.Wanted(None, None, need_labels),
             "keep two columns, named 'text' and 'label', and take the {} from one of",
         )
         cells = [None] * len(frame) if label is None else frame.iloc[:, label]
@@ -106,16 +92,14 @@ Readable = Inputs | InMemory
 Data = Readable | Iterable[Any]
 
 
-def as_inputs(
-    data: Data, text_column: str | Sequence[str] | None = None, label_column: str | None = None
-) -> Readable:
+def as_inputs(data: Data) -> Readable:
     """Whatever a caller may give as mail, ready to be read."""
     if isinstance(data, Readable):
         return data
     is_one_thing = isinstance(data, str | bytes | bytearray | os.PathLike | Mapping)
     if is_one_thing or hasattr(data, "read") or not isinstance(data, Iterable):
         raise WrongTypeError(f"mail cannot be given as {type(data).__name__}", f"give {_ACCEPTED}")
-    return InMemory(data, text_column, label_column)
+    return InMemory(data)
 
 
 def _is_mail(value: object) -> bool:

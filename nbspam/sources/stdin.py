@@ -12,8 +12,7 @@ from nbspam.errors import BadDataError, MissingInputError, UsageError
 from nbspam.mail import mbox
 from nbspam.mail.message import MAX_READ_BYTES
 from nbspam.sources import apple, compression, files, foreign
-from nbspam.sources.item import Item
-from nbspam.sources.log import ReadLog
+from nbspam.sources.scan import Item, Scan
 
 NAME = "standard input"
 _LINES_LOOKED_AT = 20
@@ -23,7 +22,7 @@ _MESSAGE_PATH = re.compile(
 _BARE_NAME = re.compile(rb"[^\s./\d]*[./\d]\S*")
 
 
-def mail_in(label: str, is_mbox: bool, log: ReadLog, learning: bool) -> Iterator[Item]:
+def mail_in(label: str, is_mbox: bool, scan: Scan) -> Iterator[Item]:
     """One message unless `is_mbox`."""
     if sys.stdin is None:
         raise MissingInputError("standard input is closed", "pipe a message in, or give a path")
@@ -33,17 +32,17 @@ def mail_in(label: str, is_mbox: bool, log: ReadLog, learning: bool) -> Iterator
             stream if hasattr(stream, "peek") else io.BufferedReader(stream), NAME
         )
         foreign.refuse_unread_format(stream.peek(), NAME)
-        yield from files.mail_in_mbox(stream, b"", "-", label, log)
+        yield from files.mail_in_mbox(stream, b"", "-", label, scan)
         return
     raw = compression.read_to_limit(stream)
     # Hooks fail on a closed pipe, so read to the end.
     while len(raw) == MAX_READ_BYTES and stream.read(compression.USUAL_BYTES):
         pass
-    if not learning:
+    if not scan.learning:
         with suppress(BadDataError):  # any bytes get a verdict
             raw = _message(raw)
         if mbox.holds_several(raw):  # or a delivery agent has left a body's `From ` lines unquoted
-            log.read_as_one(NAME, "add --mbox to read each of them")
+            scan.read_as_one(NAME, "add --mbox to read each of them")
         yield Item("-", label, raw)
     elif raw:
         raw = _message(raw)

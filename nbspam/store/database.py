@@ -109,11 +109,6 @@ class Database:
         tables = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name LIKE 'sqlite%'"
         return [name for (name,) in self.execute(tables)]
 
-    def refill(self, table: str, rows: Iterable[Sequence[object]]) -> None:
-        """Replace all the rows of a table."""
-        self.execute(f"DELETE FROM {quoted(table)}")
-        self.insert(table, rows)
-
     def rows(self, table: str) -> Iterator[Any]:
         """A table's rows, one at a time."""
         with self._explained():
@@ -128,6 +123,13 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle opens as a private copy."""
+        return type(self), (), self._connection.serialize()
+
+    def __setstate__(self, data: bytes) -> None:
+        self._connection.deserialize(data)
 
     def damaged(self, cause: object) -> BadJournalError:
         """The error for a file that cannot be understood."""

@@ -9,7 +9,7 @@ import zlib
 from array import array
 from collections import Counter
 from itertools import chain
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 from nbspam.bayes.counts import Counts, LabelCounts
 from nbspam.bayes.ledger import Ledger
@@ -63,12 +63,12 @@ class DamagedModelError(BadModelError):
     """Nothing can be read from the file, by this version or any other."""
 
 
-def encode(model: Model) -> bytes:
-    """The plain pickle that `joblib.dump` would write, without its slow import."""
-    return pickle.dumps(fields_of(model), protocol=4)
+def dump(model: Model, file: BinaryIO) -> None:
+    """Write a model. joblib takes longer to import than a whole `learn`, and only pickles it."""
+    sys.modules.get("joblib", pickle).dump(_fields_of(model), file, protocol=4)
 
 
-def fields_of(model: Model) -> dict[str, Any]:
+def _fields_of(model: Model) -> dict[str, Any]:
     """The built-in values that a model's file holds."""
     blob, runs = model.counts.vocabulary.merged()
     columns = model.counts.columns

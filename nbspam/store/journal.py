@@ -11,21 +11,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from nbspam import labels
 from nbspam.errors import NbspamError
 from nbspam.store import records
-from nbspam.store.lessons import NOT_ASKED, TRAIN, Outcome, Said, Taught
-from nbspam.store.lessons import Lesson as Lesson
-from nbspam.store.records import Record
+from nbspam.store.database import quoted
+from nbspam.store.records import TRAIN, Lesson, Outcome, Record, Taught, Teaching
 from nbspam.store.schema import LESSON_SETTINGS, JournalFile, new_id
-from nbspam.tokenizers import Features, Tokenizer
-from nbspam.verdict import doubt
+from nbspam.tokenizers import Features
+from nbspam.verdict.corrections import disputes
 from nbspam.verdict.origin import Origin
 
-SECONDS_PER_DAY = 86400
-
-STANDING = "ended IS NULL"
-COUNTED = f"{STANDING} AND NOT aside"
+IN_FORCE = "ended IS NULL"
+COUNTED = f"{IN_FORCE} AND NOT aside"
 _COLUMNS = ", ".join(Lesson._fields)
 _UNCONFIRMED = "coalesce(confirmed_by, teacher) = teacher"  # by any other teacher
 # Past so many changes it is quicker to count everything again than to apply them one by one.
@@ -43,7 +39,7 @@ class Changes:
 
 
 class Journal(JournalFile):
-    """Get one that has a file from `store.pairing`. `sort` keeps its own tables in it."""
+    """The lessons of one model. `store.pairing` opens its file, which has `sort`'s tables too."""
 
     def __init__(self, path: str = "", wait_seconds: float | None = None) -> None:
         super().__init__(path, wait_seconds)
@@ -54,7 +50,7 @@ class Journal(JournalFile):
         """Who last taught or forgot a message, when, and as what."""
         rows = self.execute(
             "SELECT label, coalesce(confirmed_by, teacher), coalesce(confirmed_time, time), "
-            f"implied, aside FROM lessons WHERE identity = ? AND {STANDING} ORDER BY entry DESC",
+            f"implied, aside FROM lessons WHERE identity = ? AND {IN_FORCE} ORDER BY entry DESC",
             [identity],
         ) or self.execute(
             "SELECT NULL, teacher, time, 0, 0 FROM forgotten WHERE mark = ?",
@@ -65,18 +61,18 @@ class Journal(JournalFile):
         label, by, when, implied, aside = rows[0]
         return Taught(label, by, when, bool(implied), bool(aside))
 
-    def lessons(self, where: str = STANDING, values: Sequence[object] = ()) -> list[Lesson]:
+    def lessons(self, where: str = IN_FORCE, values: Sequence[object] = ()) -> list[Lesson]:
         """Lessons in the order taught; by default, all that have not ended."""
         rows = self.execute(f"SELECT {_COLUMNS} FROM lessons WHERE {where}", values)
         return sorted(map(Lesson._make, rows))
 
     def copies(self, identity: bytes) -> list[Lesson]:
-        """The standing lessons about a message. Only training gives it more than one."""
-        return self.lessons(f"identity = ? AND {STANDING}", [identity])
+        """The lessons in force about a message. Only training gives it more than one."""
+        return self.lessons(f"identity = ? AND {IN_FORCE}", [identity])
 
     def set_aside(self) -> list[Lesson]:
-        """The standing lessons that are not counted."""
-        return self.lessons(f"{STANDING} AND aside")
+        """The lessons that are in force, but are not counted."""
+        return self.lessons(f"{IN_FORCE} AND aside")
 
     def changes_since(self, revision: str) -> Changes | None:
         """What a model of that revision lacks. None unless this object made all of it, lately."""
@@ -86,8 +82,8 @@ class Journal(JournalFile):
             return Changes(now)
         return changes if (changes.since, changes.until) == (revision, now) else None
 
-    def identities(self, prefix: bytes = b"", where: str = STANDING) -> list[bytes]:
-        """Those of the messages held that start with `prefix`."""
+    def identities(self, prefix: bytes = b"", where: str = IN_FORCE) -> list[bytes]:
+        """The identities of the messages held, as far as they start with `prefix`."""
         rows = self.execute(
             f"SELECT DISTINCT identity FROM lessons WHERE identity BETWEEN ? AND ? AND {where}",
             [prefix, prefix + b"\xff" * 16],
@@ -101,7 +97,7 @@ class Journal(JournalFile):
 
     def has_corrections(self) -> bool:
         """Whether it holds more or less than it was trained on."""
-        taught = f"SELECT 1 FROM lessons WHERE teacher != ? AND {STANDING} LIMIT 1"
+        taught = f"SELECT 1 FROM lessons WHERE teacher != ? AND {IN_FORCE} LIMIT 1"
         return bool(self.get("untrained") or self.value(taught, [TRAIN]))
 
     def packed(self, lessons: Iterable[Lesson]) -> Iterator[bytes]:
@@ -110,7 +106,7 @@ class Journal(JournalFile):
             yield self.value("SELECT packed FROM features WHERE id = ?", [lesson.features])
 
     def unpack(self, packed: Any) -> Features:
-        """Touches no file, so a worker may call it."""
+        """Stored features, unpacked. This touches no file, so a worker may call it."""
         return self.decoded(records.unpack, packed)
 
     def features(self, lesson: Lesson) -> Features:
@@ -127,64 +123,65 @@ class Journal(JournalFile):
         self.unpack(packed)  # to name any damage here
         return Record(lesson.identity, lesson.heading, lesson.source, packed, origin)
 
-    def add_trained(self, labelled: Sequence[tuple[Record, str]]) -> None:
-        """Record mail for training, in which every copy of a message counts."""
-        with self.transaction():
-            self._add([(record, _lesson(record, label, TRAIN)) for record, label in labelled])
-
     def take_over(self, other: "Journal", whole: bool) -> None:
         """Hold the lessons of `other` in place of these, and if `whole` all else that it has."""
         for table in self.tables() if whole else ("features", "lessons", "learn_runs"):
-            self.refill(table, other.rows(table))
+            self.execute(f"DELETE FROM {quoted(table)}")
+            self.insert(table, other.rows(table))
         self.set(**{name: other.get(name) for name in LESSON_SETTINGS}, training=new_id())
         if not whole:
             salted = [(self.salted(each), each) for each in self.identities(where="TRUE")]
             self.execute_many("UPDATE lessons SET salted = ? WHERE identity = ?", salted)
 
-    def teach(
-        self,
-        record: Record,
-        label: str,
-        by: str,
-        said: Said = NOT_ASKED,
-        implied: bool = False,
-        filed: bool = False,
-    ) -> Outcome:
-        """Hold a message under `label`. One that is held already keeps the features that it had.
+    def teach(self, by: str, messages: Sequence[Teaching]) -> list[Outcome]:
+        """Hold each message under its label. All teachers come through here.
 
-        An implied lesson changes no deliberate one. If what the model `said` disputes it, it is
-        set aside until a refit looks at it again.
+        An implied lesson changes no deliberate one. If the model's score disputes it, it is set
+        aside until a refit looks at it again. In training, every copy of a message counts.
         """
-        label = labels.checked(label, "learn")
-        aside = implied and (doubt.disputes(said.score, label) or record.source in self.held_back)
-        new = _lesson(record, label, by, said)._replace(implied=implied, aside=aside, filed=filed)
+        new = [(each.record, self._lesson(each, by)) for each in messages]
         with self.transaction():
-            if not (copies := self.copies(record.identity)):
-                self._add([(record, new)])
-                return "learned"
-            if implied and not all(copy.implied for copy in copies):
-                return "known"
-            # To teach on purpose what the model holds, and still gets wrong, is a correction.
-            is_wrong = said.verdict not in (None, label)
-            for copy in copies:
-                if copy.label != label or (not implied and (copy.implied or is_wrong)):
-                    self._replace(copy, new._replace(source=record.source or copy.source))
-            if self._confirmed is not None:
-                for entry, *before in self.execute(
-                    "SELECT entry, confirmed_by, confirmed_time, filed FROM lessons "
-                    f"WHERE identity = ? AND {STANDING}",
-                    [record.identity],
-                ):
-                    self._confirmed.setdefault(entry, before)
-            self.execute(
-                "UPDATE lessons SET confirmed_by = ?1, confirmed_time = ?2, "
-                "source = CASE WHEN teacher = ?1 AND ?3 != '' THEN ?3 ELSE source END, filed = ?5 "
-                f"WHERE identity = ?4 AND {STANDING}",
-                [by, new.time, record.source, record.identity, filed],
-            )
-        if any(copy.label != label for copy in copies):
+            if by != TRAIN:
+                return [self._teach_one(*each) for each in new]
+            self._add(new)
+            return ["learned"] * len(new)
+
+    def _lesson(self, teaching: Teaching, by: str) -> Lesson:
+        """A lesson that is taught now, and has no entry yet."""
+        record, label, verdict, score, implied, filed = teaching
+        aside = implied and (disputes(score, label) or record.source in self.held_back)
+        shown = record.source, *record.heading, record.origin
+        taught = 0, record.identity, 0, label, by, time.time()
+        return Lesson(*taught, *shown, verdict, score, implied=implied, aside=aside, filed=filed)
+
+    def _teach_one(self, record: Record, new: Lesson) -> Outcome:
+        """A message that is held already keeps the features that it had."""
+        if not (copies := self.copies(new.identity)):
+            self._add([(record, new)])
+            return "learned"
+        if new.implied and not all(copy.implied for copy in copies):
+            return "known"
+        # To teach on purpose what the model holds, and still gets wrong, is a correction.
+        is_wrong = new.verdict not in (None, new.label)
+        for copy in copies:
+            if copy.label != new.label or (not new.implied and (copy.implied or is_wrong)):
+                self._replace(copy, new._replace(source=new.source or copy.source))
+        if self._confirmed is not None:
+            for entry, *before in self.execute(
+                "SELECT entry, confirmed_by, confirmed_time, filed FROM lessons "
+                f"WHERE identity = ? AND {IN_FORCE}",
+                [new.identity],
+            ):
+                self._confirmed.setdefault(entry, before)
+        self.execute(
+            "UPDATE lessons SET confirmed_by = ?1, confirmed_time = ?2, "
+            "source = CASE WHEN teacher = ?1 AND ?3 != '' THEN ?3 ELSE source END, filed = ?5 "
+            f"WHERE identity = ?4 AND {IN_FORCE}",
+            [new.teacher, new.time, new.source, new.identity, new.filed],
+        )
+        if any(copy.label != new.label for copy in copies):
             return "moved"
-        return "learned" if copies[0].aside and not implied else "known"
+        return "learned" if copies[0].aside and not new.implied else "known"
 
     def withdraw(
         self,
@@ -198,7 +195,7 @@ class Journal(JournalFile):
 
         What another teacher had said of them before stands again.
         """
-        own = f"teacher = ? AND {_UNCONFIRMED} AND implied >= ? AND {STANDING}"
+        own = f"teacher = ? AND {_UNCONFIRMED} AND implied >= ? AND {IN_FORCE}"
         wanted: list[tuple[str, object]] = [("salted", each) for each in salted]
         withdrawn = set()
         with self.transaction():
@@ -236,7 +233,7 @@ class Journal(JournalFile):
         [run] = self.execute("SELECT * FROM learn_runs ORDER BY first DESC LIMIT 1")
         (first, last, _, ended, confirmed), undone = run, []
         for entry in range(last, first - 1, -1):
-            for lesson in self.lessons(f"entry = ? AND {_UNCONFIRMED} AND {STANDING}", [entry]):
+            for lesson in self.lessons(f"entry = ? AND {_UNCONFIRMED} AND {IN_FORCE}", [entry]):
                 self.execute("DELETE FROM lessons WHERE entry = ?", [entry])
                 self.execute("DELETE FROM features WHERE id = ?", [entry])
                 self.execute("UPDATE lessons SET ended = NULL WHERE ended = ?", [entry])
@@ -258,13 +255,13 @@ class Journal(JournalFile):
     def reconsider(self, aside: dict[int, bool], held_back: list[str]) -> None:
         """Record a refit's finding: for each lesson's entry, whether it is to be set aside."""
         self.set(held_back=json.dumps(held_back))
-        rows = self.execute(f"SELECT entry, aside FROM lessons WHERE {STANDING} AND implied")
+        rows = self.execute(f"SELECT entry, aside FROM lessons WHERE {IN_FORCE} AND implied")
         if turning := [[entry] for entry, was in rows if aside.get(entry, was) != was]:
             self.execute_many("UPDATE lessons SET aside = NOT aside WHERE entry = ?", turning)
             self.set(revision=new_id(), last_entry=self.last_entry + 1)
 
     def erase(self, lessons: Sequence[Lesson]) -> None:
-        """Delete standing lessons, with their messages and the lessons that they replaced."""
+        """Delete lessons in force, with their messages and the lessons that they replaced."""
         if not lessons:
             return
         self._revise(1, stopped=lessons)
@@ -297,10 +294,6 @@ class Journal(JournalFile):
             if self.get("needs_vacuum"):
                 self.execute("VACUUM")
                 self.set(needs_vacuum=0)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """A pickle opens as a private copy."""
-        return _filled, ({table: list(self.rows(table)) for table in self.tables()},)
 
     def _add(self, new: Sequence[tuple[Record, Lesson]]) -> None:
         numbered = list(enumerate(new, self._revise(len(new))))
@@ -336,17 +329,3 @@ class Journal(JournalFile):
         rows = [(*each, self.salted(each.identity), None, None, None) for each in lessons]
         self.insert("lessons", rows)
         self._changes.started.update(each.entry for each in lessons if not each.aside)
-
-
-def _filled(tables: dict[str, list[Any]]) -> Journal:
-    journal = Journal().start(Tokenizer())
-    with journal.transaction():
-        for table in journal.tables():
-            journal.refill(table, tables[table])
-    return journal
-
-
-def _lesson(record: Record, label: str, by: str, said: Said = NOT_ASKED) -> Lesson:
-    """One that is taught now, and has no entry yet."""
-    shown = record.source, *record.heading, record.origin
-    return Lesson(0, record.identity, 0, label, by, time.time(), *shown, *said)

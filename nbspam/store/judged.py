@@ -4,13 +4,16 @@ This is what `review` lists. It also lets `sort` judge a message again without f
 learn from one that has been deleted.
 """
 
+import json
 import os
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbspam.mail.identity import Heading
-from nbspam.store.journal import SECONDS_PER_DAY, Journal
+from nbspam.errors import UsageError
+from nbspam.mail.headers import Fields
+from nbspam.mail.identity import ID_PREFIX, Heading, is_id
+from nbspam.store.journal import Journal
 from nbspam.store.records import Record
+from nbspam.times import DAY
 
 KEPT_DAYS = 30
 # A suspect is kept for as long as it waits for the user.
@@ -38,13 +41,24 @@ class Judged(NamedTuple):
     why: str  # a code from `sorting.reasons`
     entry: str  # the allow or block entry that decided, if one did
 
+    @property
+    def has_left_the_inbox(self) -> bool:
+        """Whether `sort` took it out, wherever it is now."""
+        return self.verdict in ("spam", "suspected", "blocked")
 
-class Content(NamedTuple):
+
+class Kept(NamedTuple):
     """What is kept of a message in order to judge it or learn it."""
 
     record: Record  # for learning, so without any filter's report around it
-    wrapped: bytes | None  # the packed features with that report, if there was one
-    head: bytes  # the few header fields that say who sent it
+    wrapped: bytes | None = None  # the packed features with that report, if there was one
+    head: bytes = b"{}"  # the few header fields that say who sent it and to whom, in JSON
+
+    @property
+    def fields(self) -> Fields:
+        """The header fields in `head`."""
+        kept = json.loads(self.head).items()
+        return {name.encode(): [each.encode("latin-1") for each in values] for name, values in kept}
 
     @property
     def to_judge(self) -> Record:
@@ -52,36 +66,52 @@ class Content(NamedTuple):
         return self.record._replace(packed=self.wrapped or self.record.packed)
 
 
-def save(journal: Journal, judged: Judged, content: Content) -> None:
+def save(journal: Journal, judged: Judged, content: Kept) -> None:
     """Keep a judgement, in place of any earlier one of that message in that account."""
     said = [*judged[:2], judged.time, *judged.heading, *judged[5:]]
     row = [*said, False, *content.record[2:], *content[1:]]
     journal.execute(f"REPLACE INTO sort_judged VALUES ({', '.join('?' * len(row))})", row)
 
 
-def since(journal: Journal, time: float) -> list[Judged]:
-    """What was judged from then on, the oldest first."""
-    return _listed(journal, "time >= ?", [time])
+def listed(journal: Journal, where: str, *values: object) -> list[Judged]:
+    """The judged messages that fit a condition in SQL, the oldest first."""
+    rows = journal.execute(f"{_LISTED} WHERE {where} ORDER BY time", values)
+    return [
+        Judged._make([*row[:2], os.fsdecode(row[2]), row[3], Heading(*row[4:7]), *row[7:]])
+        for row in rows
+    ]
 
 
 def unexpired(journal: Journal, now: float) -> list[Judged]:
     """All that is kept, but for what the next run will erase."""
-    return _listed(journal, f"NOT ({_EXPIRED})", [now - KEPT_DAYS * SECONDS_PER_DAY])
+    return listed(journal, f"NOT ({_EXPIRED})", now - KEPT_DAYS * DAY)
 
 
-def with_prefix(journal: Journal, prefix: bytes) -> list[Judged]:
-    """Those whose identities start so. A message has one for each account that got it."""
-    return _listed(journal, "identity BETWEEN ? AND ?", [prefix, prefix + b"\xff" * 16])
+def with_id(journal: Journal, message_id: str) -> tuple[Kept, Judged | None] | None:
+    """The message with an id, if it was taught or lately judged, and what `sort` did with it."""
+    if not is_id(message_id):
+        raise UsageError(f"{message_id!r} is not an id", "take one from nbspam audit or review")
+    prefix = bytes.fromhex(message_id[len(ID_PREFIX) :])
+    found: dict[bytes, tuple[Kept, Judged | None]] = {
+        each: (Kept(journal.record(journal.copies(each)[0])), None)
+        for each in journal.identities(prefix)
+    }
+    for row in listed(journal, "identity BETWEEN ? AND ?", prefix, prefix + b"\xff" * 16)[::-1]:
+        if kept := content_of(journal, row):
+            found[row.identity] = kept, row
+    if len(found) > 1:
+        raise UsageError(f"several messages have {message_id}", "name the message's file instead")
+    return next(iter(found.values()), None)
 
 
-def content_of(journal: Journal, judged: Judged) -> Content | None:
+def content_of(journal: Journal, judged: Judged) -> Kept | None:
     """What is kept of a judged message's content. None if it has been forgotten meanwhile."""
     for *record, wrapped, head in journal.execute(
         "SELECT source, packed, origin, wrapped, head FROM sort_judged "
         "WHERE identity = ? AND mailbox = ?",
         judged[:2],
     ):
-        return Content(Record(judged.identity, judged.heading, *record), wrapped, head)
+        return Kept(Record(judged.identity, judged.heading, *record), wrapped, head)
     return None
 
 
@@ -94,39 +124,16 @@ def update(journal: Journal, judged: Judged, **columns: object) -> None:
     )
 
 
-def ask_to_move(journal: Journal, identity: bytes) -> None:
-    """Have the next run of `sort` put a message where its label belongs."""
-    journal.execute("UPDATE sort_judged SET is_asked = 1 WHERE identity = ?", [identity])
-
-
-def asked_to_move(journal: Journal, mailbox: int) -> list[Judged]:
-    """The messages that `learn` has labelled, and that `sort` is still to move."""
-    return _listed(journal, "is_asked AND mailbox = ?", [mailbox])
-
-
 def erase(journal: Journal, identity: bytes) -> bool:
     """Take out a message. False if it was not kept."""
-    if found := bool(with_prefix(journal, identity)):
+    if found := bool(listed(journal, "identity = ?", identity)):
         journal.execute("DELETE FROM sort_judged WHERE identity = ?", [identity])
         journal.set(needs_vacuum=1)
     return found
 
 
-def set_back(journal: Journal, now: float) -> None:
-    """Date to `now` what was judged while the clock was ahead."""
-    journal.execute("UPDATE sort_judged SET time = ?1 WHERE time > ?1", [now])
-
-
 def expire(journal: Journal, now: float) -> None:
     """Take out what has been kept long enough. Writes nothing if there is none."""
-    limit = [now - KEPT_DAYS * SECONDS_PER_DAY]
+    limit = [now - KEPT_DAYS * DAY]
     if journal.value(f"SELECT 1 FROM sort_judged WHERE {_EXPIRED}", limit):
         journal.execute(f"DELETE FROM sort_judged WHERE {_EXPIRED}", limit)
-
-
-def _listed(journal: Journal, where: str, values: Sequence[object]) -> list[Judged]:
-    rows = journal.execute(f"{_LISTED} WHERE {where} ORDER BY time", values)
-    return [
-        Judged._make([*row[:2], os.fsdecode(row[2]), row[3], Heading(*row[4:7]), *row[7:]])
-        for row in rows
-    ]

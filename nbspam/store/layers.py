@@ -6,21 +6,20 @@ import struct
 import zlib
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
 from typing import NamedTuple
 
 from nbspam.errors import BadDataError, BadModelError, NbspamError, UsageError, unreadable
 from nbspam.labels import HAM, SPAM
-from nbspam.store import reading, records
+from nbspam.store import reading, records, writing
 from nbspam.store.format import VERSION
-from nbspam.store.lessons import Outcome
+from nbspam.store.reading import StrPath
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features
 from nbspam.verdict.corrections import Corrections, Ruling
 from nbspam.verdict.likeness import Correction, Traits
-from nbspam.verdict.origin import Origin
 from nbspam.verdict.scoring import Scorer
 
 MOST_MESSAGES = 2000
@@ -31,8 +30,10 @@ _PLAIN_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789@_+-.")
 _MAX_NAME_LENGTH = 200
 
 
-def layer_path(folder: str | os.PathLike[str], user: str) -> str:
+def layer_path(folder: StrPath | None, user: str | None) -> str:
     """A file directly in `folder` whatever `user` holds, and another for every other user."""
+    if folder is None or user is None:
+        raise UsageError("--users DIR and --user NAME go together", "give both, or neither")
     if not user:
         raise UsageError("the user's name is empty", "give one with --user")
     raw = user.encode("utf-8", "surrogateescape")
@@ -44,7 +45,7 @@ def layer_path(folder: str | os.PathLike[str], user: str) -> str:
     return os.path.join(checked_folder(folder), f"{name}.layer")
 
 
-def checked_folder(folder: str | os.PathLike[str]) -> str:
+def checked_folder(folder: StrPath) -> str:
     """The folder's path. It need not exist until somebody teaches."""
     path = os.path.expanduser(folder)
     if not path or (os.path.exists(path) and not os.path.isdir(path)):
@@ -60,7 +61,7 @@ class LayerSummary(NamedTuple):
     user_messages: dict[str, int]
 
 
-class _Kept(NamedTuple):
+class _Held(NamedTuple):
     """A correction, with what it takes to ask the site's model about its message again."""
 
     correction: Correction
@@ -70,13 +71,13 @@ class _Kept(NamedTuple):
 class Layer:
     """What one user has taught. It moves their verdicts, and never changes the site's model."""
 
-    def __init__(self, user: str, path: str, kept: Iterable[_Kept] = ()) -> None:
+    def __init__(self, user: str, path: str, kept: Iterable[_Held] = ()) -> None:
         self.user, self.path = user, path
         self._kept = {each.correction.key: each for each in kept}  # by identity, oldest first
 
     @cached_property
     def corrections(self) -> Corrections:
-        """One for each message."""
+        """A correction for each message."""
         return Corrections(each.correction for each in self._kept.values())
 
     def summary(self) -> LayerSummary:
@@ -84,28 +85,29 @@ class Layer:
         spam = sum(each.is_spam for each in self.corrections.each)
         return LayerSummary(self.user, self.path, {HAM: len(self._kept) - spam, SPAM: spam})
 
-    def teach(self, record: Record, label: str, site: Scorer) -> Outcome:
-        """Hold a message under `label`."""
+    def labels_of(self, identity: bytes) -> dict[str, int]:
+        """The label that it holds a message under, if any, and how often: always once."""
+        kept = self._kept.get(identity)
+        return {SPAM if kept.correction.is_spam else HAM: 1} if kept else {}
+
+    def keep(self, record: Record, label: str, site: Scorer) -> None:
+        """Add a correction for a message that it does not hold."""
         if label not in (SPAM, HAM):
             raise BadDataError(f"a user can teach only spam and ham, not {label!r}", "drop --user")
         if SPAM not in site.model.counts.columns:
             raise BadModelError("the site's model has no spam label", "teach it some spam first")
-        earlier = self._kept.get(record.identity)
-        if earlier and earlier.correction.is_spam == (label == SPAM):
-            return "known"
-        self.forget(record.identity)
         if len(self._kept) >= MOST_MESSAGES:  # drop the oldest that the site agreed with, if any
             agreed = (it for it in self.corrections.each if it.side * it.log_odds > 0)
             self.forget(next(agreed, self.corrections.each[0]).key)
-        features, origin = records.unpack(record.packed), Origin.decode(record.origin)
+        features, origin = record.unpacked()
         log_odds, counts = site.spam_log_odds(features), site.model.counts
         correction = Correction.of(record.identity, features, origin, label, log_odds, counts)
-        self._kept[record.identity] = _Kept(correction, _pack(features))
-        return "moved" if earlier else "learned"
+        self._kept[record.identity] = _Held(correction, _pack(features))
+        vars(self).pop("corrections", None)
 
     def forget(self, identity: bytes) -> bool:
         """Take back a message. False if it was never taught."""
-        self.__dict__.pop("corrections", None)
+        vars(self).pop("corrections", None)
         return self._kept.pop(identity, None) is not None
 
     def ruling(self, message: Traits, log_odds: float, site: Scorer) -> Ruling | None:
@@ -123,14 +125,10 @@ class Layer:
         return b"%s %d %08x\n%s" % (_MAGIC, VERSION, zlib.crc32(body), body)
 
 
-def load(folder: str | os.PathLike[str], user: str) -> Layer:
-    """A user's layer, which is empty if there is no file."""
-    return _load(layer_path(folder, user), user)
-
-
-def _load(path: str, user: str) -> Layer:
+def load(path: str, user: str = "") -> Layer:
+    """A user's layer, which is empty if there is no file. A link is not followed."""
     try:
-        with open(path, "rb", opener=_open_no_link) as file:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
             return Layer(user, path, _decode(file.read(), path))
     except FileNotFoundError:
         return Layer(user, path)
@@ -138,22 +136,11 @@ def _load(path: str, user: str) -> Layer:
         raise unreadable(path, error) from error
 
 
-def _open_no_link(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW)
-
-
-def editing(folder: str | os.PathLike[str], user: str) -> AbstractContextManager[Layer]:
-    """Change a user's layer under its lock. It is saved if the block ends well."""
-    return editing_file(layer_path(folder, user), user)
-
-
 @contextmanager
-def editing_file(path: str, user: str = "") -> Iterator[Layer]:
-    """`editing`, by the layer's path."""
-    from nbspam.store import writing
-
-    with writing.replacing(path) as write:
-        layer = _load(path, user)
+def editing(path: str, user: str = "") -> Iterator[Layer]:
+    """Change a user's layer under its lock. It is saved if the block ends well."""
+    with writing.locked(path) as draft:
+        layer = load(path, user)
         before = layer.corrections.each
         yield layer
         if layer.corrections.each == before:
@@ -161,7 +148,7 @@ def editing_file(path: str, user: str = "") -> Iterator[Layer]:
         if not layer.corrections:
             writing.remove(path)
             return
-        write(layer.encode())
+        draft.save(layer.encode())
         # What root teaches for a user must stay open to the server, which owns the folder.
         with suppress(OSError):
             owner = os.stat(os.path.dirname(path))
@@ -171,11 +158,9 @@ def editing_file(path: str, user: str = "") -> Iterator[Layer]:
 
 def note_folder(model: str, folder: str) -> None:
     """Note beside a model, if we may write there, that a folder has layers on it."""
-    from nbspam.store import writing
-
     if (folder := os.path.abspath(folder)) not in _folders_of(model):
-        with suppress(NbspamError), writing.replacing(reading.hidden_path(model, "users")) as write:
-            write(json.dumps([*_folders_of(model), folder]).encode())
+        with suppress(NbspamError), writing.locked(reading.hidden_path(model, "users")) as draft:
+            draft.save(json.dumps([*_folders_of(model), folder]).encode())
 
 
 def files_of(model: str) -> list[str]:
@@ -201,7 +186,7 @@ def _unpack(packed: str) -> Features:
     return records.unpack(a2b_base64(packed))
 
 
-def _decode(data: bytes, path: str) -> list[_Kept]:
+def _decode(data: bytes, path: str) -> list[_Held]:
     head, _, body = data.partition(b"\n")
     try:
         magic, version, checksum = head.split()
@@ -214,7 +199,7 @@ def _decode(data: bytes, path: str) -> list[_Kept]:
             from nbspam.store.upgrading import upgraded_layer
 
             rows = upgraded_layer(int(version), rows)
-        return [_Kept(Correction.from_row(row), features) for row, features in rows]
+        return [_Held(Correction.from_row(row), features) for row, features in rows]
     except (ValueError, TypeError, KeyError, struct.error) as error:
         raise BadModelError(
             f"{path} is not a usable layer",

@@ -2,26 +2,34 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from nbspam.errors import BadJournalError, MissingInputError, NbspamError
 from nbspam.store import reading, writing
-from nbspam.store.journal import STANDING, Journal
+from nbspam.store.journal import IN_FORCE, Journal
 from nbspam.store.writing import Draft
 from nbspam.tokenizers import Tokenizer
 from nbspam.verdict.model import Model
 
 
-def open_journal(path: str, model: Model | None = None, wait: float | None = None) -> Journal:
-    """The journal of the model at `path`, to read. An earlier release's file is left as it is."""
+def open_journal(
+    path: str, model: Model | None = None, wait: float | None = None, private: bool = False
+) -> Journal:
+    """The journal of the model at `path`, to read. An earlier release's file is left as it is.
+
+    Long work on a `private` copy holds up no one, and sees no change.
+    """
     journal = open_file(path, model, wait)
-    return _private_copy(journal) if journal.is_old else journal
-
-
-def snapshot(path: str, model: Model | None) -> Journal:
-    """A private copy of the journal. Long work on it holds up no one, and sees no change."""
-    return _private_copy(open_file(path, model))
+    if not (private or journal.is_old):
+        return journal
+    with journal, ExitStack() as on_failure:
+        copy = on_failure.enter_context(Journal())
+        journal.copy_to(copy)
+        copy.path = journal.path  # for errors to name
+        copy.upgrade()
+        on_failure.pop_all()
+    return copy
 
 
 def open_to_teach(path: str) -> Journal:
@@ -41,21 +49,21 @@ def open_file(path: str, model: Model | None = None, wait: float | None = None) 
     name = reading.journal_path(path)
     if not os.path.exists(name):
         raise no_journal(path)
-    if not os.access(name, os.R_OK):
-        raise _shut(name)
+    _check_access(name, os.R_OK)
     journal = Journal(name, wait)
     try:
         if journal.is_blank():  # a writer was killed while making it
             raise no_journal(path)
         journal.check()
-        _check_is_own(journal, model)
+        check_is_own(journal, model)
     except BaseException:
         journal.close()
         raise
     return journal
 
 
-def _check_is_own(journal: Journal, model: Model | None) -> None:
+def check_is_own(journal: Journal, model: Model | None) -> None:
+    """Refuse a journal that the model was not made from."""
     if model and model.journal.id not in (journal.get("id"), journal.get("replaces")):
         raise BadJournalError(
             f"{journal.path} is another model's journal",
@@ -63,15 +71,11 @@ def _check_is_own(journal: Journal, model: Model | None) -> None:
         )
 
 
-def _private_copy(journal: Journal) -> Journal:
-    copy = Journal()
-    with journal:
-        journal.copy_to(copy)
-    copy.path = journal.path  # for errors to name
-    with ExitStack() as on_failure:
-        on_failure.enter_context(copy).upgrade()
-        on_failure.pop_all()
-    return copy
+def journals(paths: Iterable[str]) -> Iterator[tuple[str, Journal]]:
+    """Each of these models that has a journal, and that journal, open until the next."""
+    for path in filter(is_there, paths):
+        with open_journal(path) as journal:
+            yield path, journal
 
 
 def is_there(path: str) -> bool:
@@ -83,7 +87,7 @@ def is_there(path: str) -> bool:
 def size(path: str) -> int | None:
     """How many messages the journal holds, if it can be read."""
     with suppress(NbspamError), open_file(path, wait=1) as journal:
-        return int(journal.value(f"SELECT count(*) FROM lessons WHERE {STANDING}"))
+        return int(journal.value(f"SELECT count(*) FROM lessons WHERE {IN_FORCE}"))
     return None
 
 
@@ -107,8 +111,7 @@ def why_not_used(path: str, error: NbspamError) -> list[str]:
 def for_writing(path: str, model: Model | None, tokenizer: Tokenizer) -> Iterator[Journal]:
     """The journal in a transaction, under the model's lock. If there is no model, it may be new."""
     name = reading.journal_path(path)
-    if os.path.exists(name) and not os.access(name, os.R_OK | os.W_OK):
-        raise _shut(name)
+    _check_access(name, os.R_OK | os.W_OK)
     if model is None:
         writing.create(name)
     try:
@@ -124,14 +127,6 @@ def for_writing(path: str, model: Model | None, tokenizer: Tokenizer) -> Iterato
         with suppress(OSError):
             if model is None and not os.path.getsize(name):
                 os.unlink(name)
-
-
-@contextmanager
-def writing_to(journal: Journal, model: Model | None) -> Iterator[Journal]:
-    """`for_writing`, for a journal that is open already and stays so."""
-    with journal.transaction():
-        _check_is_own(journal, model)
-        yield journal
 
 
 def has_strayed(model: Model, journal: Journal) -> bool:
@@ -159,15 +154,12 @@ def save(model: Model, journal: Journal | None, draft: Draft, backup: str | None
 def share_like(path: str, journal_name: str) -> None:
     """Open a journal to the model's owner, and to its group if that may teach the model."""
     with suppress(OSError):
-        model = os.stat(path)
-        for owner, group in ((-1, model.st_gid), (model.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(journal_name, owner, group)
+        writing.give_owner(journal_name, model := os.stat(path))
         if model.st_mode & stat.S_IWGRP and os.stat(journal_name).st_gid == model.st_gid:
             os.chmod(journal_name, 0o660)
 
 
-def _shut(name: str) -> MissingInputError:
-    return MissingInputError(
-        f"you may not use {name}", "give it the model's owner, group and permissions"
-    )
+def _check_access(name: str, mode: int) -> None:
+    if os.path.exists(name) and not os.access(name, mode):
+        remedy = "give it the model's owner, group and permissions"
+        raise MissingInputError(f"you may not use {name}", remedy)

@@ -7,17 +7,22 @@ from nbspam.errors import MissingInputError, unreadable
 from nbspam.store import format as model_format
 from nbspam.verdict.model import Model
 
+StrPath = str | os.PathLike[str]
+
 _SUFFIX = ".joblib"
 
 
-def model_path(path: str | os.PathLike[str] | None = None) -> str:
+def xdg_folder(variable: str, default: str) -> str:
+    """One of the user's base folders. A relative one does not count, says the XDG standard."""
+    folder = os.environ.get(variable, "")
+    return folder if os.path.isabs(folder) else os.path.expanduser(default)
+
+
+def model_path(path: StrPath | None = None) -> str:
     """The path given, else $NBSPAM_MODEL, else nbspam/model.joblib in the XDG data folder."""
     if chosen := path or os.environ.get("NBSPAM_MODEL"):
         return os.path.expanduser(chosen)
-    data_home = os.environ.get("XDG_DATA_HOME", "")
-    if not os.path.isabs(data_home):
-        data_home = os.path.expanduser("~/.local/share")
-    return os.path.join(data_home, "nbspam", "model.joblib")
+    return os.path.join(xdg_folder("XDG_DATA_HOME", "~/.local/share"), "nbspam", "model.joblib")
 
 
 def journal_path(path: str) -> str:
@@ -71,6 +76,11 @@ def check_exists(path: str) -> None:
     """Say that a model is missing, if it is."""
     if not os.path.exists(path):
         load(path)
+
+
+def load_if_there(path: str) -> Model | None:
+    """Read a model, unless there is no such file."""
+    return load(path) if os.path.exists(path) else None
 
 
 def load(path: str) -> Model:

@@ -1,15 +1,15 @@
-"""What the journal keeps of one message, in a form that workers can prepare."""
+"""What the journal keeps of a message, in a form that workers can prepare, and of a lesson."""
 
 import struct
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nbspam.grouping import groups
 from nbspam.mail.identity import Heading, heading_of, identity_of
 from nbspam.tokenizers import Content, Features, Tokenizer
-from nbspam.verdict.origin import origin_of
+from nbspam.verdict.origin import Origin, origin_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -21,26 +21,46 @@ _LENGTHS = struct.Struct("<II")
 _CHECKSUM_BYTES = 4
 _COMPRESSOR = zstd.ZstdCompressor(level=1)
 
+Outcome = Literal["learned", "moved", "known"]
+
+TRAIN = "train"  # the teacher of the mail that a model was trained on
+SORT = "sort"
+
 
 class Record(NamedTuple):
-    """`source` is where the message was read from, for a person to find it by."""
+    """A message as the journal keeps it."""
 
     identity: bytes
     heading: Heading
-    source: str
+    source: str  # where it was read from, for a person to find it by
     packed: bytes  # its features
     origin: str = ""  # `Origin.encode`
 
+    def unpacked(self) -> tuple[Features, Origin]:
+        """What a model needs in order to judge the message."""
+        return unpack(self.packed), Origin.decode(self.origin)
 
-def read(message: Content, tokenizer: Tokenizer, source: str = "") -> tuple[Features, Record]:
-    """A message's features, and its record."""
-    return next(read_all([(message, source)], tokenizer))
+
+class Teaching(NamedTuple):
+    """A message to hold under a label. The other fields are as in a `Lesson`."""
+
+    record: Record
+    label: str
+    verdict: str | None = None
+    score: float | None = None
+    implied: bool = False
+    filed: bool = False
+
+
+def read(message: Content, tokenizer: Tokenizer, source: str = "") -> Record:
+    """A message's record."""
+    return next(read_all([(message, source)], tokenizer))[1]
 
 
 def read_all(
     messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer
 ) -> Iterator[tuple[Features, Record]]:
-    """`read` each `(message, source)`, a few at a time."""
+    """The features and the record of each `(message, source)`."""
     for group in groups(messages, lambda pair: len(pair[0])):
         identities = [identity_of(message) for message, _ in group]
         parsed = [tokenizer.parse(message) for message, _ in group]
@@ -79,3 +99,40 @@ def unpack(packed: bytes) -> Features:
 
 def _checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+class Lesson(NamedTuple):
+    """One copy of a message under one label."""
+
+    entry: int
+    identity: bytes
+    features: int  # the entry that first taught it, and so stored them
+    label: str
+    teacher: str
+    time: float
+    source: str
+    sender: str
+    subject: str
+    date: str
+    origin: str  # as in a `Record`
+    verdict: str | None = None  # what the model had said of it, if it was ready and was asked
+    score: float | None = None
+    relabelled: int = 0  # whether the message had another label before
+    implied: int = 0  # whether the user only read, filed or deleted it, and meant to teach nothing
+    aside: int = 0  # whether it is implied and disputed, and so is not counted
+    filed: int = 0  # whether it is implied by a folder, which may be held back as a whole
+
+    @property
+    def heading(self) -> Heading:
+        """Sender, subject and date."""
+        return Heading(self.sender, self.subject, self.date)
+
+
+class Taught(NamedTuple):
+    """The last word on a message. `label` is None if that was to forget it."""
+
+    label: str | None
+    by: str
+    time: float
+    implied: bool = False
+    is_aside: bool = False

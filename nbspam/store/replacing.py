@@ -19,6 +19,7 @@ from nbspam.store.format import DamagedModelError
 from nbspam.store.journal import Journal
 from nbspam.store.schema import new_id
 from nbspam.verdict.model import JournalPlace, Model
+from nbspam.wording import counted
 
 # A new model that has less than this share of the old one's messages is taken for a mistake.
 _LEAST_SHARED = 0.1
@@ -33,7 +34,7 @@ class Replacement:
         self._check()
 
     def save(self, model: Model, lessons: Journal | None) -> list[str]:
-        """Save a model, with the journal that it was made from. Returns notes on the backup.
+        """Save a model, with the journal that it was made from. Returns notes on what was there.
 
         An old journal takes the new lessons in one transaction, and keeps all else that it holds.
         """
@@ -65,13 +66,14 @@ class Replacement:
                 journal.take_over(lessons, whole=not old_journal)
                 replaces = self.old.journal.id if self.old and not old_journal else None
                 journal.set(id=journal_id, replaces=replaces)
-                journal.set_entries(model.entries)
+                journal.set_entries(dict.fromkeys(journal.entries) | model.entries)
                 journal.choices = model.choices
                 journal.commit()
             draft.publish()
             if lessons and replaces is not None:
                 journal.set(replaces=None)
-        notes = [f"What was there is kept as {' and '.join(kept)}."] if kept else []
+        notes = [f"Replaced a model of {counted(self.old.counts.messages)}."] if self.old else []
+        notes += [f"What was there is kept as {' and '.join(kept)}."] * bool(kept)
         if old_journal and not lessons:
             notes.append("Anything that sort remembered went with the journal.")
         return notes

@@ -2,10 +2,11 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Mapping
 from hashlib import blake2s
 from types import UnionType
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from nbspam.errors import BadJournalError, NbspamError
 from nbspam.store.database import Database, quoted
@@ -104,6 +105,17 @@ CREATE TABLE sort_lists (
 _Decoded = TypeVar("_Decoded")
 
 
+class Entry(NamedTuple):
+    """An allow or block entry, and how often it has decided. Times are in seconds since 1970."""
+
+    text: str
+    kind: str
+    added: float
+    fired: int = 0
+    last_fired: float | None = None
+    switched_off: float | None = None
+
+
 class JournalFile(Database):
     """All of a journal but its lessons."""
 
@@ -186,17 +198,29 @@ class JournalFile(Database):
     @property
     def entries(self) -> dict[str, str]:
         """The kind of each allow and block entry that is on, by its text."""
-        on = "SELECT text, kind FROM sort_lists WHERE switched_off IS NULL ORDER BY text"
-        return dict(self.execute(on))
+        return {each.text: each.kind for each in self.all_entries() if not each.switched_off}
 
-    def set_entries(self, kinds: Mapping[str, str]) -> None:
-        """Make `entries` these. Those that are so already keep their history."""
-        before = self.entries.items()
-        gone, new = before - kinds.items(), kinds.items() - before
-        self.execute_many("DELETE FROM sort_lists WHERE text = ? AND kind = ?", gone)
+    def all_entries(self) -> list[Entry]:
+        """The allow and block entries, those that are switched off too."""
+        return [Entry(*row) for row in self.execute("SELECT * FROM sort_lists ORDER BY text")]
+
+    def set_entries(self, kinds: Mapping[str, str | None]) -> None:
+        """Switch entries on, or with None remove them. One that keeps its kind keeps its counts."""
+        self.execute_many("DELETE FROM sort_lists WHERE text = ? AND kind IS NOT ?", kinds.items())
         self.execute_many(
-            "REPLACE INTO sort_lists (text, kind, added) VALUES (?, ?, strftime('%s'))", new
+            "INSERT INTO sort_lists (text, kind, added) VALUES (?, ?, ?) "
+            "ON CONFLICT (text) DO UPDATE SET switched_off = NULL",
+            [(text, kind, time.time()) for text, kind in kinds.items() if kind],
         )
+
+    def count_entry(self, text: str) -> None:
+        """Note that an entry has decided where a message goes."""
+        fired = "UPDATE sort_lists SET fired = fired + 1, last_fired = ? WHERE text = ?"
+        self.execute(fired, [time.time(), text])
+
+    def switch_off_entry(self, text: str) -> None:
+        """Stop an entry. It stays listed until it is added again or removed."""
+        self.execute("UPDATE sort_lists SET switched_off = ? WHERE text = ?", [time.time(), text])
 
     @property
     def held_back(self) -> list[str]:

@@ -7,12 +7,9 @@ the next writer clears the draft away, so nothing stale can pile up.
 import fcntl
 import os
 import stat
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import BinaryIO
 
 from nbspam.errors import CannotWriteError, TryAgainError, unwritable
 from nbspam.store import format as model_format
@@ -23,30 +20,25 @@ _POLL_SECONDS = 0.02
 
 
 class Draft:
-    """The next model file. Saving has two steps, so that a journal can be committed between."""
+    """A file's next version. Saving has two steps, so that a journal can be committed between."""
 
     def __init__(self, name: str, target: str, path: str, descriptor: int) -> None:
         self._name, self._target, self._path, self._descriptor = name, target, path, descriptor
 
-    def write(self, model: Model) -> None:
-        """Put the model on the disk, where no reader sees it yet."""
-        # joblib takes longer to import than a whole `learn`, and writes a plain pickle anyway.
-        if joblib := sys.modules.get("joblib"):
-            self.fill(partial(joblib.dump, model_format.fields_of(model), protocol=4))
-        else:
-            self.fill(lambda file: file.write(model_format.encode(model)))
-
-    def fill(self, write: Callable[[BinaryIO], object]) -> None:
-        """Like `write`, for a file of any kind."""
+    def write(self, content: Model | bytes) -> None:
+        """Put the new content on the disk, where no reader sees it yet."""
         try:
             with open(self._descriptor, "wb", closefd=False) as file:
-                write(file)
+                if isinstance(content, bytes):
+                    file.write(content)
+                else:
+                    model_format.dump(content, file)
             os.fsync(self._descriptor)
         except OSError as error:
             raise unwritable(self._name, error) from error
 
     def publish(self, backup: str | None = None) -> None:
-        """Swap it in, and keep the old file as `backup`. This lets the next writer start."""
+        """Swap the draft in, and keep the old file as `backup`. This lets the next writer start."""
         if backup:
             keep(self._target, backup)
         try:
@@ -54,6 +46,11 @@ class Draft:
         except OSError as error:
             raise unwritable(self._name, error) from error
         sync(os.path.dirname(self._target))
+
+    def save(self, content: bytes) -> None:
+        """Write and publish, for a file that has no journal."""
+        self.write(content)
+        self.publish()
 
 
 @contextmanager
@@ -64,7 +61,9 @@ def locked(path: str) -> Iterator[Draft]:
         raise CannotWriteError(f"{path} is not a file that you may write", "name another with -m")
     draft = draft_path(target)
     with lock(draft, f"another writer is holding {path}", name=path) as descriptor:
-        _copy_access(target, descriptor)
+        with suppress(OSError):
+            give_owner(descriptor, old := os.stat(target))
+            os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
         yield Draft(path, target, draft, descriptor)
 
 
@@ -89,18 +88,6 @@ def lock(path: str, busy: str, wait: float | None = None, name: str = "") -> Ite
         if _is_at(path, descriptor):
             os.unlink(path)
         os.close(descriptor)
-
-
-@contextmanager
-def replacing(path: str) -> Iterator[Callable[[bytes], None]]:
-    """`locked`, for plain bytes. Yields a function that saves, to be called at most once."""
-    with locked(path) as draft:
-
-        def save(data: bytes) -> None:
-            draft.fill(lambda file: file.write(data))
-            draft.publish()
-
-        yield save
 
 
 def draft_path(path: str) -> str:
@@ -168,15 +155,11 @@ def _is_at(path: str, descriptor: int) -> bool:
         return False
 
 
-def _copy_access(target: str, descriptor: int) -> None:
-    """Keep the old file's group, owner and mode, as far as the system lets this user."""
-    with suppress(FileNotFoundError):
-        old = os.stat(target)
-        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
-            with suppress(OSError):
-                os.fchown(descriptor, owner, group)
+def give_owner(file: str | int, like: os.stat_result) -> None:
+    """Give a file another's group and owner, as far as the system lets this user."""
+    for owner, group in ((-1, like.st_gid), (like.st_uid, -1)):
         with suppress(OSError):
-            os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+            os.chown(file, owner, group)
 
 
 def sync(folder: str) -> None:

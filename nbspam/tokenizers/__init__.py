@@ -52,20 +52,15 @@ class Features(NamedTuple):
         return set(self.token_string().split())
 
     def sections(self) -> Sections:
-        """The same, by where they come from."""
-        sender, route = self.sender_and_route()
-        return Sections(set(self.body.split()), sender, route)
-
-    def sender_and_route(self) -> tuple[set[bytes], set[bytes]]:
-        """The headers' two sections."""
-        for prefix in ROUTE_PREFIXES:  # which come in this order
-            if (start := self.headers.find(b" " + prefix)) >= 0:
-                return set(self.headers[:start].split()), set(self.headers[start:].split())
-        return set(self.headers.split()), set()
+        """The tokens, by where they come from."""
+        starts = (self.headers.find(b" " + prefix) for prefix in ROUTE_PREFIXES)  # in this order
+        route = next((start for start in starts if start >= 0), len(self.headers))
+        sender = set(self.headers[:route].split())
+        return Sections(set(self.body.split()), sender, set(self.headers[route:].split()))
 
 
 class Tokenizer(NamedTuple):
-    """With `words_only` it gives the bare words alone, as a textbook would."""
+    """Reads messages. With `words_only` it gives the bare words alone, as a textbook would."""
 
     words_only: bool = False
 
@@ -81,7 +76,7 @@ class Tokenizer(NamedTuple):
             return _as_plain_text(message[:MAX_TEXT_BYTES].decode("latin-1"), fault)
 
     def features(self, message: Content | ParsedMessage, with_grams: bool = True) -> Features:
-        """Leave out the grams only where no refined model will ever see the result."""
+        """A message's features. Leave out the grams only if no refined model will see them."""
         return self.read_all([self.parse(message)], with_grams)[0]
 
     def read_all(self, messages: list[ParsedMessage], with_grams: bool) -> list[Features]:

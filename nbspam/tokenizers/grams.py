@@ -50,7 +50,7 @@ def without_numpy(sample: bytes) -> bytes:
 
 
 def with_numpy(samples: list[bytes]) -> list[bytes]:
-    """The same for many, laid end to end."""
+    """The buckets of many samples, which are hashed laid end to end."""
     import numpy as np
 
     data = b"".join([sample + b"   " for sample in samples])

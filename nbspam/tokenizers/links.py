@@ -4,11 +4,17 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from nbspam.tokenizers import redirects
-from nbspam.tokenizers.urls import LONGEST_HOST, MAX_LINK_CHARACTERS, Link, endings, parsed
+from nbspam.tokenizers.urls import (
+    LONGEST_HOST,
+    MAX_LINK_CHARACTERS,
+    MAX_WRAPPERS,
+    Link,
+    destination,
+    endings,
+    parsed,
+)
 
 MAX_LINKS = 200
-MAX_WRAPPERS = 8
 _MAX_CUT_OUT = 5000  # later links are read as words
 
 _AFTER_SCHEME = re.compile(r'://[^\s<>"]*')
@@ -95,7 +101,7 @@ def followed(url: str) -> Link | None:
     if not link and ":" not in url and (bare := next(_without_scheme(url), None)) and not bare[0]:
         link = parsed("//" + url)
     for _ in range(MAX_WRAPPERS):
-        if not link or not (carried := redirects.destination(link)):
+        if not link or not (carried := destination(link)):
             break
         if not (inner := parsed(carried)) or "." not in inner.host:
             break

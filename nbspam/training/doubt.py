@@ -18,7 +18,7 @@ from nbspam.training.arrays import Flags, Floats, Ints, sums
 from nbspam.training.calibrate import logistic_regression
 from nbspam.training.heldout import spam_weights
 from nbspam.training.matrix import BODY, CountArrays, Matrix
-from nbspam.verdict.doubt import MOST_DOUBT
+from nbspam.verdict.corrections import MOST_DOUBT
 from nbspam.verdict.readiness import lacking
 
 _K = 0.3

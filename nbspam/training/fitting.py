@@ -10,14 +10,15 @@ from nbspam.bayes.naive import DEFAULT_K, MAX_K
 from nbspam.errors import BadDataError, UsageError
 from nbspam.labels import SPAM
 from nbspam.tokenizers import Tokenizer
-from nbspam.training import calibrate, heldout, splits
+from nbspam.training import advice, calibrate, heldout, splits
 from nbspam.training import sweep as k_sweep
+from nbspam.training.arrays import Floats
 from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix
 from nbspam.training.metrics import Rate
 from nbspam.training.refine import refine
 from nbspam.training.splits import Splitting
-from nbspam.training.sweep import Row, Validation
+from nbspam.training.sweep import SweepRow, Validation
 from nbspam.verdict import readiness
 from nbspam.verdict.calibration import Calibration, Cutoffs, Formula, Sums
 from nbspam.verdict.model import Choices, Model
@@ -43,15 +44,15 @@ class Fitted(NamedTuple):
 class Sweep(NamedTuple):
     """A row for each k tried."""
 
-    rows: list[Row]
-    best: Row
-    test: Row | None  # the winner on the test part, if one was held back
+    rows: list[SweepRow]
+    best: SweepRow
+    test: SweepRow | None  # the winner on the test part, if one was held back
     notes: list[str]
     validation: Validation
 
 
 def check_choices(choices: Choices) -> None:
-    """Refuse what cannot be done. Call it before reading any mail."""
+    """Refuse choices that no model could have. Call it before reading any mail."""
     _check_ks([] if choices.k is None else [choices.k])
     Cutoffs().overridden(choices.ham_cutoff, choices.spam_cutoff)
     budget = choices.max_ham_loss
@@ -62,7 +63,7 @@ def check_choices(choices: Choices) -> None:
 
 
 def check_sweep(grid: Sequence[float], splitting: Splitting, metric: str) -> None:
-    """Refuse what cannot be done. Call it before reading any mail."""
+    """Refuse a comparison of k that cannot be made. Call it before reading any mail."""
     splitting.check()
     _check_ks(grid)
     if not grid or metric not in k_sweep.METRICS:
@@ -78,15 +79,8 @@ def fit(
     choices: Choices,
     jobs: int | None = None,
     sweep: Sweep | None = None,
-    late_share: float = 0.0,
-    dates: Sequence[str] = (),
 ) -> Fitted:
-    """Fit a model on all the mail. With a `sweep`, use its best k and its split.
-
-    `late_share` is the share of the mail that is spam newer than any ham. `dates` are the
-    messages' Date fields, so that the forecast can rest on the newest mail.
-    """
-    check_choices(choices)
+    """Fit a model on all the mail. With a `sweep`, use its best k and its split."""
     if SPAM not in matrix.labels and choices.max_ham_loss is not None:
         raise UsageError("--max-ham-loss needs a label named spam", _NAME_SPAM)
     k = sweep.best.k if sweep else choices.k
@@ -99,20 +93,18 @@ def fit(
         if k is None:
             model.k = validation.least_loss(k_sweep.DEFAULT_GRID)
         if validation.spam is not None:
-            held_out = _fit_score(model, validation, late_share)
+            held_out = _fit_score(model, validation, advice.on(matrix).late_share)
             look_wrong = held_out.look_wrong()
             if choices.max_ham_loss is not None:
                 notes += _keep_budget(model, held_out, choices.max_ham_loss)
-            if dates:
-                held_out = held_out.of_newest([dates[at] for at in validation.messages])
+            held_out = held_out.of_newest(matrix.times_of(validation.messages))
     elif not sweep:
         fallback = f"using the default k = {DEFAULT_K}" if k is None else "using the k given"
         notes.append(
             f"Too few messages to validate ({LEAST_MESSAGES} different ones of each label are "
             f"needed): {fallback}, with no calibration, refinement or fitted cut-off."
         )
-    if choices.prunes:
-        learning.prune(model, choices.min_count or 1, choices.max_tokens)
+    learning.prune(model)
     return Fitted(model, notes, held_out, look_wrong)
 
 
@@ -124,7 +116,6 @@ def tune(
     jobs: int | None = None,
 ) -> Sweep:
     """Try each k on held-out mail."""
-    check_sweep(grid, splitting, metric)
     if SPAM not in matrix.labels and metric in ("ham_lost", "spam_missed"):
         raise UsageError(
             f"{metric} needs a label named spam", f"{_NAME_SPAM}, or choose another --metric"
@@ -197,3 +188,28 @@ def _edge_notes(grid: Sequence[float], k: float) -> list[str]:
         return []
     way = "smaller" if k == min(grid) else "larger"
     return [f"The best k, {k:g}, is at the edge of the grid: try {way} values with tune-k -k."]
+
+
+def held_out_scores(matrix: Matrix, jobs: int | None = None) -> Floats:
+    """Each message's log odds of spam or, if no label is spam, against its own label.
+
+    They are from a model that saw neither the message nor its copies.
+    """
+    if not can_validate(matrix, 2):
+        raise BadDataError(
+            "an audit needs at least two different messages of two labels", "add mail"
+        )
+    parts = splits.split(matrix.y, matrix.groups, splits.Splitting())
+    k = Validation(matrix, parts, jobs).least_loss(k_sweep.DEFAULT_GRID)
+    validation = Validation(matrix, parts, jobs, most_messages=len(matrix) * len(parts.validation))
+    if validation.spam is None:
+        joints = np.vstack([fold.log_joints(k) for fold in validation.folds])
+        is_own = validation.y[:, None] == np.arange(joints.shape[1])
+        others = np.logaddexp.reduce(np.where(is_own, -np.inf, joints), axis=1)
+        found = np.nan_to_num(others - joints[is_own], posinf=1e6, neginf=-1e6)
+    else:
+        predictors = validation.predictors(k)
+        found = predictors @ np.array(calibrate.fit(predictors, validation.is_spam))
+    scores = np.empty(len(matrix))
+    scores[validation.messages] = found
+    return scores

@@ -1,13 +1,12 @@
 """What held-out mail says of a fitted score: the rates to expect, and where to cut."""
 
-from collections.abc import Sequence
 from time import time
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from nbspam.mail.identity import Heading
+from nbspam.times import DAY
 from nbspam.training import metrics
 from nbspam.training.arrays import Flags, Floats
 from nbspam.training.metrics import Rate
@@ -16,7 +15,7 @@ from nbspam.verdict.calibration import MOST_FROM_ROUTE, SURE_OF_PADDING, Cutoffs
 _LOWEST_SPAM_CUTOFF = 0.5
 _VERY_SURE = 0.99
 # Mail changes, so what comes next is most like the newest of each label.
-_RECENT_SECONDS = 90 * 86400
+_RECENT_SECONDS = 90 * DAY
 _LEAST_RECENT = 30
 _FORGED_DATES = 10  # so many of a label's latest dates may be false
 
@@ -38,10 +37,8 @@ class Forecast(NamedTuple):
         log_odds = np.where(padded > np.maximum(usual, SURE_OF_PADDING), padded, usual)
         return cls(expit(log_odds), is_spam)
 
-    def of_newest(self, dates: Sequence[str]) -> "Forecast":
-        """For only the recent mail of each label, by these Date fields."""
-        moments = (Heading(date=date).sent() if date else None for date in dates)
-        times = np.array([moment.timestamp() if moment else -np.inf for moment in moments])
+    def of_newest(self, times: Floats) -> "Forecast":
+        """The forecast by each label's recent mail alone. `times` say when each was sent."""
         times[times > time()] = -np.inf
         ham, spam = _recent(times, ~self.is_spam), _recent(times, self.is_spam)
         newest_ham = times[ham].max(initial=-np.inf)

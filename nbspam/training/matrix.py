@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,8 +15,9 @@ from nbspam import labels
 from nbspam.bayes import ledger
 from nbspam.bayes.counts import Counts, LabelCounts
 from nbspam.bayes.vocabulary import Vocabulary, blob_of
+from nbspam.mail.identity import Heading
 from nbspam.tokenizers import ROUTE_PREFIXES, SENDER_PREFIXES, Features, Sections
-from nbspam.training.arrays import Flags, Ints, sorted_within, sums
+from nbspam.training.arrays import Flags, Floats, Ints, sorted_within, sums
 from nbspam.training.numbering import number
 
 SECTIONS = len(Sections._fields)
@@ -49,7 +50,7 @@ def batch_of(names: list[str], features: list[Features]) -> Batch:
 class Matrix:
     """Messages in input order; tokens and labels in sorted order, however it was batched."""
 
-    def __init__(self, batches: Iterable[Batch]) -> None:
+    def __init__(self, batches: Iterable[Batch], dates: Sequence[str] = ()) -> None:
         numbers: dict[bytes, int] = defaultdict(count().__next__)  # a new token gets the next
         ids, grams = array("i"), bytearray()
         lengths, names, gram_lengths = [], [], []
@@ -60,6 +61,7 @@ class Matrix:
             lengths += batch.lengths
             names += batch.labels
             gram_lengths += [len(each) // 2 for each in batch.grams]
+        self._dates = dates or [""] * len(names)  # each message's Date field
         self.labels = sorted(set(names))
         labels.check_count(len(self.labels))
         self.y = np.array(list(map(self.labels.index, names)), np.int32)  # (messages,)
@@ -110,6 +112,12 @@ class Matrix:
             self.offsets[messages].tolist(), self.offsets[messages + 1].tolist(), strict=True
         )
         return np.concatenate([self.ids[:0], *(self.ids[start:stop] for start, stop in spans)])
+
+    def times_of(self, messages: Ints) -> Floats:
+        """When these messages say that they were sent; minus infinity if they do not."""
+        dates = (self._dates[at] for at in messages.tolist())
+        moments = (Heading(date=date).sent() if date else None for date in dates)
+        return np.array([moment.timestamp() if moment else -np.inf for moment in moments])
 
     def restricted(self, wanted: Flags) -> tuple[Ints, Ints]:
         """`ids` and `offsets` as they would be if there were only the wanted tokens."""

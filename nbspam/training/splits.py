@@ -20,7 +20,7 @@ class Splitting(NamedTuple):
     seed: int = 0
 
     def check(self) -> None:
-        """Refuse what cannot be done."""
+        """Refuse shares and folds that cannot be held out."""
         if self.validation is not None and self.folds is not None:
             raise UsageError("--validation and --folds are two ways to split", "give one")
         if self.folds is not None and self.folds < 2:
@@ -30,22 +30,22 @@ class Splitting(NamedTuple):
             raise UsageError("--validation and --test are shares above 0", "keep their sum below 1")
 
 
-class Parts(NamedTuple):
+class Split(NamedTuple):
     """Which messages are held out. Each validation part is scored by all the rest but `test`."""
 
     validation: list[Flags]
     test: Flags
 
 
-def split(y: Ints, groups: Ints, how: Splitting) -> Parts:
+def split(y: Ints, groups: Ints, how: Splitting) -> Split:
     """Divide messages with labels `y`; those with equal `groups` stay together."""
     place = _places(y, groups, how)
     test = place >= 1 - how.test
     if how.validation is not None:
-        return Parts([(place >= 1 - how.test - how.validation) & ~test], test)
+        return Split([(place >= 1 - how.test - how.validation) & ~test], test)
     folds = how.folds or DEFAULT_FOLDS
     fold = np.floor(place / (1 - how.test) * folds)
-    return Parts([(fold == each) & ~test for each in np.unique(fold[~test])], test)
+    return Split([(fold == each) & ~test for each in np.unique(fold[~test])], test)
 
 
 def distinct(y: Ints, groups: Ints) -> Ints:

@@ -12,7 +12,7 @@ from nbspam.training import calibrate, metrics
 from nbspam.training.arrays import Flags, Floats, Ints
 from nbspam.training.heldout import HeldOut, predictors
 from nbspam.training.matrix import CountArrays, Matrix
-from nbspam.training.splits import Parts, Splitting, split
+from nbspam.training.splits import Split, Splitting, split
 from nbspam.verdict.calibration import finite
 from nbspam.verdict.model import Choices
 
@@ -28,7 +28,7 @@ Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 
-class Row(NamedTuple):
+class SweepRow(NamedTuple):
     """How one k did. The first two measures are of the score, the rest of the naive Bayes label.
 
     None stands for what is infinite, or undefined without a spam label.
@@ -49,7 +49,7 @@ class Validation:
     def __init__(
         self,
         matrix: Matrix,
-        parts: Parts,
+        parts: Split,
         jobs: int | None = 1,
         most_messages: int = MAX_VALIDATION_MESSAGES,
         choices: Choices | None = None,
@@ -101,14 +101,14 @@ class Validation:
         """The calibration's inputs for every validation message."""
         return predictors(self.sections(k))
 
-    def sweep(self, grid: Sequence[float]) -> list[Row]:
+    def sweep(self, grid: Sequence[float]) -> list[SweepRow]:
         """A row for each k."""
         first = self.parts.validation[0]
         seen = self._held_out(
             ~first & ~self.parts.test, self.counts_for(first), MAX_TRAINING_SAMPLE
         )
 
-        def row_for(k: float) -> Row:
+        def row_for(k: float) -> SweepRow:
             wrong = _argmax(seen.log_joints(k)) != self.matrix.y[seen.messages]
             row = self._measure(k)
             return row._replace(training_error=finite(metrics.share(wrong)))
@@ -123,7 +123,7 @@ class Validation:
         losses = self.map(lambda k: calibrate.loss(self.predictors(k), self.is_spam), largest_first)
         return largest_first[int(np.argmin(losses))]
 
-    def test(self, k: float) -> Row:
+    def test(self, k: float) -> SweepRow:
         """The test part's measures, with counts and calibration from all the other mail."""
         return self._measure(k, self._held_out(self.parts.test, self._usable, len(self.matrix)))
 
@@ -135,7 +135,7 @@ class Validation:
             messages = messages[np.linspace(0, len(messages) - 1, max(limit, 1)).astype(int)]
         return HeldOut(self.matrix, messages, counts, self.spam)
 
-    def _measure(self, k: float, held_back: HeldOut | None = None) -> Row:
+    def _measure(self, k: float, held_back: HeldOut | None = None) -> SweepRow:
         folds = [held_back] if held_back else self.folds
         y = self.matrix.y[np.concatenate([fold.messages for fold in folds])]
         joints = np.vstack([fold.log_joints(k) for fold in folds])
@@ -153,13 +153,15 @@ class Validation:
             ranking = metrics.ranking_error(log_odds, is_spam)
             lost = metrics.share(guess[~is_spam] == self.spam)
             missed = metrics.share(guess[is_spam] != self.spam)
-        return Row(k, *map(finite, (loss, ranking, metrics.share(guess == y), lost, missed, nan)))
+        return SweepRow(
+            k, *map(finite, (loss, ranking, metrics.share(guess == y), lost, missed, nan))
+        )
 
 
-def best(rows: Sequence[Row], metric: str) -> Row:
+def best(rows: Sequence[SweepRow], metric: str) -> SweepRow:
     """The best row by `metric`. Log loss breaks a tie, and then the larger k."""
 
-    def badness(row: Row) -> tuple[float, ...]:
+    def badness(row: SweepRow) -> tuple[float, ...]:
         sign = -1 if metric == "accuracy" else 1
         value = getattr(row, metric)
         return (

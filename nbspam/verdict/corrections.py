@@ -35,6 +35,8 @@ _SURE = 3.0
 _SIMILAR_LOG_ODDS = 4.0
 # A layer scores each related correction again, so only so many are looked at.
 _LATEST = 10
+# An implied lesson that is this likely to be wrong is set aside.
+MOST_DOUBT = 0.2
 
 
 class Ruling(NamedTuple):
@@ -78,6 +80,14 @@ def is_needed(label: str, score: float | None, cutoffs: Cutoffs) -> bool:
     if label == SPAM:
         return logit(score) < logit(cutoffs.spam) + _PAST_CUTOFF
     return logit(score) > logit(cutoffs.ham) - _PAST_CUTOFF
+
+
+def disputes(score: float | None, label: str) -> bool:
+    """Whether a score is far enough from an implied lesson to set it aside until the next refit.
+
+    `score` is from a model that has not seen the message, or None if it could not judge.
+    """
+    return score is not None and abs(score - (label == SPAM)) >= MOST_DOUBT
 
 
 class Corrections:

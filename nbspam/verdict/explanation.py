@@ -12,8 +12,7 @@ from nbspam.tokenizers import Features
 from nbspam.verdict import calibration
 from nbspam.verdict.calibration import Cutoffs, Sums, finite
 from nbspam.verdict.corrections import Shift
-from nbspam.verdict.evidence import Evidence
-from nbspam.verdict.scoring import Correct, Result, Scorer
+from nbspam.verdict.scoring import Correct, Evidence, Result, Scorer
 
 # The usual addition to each count of a two-by-two table, so that it can bear a count of 0.
 HALDANE_K = 0.5
@@ -67,15 +66,28 @@ class Explanation(NamedTuple):
         """Whether the score is that of the map which leaves out the body's wanted words."""
         return any(each.what == _PADDED_START for each in self.shares)
 
+    def table(self) -> list[dict[str, object]]:
+        """A row for each token and each other term. `share` and `weight` each add up."""
+        shares = dict(self.shares)
+        rows = [
+            {"token": each.token, "share": shares.pop(each.token, None), **each._asdict()}
+            for each in self.tokens
+        ]
+        rows += [{"token": what, "share": share} for what, share in shares.items()]
+        terms = {"(prior)": self.prior, "(absent tokens)": self.absent}
+        if len(self.result.posteriors) > 2:
+            terms["(other labels)"] = self.other_labels
+        return rows + [{"token": what, "weight": weight} for what, weight in terms.items()]
+
 
 def explain(
     scorer: Scorer, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
 ) -> Explanation:
     """Explain one message."""
-    labels, tokens = scorer.weigher.labels, features.token_set()
+    labels, tokens = scorer.labels, features.token_set()
     if len(labels) < 2:
         raise BadModelError("the model has no two labels to compare", "teach it another first")
-    evidence = scorer.weigher.evidence(features)
+    evidence = scorer.evidence(features)
     rivals = dict(evidence.log_joints)
     favoured = SPAM if SPAM in rivals else naive.likeliest(rivals) or min(rivals)
     joint = rivals.pop(favoured)
@@ -131,7 +143,7 @@ def _token_weights(
 ) -> list[TokenWeight]:
     """The known ones, strongest first."""
     model, known = scorer.model, _known(scorer, tokens)
-    ours, theirs = (scorer.weigher.labels[label].logits for label in (favoured, against))
+    ours, theirs = (scorer.labels[label].logits for label in (favoured, against))
     counts = model.counts.in_rows(list(known.values()))
     weighted = []
     for at, (token, row) in enumerate(known.items()):
@@ -169,7 +181,7 @@ def _shares(scorer: Scorer, features: Features, evidence: Evidence) -> list[Shar
     ]
     for at, (tokens, whole) in enumerate(zip(features.sections(), evidence.sections, strict=True)):
         for token in _known(scorer, tokens):
-            own = scorer.weigher.sums_of(token)
+            own = scorer.sums_of(token)
             # The root of the sum of cubes is shared out in proportion to the cubes.
             part = own.spammy_cubes / (whole.spammy_cubes or 1)
             alone = blank.copy()

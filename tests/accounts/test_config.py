@@ -7,7 +7,7 @@ import pytest
 
 from nbspam.accounts import config
 from nbspam.accounts.config import ConfigError
-from nbspam.cli.commands import sort
+from nbspam.cli.sort import sort
 
 TEXT = """\
 # Mine.
@@ -29,7 +29,7 @@ HOME = '[accounts.home]\naddress = "~/Maildir"\n'
 
 
 def test_every_option_of_sort_is_a_key_or_is_for_one_run():
-    options = {each.opts[-1][2:] for each in sort.command.params if each.name != "which"}
+    options = {each.opts[-1][2:] for each in sort.params if each.name != "which"}
     assert options == {*config.KEYS, *config.FOR_ONE_RUN}
 
 

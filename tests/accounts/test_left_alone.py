@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from nbspam.accounts import commands
-from nbspam.accounts.runs import Latest
+from nbspam.accounts.runs import RunRecord
 from nbspam.cli import sort_jobs
 from nbspam.sorting import run as sorting
 from tests.accounts.conftest import stand_in, status
@@ -81,7 +81,7 @@ def test_cron_tries_a_refused_password_rarely_and_a_new_one_at_once(customer, pa
         assert_refused(run("sort"), 77, "refused the login")
     assert 6 <= len(customer.proxy.links) <= 12
     record = next(Path.home().glob(".local/state/nbspam/*.json")).read_text()
-    assert "mistyped" not in record and len(Latest(*json.loads(record)).refused_secret) == 4
+    assert "mistyped" not in record and len(RunRecord(*json.loads(record)).refused_secret) == 4
     password.write_text(PASSWORD)
     assert run("sort").returncode == 0 and status()["ok"]
 

@@ -3,12 +3,10 @@
 import pytest
 
 import nbspam
+from nbspam import entries
 from nbspam.entries import ALLOW, BLOCK
 from nbspam.errors import UsageError
-from nbspam.sorting import lists
-from nbspam.sorting.lists import Lists
 
-FROM_A_SHOP = {b"from": [b"a@shop.test"]}
 ON_A_LIST = {
     b"from": [b"Kim <Kim@mail.shop.test>"],
     b"list-id": [b" Gardeners <Garden.Lists.test>"],
@@ -32,7 +30,7 @@ ON_A_LIST = {
     ],
 )
 def test_what_people_type(typed, text):
-    assert lists.parse(typed) == text
+    assert entries.parse(typed) == text
 
 
 @pytest.mark.parametrize(
@@ -40,13 +38,13 @@ def test_what_people_type(typed, text):
 )
 def test_what_is_unclear_is_refused(typed):
     with pytest.raises(UsageError, match="give one address"):
-        lists.parse(typed)
+        entries.parse(typed)
 
 
 @pytest.mark.parametrize("typed", ["garden.lists.test", "mail.casino.co.uk"])
 def test_a_name_that_could_be_a_host_or_a_list_is_asked_about(typed):
     with pytest.raises(UsageError, match=f"@{typed} or list:{typed}"):
-        lists.parse(typed)
+        entries.parse(typed)
 
 
 @pytest.fixture
@@ -63,28 +61,24 @@ def test_the_most_exact_entry_that_is_on_wins(journal):
         "@mail.shop.test",
         "@shop.test",
     ]
-    for text in sorted([*order, "@op.test", "garden@lists.test"]):
-        Lists(journal).add(BLOCK, text)
+    journal.set_entries(dict.fromkeys(sorted([*order, "@op.test", "garden@lists.test"]), BLOCK))
     stamps = set()
     for text in order:
-        entries = Lists(journal)
-        stamps.add(entries.stamp())
-        assert entries.find(ON_A_LIST).text == text
-        entries.switch_off(text)
-    assert Lists(journal).find(ON_A_LIST) is None
+        stamps.add(entries.stamp(journal.entries))
+        assert entries.find(journal.entries, ON_A_LIST) == text
+        journal.switch_off_entry(text)
+    assert entries.find(journal.entries, ON_A_LIST) is None
     assert len(stamps) == len(order)
 
 
 def test_a_count_outlives_adding_again_and_not_a_change_of_kind(journal):
-    assert Lists(journal).stamp() == ""
-    entries = Lists(journal)
-    entries.add(BLOCK, "@shop.test")
-    stamp = entries.stamp()
-    entries.count("@shop.test")
-    entries.switch_off("@shop.test")
-    entries.add(BLOCK, "@shop.test")
-    assert Lists(journal).stamp() == stamp
-    assert Lists(journal).find(FROM_A_SHOP).fired == 1
-    entries.add(ALLOW, "@shop.test")
-    found = Lists(journal).find(FROM_A_SHOP)
-    assert (found.kind, found.fired) == (ALLOW, 0)
+    assert entries.stamp(journal.entries) == ""
+    journal.set_entries({"@shop.test": BLOCK})
+    stamp = entries.stamp(journal.entries)
+    journal.count_entry("@shop.test")
+    journal.switch_off_entry("@shop.test")
+    journal.set_entries({"@shop.test": BLOCK})
+    assert entries.stamp(journal.entries) == stamp
+    assert [each.fired for each in journal.all_entries()] == [1]
+    journal.set_entries({"@shop.test": ALLOW})
+    assert [(each.kind, each.fired) for each in journal.all_entries()] == [(ALLOW, 0)]

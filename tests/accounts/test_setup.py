@@ -10,8 +10,7 @@ from contextlib import closing
 import pytest
 
 from nbspam.accounts import config, hosts, services
-from nbspam.cli.setting_up import questions
-from nbspam.cli.setting_up.questions import Dialogue
+from nbspam.cli.setup import questions, setup
 from nbspam.mailboxes.urls import parse_url
 from tests.accounts.conftest import stand_in
 from tests.accounts.terminal import terminal
@@ -83,9 +82,9 @@ def test_the_dialogue_on_a_terminal(server, home):
 )
 def test_a_known_provider_needs_no_host(email, server, advice, capsys):
     """These steps come before anything connects."""
-    dialogue = Dialogue(may_ask=False, as_json=False)
-    account = questions.account(dialogue, config.load(None), email, None, None)
-    account = questions.with_password(dialogue, account, {})
+    with setup.make_context("setup", ["--yes"]):
+        account = questions.account(config.load(None), email, None, None)
+        account = questions.with_password(account, {})
     url = parse_url(account.address)
     assert (url.user, f"{url.host}:{url.port}", url.is_tls) == (email, server, url.port == 993)
     assert advice in " ".join(capsys.readouterr().out.split())

@@ -1,8 +1,10 @@
 import pytest
 
 import nbspam
-from nbspam.sources import Item
+from nbspam.api import teaching
+from nbspam.sources.scan import Item
 from nbspam.store import pairing, records
+from nbspam.store.records import Teaching
 from tests.api.support import teach, trained
 from tests.support import clear_cut, mail
 
@@ -60,7 +62,7 @@ def test_a_run_of_one_label_does_no_more_harm_than_training_on_it(label, refine)
     start, test = clear_cut(400, 0), clear_cut(400, 1)
     run = [row for row in clear_cut(600, 2) if row[1] == label]
     taught = nbspam.train(start, refine=refine).classifier
-    list(taught.learn_items(Item("", label, message) for message, _ in run))
+    list(teaching.learn_items(taught, (Item("", label, message) for message, _ in run), "api"))
     fresh = nbspam.train(start + run, refine=refine).classifier
     ours, theirs = verdicts(taught, test), verdicts(fresh, test)
     assert ours[::2].count("spam") <= theirs[::2].count("spam") + 2
@@ -110,7 +112,7 @@ def test_a_rescue_speaks_for_its_sender_and_not_for_a_forger(journal, tmp_path):
     real, forged = (classifier.classify(from_shop(3, it)).score for it in ("pass", "fail"))
     assert real < 0.5 < 0.95 < forged
     for dmarc, is_corrected in [("pass", True), ("fail", False), ("none", False)]:
-        record = records.read(from_shop(3, dmarc), classifier.model.tokenizer)[1]
+        record = records.read(from_shop(3, dmarc), classifier.model.tokenizer)
         assert classifier.judge(record) == (classifier.classify(from_shop(3, dmarc)), is_corrected)
 
 
@@ -130,8 +132,8 @@ def test_stray_spam_does_not_junk_a_list_that_the_user_keeps(is_kept, needed, tm
     teach(path, posts[-1:])
     assert nbspam.load(path).classify(list_post(30)).verdict == "spam"
     with pairing.open_to_teach(str(path)) as journal:
-        read = records.read(list_post(31), journal.tokenizer)[1]
-        journal.teach(read, "ham", "sort", implied=True)
+        read = records.read(list_post(31), journal.tokenizer)
+        journal.teach("sort", [Teaching(read, "ham", implied=True)])
     teach(path, [])
     assert nbspam.load(path).classify(list_post(30)).verdict != "spam"
     assert nbspam.load(path).classify(posts[0][0]).verdict == "spam"

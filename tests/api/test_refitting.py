@@ -4,6 +4,7 @@ import pytest
 
 import nbspam
 from nbspam.store import pairing, records
+from nbspam.store.records import Teaching
 from tests.api.support import (
     assert_counts_are_those_of,
     contents,
@@ -168,7 +169,7 @@ def test_a_journal_can_be_stocked_before_there_is_a_model(tmp_path):
     for batch in (examples[:30], examples[20:]):
         with pairing.open_to_teach(str(path)) as journal:
             for raw, label in batch:
-                journal.teach(records.read(raw, journal.tokenizer)[1], label, "sort")
+                journal.teach("sort", [Teaching(records.read(raw, journal.tokenizer), label)])
     assert in_journal(path) == {"ham": 20, "spam": 20}
     assert refit(path, refine=True).classifier.info().refined
     assert_counts_are_those_of(path, examples)

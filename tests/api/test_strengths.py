@@ -10,22 +10,21 @@ import nbspam
 from nbspam.api import corpus
 from nbspam.mail.identity import identity_of
 from nbspam.store import pairing, records
-from nbspam.store.lessons import NOT_ASKED, Said
+from nbspam.store.records import Teaching
 from tests.api.support import assert_counts_are_those_of, mail, pairs, teach
 from tests.api.test_teaching import copies_killed_at_each_step
 from tests.support import clear_cut, run, run_json
 
 NEW = mail("a new message")
-SURE_SPAM, SURE_HAM = Said("spam", 0.999), Said("ham", 0.0001)
+SURE_SPAM, SURE_HAM = ("spam", 0.999), ("ham", 0.0001)
 
 
-def sort_teaches(path, examples, implied=True, said=NOT_ASKED, source="box/INBOX"):
+def sort_teaches(path, examples, implied=True, said=(None, None), source="box/INBOX"):
     """As `sort` does: the journal alone, and then the model catches up."""
-    how = "sort", said, implied, source == "box/Offers"
+    how = *said, implied, source == "box/Offers"
     with pairing.open_to_teach(str(path)) as journal:
-        read = [(records.read(raw, journal.tokenizer, source)[1], y) for raw, y in examples]
-        with journal.transaction():
-            outcomes = [journal.teach(record, y, *how) for record, y in read]
+        read = [(records.read(raw, journal.tokenizer, source), y) for raw, y in examples]
+        outcomes = journal.teach("sort", [Teaching(record, y, *how) for record, y in read])
         catch_up(path, journal)
     return outcomes
 
@@ -82,7 +81,7 @@ def test_a_disputed_lesson_is_not_counted_until_the_user_speaks(label, outcome, 
 
 @pytest.mark.parametrize("implied", [False, True])
 def test_only_a_deliberate_lesson_is_a_correction(implied, path):
-    sort_teaches(path, [(NEW, "spam")], implied, Said("unsure", 0.9))
+    sort_teaches(path, [(NEW, "spam")], implied, ("unsure", 0.9))
     assert bool(nbspam.load(path).model.corrections) != implied
     assert bool(nbspam.refit(path, jobs=1).classifier.model.corrections) != implied
 
@@ -163,7 +162,7 @@ def test_a_model_of_any_age_comes_to_hold_exactly_what_its_journal_does(path):
 @pytest.mark.parametrize("between", [None, "another writer", "a rollback"])
 def test_the_model_is_counted_again_only_if_the_changes_are_not_all_known(between, path):
     def tell(journal, text):
-        journal.teach(records.read(mail(text), journal.tokenizer)[1], "ham", "sort")
+        journal.teach("sort", [Teaching(records.read(mail(text), journal.tokenizer), "ham")])
 
     with pairing.open_to_teach(str(path)) as journal, pairing.open_to_teach(str(path)) as other:
         tell(journal, "first")

@@ -67,7 +67,7 @@ def test_any_history_gives_the_counts_of_the_mail_now_held(path):
 def test_forget_leaves_nothing_but_a_mark(path):
     teach(path, [(SECRET, "ham"), (SECRET, "spam"), *pairs(30, seed=1)])
     with pairing.open_to_teach(str(path)) as journal:
-        packed = records.read(SECRET, journal.tokenizer)[1].packed
+        packed = records.read(SECRET, journal.tokenizer).packed
     traces = [b"confidential", identity_of(SECRET), packed[:24]]
     assert all(trace in journal_of(path).read_bytes() for trace in traces)
     assert run_json("forget", "-m", path, stdin=SECRET) == [{"forgotten": 1, "unknown": 0}]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nbspam.sorting.lists import Lists
+from nbspam.store.journal import Journal
 from tests.support import HAM, SAMPLE, SPAM, assert_refused, run, run_json
 
 FAILED = b"Authentication-Results: mx.example; spf=fail smtp.mailfrom=x.test; dmarc=none\n"
@@ -68,7 +68,7 @@ def test_a_name_that_could_be_a_host_or_a_list_is_asked_about(model):
 
 
 def test_the_entries_are_not_read_again_for_each_that_is_added(model, monkeypatch):
-    reads, read = [], Lists.__init__
-    monkeypatch.setattr(Lists, "__init__", lambda *given: reads.append(read(*given)))
+    reads, read = [], Journal.all_entries
+    monkeypatch.setattr(Journal, "all_entries", lambda it: reads.append(it) or read(it))
     added = run_json("block", *(f"a{number}@x.test" for number in range(500)), "-m", model)
-    assert (len(added), len(reads)) == (500, 3)
+    assert len(added) == 500 and len(reads) < 10

@@ -3,11 +3,11 @@ import io
 
 import pytest
 
-from nbspam.cli import output
+from nbspam.cli import render
 
 
 def written(capsys, rows, columns=None):
-    output.csv_table(rows, columns)
+    render.csv_table(rows, columns)
     return capsys.readouterr().out
 
 

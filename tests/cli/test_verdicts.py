@@ -12,7 +12,8 @@ from contextlib import suppress
 import pytest
 
 import nbspam
-from nbspam.api.tokens import for_each
+from nbspam.api.bulk import for_each
+from nbspam.sources.scan import Scan
 from tests.support import (
     HAM,
     NBSPAM,
@@ -96,7 +97,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_done(name, sample_model, t
 def test_a_message_that_breaks_the_work_does_not_end_the_batch():
     errors = []
     texts = ["1"] * 50 + ["private words", "3"]
-    done = for_each(lambda group: list(map(int, group)), texts, False, 1, on_error=errors.append)
+    done = for_each(lambda group: list(map(int, group)), texts, 1, Scan(on_error=errors.append))
     assert [number for _, _, number in done] == [1] * 50 + [3]
     assert list(map(str, errors)) == ["row 50: internal error, please report it: ValueError"]
 

@@ -58,7 +58,7 @@ def test_two_inboxes_are_in_doubt_unless_one_is_empty(tmp_path):
 def test_several_inboxes_and_the_first_is_the_main_one():
     found = roles.assign(named("Bills", "INBOX", "Junk", "Work"), inbox=["inbox", "Bills"])
     assert [folder.name for folder in found if found[folder] == "inbox"] == ["INBOX", "Bills"]
-    assert roles.the(roles.Role.INBOX, found).name == "INBOX"
+    assert next(iter(found)).name == "INBOX"
 
 
 def test_a_role_by_the_name_alone():

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from nbspam.errors import UsageError
-from nbspam.mailboxes import BadFolderError, open_mailbox
+from nbspam.mailboxes import BadFolderError
+from nbspam.mailboxes.opening import open_mailbox
 from tests.mailboxes.dovecot import PASSWORD
 from tests.sorting.support import mail
 

@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from nbspam.mailboxes import BadFolderError, open_mailbox
+from nbspam.mailboxes import BadFolderError
+from nbspam.mailboxes.opening import open_mailbox
 from tests.hooks.programs import call, require
 from tests.mailboxes import dovecot
 from tests.mailboxes.dovecot import PASSWORD

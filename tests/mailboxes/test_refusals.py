@@ -5,16 +5,15 @@ from contextlib import closing, suppress
 
 import pytest
 
-from nbspam.errors import TryAgainError
+from nbspam.errors import TryAgainError, UnavailableError
 from nbspam.mailboxes import (
     BadFolderError,
     CannotMoveError,
     LoginRefusedError,
-    RefusedError,
     SlowDownError,
     Unreadable,
-    open_mailbox,
 )
+from nbspam.mailboxes.opening import open_mailbox
 from tests.mailboxes import providers
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.providers import PROVIDERS
@@ -152,7 +151,7 @@ def test_a_link_that_ends_or_stalls_in_the_middle_of_one_message(user, monkeypat
 
     raws = fill(user, 3)
     user.proxy.answers.append(half)
-    monkeypatch.setattr("nbspam.mailboxes.wire._REPLY_SECONDS", 120 if is_cut else 1)
+    monkeypatch.setattr("nbspam.mailboxes.connection._REPLY_SECONDS", 120 if is_cut else 1)
     with opened(user) as mailbox:
         fetched = dict(mailbox.fetch(*listed(mailbox)))
     assert bad_keys(fetched) == {"2"} and fetched["3"].replace(b"\r", b"") == raws[2]
@@ -270,7 +269,7 @@ def test_an_original_that_will_not_go_is_reported_and_left_as_it_was(user, comma
 
 def test_a_folder_that_may_not_be_made(user):
     user.proxy.refuse("^CREATE", "NO [NOPERM] Permission denied")
-    with opened(user) as mailbox, pytest.raises(RefusedError, match="another name"):
+    with opened(user) as mailbox, pytest.raises(UnavailableError, match="another name"):
         mailbox.create("Suspects")
 
 

@@ -5,7 +5,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from nbspam.errors import TryAgainError
-from nbspam.mailboxes import open_mailbox, polling
+from nbspam.mailboxes import polling
+from nbspam.mailboxes.opening import open_mailbox
 from nbspam.sorting import watch
 from nbspam.sorting.outcome import Settings
 from tests.mailboxes import providers

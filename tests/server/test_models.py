@@ -75,7 +75,7 @@ def test_the_cache_keeps_the_layers_last_used_within_its_size(model, tmp_path):
     for name in users:
         with nbspam.edit_user(tmp_path, name, model) as user:
             user.learn(SPAM, "ham")
-    cache = LayerCache(print, max_bytes=4 * os.path.getsize(user.layer_path) + 9000)
+    cache = LayerCache(print, max_bytes=4 * os.path.getsize(user.layer_info().layer) + 9000)
     first = {name: cache.get(tmp_path, name) for name in users}
     kept = [cache.get(tmp_path, name) is first[name] for name in reversed(users)]
     assert kept == [True] * 4 + [False] * 6

@@ -111,4 +111,4 @@ def test_what_root_teaches_belongs_to_the_folders_owner(model, tmp_path):
     os.chown(tmp_path / "users", 1234, 1234)
     with nbspam.edit_user(tmp_path / "users", "kim", model) as kim:
         kim.learn(HAM, "spam")
-    assert os.stat(kim.layer_path).st_uid == 1234
+    assert os.stat(kim.layer_info().layer).st_uid == 1234

@@ -9,9 +9,8 @@ from contextlib import closing, contextmanager, nullcontext
 from unittest import mock
 
 import nbspam
-from nbspam.api.teaching import id_of
-from nbspam.mail.identity import identity_of
-from nbspam.mailboxes import open_mailbox
+from nbspam.mail.identity import id_of, identity_of
+from nbspam.mailboxes.opening import open_mailbox
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings
 from nbspam.store.pairing import open_journal

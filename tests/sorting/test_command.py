@@ -12,8 +12,7 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from nbspam.api.teaching import id_of
-from nbspam.mail.identity import identity_of
+from nbspam.mail.identity import id_of, identity_of
 from tests.hooks.programs import call, require, running, wait_until
 from tests.mailboxes import dovecot
 from tests.mailboxes.dovecot import PASSWORD

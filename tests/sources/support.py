@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from nbspam import Inputs
-from nbspam.sources import ReadLog
+from nbspam.sources.scan import Scan
 from tests.hooks.programs import require
 
 ENVELOPE = b"From - Mon Jan  5 10:00:00 2026\n"
@@ -66,6 +66,6 @@ def put(folder, files):
 
 def as_ham(*paths, **options):
     """The messages without their envelopes, and the log of the read."""
-    log = ReadLog()
-    items = Inputs(ham=paths).read(need_labels=True, log=log, **options)
+    log = Scan(True, **options)
+    items = Inputs(ham=paths).read(log)
     return [item.content.removeprefix(ENVELOPE) for item in items], log

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources import ReadLog, advice
+from nbspam.sources import advice
+from nbspam.sources.scan import Scan
 from tests.sources.support import ENVELOPE, PACKERS, A, B, emlx, mbox_of, put, wrapped
 
 ROUNDS = 120
@@ -35,14 +36,14 @@ def damaged(raw, draws):
 
 
 def outcome(inputs, need_labels):
-    log = ReadLog()
+    log = Scan(need_labels)
     try:
-        for item in inputs.read(need_labels, log=log):
+        for item in inputs.read(log):
             assert isinstance(item.content, bytes | str)
     except NbspamError as error:
         assert "\n" not in str(error)
         return "refused"
-    inputs.total(need_labels)
+    inputs.total()
     advice.warnings(log)
     return "read"
 

@@ -1,10 +1,12 @@
 import gzip
 import mailbox
 import pickle
+import re
 
 import pytest
 
 from nbspam import Inputs, NbspamError, tokenize
+from nbspam.sources.scan import Scan
 from tests.sources.support import ENVELOPE, PACKERS, A, B, mbox_of, put
 from tests.support import sample_mail
 
@@ -12,7 +14,7 @@ MESSAGES = [raw + b"\nFrom here on\n" for _, raw in sample_mail()[::9]]
 
 
 def listed(inputs):
-    return [(item.label, item.content) for item in inputs.read(need_labels=True)]
+    return [(item.label, item.content) for item in inputs.read(Scan(need_labels=True))]
 
 
 @pytest.mark.parametrize("kind", [mailbox.mbox, mailbox.Maildir, mailbox.MH, "gzip"])
@@ -86,16 +88,21 @@ def test_a_read_can_go_on_past_what_fails(tmp_path, monkeypatch):
     put(tmp_path, {"md/cur/1": cut, "md/cur/2": A, "dir/a.pst": b"!BDN", "dir/b": B})
     put(tmp_path, {"index": b"ham gone\nstray\nham dir/b"})
 
-    def outcome(item):
-        try:
-            return pickle.loads(pickle.dumps(item)).content  # as in a worker
-        except NbspamError as error:
-            return item.source, error.exit_code
+    outcomes = []
 
-    items = Inputs(["typo", "md", "dir", "index"]).read(False, keep_going=True)
-    assert list(map(outcome, items)) == [
+    def failed(error):
+        outcomes.append(
+            (re.search(r"typo|md/cur/1|dir/a.pst|gone|line 2", str(error))[0], error.exit_code)
+        )
+
+    for item in Inputs(["typo", "md", "dir", "index"]).read(Scan(on_error=failed)):
+        try:
+            outcomes.append(pickle.loads(pickle.dumps(item)).content)  # as in a worker
+        except NbspamError as error:
+            failed(error)
+    assert outcomes == [
         *[("typo", 66), ("md/cur/1", 65), A, ("dir/a.pst", 65), B],
-        *[("gone", 66), ("index:2", 65), B],
+        *[("gone", 66), ("line 2", 65), B],
     ]
 
 
@@ -111,7 +118,7 @@ def test_a_read_can_go_on_past_what_fails(tmp_path, monkeypatch):
 def test_the_models_labels_decide_what_0_and_1_mean(path, known, expected, tmp_path):
     put(tmp_path, {"sorted/0/a": A, "sorted/1/b": B, "index": b"0 sorted/0/a\n1 sorted/1/b"})
     put(tmp_path, {"a.csv": b"text,label\na b,0\nc d,1\n"})
-    items = Inputs([tmp_path / path]).read(True, known_labels=known)
+    items = Inputs([tmp_path / path]).read(Scan(True, known_labels=known))
     assert [item.label for item in items] == expected
 
 
@@ -119,12 +126,12 @@ def test_totals_where_they_are_cheap(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     put(tmp_path, {"s/ham/cur/1": A, "s/ham/cur/2:2,T": A, "s/spam/a/1": ENVELOPE + B, "s/x": b"x"})
     put(tmp_path, {"index": b"ham a\n\nham b", "boxes/a": mbox_of(A, B), "a.csv": b"ham,a"})
-    assert Inputs(["s", "index"], ham=["s/x"]).total(True) == 2 + 2 + 1
-    assert Inputs(["s"]).total(False) == 3
+    assert Inputs(["s", "index"], ham=["s/x"]).total() == 3 + 2
+    assert Inputs(["s"]).total() == 3
     for unknown in ("boxes", "boxes/a", "a.csv", "-", "typo"):
-        assert Inputs(["s", unknown]).total(False) is None
+        assert Inputs(["s", unknown]).total() is None
 
 
 def test_only_the_start_of_a_file_tells_whether_it_is_a_table(tmp_path):
     put(tmp_path, {"box": gzip.compress(mbox_of(A, B) * 50_000)[:-9]})
-    assert next(Inputs([tmp_path / "box"]).read(False)).content == ENVELOPE + A
+    assert next(Inputs([tmp_path / "box"]).read(Scan(False))).content == ENVELOPE + A

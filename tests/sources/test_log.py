@@ -3,7 +3,8 @@
 import pytest
 
 from nbspam import Inputs
-from nbspam.sources import ReadLog, advice
+from nbspam.sources import advice
+from nbspam.sources.scan import Scan
 from tests.sources.support import A, emlx, mbox_of, put
 
 
@@ -17,8 +18,8 @@ def many(folder, count=20, content=A, ending=""):
 
 
 def logged(**inputs):
-    log = ReadLog()
-    list(Inputs(**inputs).read(True, log=log))
+    log = Scan(True)
+    list(Inputs(**inputs).read(log))
     return log
 
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources import ReadLog
+from nbspam.sources.scan import Scan
 from tests.sources.support import A, B, C, as_ham, put
 
 
 def test_messages_are_followed_when_their_flags_change(tmp_path):
     put(tmp_path, {"cur/1:2,": A, "new/2": B, "cur/3:2,": C, "cur/4:2,": A, "cur/5:2,": A})
-    log = ReadLog()
-    items = Inputs(ham=[tmp_path]).read(True, log=log)
+    log = Scan(True)
+    items = Inputs(ham=[tmp_path]).read(log)
     next(items)
     (tmp_path / "new/2").rename(tmp_path / "cur/2,U=9:2,S")
     (tmp_path / "cur/4:2,").rename(tmp_path / "cur/4:2,T")
@@ -32,7 +32,7 @@ def test_messages_are_followed_when_their_flags_change(tmp_path):
 
 def test_a_message_listed_under_two_names_is_read_once(tmp_path):
     put(tmp_path, {"cur/1:2,": A, "new/2": B, "cur/2:2,S": B})
-    items = Inputs(ham=[tmp_path]).read(True)
+    items = Inputs(ham=[tmp_path]).read(Scan(True))
     next(items)
     (tmp_path / "new/2").unlink()
     assert [item.content for item in items] == [B]
@@ -50,7 +50,7 @@ def test_a_fifo_in_an_index_is_an_error(tmp_path):
     put(tmp_path, {"index": b"ham pipe"})
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(NbspamError, match=r"line 1: .* not a regular file"):
-        [item.content for item in Inputs([tmp_path]).read(True)]
+        [item.content for item in Inputs([tmp_path]).read(Scan(True))]
 
 
 @pytest.mark.parametrize("box", ["cur", "plain"])
@@ -80,7 +80,7 @@ def test_a_closed_folder_is_an_error(closed, mode):
         (folder / closed).chmod(mode)
         try:
             with pytest.raises(NbspamError, match="Permission denied; check its permissions"):
-                list(Inputs([folder]).read(True))
+                list(Inputs([folder]).read(Scan(True)))
         finally:
             (folder / closed).chmod(0o700)
             shutil.rmtree(folder)

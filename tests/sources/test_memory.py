@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources import as_inputs
+from nbspam.sources.memory import as_inputs
+from nbspam.sources.scan import Scan
 from tests.sources.support import A, B, wrapped
 
 TEXTS = ["see you soon", "win a prize", "at the gate"]
@@ -24,7 +25,9 @@ FRAMES = {
 
 
 def rows(data, need_labels=True, **options):
-    return [(item.content, item.label) for item in as_inputs(data).read(need_labels, **options)]
+    return [
+        (item.content, item.label) for item in as_inputs(data).read(Scan(need_labels, **options))
+    ]
 
 
 @pytest.mark.parametrize("name", FRAMES)
@@ -32,12 +35,15 @@ def test_a_frame_is_read_as_its_csv_file_is(name, tmp_path):
     frame = pd.DataFrame(FRAMES[name])
     frame.to_csv(tmp_path / "a.csv", index=False)
     assert rows(frame) == rows(Inputs([tmp_path / "a.csv"]))
-    assert len(rows(frame, need_labels=False)) == as_inputs(frame).total(False) == len(frame)
+    assert len(rows(frame, need_labels=False)) == as_inputs(frame).total() == len(frame)
 
 
 def test_a_frame_without_names_keeps_its_index():
     frame = pd.DataFrame([("ham", "a b"), ("spam", A)], index=[5, "x"])
-    assert list(as_inputs(frame).read(True)) == [("row 5", "ham", "a b"), ("row x", "spam", A)]
+    assert list(as_inputs(frame).read(Scan(True))) == [
+        ("row 5", "ham", "a b"),
+        ("row x", "spam", A),
+    ]
 
 
 def test_pairs_of_any_kind():

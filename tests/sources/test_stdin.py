@@ -3,6 +3,7 @@ import io
 import pytest
 
 from nbspam import Inputs, NbspamError
+from nbspam.sources.scan import Scan
 from tests.sources.support import ENVELOPE, PACKERS, A, B, emlx, mbox_of, wrapped
 
 NOT_ONE_MESSAGE = [
@@ -25,7 +26,9 @@ NOT_ONE_MESSAGE = [
 def piped(monkeypatch):
     def read(raw, learning=True, mbox=False):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(raw))))
-        return [item.content for item in Inputs(["-"], mbox=mbox).read(False, learning=learning)]
+        return [
+            item.content for item in Inputs(["-"], mbox=mbox).read(Scan(False, learning=learning))
+        ]
 
     return read
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import nbspam
 from nbspam.errors import BadModelError
 from nbspam.store import format as model_format
-from tests.support import SPAM, assert_refused, run, taught
+from tests.support import SPAM, assert_refused, encoded, run, taught
 
-SMALL = model_format.encode(taught([("spam", "win now"), ("ham", "see you")]).model)
+SMALL = encoded(taught([("spam", "win now"), ("ham", "see you")]).model)
 
 
 def test_joblib_opens_it_and_may_save_it_again(model):
@@ -86,4 +86,4 @@ def test_a_changed_byte_is_refused_or_changes_nothing(at, bits):
         model = model_format.decode(bytes(data), "model")
     except BadModelError:
         return
-    assert pickle.loads(model_format.encode(model)) == pickle.loads(SMALL)
+    assert pickle.loads(encoded(model)) == pickle.loads(SMALL)

@@ -24,7 +24,10 @@ def test_a_layer_is_saved_whole_and_only_when_it_changes(kim, tmp_path):
         assert [user.learn(SPAM, "spam"), user.learn(HAM, "spam")] == ["learned"] * 2
         assert (user.learn(SPAM, "ham"), user.changed) == ("moved", True)
     saved = os.stat(user.layer.path).st_ino
-    assert layers.load(tmp_path, "kim").corrections.each == user.layer.corrections.each
+    assert (
+        layers.load(layers.layer_path(tmp_path, "kim")).corrections.each
+        == user.layer.corrections.each
+    )
     with kim() as user:
         assert (user.learn(SPAM, "ham"), user.forget(b"never"), user.changed) == ("known", 0, 0)
         assert [user.classify(each).verdict for each in (SPAM, HAM)] == ["ham", "spam"]
@@ -59,7 +62,7 @@ def test_a_changed_file_is_refused(old, new, words, kim, tmp_path):
     file = tmp_path / "kim.layer"
     file.write_bytes(file.read_bytes().replace(old, new, 1))
     with pytest.raises(nbspam.NbspamError, match=rf"kim\.layer.*{words}"):
-        layers.load(tmp_path, "kim")
+        layers.load(layers.layer_path(tmp_path, "kim"))
 
 
 def test_a_link_is_not_followed(kim, tmp_path):
@@ -67,7 +70,7 @@ def test_a_link_is_not_followed(kim, tmp_path):
         user.learn(HAM, "spam")
     (tmp_path / "eve.layer").symlink_to(user.layer.path)
     with pytest.raises(nbspam.NbspamError, match=r"eve\.layer"):
-        layers.load(tmp_path, "eve")
+        layers.load(layers.layer_path(tmp_path, "eve"))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +95,7 @@ def test_what_cannot_be_done_for_a_user_is_refused(kim, tmp_path):
             user.learn(HAM, "work")
     for folder, user in [(tmp_path, ""), ("", "kim"), (__file__, "kim")]:
         with pytest.raises(nbspam.NbspamError, match="--user"):
-            layers.load(folder, user)
+            layers.load(layers.layer_path(folder, user))
 
 
 def test_a_full_layer_drops_first_what_the_site_agreed_with(kim, monkeypatch):
@@ -137,6 +140,6 @@ def test_a_released_layer_speaks_for_authenticated_mail_too(label, speaks, tmp_p
     body = (ROOT / "tests/store/released/kim.layer").read_bytes().partition(b"\n")[2]
     body = body.replace(b'"label":"ham"', b'"label":"%s"' % label.encode())
     (tmp_path / "kim.layer").write_bytes(b"nbspam-layer 1 %08x\n%s" % (zlib.crc32(body), body))
-    kept = layers.load(tmp_path, "kim").corrections.each[0]
+    kept = layers.load(layers.layer_path(tmp_path, "kim")).corrections.each[0]
     origins = [kept.origin._replace(authentication=it) for it in (FAILED, UNCHECKED, PASSED)]
     assert list(map(kept.may_speak_for, origins)) == speaks

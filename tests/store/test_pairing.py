@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import stat
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -13,6 +14,7 @@ import nbspam
 from nbspam.errors import BadJournalError, MissingInputError
 from nbspam.store import pairing, reading, records, writing
 from nbspam.store.journal import Journal
+from nbspam.store.records import Teaching
 from tests.api.support import contents, in_journal, mail, pairs, teach, trained
 
 NAMES = ["model", "model.joblib"]
@@ -37,7 +39,7 @@ def is_in_step(path):
 
 def teach_journal(path, text, label):
     with pairing.open_to_teach(str(path)) as journal:
-        journal.teach(records.read(mail(text), journal.tokenizer)[1], label, "sort")
+        journal.teach("sort", [Teaching(records.read(mail(text), journal.tokenizer), label)])
 
 
 def test_the_journal_is_committed_before_the_model_is_shown(path, monkeypatch):
@@ -105,7 +107,7 @@ def test_a_journal_that_is_started_before_its_model_is_found_again(namesake, pat
 
 def test_a_missing_blank_or_foreign_journal_is_named(path, tmp_path):
     other = reading.load(str(trained(tmp_path / "other.joblib", pairs(20), k=1)))
-    for opener in (pairing.open_journal, pairing.snapshot):
+    for opener in (pairing.open_journal, partial(pairing.open_journal, private=True)):
         with pytest.raises(BadJournalError, match="another model's"):
             opener(str(path), other)
     assert (pairing.size(str(path)), pairing.is_there(str(path))) == (25, True)

@@ -1,3 +1,4 @@
+from datetime import datetime
 from itertools import pairwise
 
 import numpy as np
@@ -55,13 +56,13 @@ def test_scoring_in_bulk_agrees_with_scoring_one(k):
     rows += [rows[0], ("spam", "w100"), ("spam", ""), ("spam", "unknown")]
     matrix = matrix_of(rows)
     bulk = heldout.HeldOut(matrix, np.arange(60, 94), matrix.count(np.arange(94) < 60), spam=1)
-    weigher = Scorer(taught(rows[:60], k).model).weigher
+    scorer = Scorer(taught(rows[:60], k).model)
     found = (
         bulk.log_joints(k),
         *(heldout.predictors(bulk.sections(k), with_route=each) for each in (True, False)),
     )
     for joints, whole, written, (_, message) in zip(*found, rows[60:], strict=True):
-        one = weigher.evidence(Tokenizer().features(message))
+        one = scorer.evidence(Tokenizer().features(message))
         assert joints == pytest.approx(list(one.log_joints.values()), abs=1e-9)
         if any(section.known for section in one.sections):
             assert whole == pytest.approx(predictors(one.sections, 0))
@@ -143,7 +144,8 @@ def test_a_forecast_goes_by_the_newest_mail_of_each_label():
         """Each group is a count, a year, whether it is spam, and a score."""
         rows = [group[1:] for group in groups for _ in range(group[0])]
         years, is_spam, scores = map(np.array, zip(*rows, strict=True))
-        return Forecast(scores, is_spam).of_newest([y and f"1 Jan {y} 12:00 +0000" for y in years])
+        times = [datetime(y, 1, 1).timestamp() if y else -np.inf for y in years]
+        return Forecast(scores, is_spam).of_newest(np.array(times))
 
     old_spam, new_spam, forged = (500, 2015, True, 1), (40, 2020, True, 0.5), (50, 2999, True, 1)
     found = forecast((300, 2015, False, 0), (35, 2020, False, 0), old_spam, new_spam, forged)

@@ -1,6 +1,6 @@
 import pytest
 
-from nbspam.verdict.doubt import disputes
+from nbspam.verdict.corrections import disputes
 
 
 @pytest.mark.parametrize(

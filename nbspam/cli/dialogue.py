@@ -1,0 +1,65 @@
+"""Talk with the user. Questions go to stderr, and each names the flag that would answer it."""
+
+import shutil
+import sys
+import textwrap
+
+import click
+
+from nbspam.cli import output, render
+from nbspam.errors import UsageError
+from nbspam.wording import printable
+
+
+def has_terminal() -> bool:
+    """Whether a person can type."""
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def may_ask() -> bool:
+    """False if the command was given --yes."""
+    return not click.get_current_context().params["yes"]
+
+
+def say(*lines: str) -> None:
+    """Print lines as they are. With --json they go to stderr, to leave stdout to that."""
+    for line in lines:
+        if render.form() == "json":
+            output.notes([line])
+        else:
+            output.line(line)
+
+
+def explain(*paragraphs: str) -> None:
+    """Print paragraphs, wrapped. An empty one is an empty line."""
+    width = min(shutil.get_terminal_size().columns - 1, 88)
+    for text in paragraphs:
+        say(*textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""])
+
+
+def ask(question: str, flag: str, default: str = "") -> str:
+    """Ask until there is an answer. An empty one gives any default, and so does --yes."""
+    if not (may_ask() or default):
+        raise UsageError(f"--yes has no answer to '{question.rstrip(':')}'", f"give {flag}")
+    while may_ask():
+        if answer := _answer(question + f" [{default}]" * bool(default), flag) or default:
+            return answer
+    return default
+
+
+def confirm(question: str, flag: str, default: bool) -> bool:
+    """Ask until the answer is yes or no."""
+    while True:
+        answer = _answer(f"{question} [{'Y/n' if default else 'y/N'}]", flag).lower()
+        if answer in ("", "y", "yes", "n", "no"):
+            return answer.startswith("y") if answer else default
+
+
+def _answer(question: str, flag: str) -> str:
+    click.echo(printable(f"{question} "), nl=False, err=True)
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not (answer and has_terminal()):
+        click.echo(err=True)
+    if not answer:
+        raise UsageError("there was no answer", f"give {flag}, or --yes for the usual answers")
+    return answer.strip()

@@ -1,0 +1,178 @@
+"""Which mailbox, how to get its password, and whether to have a folder for suspects."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+from nbspam.accounts import hosts
+from nbspam.accounts.config import NAME, Account, Config
+from nbspam.cli import dialogue
+from nbspam.errors import UsageError
+from nbspam.mailboxes.urls import address_of, is_url, parse_url
+
+_EMAIL = re.compile(r"[^/@\s]+@[^/@\s]+")
+_OWN_COMMANDS = {
+    "password": "cat ~/.mail-password (a file that only you can read)",
+    "token": "pizauth show NAME (the account's name in pizauth.conf)",
+}
+
+
+def account(config: Config, which: str | None, name: str | None, host: str | None) -> Account:
+    """The account to add or change, with the options that the file gives it now."""
+    if name is not None and not NAME.fullmatch(name):
+        raise UsageError("--name takes one word, such as home")
+    if not which and name in config.accounts:
+        which = name
+    if not which and config.accounts and dialogue.may_ask():
+        dialogue.explain(f"Saved so far: {', '.join(config.accounts)}. Give a name to change one.")
+    which = which or dialogue.ask("Your email address, or the path of a Maildir:", "an address")
+    known = _find(config, which)
+    if _is_email(which) and (host or not known):
+        address = _url(which, host)
+    elif host:
+        raise UsageError("--host goes with an email address", "give one")
+    elif known:
+        address = known.address
+    else:
+        address = which if is_url(which) else os.path.abspath(os.path.expanduser(which))
+    known = known or _find(config, address)
+    if known and name not in (None, known.name):
+        raise UsageError(
+            f"that mailbox is saved as {known.name}", f"to rename it, edit {config.path}"
+        )
+    if known := known or config.accounts.get(name or ""):
+        return known._replace(address=address)
+    return Account(name or _new_name(config, address), address, config.shared)
+
+
+def saved(config: Config, which: str | None) -> Account:
+    """The saved account that the user names, asking if need be."""
+    if not config.accounts:
+        raise UsageError(f"there is no account in {config.path}", "nothing was removed")
+    which = which or dialogue.ask(f"Which of {', '.join(config.accounts)}?", "an account's name")
+    return _find(config, which) or config.account(which)
+
+
+def _is_email(text: str) -> bool:
+    return bool(_EMAIL.fullmatch(text)) and not os.path.isdir(text)
+
+
+def _find(config: Config, which: str) -> Account | None:
+    """The saved account that has this name, address or login."""
+    if which in config.accounts:
+        return config.accounts[which]
+    mailbox = address_of(which)
+    for each in config.accounts.values():
+        if each.mailbox == mailbox or _login(each.address).lower() == which.lower():
+            return each
+    return None
+
+
+def _login(address: str) -> str:
+    return parse_url(address).user if is_url(address) else ""
+
+
+def _url(email: str, host: str | None) -> str:
+    if not host and (provider := hosts.provider_of(email)):
+        host = provider.host
+    host = host or dialogue.ask("Its IMAP server, as HOST or HOST:PORT:", "--host")
+    return host if "@" in host else hosts.url(email, host)
+
+
+def _new_name(config: Config, address: str) -> str:
+    """A name that no account has, such as "gmail" or "maildir"."""
+    login = _login(address)
+    source = login.rpartition("@")[2] if login else os.path.basename(address)
+    stem = next(iter(re.findall(r"\w[\w-]*", source.lower())), "mail")
+    names = (f"{stem}{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in config.accounts)
+
+
+def with_password(account: Account, given: Mapping[str, Any]) -> Account:
+    """The account, with the options that it takes to log in."""
+    if not is_url(account.address):
+        return account
+    url = parse_url(account.address)
+    provider = hosts.provider_at(url.host, url.user)
+    if provider and provider.needs_oauth:
+        account = account.overridden({"oauth": True})
+    if provider and (provider.needs_oauth or not account.options.get("oauth")):
+        dialogue.explain("", f"{provider.name} {provider.advice}")
+    if "password_command" in given or not dialogue.may_ask():
+        return account
+    return choose_password_command(account)
+
+
+def choose_password_command(account: Account) -> Account:
+    """Offer the keychains that this machine has."""
+    is_token = bool(account.options.get("oauth"))
+    secret = "token" if is_token else "password"
+    keychains = dict(enumerate(hosts.keychains(_login(account.address), is_token), 1))
+    dialogue.explain("", f"nbspam stores no {secret}. It runs a command that prints it:")
+    for number, keychain in keychains.items():
+        dialogue.say(f"  {number}  {keychain.fetch}")
+    dialogue.say(f"  0  none: type the {secret} at each run, and have no service")
+    dialogue.say(f"  or your own, such as: {_OWN_COMMANDS[secret]}")
+    default = account.options.get("password_command") or ("1" if keychains else "0")
+    while True:
+        answer = dialogue.ask("A number, or a command:", "--password-command", default)
+        if answer == "0":
+            return account.overridden({"password_command": ""})
+        if chosen := next((each for n, each in keychains.items() if str(n) == answer), None):
+            _offer_to_store(chosen)
+            return account.overridden({"password_command": chosen.fetch})
+        # A password typed here must be neither run, nor shown in the shell's complaint, nor saved.
+        if answer == default or _looks_like_a_command(answer):
+            return account.overridden({"password_command": answer})
+        dialogue.say(f"That is no command on this machine. Do not type the {secret} itself here.")
+
+
+def _looks_like_a_command(text: str) -> bool:
+    words = [word.strip("'\"") for word in text.split() if not re.match(r"[A-Z_]+=", word)]
+    return bool(words and shutil.which(os.path.expandvars(os.path.expanduser(words[0]))))
+
+
+def _offer_to_store(keychain: hosts.Keychain) -> None:
+    if not keychain.store:
+        return
+    found = subprocess.run(keychain.fetch, shell=True, capture_output=True, check=False)
+    if is_there := bool(found.stdout.strip()) and not found.returncode:
+        dialogue.say("It has a password for this account. To replace it, setup can run:")
+    else:
+        dialogue.say("It has no password for this account yet. To store one, setup can run:")
+    dialogue.say(f"  {keychain.store}")
+    if dialogue.confirm("Run that now?", "--password-command", default=not is_there):
+        subprocess.run(keychain.store, shell=True, stdout=2, check=False)
+
+
+def with_suspects(account: Account) -> Account:
+    """Offer a folder for suspects."""
+    if not dialogue.may_ask():
+        return account
+    dialogue.explain(
+        "",
+        "Junk gets emptied, so doubtful mail does not go there. With a folder for suspects it "
+        "still leaves the inbox, and waits for a glance.",
+    )
+    now = account.options.get("suspects")
+    answer = dialogue.ask("Folder for suspects, or no:", "--suspects or --no-suspects", now or "no")
+    meanings = {"y": now or "Suspects", "yes": now or "Suspects", "n": "", "no": "", "none": ""}
+    return account.overridden({"suspects": meanings.get(answer.lower(), answer)})
+
+
+def with_digest(account: Account) -> Account:
+    """Offer the digest, if there will be suspects to list."""
+    if not (dialogue.may_ask() and account.options.get("suspects")):
+        return account
+    dialogue.explain(
+        "",
+        "So that you need not look in that folder, nbspam can put a list of its new mail in your "
+        "inbox, about once a week. Nothing is sent anywhere.",
+    )
+    now = account.options.get("digest", True)
+    wanted = dialogue.confirm("Have this digest?", "--digest or --no-digest", now)
+    return account.overridden({"digest": wanted})
