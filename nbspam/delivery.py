@@ -10,7 +10,7 @@ def three_way(result: Result) -> str:
 
 
 def header_lines(result: Result, spam_flag: bool) -> list[str]:
-    """`spam_flag` marks spam in SpamAssassin's way too."""
+    """The header lines for a verdict. `spam_flag` marks spam in SpamAssassin's way too."""
     verdict = three_way(result)
     lines = [f"X-Nbspam-Verdict: {verdict}", f"X-Nbspam-Score: {result.score or 0:.6f}"]
     if verdict != result.verdict:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Member = TypeVar("Member")
+Progress = Callable[[int], None]  # is told of each further number of messages that are done
 
 
 def groups(

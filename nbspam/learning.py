@@ -6,12 +6,11 @@ from collections.abc import Collection
 from itertools import compress
 
 from nbspam.bayes import ledger
-from nbspam.bayes.counts import Counts
-from nbspam.bayes.vocabulary import Vocabulary, blob_of, reordered
+from nbspam.bayes.counts import Counts, Vocabulary, blob_of, reordered
 from nbspam.labels import HAM, SPAM
 from nbspam.tokenizers import Features
 from nbspam.verdict.calibration import logit
-from nbspam.verdict.likeness import Correction, Traits
+from nbspam.verdict.corrections import Correction, Traits
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin
 

@@ -11,10 +11,10 @@ def printable(text: str) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    """Such as "1 message" and "1,034 messages"."""
+    """A count with its noun, such as "1 message" or "1,034 messages"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def counted(counts: Mapping[str, int]) -> str:
-    """Such as "12 ham, 1,034 spam"."""
+    """Counts with their names, such as "12 ham, 1,034 spam"."""
     return ", ".join(f"{n:,} {label}" for label, n in counts.items())

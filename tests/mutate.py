@@ -29,10 +29,10 @@ MODULES = {
         "tests/api/test_strengths.py",
         "tests/api/test_correcting.py",
     ],
+    "nbspam/api/following.py": ["tests/api/test_teaching.py", "tests/api/test_strengths.py"],
     "nbspam/store/pairing.py": ["tests/store/test_pairing.py", "tests/api/test_teaching.py"],
     "nbspam/store/layers.py": ["tests/store/test_layers.py"],
     "nbspam/verdict/corrections.py": ["tests/verdict/test_corrections.py"],
-    "nbspam/verdict/likeness.py": ["tests/verdict/test_corrections.py"],
 }
 # The wording of a message and the letter case of SQL are not worth a test.
 SETTINGS = """[mutmut]

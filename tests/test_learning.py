@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import nbspam
 from nbspam import learning
-from nbspam.bayes import vocabulary
+from nbspam.bayes import counts as vocabulary
 from nbspam.store import format as model_format
 from nbspam.verdict.model import Model
 from tests.support import SAMPLE, SPAM, counts_in, encoded, sample_mail, synthetic, write_table

@@ -62,12 +62,11 @@ class Account(NamedTuple):
 
     @property
     def model(self) -> str:
-        """The path of its model."""
         return reading.model_path(self.options.get("model"))
 
     @property
     def mailbox(self) -> str:
-        """Its address as the journal has it, which is the same however it was written."""
+        """The mailbox's address as the journal has it, however the user wrote it."""
         return address_of(self.address)
 
     @property

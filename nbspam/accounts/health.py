@@ -29,7 +29,7 @@ _HOW_TO_TEACH = {
 
 @dataclass
 class AccountHealth:
-    """One account, as of its last run. Times are in ISO 8601."""
+    """How an account is doing, as of its last run. Times are in ISO 8601."""
 
     name: str
     address: str
@@ -50,7 +50,7 @@ class AccountHealth:
 
 @dataclass
 class ModelHealth:
-    """One model. A fault in reading it is part of the answer."""
+    """How a model is doing. A fault in reading it is part of the answer."""
 
     model: str
     serving: bool
@@ -65,7 +65,7 @@ class ModelHealth:
 
 @dataclass
 class Health:
-    """`ok` if every account is working, or where there is none, if the model is ready."""
+    """What `status` reports. `ok` if every account works, or with none if the model is ready."""
 
     ok: bool
     accounts: list[AccountHealth]

@@ -54,7 +54,6 @@ class RunRecord(NamedTuple):
 
     @property
     def has_failed(self) -> bool:
-        """Whether the last run failed."""
         return self.run != self.success
 
     @property
@@ -148,7 +147,6 @@ class Runs:
         self.change(runs_since_watcher=None)
 
     def is_watched(self) -> bool:
-        """Whether a watcher is alive."""
         return is_held(self._lock)
 
     def remove(self) -> None:

@@ -165,7 +165,7 @@ def _environment() -> list[tuple[str, str]]:
 
 
 def _quoted(word: str) -> str:
-    """One word of a unit file."""
+    """A word as a systemd unit file must write it."""
     for special, escaped in (("\\", r"\\"), ('"', r"\""), ("\n", r"\n"), ("%", "%%")):
         word = word.replace(special, escaped)
     return f'"{word}"'

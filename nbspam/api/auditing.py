@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbspam.errors import BadDataError, UsageError
+from nbspam.grouping import Progress
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.identity import id_of
 from nbspam.sources.memory import Data, as_inputs
@@ -63,7 +64,7 @@ def audit(
     *,
     top: int | None = 20,
     jobs: int | None = None,
-    progress: Callable[[int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Audit:
     """Judge each message by a model that saw neither it nor its copies.
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Classifier(Judge):
-    """Get one from `load`, `edit` or `train`. `Classifier()` is empty, and ready to `learn`.
+    """A model that classifies and learns. Get one from `load`, `edit` or `train`, or start empty.
 
     A message is raw mail as bytes, or a body alone as a string.
     """
@@ -69,7 +69,7 @@ class Classifier(Judge):
         return teaching.learn(self, [(teaching.record_of(self, message), label)], by)[0]
 
     def learn_id(self, message_id: str, label: str, by: str = "api") -> "Outcome":
-        """`learn`, for the message in the journal that `audit` or `sort` gave this id."""
+        """Count the message that `audit` or `review` gave this id under `label`."""
         from nbspam.api import teaching
 
         return teaching.learn_id(self, message_id, label, by)
@@ -81,7 +81,7 @@ class Classifier(Judge):
         return teaching.forget(self, teaching.record_of(self, message), by)
 
     def forget_id(self, message_id: str, by: str = "api") -> bool:
-        """`forget`, for the message in the journal that `audit` or `sort` gave this id."""
+        """Take out the message that `audit` or `review` gave this id. False if there is none."""
         from nbspam.api import teaching
 
         record = teaching.record_with_id(self, message_id)

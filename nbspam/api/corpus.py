@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from nbspam import parallel
-from nbspam.grouping import groups
+from nbspam.grouping import Progress, groups
 from nbspam.mail.identity import date_of
 from nbspam.sources.scan import Item
 from nbspam.store import records
@@ -12,8 +12,6 @@ from nbspam.store.journal import Journal
 from nbspam.store.records import Lesson, Record, Teaching
 from nbspam.tokenizers import Features, Tokenizer
 from nbspam.training.matrix import Batch, Matrix, batch_of
-
-Progress = Callable[[int], None]  # told of each further number of messages read
 
 # The larger a batch, the more of its tokens the worker has merged for the parent.
 _BATCH_MESSAGES = 600

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from nbspam.api import teaching
 from nbspam.api.bulk import captioned, for_each
 from nbspam.api.classifier import Classifier
 from nbspam.errors import BadDataError, UsageError
+from nbspam.grouping import Progress
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.identity import Caption
 from nbspam.sources.memory import Data
@@ -28,7 +29,7 @@ _NO_LABEL = "(none)"
 
 
 class Case(NamedTuple):
-    """One message. `belief` is the probability that the model gave to the truth."""
+    """One evaluated message. `belief` is the probability that the model gave to the truth."""
 
     source: str
     truth: str
@@ -87,9 +88,8 @@ def evaluate(
     *,
     worst: int = 10,
     jobs: int | None = None,
-    progress: Callable[[int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Evaluation:
-    """Classify labelled mail, and compare."""
     if not isinstance(classifier, Classifier):
         raise UsageError("evaluate takes a Classifier first", "get one from load(), or .classifier")
     known = list(classifier.model.counts.columns)
@@ -160,7 +160,7 @@ def _measures(confusion: Confusion, label: str) -> LabelMeasures:
 
 
 def _ranking_error(results: list[Result], truths: list[str], known: list[str]) -> float | None:
-    """Of the score, or of the posteriors where no label is spam."""
+    """The score's ranking error, or the posteriors' where no label is spam."""
     if SPAM in known:
         scores = np.array([result.score for result in results])
         error = metrics.ranking_error(scores, np.array(truths) == SPAM)

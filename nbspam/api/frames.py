@@ -23,7 +23,7 @@ def to_frame(results: Any) -> "pandas.DataFrame":
 
 
 def flat(fields: Mapping[str, object]) -> dict[str, object]:
-    """`{"counts": {"ham": 1}}` becomes `{"counts_ham": 1}`."""
+    """Fields as columns: `{"counts": {"ham": 1}}` becomes `{"counts_ham": 1}`."""
     row: dict[str, object] = {}
     for name, value in fields.items():
         if isinstance(value, dict):

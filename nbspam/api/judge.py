@@ -9,8 +9,7 @@ from nbspam import entries
 from nbspam.errors import UsageError
 from nbspam.mail.message import ParsedMessage
 from nbspam.tokenizers import Content, Features
-from nbspam.verdict.corrections import Shift, shifts
-from nbspam.verdict.likeness import Traits
+from nbspam.verdict.corrections import Shift, Traits, shifts
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin, origin_of
 from nbspam.verdict.scoring import Result, Scorer
@@ -42,14 +41,14 @@ class Judge:
 
     @cached_property
     def journal(self) -> "Journal | None":
-        """Outside `edit` this is a private copy, so that no file changes until `save`."""
+        """The model's journal. Outside `edit` it is a private copy, so that no file changes."""
         from nbspam.api import following
 
         vars(self).pop("scorer", None)  # since the model follows that journal
         return following.private_journal(self.model, self.path, self.notes)
 
     def note_change(self, happened: bool = True) -> None:
-        """Call this after changing the model or the layer."""
+        """Record that the model or the layer has changed, if that has `happened`."""
         self.changed |= happened
         if happened and not self.layer:
             vars(self).pop("scorer", None)
@@ -66,7 +65,6 @@ class Judge:
         self.cutoffs = self.model.cutoffs.overridden(ham, spam)
 
     def classify(self, message: Content | ParsedMessage) -> Result:
-        """The verdict on one message."""
         return self.classify_group([message])[0]
 
     def classify_group(self, messages: Iterable[Content | ParsedMessage]) -> list[Result]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from nbspam.api import following, summary
 from nbspam.api.classifier import Classifier
 from nbspam.errors import BadDataError, TryAgainError, UsageError
+from nbspam.grouping import Progress
 from nbspam.labels import SPAM
 from nbspam.sources.scan import InputCount
 from nbspam.store import pairing, reading, replacing, writing
@@ -26,7 +27,6 @@ from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge
 
 # A refit that is not due should not wait for numpy.
 if TYPE_CHECKING:
-    from nbspam.api.corpus import Progress
     from nbspam.training.fitting import Fitted
     from nbspam.training.forecast import Forecast
     from nbspam.training.metrics import Rate
@@ -57,7 +57,7 @@ def refit(
     refine: bool | None = None,
     if_due: bool = False,
     jobs: int | None = None,
-    progress: "Progress | None" = None,
+    progress: Progress | None = None,
 ) -> Refit | None:
     """Choose k, calibrate and refine again, and save. `expire` is an age in days.
 
@@ -125,7 +125,7 @@ def _refit(
     expire: float | None,
     refine: bool | None,
     jobs: int | None,
-    progress: "Progress | None",
+    progress: Progress | None,
 ) -> Refit:
     old = _model_if_any(path)
     with pairing.open_journal(path, old, private=True) as snapshot:
@@ -158,7 +158,7 @@ def _refit(
 
 
 def _model_if_any(path: str) -> Model | None:
-    """None for a model that is lost or damaged, which its journal can bring back."""
+    """The saved model, or None if it is lost or damaged and its journal can bring it back."""
     has_journal = os.path.exists(reading.journal_path(path))
     if has_journal and not os.path.exists(path):
         return None
@@ -199,11 +199,11 @@ def _fit(
     lessons: list[Lesson],
     choices: Choices,
     jobs: int | None,
-    progress: "Progress | None",
+    progress: Progress | None,
 ) -> "tuple[Fitted, list[Lesson], list[str]]":
     """The model, the lessons with `aside` decided afresh, and the folders held back."""
     from nbspam.api import corpus
-    from nbspam.training import advice, doubt, fitting
+    from nbspam.training import doubt, fitting, forecast
 
     names = {lesson.label for lesson in lessons}
     if len(names) < 2 or (SPAM not in names and choices.max_ham_loss):
@@ -223,7 +223,7 @@ def _fit(
         del matrix
         matrix = corpus.from_journal(journal, counted, choices.refine, jobs, None)
     fitted = fitting.fit(matrix, journal.tokenizer, choices, jobs)
-    fitted.notes.extend(advice.on(matrix).notes)
+    fitted.notes.extend(forecast.advice_on(matrix).notes)
     following.correct(fitted.model, journal, counted)
     return fitted, lessons, held_back
 

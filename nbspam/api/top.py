@@ -38,7 +38,7 @@ def top_tokens(classifier: Classifier, top: int | None = 20, words: bool = False
 
 
 def each_top_token(classifier: Classifier, top: int | None, words: bool) -> Iterator[TokenRow]:
-    """`top_tokens`, a row at a time."""
+    """The most telling tokens of each label, a row at a time."""
     if not isinstance(classifier, Classifier):
         raise UsageError("top_tokens takes a Classifier", "get one from load(), or .classifier")
     if top is not None and top < 0:

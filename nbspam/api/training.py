@@ -7,15 +7,15 @@ from typing import Any
 
 from nbspam.api import corpus, following
 from nbspam.api.classifier import Classifier
-from nbspam.api.corpus import Progress
 from nbspam.errors import BadDataError
-from nbspam.sources import advice as reading_advice
+from nbspam.grouping import Progress
+from nbspam.sources import advice
 from nbspam.sources.memory import Data, as_inputs
 from nbspam.sources.scan import InputCount, Scan
 from nbspam.store.journal import Journal
 from nbspam.store.records import TRAIN
 from nbspam.tokenizers import Tokenizer
-from nbspam.training import advice, fitting, sweep
+from nbspam.training import fitting, forecast, sweep
 from nbspam.training.fitting import Sweep
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
@@ -86,7 +86,7 @@ def train(
     """
     refine = not words_only if refine is None else refine
     choices = Choices(k, refine, ham_cutoff, spam_cutoff, max_ham_loss, seed, *pruning)
-    mail = _Mail(inputs, words_only, choices, journal, jobs, progress)
+    mail = _Corpus(inputs, words_only, choices, journal, jobs, progress)
     return mail.fit(choices, mail.notes)
 
 
@@ -111,15 +111,13 @@ def tune_k(
     refine = not words_only if refine is None else refine
     choices = Choices(None, refine, ham_cutoff, spam_cutoff, max_ham_loss, splitting.seed, *pruning)
     fitting.check_sweep(grid, splitting, metric)
-    mail = _Mail(inputs, words_only, choices, journal, jobs, progress)
+    mail = _Corpus(inputs, words_only, choices, journal, jobs, progress)
     found = fitting.tune(mail.matrix, grid, splitting, metric, jobs)
     fit = partial(mail.fit, choices._replace(k=found.best.k), [], found)
     return Tuning(found.rows, found.best, found.test, found.notes + mail.notes, fit)
 
 
-class _Mail:
-    """The inputs, read once."""
-
+class _Corpus:
     def __init__(
         self,
         inputs: Data,
@@ -145,7 +143,7 @@ class _Mail:
                 f"training needs two labels, and all this mail is {self.matrix.labels[0]}",
                 "give both --spam and --ham",
             )
-        warnings = reading_advice.warnings(self._scan) + advice.on(self.matrix).notes
+        warnings = advice.warnings(self._scan) + forecast.advice_on(self.matrix).notes
         self.notes = self._scan.notes() + warnings
 
     def fit(self, choices: Choices, notes: list[str], found: Sweep | None = None) -> Training:

@@ -14,7 +14,7 @@ from nbspam.bayes.counts import Counts
 
 
 class Logits(dict[int, float]):
-    """For one label: a token's count to logit p, worked out when first met."""
+    """A label's table from a token's count to logit p, which is filled in as it is used."""
 
     def __init__(self, messages: int, k: float) -> None:
         self.messages = messages
@@ -39,7 +39,7 @@ class Logits(dict[int, float]):
 
 
 class LabelWeights:
-    """One label's side of the sum."""
+    """All that one label adds to the log joint."""
 
     def __init__(self, counts: Counts, label: str, k: float) -> None:
         self.column = column = counts.columns[label]

@@ -110,7 +110,7 @@ def _unwind_on_signals() -> list[int]:
 
 
 def _prepare_streams(arguments: list[str]) -> None:
-    """With stdout closed, a command that has work to do does it, and a mere report is refused."""
+    """Make the standard streams safe. With stdout closed, work is done, and a report refused."""
     # A closed stream's number would go to the next file opened, which might be the model.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
@@ -125,7 +125,7 @@ def _prepare_streams(arguments: list[str]) -> None:
 
 
 def _invoke(arguments: list[str]) -> int:
-    """Click's own `main` exits 1 or 2 on errors, and those codes are verdicts here."""
+    """Run a command. Click's own `main` would exit 1 or 2 on errors, which are verdicts here."""
     try:
         with group.make_context("nbspam", arguments) as context:
             return group.invoke(context) or 0

@@ -17,7 +17,7 @@ def has_terminal() -> bool:
 
 
 def may_ask() -> bool:
-    """False if the command was given --yes."""
+    """Whether questions may be asked, which --yes forbids."""
     return not click.get_current_context().params["yes"]
 
 

@@ -58,7 +58,7 @@ def deliver(arguments: list[str]) -> int:
 
 
 def _options(arguments: list[str]) -> dict[str, Any]:
-    """Importing click would double the time taken, so the usual hook's line is read here."""
+    """The options. A usual hook's are read here, since importing click would double the time."""
     found: dict[str, Any] = {}
     command, *rest = arguments
     is_usual = command == "filter"
@@ -99,7 +99,7 @@ def _as_it_came(raw: bytearray, chunk: bytes) -> Iterator[bytes | bytearray]:
 
 
 def _write(pieces: Iterable[bytes | bytearray | memoryview]) -> bool:
-    """With no buffer, for which there may be no memory."""
+    """Write to stdout with no buffer, for which there may be no memory. False if that fails."""
     try:
         for piece in pieces:
             written = 0

@@ -53,7 +53,7 @@ class Models(NamedTuple):
         return list(filter(os.path.exists, paths)) or [usual]
 
     def with_id(self, message_id: str) -> list[str]:
-        """Each one whose journal has an id, or else one that will say that it has not."""
+        """The models whose journals have an id, or else one that will say that it has not."""
         reading.check_exists((paths := self.paths())[0])
         others = pairing.journals(paths if len(paths) > 1 else [])
         return [path for path, it in others if judged.with_id(it, message_id)] or paths[:1]
@@ -62,7 +62,7 @@ class Models(NamedTuple):
     def editing(
         self, paths: Iterable[str], create: bool = False
     ) -> Iterator[dict[str, Classifier]]:
-        """Each model, by its real path. All runs lock them in one order, so none can deadlock."""
+        """Lock each model, and give them by real path. One order for all runs means no deadlock."""
         typed = {os.path.realpath(path): path for path in paths}
         is_users = (self.users, self.user) != (None, None)
         with ExitStack() as stack:
@@ -150,7 +150,7 @@ def _learn(inputs: Inputs, create: bool, models: Models) -> dict[str, Classifier
 
 
 def _check_is_only_model(path: str) -> None:
-    """A mistyped -m would start a model that nothing filters with."""
+    """Refuse to start a model beside another: a mistyped -m would teach one that nothing uses."""
     near = sorted(glob(os.path.join(escape(os.path.dirname(path)), "*")), key=len)
     for other in [reading.model_path(), *near]:
         if reading.starts_as_model(other) and os.path.realpath(other) != os.path.realpath(path):

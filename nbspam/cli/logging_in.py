@@ -51,7 +51,7 @@ class Login:
             raise LoginPausedError(str(latest.error), pause)
 
     def _secret(self, account: Account) -> str:
-        """A command is run for each connection, since a token lasts about an hour."""
+        """The password or token. Its command runs for each connection, since tokens expire."""
         if account.lacks_password_command:
             return self.typed_secret(account)
         from nbspam.accounts import commands

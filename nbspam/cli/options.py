@@ -36,12 +36,11 @@ def value(usage: str, help: str, type: Any = str, **more: Any) -> Decorator:
 
 
 def stack(*decorators: Decorator) -> Decorator:
-    """Several options as one."""
     return lambda command: reduce(lambda f, wrap: wrap(f), decorators[::-1], command)
 
 
 def on_command_line(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a command's options that the user typed, which outrank any that were saved."""
+    """The options that the user typed, which outrank any that were saved."""
     source = click.get_current_context().get_parameter_source
     default = click.core.ParameterSource.DEFAULT
     return {name: value for name, value in values.items() if source(name) != default}
@@ -158,7 +157,7 @@ def _is_option(word: str) -> bool:
 
 
 def _has_own_labels(path: str) -> bool:
-    """As a table may, or a folder with a subfolder for each label. A pipe cannot be tried."""
+    """Whether a path is a labelled table, index or folder of labels. A pipe cannot be tried."""
     if not (os.path.isfile(path) or os.path.isdir(path)):
         return path == "-" or os.path.exists(path)
     try:

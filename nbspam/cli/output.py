@@ -10,6 +10,7 @@ from unicodedata import category, east_asian_width
 
 import click
 
+from nbspam.grouping import Progress
 from nbspam.wording import printable
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def _padded(text: str, side: str, width: int) -> str:
 
 
 def _width(text: str) -> int:
-    """Chinese, Japanese and Korean letters take two columns of a terminal."""
+    """The columns that a text takes. Chinese, Japanese and Korean letters take two each."""
     if text.isascii():
         return len(text)
     return len(text) + sum(east_asian_width(letter) in "WF" for letter in text)
@@ -106,7 +107,7 @@ def rate_rows(rates: "Mapping[str, Rate]", form: str) -> list[list[str]]:
 @contextmanager
 def progress(
     label: str, total: Callable[[], int | None], wanted: bool = True
-) -> Iterator[Callable[[int], None]]:
+) -> Iterator[Progress]:
     """Yields a function to call with each number of messages done. Only a terminal sees a bar.
 
     `total` is a function, so that messages are counted only if there will be a bar.

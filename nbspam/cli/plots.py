@@ -73,7 +73,7 @@ def draw_sweep(tuning: nbspam.Tuning, path: str) -> None:
 
 
 def _scale_for_errors(axes: "Axes", percents: "NDArray[np.float64]") -> None:
-    """Logarithmic, or underfitting would flatten all the rest; but linear near 0, to show 0."""
+    """Use a log scale, or underfitting would flatten the rest; but linear near 0, to show 0."""
     least = min((percent for percent in percents[0] if percent > 0), default=1)
     linear_below = 10 ** np.floor(np.log10(least))
     axes.set_yscale("symlog", linthresh=linear_below, linscale=0.4)

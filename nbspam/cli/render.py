@@ -63,7 +63,7 @@ def plain(value: Any) -> Any:
 
 
 def _fields(value: Any) -> Mapping[str, object] | None:
-    """None for what is no record. One whose JSON differs from its attributes has `as_json()`."""
+    """A record's fields, or None for any other value. `as_json()` outranks its attributes."""
     if isinstance(value, Mapping):
         return value
     if hasattr(value, "as_json"):
@@ -76,7 +76,6 @@ def _fields(value: Any) -> Mapping[str, object] | None:
 
 
 def json_line(fields: Mapping[str, object]) -> None:
-    """Print one strict JSON object."""
     output.line(_ENCODER.encode(fields))
 
 

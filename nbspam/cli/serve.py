@@ -17,10 +17,10 @@ from nbspam.accounts import runs
 from nbspam.cli import options, output
 from nbspam.cli.options import FROM_1, PATH, flag, value
 from nbspam.errors import UsageError
-from nbspam.server import listeners, requestlog
+from nbspam.server import listeners
 from nbspam.server.models import SiteModel
 from nbspam.server.protocol import Request
-from nbspam.server.service import Answer, Service
+from nbspam.server.service import Answer, Service, log_line
 from nbspam.server.visits import Limits, Server
 from nbspam.store import layers, reading
 from nbspam.times import DAY
@@ -114,4 +114,4 @@ def _note(text: str) -> None:
 def _record(form: str | None, request: Request | None, answer: Answer, seconds: float) -> None:
     if form:
         with suppress(OSError):
-            os.write(1, f"{requestlog.line(form, request, answer, seconds)}\n".encode())
+            os.write(1, f"{log_line(form, request, answer, seconds)}\n".encode())

@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from nbspam.accounts.config import Account
 from nbspam.cli import output, render
 from nbspam.cli.render import Form
+from nbspam.grouping import Progress
 from nbspam.mail.identity import id_of
 from nbspam.mailboxes.roles import Role, Roles
 from nbspam.mailboxes.urls import is_url
@@ -49,7 +50,7 @@ class Screen:
         self.has_news = False
 
     def finish(self) -> None:
-        """CSV is one table for all accounts."""
+        """Print the CSV, which is one table for all accounts."""
         if self.form == "csv" and (self.has_news or self.rows):
             render.csv_table(self.rows, _COLUMNS)
 
@@ -69,7 +70,7 @@ class Display:
         self._expected: Mapping[str, Rate] | None = None  # from a first fit to its run's summary
 
     def prefix(self) -> str:
-        """What each line starts with."""
+        """The time and the account's name, as far as each line must start with them."""
         if not (self._screen.is_timed or self._screen.is_shared):
             return ""
         name = self._account.name or _short_name(self._account.address)
@@ -106,7 +107,7 @@ class Display:
             self.note(f"{role}: {', '.join(names)}")
 
     @contextmanager
-    def progress(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+    def progress(self, label: str, total: int) -> Iterator[Progress]:
         if self._screen.is_timed or not (sys.stderr and sys.stderr.isatty()):
             yield self._progress_in_lines(label, total)
             return
@@ -121,7 +122,7 @@ class Display:
             for event in held or []:
                 self.event(event)
 
-    def _progress_in_lines(self, label: str, total: int) -> Callable[[int], None]:
+    def _progress_in_lines(self, label: str, total: int) -> Progress:
         done = 0
         step = max(total // 5, _LINE_EVERY)
 
@@ -169,7 +170,6 @@ class Display:
                 self._held.append(event)
 
     def finish(self, tally: Tally) -> None:
-        """Sum up a run."""
         is_first, self._is_first = self._is_first, False
         expected, self._expected = self._expected, None
         if not tally.had_work and not self.is_watched:
@@ -215,7 +215,7 @@ def not_ready(lacks: Mapping[str, int]) -> str:
 
 
 def _sentence(event: Event, is_dry: bool) -> str:
-    """One message's line."""
+    """The line that tells of one moved or rescued message."""
     if event.rescued:
         what = f"rescued to {event.folder}"
     else:
@@ -262,7 +262,7 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
 def summary_fields(
     tally: Tally, expected: "Mapping[str, Rate] | None", is_dry: bool
 ) -> dict[str, object]:
-    """A run's JSON."""
+    """The JSON that sums up a run."""
     counts = (
         "moved suspected blocked returned would_suspect trusted rescued restored unreadable "
         "set_aside withdrawn out_of_junk arrived_read digested"
@@ -284,7 +284,7 @@ def summary_fields(
 
 
 def _event_fields(event: Event) -> dict[str, object]:
-    """One message's JSON."""
+    """The JSON for one moved or learned message."""
     fields: dict[str, object] = {"action": event.action, "folder": event.folder}
     if event.label:
         return fields | event.heading.as_json() | {"label": event.label}

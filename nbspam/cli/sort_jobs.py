@@ -17,7 +17,7 @@ from nbspam.errors import NbspamError, TryAgainError, explained
 from nbspam.mailboxes import LoginRefusedError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings, Tally
-from nbspam.sorting.watch import Watcher
+from nbspam.sorting.run import Watcher
 from nbspam.times import local_time
 from nbspam.wording import printable
 
@@ -48,7 +48,6 @@ class Job:
         return closing(self._login.open(self._account, self._display.note, runs))
 
     def once(self) -> None:
-        """Sort the account once."""
         with self._connect(dialogue.has_terminal()) as mailbox:
             tally = run.sort(mailbox, self._account.model, self._settings, self._display)
         self._finish(tally)
@@ -143,7 +142,7 @@ class Job:
 
 
 def settings_of(account: Account) -> Settings:
-    """Those of an account's options that are about sorting."""
+    """The options of an account that are about sorting."""
     chosen = {name: account.options[name] for name in Settings._fields if name in account.options}
     settings = Settings(**{name: value for name, value in chosen.items() if value != ""})
     return settings._replace(trust=list(map(entries.parse, settings.trust)))

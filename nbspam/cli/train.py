@@ -97,7 +97,7 @@ def _as_typed(name: str, value: object) -> str:
 
 
 def _metric(_context: click.Context, _option: click.Parameter, value: str) -> str:
-    """By its column's heading, or as the JSON names it."""
+    """The metric that is named by its column's heading, or by its field in the JSON."""
     metric = _METRIC_OF_COLUMN.get(value.replace("_", "-"), value.replace("-", "_"))
     if metric not in METRICS:
         raise click.BadParameter(f"give one of {', '.join(_METRIC_OF_COLUMN)}.")

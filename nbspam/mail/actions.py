@@ -58,7 +58,7 @@ def of(source: str) -> tuple[list[bytes], list[str]]:
 
 
 def _unwrapped(script: str) -> str:
-    """With added strings joined, escapes undone, and what its base64 strings hold."""
+    """A script with added strings joined, escapes undone, and what its base64 strings hold."""
     layers = []
     for _ in range(1 + _LAYERS):
         script = _ADDED_STRINGS.sub("", script).replace("\\/", "/")

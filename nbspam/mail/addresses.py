@@ -16,7 +16,7 @@ _REGISTRIES = frozenset(b"ac co com edu go gob gov govt ne net or org".split())
 
 
 def addresses_in(values: Iterable[bytes]) -> list[str]:
-    """Those in some header fields, in lower case. A name or comment that poses as one is not."""
+    """The addresses in some fields, in lower case. A name that only poses as one is left out."""
     found = []
     for value in values:
         for each in without_comments(value[:_MAX_FIELD_BYTES].lower(), _SPECIALS).split(b","):
@@ -50,7 +50,7 @@ def names_another(decoded: str, address: bytes) -> bool:
 
 
 def registered(name: bytes) -> bytes:
-    """Of a host or an address. Near enough, without the list of public suffixes."""
+    """The domain that the owner of a host or address registered, without the list of suffixes."""
     labels = name.rpartition(b"@")[2].strip(b".").rsplit(b".", 3)
     under_registry = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES
     return b".".join(labels[-3 if under_registry else -2 :])

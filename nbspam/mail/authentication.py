@@ -44,7 +44,7 @@ def parse(value: bytes) -> ResultsField:
 
 
 def authentication_of(fields: Fields) -> int:
-    """By the topmost field alone. The receiving server writes it, and the rest may be forged.
+    """Whether a message is from its From domain, by the topmost field: the rest may be forged.
 
     DMARC decides. Without it, a message has passed if SPF or DKIM did for its own domain, and has
     failed if one of them failed and neither passed.

@@ -41,7 +41,7 @@ class Budget:
         self._limit = _allowed_steps.get()
 
     def spend(self, steps: int) -> None:
-        """Call this before the work, or after a small piece of it."""
+        """Use up some steps, before the work or after a small piece of it."""
         self._used += steps
         if self._used > self._limit:
             raise _BrokenOff if self._limit < STEPS else Spent

@@ -13,7 +13,7 @@ _ESCAPED = re.compile(r"\\(.)")
 
 
 def unfolded(data: bytes) -> bytes:
-    """Whole lines. A fold may cut a character in two, so this comes before decoding."""
+    """A calendar with whole lines. A fold may cut a character in two, so decode it afterwards."""
     return _FOLD.sub(b"", data)
 
 

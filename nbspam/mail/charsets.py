@@ -16,7 +16,7 @@ _EXTENDS_ASCII = frozenset(["", "us-ascii", "utf-8", "iso-8859-1", "windows-1252
 
 
 def to_text(data: bytes, charset: str) -> str:
-    """As `decode.to_text`, with the characters that Windows added to Japanese and Big5."""
+    """Decode bytes by their label, with the characters that Windows added to Japanese and Big5."""
     if charset in _EXTENDS_ASCII and data.isascii():
         return data.decode()
     charset = _usual_name(charset)
@@ -25,7 +25,7 @@ def to_text(data: bytes, charset: str) -> str:
 
 @lru_cache(maxsize=256)
 def _usual_name(label: str) -> str:
-    """Java and other libraries write their own names, such as `MS949`, `EUC_KR` and `8859_1`."""
+    """The usual name for a label that Java or another library wrote, such as `MS949`."""
     if not label or label in webencodings.LABELS or label in decode.MAIL_CODECS:
         return label
     return _usual_names().get(_gist(label), label)
@@ -38,12 +38,12 @@ def _usual_names() -> dict[str, str]:
 
 
 def _gist(label: str) -> str:
-    """Without punctuation, or the vendor's name before a number."""
+    """A charset's label without punctuation, or the vendor's name before a number."""
     return re.sub(r"^x?(?:(?:ms|windows|win|ibm|cp|iso)(?=\d))?", "", re.sub(r"[\W_]", "", label))
 
 
 def header_text(value: bytes, charset: str) -> str:
-    """Raw bytes in a header are UTF-8 (RFC 6532). Older mailers wrote the body's `charset`."""
+    """A header as text. Raw bytes are UTF-8 (RFC 6532), or from old mailers in `charset`."""
     if not value.isascii():
         is_utf8 = value.decode(errors="ignore").encode() == value
     elif _ESCAPE in value:
@@ -68,7 +68,7 @@ def _windows_japanese(error: UnicodeError) -> tuple[str, int]:
 
 
 def _windows_big5(error: UnicodeError) -> tuple[str, int]:
-    """Browsers read both Hong Kong's additions and Windows'; Python has a codec for each."""
+    """Look a pair up in Windows' Big5, since browsers read its additions and Hong Kong's."""
     assert isinstance(error, UnicodeDecodeError)
     pair = error.object[error.start : error.start + 2]
     character = pair.decode("cp950", "replace")[0]

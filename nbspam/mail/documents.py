@@ -30,7 +30,7 @@ _TAG = re.compile(r"<[^<>]*+>")
 
 
 def read(parts: list[Part], has_few_words: bool) -> Iterator[PartText]:
-    """Those that there is work left for, out of one budget."""
+    """The text of as many documents as one budget of work pays for."""
     budget = Budget()
     for part in parts[:MAX_DOCUMENTS]:
         # These two are slow to open, and add little to a message with words of its own.

@@ -5,7 +5,7 @@ import unicodedata
 
 
 def plain(name: str) -> str:
-    """Without letter case, accents, spaces or punctuation."""
+    """A folder's name without letter case, accents, spaces or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 

@@ -98,7 +98,7 @@ def first(fields: Fields, name: bytes) -> bytes:
 
 
 def without_comments(value: bytes, specials: bytes | None) -> bytes:
-    """Also without quotation marks, and with `_` for each of the `specials` that was quoted.
+    """A field without comments or quotation marks, and with `_` for `specials` that were quoted.
 
     With no `specials`, all that was quoted is left out.
     What follows an unclosed comment or quotation mark is part of it.

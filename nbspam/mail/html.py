@@ -69,7 +69,7 @@ class Page(NamedTuple):
 
 
 def read(source: str) -> Page:
-    """Any text gives a page."""
+    """Read a page. Any text gives one."""
     opening, *pieces = _MARKUP.split(source, MAX_TAGS)
     names, contents, tags, attributes_of, texts = (pieces[at::5] for at in range(5))
     shown, hidden, links = [opening], list[str](), list[str]()

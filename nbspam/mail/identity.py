@@ -54,7 +54,6 @@ class Heading(NamedTuple):
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def as_json(self) -> dict[str, str | None]:
-        """`from`, `subject`, and `date` in ISO 8601."""
         sent = self.sent()
         date = sent.isoformat() if sent else None
         return {"from": self.sender, "subject": self.subject, "date": date}

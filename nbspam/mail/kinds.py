@@ -50,7 +50,7 @@ _PAGE_START = re.compile(
 
 
 def kind_of(media_type: str, filename: str, encoding: str, body: memoryview) -> str:
-    """One of the kinds above, or nothing for a part that has no words to read."""
+    """A part's kind, as in `BY_TYPE`, or nothing if it has no words to read."""
     if kind := BY_TYPE.get(media_type):
         return kind
     _, dot, ending = filename.rpartition(".")

@@ -134,11 +134,11 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, int]]:
             yield whole, offset + end
             start = end
         # A separator may lie across two chunks, so the end of this one is searched again.
-        settled = max(start, len(data) - _LONGEST_SEPARATOR)
+        searched = max(start, len(data) - _LONGEST_SEPARATOR)
         if len(piece) < MAX_READ_BYTES:
-            piece += data[start:settled]
-        held = data[settled:]
-        offset += settled
+            piece += data[start:searched]
+        held = data[searched:]
+        offset += searched
 
 
 def _joined(pieces: Iterator[tuple[bytes, int]]) -> Iterator[bytes]:

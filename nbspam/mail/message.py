@@ -88,7 +88,7 @@ def parse(raw: splice.Bytes) -> ParsedMessage:
 
 
 def _normalized(raw: splice.Bytes) -> bytes:
-    """The same bytes for every copy of a message: no verdicts, CRs or mbox quoting."""
+    """A message without verdicts, CRs or mbox quoting, so that all its copies read alike."""
     data = bytes(splice.without_verdicts(raw[:MAX_READ_BYTES], spamd_too=True))
     data = _with_lf(data.removeprefix(codecs.BOM_UTF8))
     if data.find(b">From ") < 0:
@@ -305,7 +305,7 @@ class _Reader:
 
 
 def _rank(part: Part) -> int:
-    """Mail programs prefer HTML to plain text, and either to the rest. Among equals, the last."""
+    """How much a mail program prefers a part: HTML to plain text, and either to the rest."""
     if not part.is_shown or not part.text or part.text.isspace():
         return 0
     if part.media_type == "text/html":

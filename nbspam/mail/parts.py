@@ -10,7 +10,7 @@ _A_LETTER = re.compile(r"\w")
 
 
 def read(parts: Sequence[Part]) -> list[PartText]:
-    """For each part that has text, and then for each document."""
+    """The text of each part that has any, and then of each document."""
     found = [
         _page(part, is_first=not at) if part.is_page else PartText(part.text)
         for at, part in enumerate(part for part in parts if part.text)

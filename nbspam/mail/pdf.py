@@ -71,7 +71,7 @@ def read(data: bytes, budget: Budget, characters: int) -> PartText:
 
 
 def _writing(instructions: bytes, budget: Budget) -> bytes:
-    """Those that matter for the page's opening words."""
+    """The instructions of a page that matter for its opening words."""
     budget.spend(len(instructions) // 20)
     found: list[bytes] = []
     for each in _WRITING.findall(instructions):

@@ -16,7 +16,7 @@ _MAX_PIECES = 10_000
 
 
 def signed_content(data: bytes) -> bytes:
-    """Nothing if the file is encrypted, or holds only certificates."""
+    """The message that a file signs. Nothing if it is encrypted, or holds only certificates."""
     if not (before := _BEFORE_CONTENT.match(data)):
         return b""
     pieces = []

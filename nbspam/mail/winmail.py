@@ -47,7 +47,7 @@ _GAPS = frozenset(b"par line tab cell row ~ \n \r".split(b" "))
 
 
 def read(data: bytes, budget: Budget) -> PartText:
-    """Its HTML, or else its plain text, or else its rich text."""
+    """The file's HTML body, or else its plain text, or else its rich text."""
     code_page = int.from_bytes(_value(_CODE_PAGE, data)[:4], "little")
     if markup := _value(_HTML, data):
         budget.spend(len(markup) // _BYTES_IN_A_STEP)

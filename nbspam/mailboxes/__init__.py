@@ -1,6 +1,7 @@
 """A Maildir or an IMAP account behind one small interface: list, fetch, move."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from enum import IntFlag
 from typing import NamedTuple, Protocol
 
 from nbspam.errors import NbspamError, TryAgainError, UnavailableError, UsageError
@@ -8,9 +9,6 @@ from nbspam.mail.message import MAX_MESSAGE_BYTES
 
 # All that the tokenizer reads, with room for the carriage returns that it does not count.
 MAX_FETCH_BYTES = MAX_MESSAGE_BYTES * 17 // 16
-# Keywords, in lower case. Mail programs differ in how they spell them.
-JUNK_KEYWORDS = frozenset(["$junk", "junk"])
-NOT_JUNK_KEYWORDS = frozenset(["$notjunk", "notjunk", "nonjunk"])
 # A message that we move is marked with its new place, so that nbspam on another machine can tell.
 # A digest is marked as one.
 OWN_MARKS = {place: f"nbspam-{place}" for place in ("inbox", "suspects", "junk", "digest")}
@@ -35,15 +33,25 @@ class Listed(NamedTuple):
     sent_to: str | None  # the place in `OWN_MARKS` whose mark it bears
 
 
+class Marks(IntFlag):
+    """What a folder says of a message. Journals hold these bits."""
+
+    READ = 1  # or answered, or flagged
+    ANSWERED = 2
+    JUNK = 4
+    NOT_JUNK = 8
+
+
+# Keywords, in lower case. Mail programs differ in how they spell them.
+KEYWORDS = dict.fromkeys(["$junk", "junk"], Marks.JUNK)
+KEYWORDS |= dict.fromkeys(["$notjunk", "notjunk", "nonjunk"], Marks.NOT_JUNK)
+
+
 class Listing(NamedTuple):
     """A folder's messages, but for those marked deleted."""
 
     validity: str  # when this changes, old keys mean nothing
-    keys: Collection[str]
-    unread: Collection[str]  # neither read, answered nor flagged
-    answered: Collection[str] = ()
-    junk: Collection[str] = ()  # by keyword; a message with both kinds is in neither
-    not_junk: Collection[str] = ()
+    marks: Mapping[str, int]  # by key; as plain numbers, which are far quicker than `Marks`
     deleted_read: Collection[str] = ()  # marked deleted, so not among the keys, and not unread
     # If not 0, the server may be showing only its newest messages, and this is the lowest key.
     oldest_shown: int = 0
@@ -158,3 +166,9 @@ def levels_of(name: str) -> list[str]:
             f"cannot make a folder named {name!r}", "give a plain name, as Suspects is"
         )
     return levels
+
+
+def combined(marks: Iterable[int]) -> int:
+    """A message's marks as one number. To be marked both as junk and as not junk is neither."""
+    total, both = sum(set(marks)), Marks.JUNK | Marks.NOT_JUNK
+    return int(total & ~both if total & both == both else total)

@@ -18,7 +18,7 @@ _MOST_HANG_UPS = 10
 
 
 class Fetcher:
-    """A message is bad only if it fails twice by itself, and another message then comes."""
+    """Fetches messages. One is bad only if it fails twice by itself, and another then comes."""
 
     def __init__(
         self,

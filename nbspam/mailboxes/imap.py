@@ -3,7 +3,7 @@
 import functools
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from imapclient.datetime_util import parse_to_datetime
@@ -19,8 +19,10 @@ from nbspam.mailboxes import (
     Folder,
     Listed,
     Listing,
+    Marks,
     SlowDownError,
     Unreadable,
+    combined,
     levels_of,
 )
 from nbspam.mailboxes.connection import Wire
@@ -135,22 +137,21 @@ class Imap:
             exists = session.select(folder, afresh=True)[b"EXISTS"]
             # All come first, so that one which arrives meanwhile is not taken for unmarked.
             shown = session.search("ALL") if exists else set()
-            marks = marks_in(session, folder)
+            unread, deleted, marked = marks_in(session, folder)
             if session.has_news:  # and one that has left meanwhile is in no later search either
                 shown &= session.search("ALL")
             elif exists and not shown:
                 raise ValueError("no answer to SEARCH")
         counted = max(exists, self._poller.counts.get(folder, {}).get("MESSAGES", 0))
         may_be_window = len(shown) >= _SMALLEST_WINDOW or counted > len(shown)
-        live = shown - marks.deleted
+        live = shown - deleted
+        marks = dict.fromkeys(live, int(Marks.READ)) | dict.fromkeys(live & unread, 0)
+        for uid in live & set().union(*marked.values()):
+            marks[uid] = combined([marks[uid], *(mark for mark in marked if uid in marked[mark])])
         return Listing(
             str(session.validity[folder]),
-            _keys(live),
-            unread=_keys(live & marks.unread),
-            answered=_keys(live & marks.answered),
-            junk=_keys(live & marks.junk - marks.not_junk),
-            not_junk=_keys(live & marks.not_junk - marks.junk),
-            deleted_read=_keys(marks.deleted - marks.unread),
+            {str(uid): each for uid, each in marks.items()},
+            deleted_read=set(map(str, deleted - unread)),
             oldest_shown=min(shown, default=0) if may_be_window else 0,
         )
 
@@ -306,10 +307,6 @@ class Imap:
 
     def close(self) -> None:
         self._session.close()
-
-
-def _keys(uids: Iterable[int]) -> set[str]:
-    return set(map(str, uids))
 
 
 def _is_dated(reply: Fetched) -> bool:

@@ -3,22 +3,23 @@
 import os
 import re
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 
 from nbspam.errors import MissingInputError, NbspamError, unreadable, unwritable
 from nbspam.mail.headers import MAX_HEADER_BYTES
 from nbspam.mailboxes import (
-    JUNK_KEYWORDS,
+    KEYWORDS,
     MAX_FETCH_BYTES,
-    NOT_JUNK_KEYWORDS,
     OWN_MARKS,
     BadFolderError,
     Folder,
     Listed,
     Listing,
+    Marks,
     Unreadable,
+    combined,
     layouts,
 )
 from nbspam.mailboxes.urls import address_of
@@ -28,7 +29,7 @@ from nbspam.sources.maildir import split_name
 from nbspam.store import writing
 
 _SIZE_FIELD = re.compile(r",[SW]=[0-9]+")
-_HANDLED = frozenset("SRF")  # read, answered, flagged
+_FLAGS = {"S": Marks.READ, "F": Marks.READ, "R": Marks.READ | Marks.ANSWERED}
 # Some file systems keep times no finer than this, so a later change might leave them as they are.
 _TIME_RESOLUTION_NS = 2 * 10**9
 _POLL_SECONDS = 2
@@ -101,34 +102,16 @@ class Maildir:
             if self._change_times(folder) == before:
                 break
         self._files[folder] = files
-        by_flags = defaultdict(list)
-        for key, name in files.items():
-            by_flags[name[len(key) + len("cur/:2,") :]].append(key)
+        meanings = _FLAGS | {letters[word]: KEYWORDS[word] for word in letters.keys() & KEYWORDS}
 
-        def having(any_of: Iterable[str], none_of: Iterable[str]) -> set[str]:
-            wanted, unwanted = set(any_of), set(none_of)
-            return {
-                key
-                for flags, keys in by_flags.items()
-                if not wanted.isdisjoint(flags) and unwanted.isdisjoint(flags)
-                for key in keys
-            }
+        @cache
+        def marks_of(flags: str) -> int:
+            return combined(mark for flag in flags for mark in meanings.get(flag, ()))
 
-        junk, not_junk = (
-            [letters[keyword] for keyword in kind if keyword in letters]
-            for kind in (JUNK_KEYWORDS, NOT_JUNK_KEYWORDS)
-        )
-        deleted, handled = having("T", ""), having(_HANDLED, "")
-        keys = files.keys() - deleted
-        return Listing(
-            "",
-            keys,
-            unread=keys - handled,
-            answered=having("R", "T"),
-            junk=having(junk, ["T", *not_junk]),
-            not_junk=having(not_junk, ["T", *junk]),
-            deleted_read=deleted & handled,
-        )
+        flags = {key: name[len(key) + len("cur/:2,") :] for key, name in files.items()}
+        marks = {key: marks_of(each) for key, each in flags.items() if "T" not in each}
+        deleted = flags.keys() - marks.keys()
+        return Listing("", marks, {key for key in deleted if marks_of(flags[key]) & Marks.READ})
 
     def _list(self, folder: Folder) -> dict[str, str]:
         files = {}
@@ -171,9 +154,6 @@ class Maildir:
                 if os.path.exists(path):
                     yield key, Unreadable(str(error))
 
-    def check_can_move(self) -> None:
-        """Does nothing: a rename is always safe."""
-
     def move(
         self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
     ) -> None:
@@ -186,7 +166,7 @@ class Maildir:
                 path = self._path(folder, key)
                 box, name = path.split(os.sep)[-2:]
                 flags = split_name(name)[2]
-                if "T" in flags or (if_unread and not _HANDLED.isdisjoint(flags)):
+                if "T" in flags or (if_unread and not _FLAGS.keys().isdisjoint(flags)):
                     continue
                 if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
                     continue  # from another folder it would lead nowhere
@@ -199,9 +179,6 @@ class Maildir:
                     writing.sync(os.path.join(path, box))
         except OSError as error:
             raise unwritable(destination, error) from error
-
-    def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
-        """Does nothing: a rename is never half done, so the copy is someone else's."""
 
     def append(self, folder: Folder, raw: bytes) -> None:
         path, name = self._paths[folder], _new_name("", None, "digest")
@@ -223,6 +200,12 @@ class Maildir:
 
     def wait(self, inbox: Folder, *busy: Folder) -> None:
         time.sleep(_POLL_SECONDS)
+
+    def check_can_move(self) -> None:
+        """Does nothing: a rename is always safe."""
+
+    def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
+        """Does nothing: a rename is never half done, so the copy is someone else's."""
 
     def close(self) -> None:
         """Does nothing: no file is held open."""

@@ -3,9 +3,9 @@
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from nbspam.mailboxes import JUNK_KEYWORDS, NOT_JUNK_KEYWORDS, BadFolderError, Folder
+from nbspam.mailboxes import KEYWORDS, BadFolderError, Folder, Marks
 from nbspam.mailboxes.session import Session
 
 T = TypeVar("T")
@@ -18,29 +18,21 @@ _BURST_SECONDS = 1
 _ROUNDS_PER_SEARCH = 60
 
 
-class MarkedUids(NamedTuple):
-    """The UIDs that have each mark."""
+def marks_in(session: Session, folder: Folder) -> tuple[set[int], set[int], dict[Marks, set[int]]]:
+    """The UIDs that are unread, those that are deleted, and those that have each other mark.
 
-    unread: set[int]
-    answered: set[int]
-    deleted: set[int]
-    junk: set[int]
-    not_junk: set[int]
-
-
-def marks_in(session: Session, folder: Folder) -> MarkedUids:
-    """Search a folder for each mark, but for no keyword that it lacks: some servers refuse that."""
+    No keyword is searched for that the folder lacks, since some servers refuse that.
+    """
     opened = session.select(folder)
-    flags = [flag.decode(errors="replace") for flag in opened.get(b"FLAGS", ())]
 
     def having(*criteria: str) -> set[int]:
         return session.search(*criteria) if opened[b"EXISTS"] else set()
 
-    junk, not_junk = (
-        {uid for flag in flags if flag.lower() in kind for uid in having("KEYWORD", flag)}
-        for kind in (JUNK_KEYWORDS, NOT_JUNK_KEYWORDS)
-    )
-    return MarkedUids(having(*UNREAD), having("ANSWERED"), having("DELETED"), junk, not_junk)
+    marked: dict[Marks, set[int]] = {Marks.JUNK: set(), Marks.NOT_JUNK: set()}
+    for flag in (each.decode(errors="replace") for each in opened.get(b"FLAGS", ())):
+        if flag.lower() in KEYWORDS:
+            marked[KEYWORDS[flag.lower()]] |= having("KEYWORD", flag)
+    return having(*UNREAD), having("DELETED"), marked | {Marks.ANSWERED: having("ANSWERED")}
 
 
 class Poller:
@@ -89,7 +81,8 @@ class Poller:
             values = [counts.get(item) for item in items]
             if counts["MESSAGES"] and not counts.get("HIGHESTMODSEQ"):
                 if folder not in self._searched:
-                    marks = list(map(sorted, marks_in(session, folder)))
+                    unread, deleted, marked = marks_in(session, folder)
+                    marks = list(map(sorted, [unread, deleted, *marked.values()]))
                     self._searched[folder] = zlib.crc32(repr(marks).encode())
                 values.append(self._searched[folder])
         return " ".join(map(str, values))

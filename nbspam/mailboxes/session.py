@@ -62,7 +62,6 @@ class Session:
         return capability.encode() in self._capabilities
 
     def close(self) -> None:
-        """Log out."""
         wire, self._connected, self._open, self.is_listening = self._connected, None, None, False
         if wire:
             wire.close()
@@ -162,7 +161,7 @@ class Session:
         return set(self.client.search(criteria))
 
     def among(self, uids: Sequence[int], *criteria: str) -> list[int]:
-        """Those of some UIDs that are in the open folder, and fit the criteria."""
+        """The UIDs among these that are in the open folder, and fit the criteria."""
         found = self.search("UID", ",".join(map(str, uids)), *criteria) if uids else ()
         return [uid for uid in uids if uid in found]
 

@@ -94,7 +94,7 @@ def passed_socket() -> socket.socket | None:
 
 
 def notify(state: str, note: Callable[[str], None]) -> None:
-    """As sd_notify(3). Does nothing unless systemd has asked, by naming a socket."""
+    """Tell systemd the server's state, as sd_notify(3) does, if it has named a socket for that."""
     if not (address := os.environ.get("NOTIFY_SOCKET")):
         return
     try:

@@ -33,7 +33,7 @@ class FileVersion(NamedTuple):
 
 
 def file_version(path: str) -> FileVersion | None:
-    """None if there is no such file. Other failures are left for whoever opens it to report."""
+    """A file's version, or None if it is missing. Whoever opens it reports other failures."""
     try:
         found = os.stat(path)
     except FileNotFoundError:
@@ -44,7 +44,7 @@ def file_version(path: str) -> FileVersion | None:
 
 
 class SiteModel:
-    """Safe to use from many threads."""
+    """The site's model, which is loaded again when its file changes. Safe in many threads."""
 
     def __init__(
         self, path: str, load: Callable[[], Classifier], note: Callable[[str], None]
@@ -107,7 +107,7 @@ class LayerCache:
         self._entries: OrderedDict[str, tuple[FileVersion, layers.Layer]] = OrderedDict()
 
     def get(self, folder: str, user: str) -> layers.Layer | None:
-        """None for a user who has no layer, or one that cannot be read."""
+        """A user's layer, or None if they have none that can be read."""
         path = layers.layer_path(folder, user)
         version = file_version(path)
         with self._lock:

@@ -30,7 +30,7 @@ class Refusal(Exception):
 
 
 class Request(NamedTuple):
-    """Header names and values are in lower case. `user` is as it was sent, and may be empty."""
+    """A client's request. Headers are in lower case. `user` is as it was sent, and may be empty."""
 
     verb: str
     version: str
@@ -74,7 +74,7 @@ async def read_rest(head: Request, receive: Receive, max_size: int) -> Request:
 
 
 def _head_in(data: bytearray) -> Request | None:
-    """None until all of the headers have come."""
+    """The start of a request, or None until all of its headers have come."""
     if (line_end := data.find(b"\n")) < 0:
         return None
     if not (line := _REQUEST_LINE.fullmatch(data, 0, line_end)):
@@ -119,7 +119,6 @@ def _too_large(max_size: int) -> Refusal:
 
 
 def reply(request: Request, headers: Sequence[str], body: Reply | None = None) -> Reply:
-    """A successful answer."""
     # Exim speaks version 1.2, whose reports have no length, and cannot parse one.
     has_length = request.version > "1.2" or request.verb in ("PROCESS", "HEADERS")
     if body is not None and has_length:

@@ -155,7 +155,7 @@ class Server:
                     await self._wait_for(client, self._limits.timeout, to_write=True)
 
     async def _drain(self, client: socket.socket) -> None:
-        """Closing with input unread would reset the connection, and lose the reply."""
+        """Read what is left, or closing would reset the connection and lose the reply."""
         client.shutdown(socket.SHUT_WR)
         while await self._receive(client, _PATIENCE_SECONDS):
             pass

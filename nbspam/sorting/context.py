@@ -85,7 +85,7 @@ class Context:
                 self.listener.note(news)
 
     def tell(self, news: Event | str) -> None:
-        """Inside a transaction, tell of something done."""
+        """Keep news to be told once the transaction has been committed."""
         self._told.append(news)
 
     def amend(self, copy: Copy, **columns: object) -> None:

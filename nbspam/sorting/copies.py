@@ -1,8 +1,9 @@
 """A message in a folder, and what has been seen of it. `rules` says what follows from that."""
 
-from enum import IntFlag, StrEnum, auto
+from enum import StrEnum, auto
 from typing import NamedTuple
 
+from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.reasons import Why
 from nbspam.store.judged import Kept
@@ -12,15 +13,6 @@ JUNKED = (Role.JUNK, Role.SPAM)
 DOUBTED = (*JUNKED, Role.SUSPECTS)
 SORTED = (Role.INBOX, Role.SUSPECTS, Role.JUNK)  # the places that sort moves mail between
 UNUSED = (Role.TRASH, Role.LEFT_OUT)
-
-
-class Marks(IntFlag):
-    """What a folder says of a message. Journals hold these bits."""
-
-    READ = 1  # or answered, or flagged
-    ANSWERED = 2
-    JUNK = 4
-    NOT_JUNK = 8
 
 
 class Came(StrEnum):

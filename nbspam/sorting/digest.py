@@ -141,6 +141,6 @@ def _entry(line: _Suspect) -> str:
 
 
 def _as_text(text: str) -> str:
-    """One line, with no control character and nothing that can be clicked."""
+    """Text as one line, with no control character and nothing that can be clicked."""
     printable = "".join(c for c in " ".join(text.split()) if c.isprintable())
     return _MAKES_A_LINK.sub(r"[\g<0>]", printable)

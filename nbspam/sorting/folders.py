@@ -52,7 +52,7 @@ def _is_same_mailbox(mailbox: Mailbox, folders: Sequence[Folder], state: State) 
     for folder in folders:
         if (seen := known.get(folder.name)) and seen.role in (Role.INBOX, Role.JUNK, Role.FILED):
             listing = mailbox.listing(folder)
-            shares_a_file = not state.keys(seen.id).keys().isdisjoint(listing.keys)
+            shares_a_file = not state.keys(seen.id).keys().isdisjoint(listing.marks)
             if listing.validity == seen.validity and (seen.validity or shares_a_file):
                 return True
     return False
@@ -93,11 +93,11 @@ def _former_name(
         if name in names and seen.role not in DOUBTED:
             continue
         old = Counter((c.arrived, c.size) for c in state.find("folder = ? AND gone = 0", seen.id))
-        least = max(old.total(), len(listing.keys), 1) / 2
+        least = max(old.total(), len(listing.marks), 1) / 2
         if name in names:  # a server or another program may have made a new one under that name
             least = max(least, old.total(), _TOO_MANY_TO_RESCUE)
-        if min(old.total(), len(listing.keys)) >= least:
-            described = mailbox.describe(folder, list(listing.keys))
+        if min(old.total(), len(listing.marks)) >= least:
+            described = mailbox.describe(folder, list(listing.marks))
             held = held or Counter((each.arrived, each.size) for each in described)
             if (old & held).total() >= least:
                 return name

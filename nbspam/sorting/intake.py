@@ -3,9 +3,10 @@
 Each batch's lessons and bookkeeping are one transaction, so a run can be cut off anywhere.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from nbspam.grouping import Progress
 from nbspam.labels import HAM, SPAM
 from nbspam.mail.headers import fields_of
 from nbspam.mailboxes.roles import Role
@@ -19,11 +20,9 @@ _STEP = 1000
 # Sent mail this small is fetched whole, to see whether its text only asks to unsubscribe.
 _SHORT_REPLY_BYTES = 16 << 10
 
-Progress = Callable[[int], None]
-
 
 def take_in(run: Context) -> None:
-    """Everything that follows from the last survey, short of judging."""
+    """Fetch what the last survey found, and learn from it. This judges nothing."""
     wanted: list[Copy] = []
     needless: list[Copy] = []
     for copy in run.state.ready("changed IS NOT NULL AND identity IS NULL"):

@@ -7,10 +7,11 @@ from nbspam.entries import ALLOW
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.authentication import FAILED, PASSED, authentication_of
 from nbspam.mail.headers import Fields
+from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import lessons, moves, placing, reader, rules
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import Came, Copy, Marks
+from nbspam.sorting.copies import Came, Copy
 from nbspam.sorting.placing import Decision, Opinion
 from nbspam.sorting.reasons import Why
 from nbspam.store import judged
@@ -41,14 +42,14 @@ def judge(run: Context) -> bool:
         new = [c for c in new if run.entries and (has_new_entries or c.found == state.this_run)]
     run.tally.had_work |= bool(new)
 
-    judge = _Judge(run)
+    placer = _Placer(run)
     with run.listener.progress("Judging mail", len(new)) as progress:
         # Junk first, so that what is left there has been learned when the inbox is judged.
         for in_junk in (True, False):
             for batch in reader.mail(
                 run, [c for c in new[::-1] if (c.role == Role.JUNK) == in_junk]
             ):
-                judge.batch([(copy, mail.content) for copy, mail in batch])
+                placer.batch([(copy, mail.content) for copy, mail in batch])
                 progress(len(batch))
             run.catch_up()
 
@@ -57,7 +58,7 @@ def judge(run: Context) -> bool:
     if has_new_entries or state.get("judged_by") != judged_by:
         done = {copy.id for copy in new}
         old = state.ready(f"(arrived >= ? OR came = 'by_sort') AND {_NOT_THE_USERS}", recent)
-        judge.again(
+        placer.again(
             [
                 copy
                 for copy in reversed(old)
@@ -67,12 +68,12 @@ def judge(run: Context) -> bool:
         )
         state.set("judged_by", judged_by)
         state.set("lists_stamp", entries.stamp(run.entries))
-    if judge.spared_by_mark:
+    if placer.spared_by_mark:
         run.listener.note(
-            f"Kept {judge.spared_by_mark:,} spam out of Junk, since a mail program has marked it "
+            f"Kept {placer.spared_by_mark:,} spam out of Junk, since a mail program has marked it "
             "as not junk. If that program marks all mail so, switch its own junk filter off."
         )
-    return judge.has_moved
+    return placer.has_moved
 
 
 def _is_in_doubt(copy: Copy, now: float) -> bool:
@@ -84,7 +85,7 @@ def _obeys_entries(copy: Copy) -> bool:
     return copy.role != Role.INBOX or bool(copy.why and not copy.was_opened)
 
 
-class _Judge:
+class _Placer:
     def __init__(self, run: Context) -> None:
         self._run = run
         self.has_moved = False

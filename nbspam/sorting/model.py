@@ -51,7 +51,7 @@ class SortingModel:
         return ""
 
     def own_stamp(self) -> str:
-        """`stamp`, without what another run has taught since the model caught up."""
+        """The stamp without what another run has taught since the model caught up."""
         return self.stamp(self._classifier.model.journal.revision)
 
     def is_stale(self) -> bool:

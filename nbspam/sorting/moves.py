@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from nbspam.labels import SPAM
-from nbspam.mailboxes import BadFolderError, Folder
+from nbspam.mailboxes import BadFolderError, Folder, Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import reader
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import SORTED, Came, Copy, Marks
+from nbspam.sorting.copies import SORTED, Came, Copy
 from nbspam.sorting.outcome import Event
 from nbspam.sorting.reasons import ON_REQUEST, Why
 from nbspam.store import judged
@@ -114,7 +114,7 @@ def obey(run: Context) -> bool:
 
 
 def _target(run: Context, copy: Copy) -> Folder | None:
-    """Mail goes back to the folder that it came from, if that has the role that it is bound for."""
+    """The folder that a copy is to go to: where it came from, if that has the right role."""
     came_from = (run.folders.get(number) for number in (copy.left, copy.home))
     fitting = (folder for folder in came_from if folder and run.roles[folder] == copy.bound)
     return next(fitting, None) or run.targets.get(copy.bound or copy.role)
@@ -155,7 +155,7 @@ def make(run: Context, moves: Sequence[Move]) -> bool:
 
 
 def confirm(run: Context, original: Copy, copy: Copy, record: Record) -> None:
-    """Inside a transaction: a message that sort set out to move has turned up as `copy`."""
+    """Inside a transaction, record that a message which sort set out to move is now `copy`."""
     is_own = copy.role == original.bound and not original.is_copied
     if is_own and copy.came == Came.BY_SORT and copy.role != Role.INBOX and copy.why != Why.UNDONE:
         run.state.set("last_moving_run", max(original.run, run.state.get("last_moving_run")))

@@ -1,10 +1,11 @@
 """What a run is asked to do, and what it tells of its work."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from nbspam.grouping import Progress
 from nbspam.mail.identity import Heading
 from nbspam.mailboxes import Folder
 from nbspam.mailboxes.roles import Roles
@@ -37,7 +38,7 @@ class Settings(NamedTuple):
 
 
 class Event(NamedTuple):
-    """One message was "learned", or changed its folder.
+    """News that a message was "learned", or has changed its folder.
 
     It was then "moved" to Junk, "suspected", "restored" by --undo, or "returned" to the inbox
     because it has turned out to be wanted.
@@ -81,15 +82,15 @@ class Listener(Protocol):
     is_watched: bool  # a person is waiting for an answer, even if there is no news
 
     def found(self, folders: Roles) -> None:
-        """This is the first run on the mailbox, and these are its folders. Later ones get notes."""
+        """Hear of the folders, in the first run on a mailbox. Later runs give notes instead."""
 
     def event(self, event: Event) -> None:
-        """Something has been done, or in a dry run would have been."""
+        """Hear of something that has been done, or in a dry run would have been."""
 
     def note(self, text: str) -> None:
-        """A remark."""
+        """Hear a remark for the user."""
 
-    def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+    def progress(self, label: str, total: int) -> AbstractContextManager[Progress]:
         """A long step. Yields a function to call with each further number of messages."""
 
     def trained(self, refit: "Refit") -> None:

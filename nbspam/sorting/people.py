@@ -41,7 +41,7 @@ BOUNCED = b"bounced ids"
 
 
 def is_personal(fields: Fields, text: str) -> bool:
-    """False for an automatic reply, a receipt or a request to unsubscribe."""
+    """Whether sent mail is a real letter: no automatic reply, receipt or request to unsubscribe."""
     subject = decode.header_text(first(fields, b"subject")[:1000], "").strip()
     first_line = text.lstrip().partition("\n")[0][:200]
     return not (

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam.labels import HAM, SPAM
+from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import JUNKED, KEPT, SORTED, UNUSED, Came, Copy, Marks, Sign
+from nbspam.sorting.copies import JUNKED, KEPT, SORTED, UNUSED, Came, Copy, Sign
 from nbspam.sorting.reasons import Why
 from nbspam.store.records import SORT, TRAIN, Taught
 from nbspam.times import DAY
@@ -123,7 +124,7 @@ def _was_doubted(copy: Copy) -> bool:
 
 
 def _is_deleted_unread(copy: Copy, others: Sequence[Copy]) -> bool:
-    """On Gmail, a message that is left in All Mail alone may have been archived."""
+    """Whether a copy went unread for good. On Gmail, one left in All Mail may be archived."""
     outlived_in = {other.role for other in others if not other.gone or other.gone > copy.gone}
     return (
         copy.key is not None  # to lose a whole folder says nothing of each message
@@ -133,5 +134,5 @@ def _is_deleted_unread(copy: Copy, others: Sequence[Copy]) -> bool:
 
 
 def _was_opened(copy: Copy, others: Sequence[Copy]) -> bool:
-    """It may have been read and moved between two runs, so that only another copy can tell."""
+    """Whether any copy of a message was read. It may have been read and moved between two runs."""
     return any(each.was_opened for each in (copy, *others))

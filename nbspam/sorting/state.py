@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import Came, Copy, Marks, Sign
+from nbspam.sorting.copies import Came, Copy, Sign
 from nbspam.sorting.reasons import Why
 from nbspam.sorting.rules import RECENT
 from nbspam.store import judged
@@ -77,7 +78,7 @@ class State:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the block's writes or none."""
+        """Make all of a block's writes or none, and note that this run has written."""
         with self._journal.transaction():
             self.set("last_run", self.this_run)
             yield
@@ -135,7 +136,7 @@ class State:
         return self._select(f"mailbox = ? AND {where} {order}", self.mailbox, *values)
 
     def ready(self, where: str, *values: object) -> list[Copy]:
-        """`find`, without the copies that are known to be unreadable."""
+        """This mailbox's copies, the newest first, less those that are known to be unreadable."""
         return self.find(f"retry <= ? AND {where}", self.now, *values)
 
     def other_copies(self, copy: Copy) -> list[Copy]:
@@ -163,7 +164,7 @@ class State:
         )
 
     def save_changed(self, copies: Sequence[Copy]) -> None:
-        """`save`, after a change that may alter what any copy of these messages teaches."""
+        """Store copies, and have what all copies of their messages teach looked at again."""
         self.save(copy._replace(changed=copy.changed or self.now) for copy in copies)
         self.look_again(copies)
 
@@ -180,7 +181,6 @@ class State:
         self._journal.execute("UPDATE sort_copies SET retry = ? WHERE id = ?", [retry, copy.id])
 
     def remove(self, copies: Iterable[Copy]) -> None:
-        """Forget copies."""
         self._journal.execute_many(
             "DELETE FROM sort_copies WHERE id = ?", ([copy.id] for copy in copies)
         )

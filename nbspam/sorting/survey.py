@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
 
 from nbspam.errors import TryAgainError
-from nbspam.mailboxes import BadFolderError, Folder, Listing
+from nbspam.mailboxes import BadFolderError, Folder, Listing, Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import tracing
 from nbspam.sorting.context import Context
-from nbspam.sorting.copies import SORTED, Came, Copy, Marks
+from nbspam.sorting.copies import SORTED, Came, Copy
 from nbspam.sorting.state import Seen
 
 # The folders that mail leaves come before those that it goes to. Otherwise a message that moved
@@ -51,7 +51,7 @@ def _look_at(run: Context, folder: Folder, role: Role, seen: Seen) -> int:
 def _compare(run: Context, folder: Folder, role: Role, seen: Seen, stamp: str | None) -> None:
     state = run.state
     listing = run.mailbox.listing(folder)
-    listed = _listed(listing)
+    listed = listing.marks
     is_renumbered = seen.validity != listing.validity
     before = {} if is_renumbered else state.keys(seen.id)
     new: list[Copy] = []
@@ -75,14 +75,14 @@ def _compare(run: Context, folder: Folder, role: Role, seen: Seen, stamp: str | 
         return
     with state.transaction():
         copies = [copy for key in changed for copy in state.find("id = ?", before[key][0])]
-        state.save_changed([_changed(run, copy, listing, listed) for copy in copies])
+        state.save_changed([_changed(run, copy, listing) for copy in copies])
         _add(run, folder, seen, latest, new)
 
 
-def _changed(run: Context, copy: Copy, listing: Listing, listed: Mapping[str, int]) -> Copy:
+def _changed(run: Context, copy: Copy, listing: Listing) -> Copy:
     key = str(copy.key)
-    if key in listed:
-        return tracing.marked(copy, Marks(listed[key]), run.state.now)
+    if key in listing.marks:
+        return tracing.marked(copy, Marks(listing.marks[key]), run.state.now)
     if key in listing.deleted_read:
         copy = copy._replace(was_opened=True)
     elif listing.oldest_shown and int(key) < listing.oldest_shown:
@@ -134,7 +134,7 @@ def _lose_keys(run: Context, seen: Seen) -> None:
 
 
 def _still_unfetched(run: Context, new: Iterable[Copy], seen: Seen) -> list[Copy]:
-    """Mail that has never been fetched is recognised by its date and size."""
+    """A renumbered folder's copies. Those never fetched are recognised by date and size."""
     unfetched = defaultdict(list)
     for old in run.state.find("folder = ? AND gone = 0 AND identity IS NULL", seen.id):
         unfetched[old.arrived, old.size].append(old)
@@ -144,26 +144,11 @@ def _still_unfetched(run: Context, new: Iterable[Copy], seen: Seen) -> list[Copy
     ]
 
 
-def _listed(listing: Listing) -> dict[str, int]:
-    """The marks of each message, as plain numbers, which are far quicker than flags."""
-    listed = dict.fromkeys(listing.keys, int(Marks.READ))
-    for keys, mark in [
-        (listing.unread, Marks.READ),
-        (listing.answered, Marks.ANSWERED),
-        (listing.junk, Marks.JUNK),
-        (listing.not_junk, Marks.NOT_JUNK),
-    ]:
-        bit = int(mark)
-        for key in listed.keys() & keys:
-            listed[key] ^= bit
-    return listed
-
-
 def _has_slid(before: Set[str], now: Set[str]) -> bool:
-    """As many came as went, and some stayed: the server may show only so many, without saying."""
+    """Whether as many came as went while some stayed, as if the server showed only so many."""
     return len(before) == len(now) >= _LEAST_WINDOW and not before.isdisjoint(now)
 
 
 def _in_order(key: str) -> tuple[int, str]:
-    """By length first, so that UIDs sort as numbers."""
+    """A sort key that goes by length first, so that UIDs sort as numbers."""
     return len(key), key

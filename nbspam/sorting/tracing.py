@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam.labels import HAM, SPAM
+from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, SORTED, UNUSED, Came, Copy, Marks
+from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, SORTED, UNUSED, Came, Copy
 from nbspam.sorting.reasons import Why
 
 
@@ -78,12 +79,12 @@ def _moved(new: Copy, source: Copy, now: float) -> Copy:
 
 
 def _live(others: Sequence[Copy]) -> list[Copy]:
-    """All Mail shows what the other folders hold, so it is no place of its own."""
+    """The copies that are in a folder now. All Mail only shows what other folders hold."""
     return [other for other in others if not other.gone and other.role != Role.ALL]
 
 
 def _is_same_delivery(new: Copy, old: Copy, is_synced: bool) -> bool:
-    """Spam is often sent twice, and the second must not be taken for the first one rescued."""
+    """Whether two copies came by one delivery. Spam sent again is no rescue of the first."""
     if not new.route.startswith(old.route):  # earlier releases kept only the start of it
         return False
     if old.mailbox != new.mailbox:  # a move to another account may get a new date

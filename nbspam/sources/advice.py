@@ -99,7 +99,7 @@ def _unread(folder: str, real_read: set[str], visited: set[str]) -> Iterator[str
 
 
 def _inside(folder: str) -> list[listing.DirEntry]:
-    """Hidden entries too, as the folders of Maildir++ are."""
+    """A folder's entries, with the hidden ones, as the folders of Maildir++ are."""
     try:
         return sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError:
@@ -107,7 +107,7 @@ def _inside(folder: str) -> list[listing.DirEntry]:
 
 
 def _messages_in(mailbox: str) -> int:
-    """For a large mbox, an estimate from its start."""
+    """How many live messages a mailbox has. For a large mbox, an estimate from its start."""
     try:
         if os.path.isdir(mailbox):
             names = [entry.name for entry in listing.entries(mailbox) if entry.is_file()]
@@ -131,7 +131,7 @@ def _is_whole(box: str, unread: Collection[str]) -> bool:
 
 
 def _is_named(path: str, names: frozenset[str]) -> bool:
-    """Maildir++ joins the names of nested folders with dots, as in `.INBOX.Junk`."""
+    """Whether a folder has one of these names at any level, as `.INBOX.Junk` has two."""
     name = _ENDINGS.sub("", os.path.basename(_without_box(os.path.abspath(path))))
     parts = folder_names.decoded(name).split(".")
     return any(folder_names.plain(part) in names for part in parts)

@@ -39,7 +39,6 @@ class Layout(NamedTuple):
         return "\n".join(filter(None, cells))
 
     def label(self, row: Row) -> str:
-        """The row's label as written."""
         return "" if self.label_column is None else row[self.label_column]
 
 
@@ -79,7 +78,7 @@ def says_spam_or_ham(layout: Layout, row: Row) -> str:
 def text_and_label(
     table: str, header: Row, rows: list[Row], wanted: Wanted, remedy: str
 ) -> tuple[list[int], int | None]:
-    """Go by the names asked for, then by usual names, then by what the columns hold.
+    """Choose the columns: by the names asked for, then by usual names, then by what they hold.
 
     Unless the text's columns are asked for, a subject is read before the body.
 

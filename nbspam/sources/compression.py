@@ -43,7 +43,7 @@ def opened(path: str) -> Iterator[io.BufferedReader]:
 
 
 def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
-    """`file` itself if it is not compressed."""
+    """A file's content, which is the file itself if it is not compressed."""
     if magic := _MAGIC.match(file.peek()):
         kind = cast(str, magic.lastgroup)
         return io.BufferedReader(_Checked(_decompressor(kind, file, name), kind, name))
@@ -51,7 +51,7 @@ def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
 
 
 def read_to_limit(stream: io.BufferedIOBase, start: bytes = b"") -> bytes:
-    """`start`, then as much more as a message is read of."""
+    """`start`, and then the stream up to the most that is read of a message."""
     # Asking for the limit at once would reserve that much for every small message.
     while more := stream.read(min(len(start) + USUAL_BYTES, MAX_READ_BYTES - len(start))):
         start += more

@@ -1,20 +1,26 @@
-"""Messages from one file."""
+"""Messages from one file: a message, an mbox, or an .emlx file of Apple Mail."""
 
 import io
 import os
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
+from typing import cast
 
 from nbspam import labels
 from nbspam.errors import BadDataError, MissingInputError
 from nbspam.mail import mbox
 from nbspam.mail.message import MAX_READ_BYTES
-from nbspam.sources import apple, compression, foreign
-from nbspam.sources.compression import USUAL_BYTES
+from nbspam.sources import compression, foreign
+from nbspam.sources.compression import USUAL_BYTES, read_to_limit
 from nbspam.sources.scan import DELETED, NOT_MAIL, Item, Scan
 
 TABLE_NAME = re.compile(r"(?i)\.(?:csv|tsv|tab)(?:\.(?:gz|bz2|xz|zst|lz4))?$")
+
+_LENGTH = re.compile(rb" *(\d{1,12}) *(?:\r\n?|\n)")
+_PLIST = re.compile(rb"<\?xml[^>]*>\s*(?:<!DOCTYPE[^>]*>\s*)?<plist")
+_FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})<")
+_DELETED = 1 << 1
 
 
 class NotAFileError(MissingInputError):
@@ -28,8 +34,8 @@ def message_in(path: str) -> bytes:
     with compression.opened(path) as stream:
         start = stream.read(USUAL_BYTES)
         foreign.refuse_unread_format(start, path)
-        if apple.is_emlx(path, start):
-            return apple.read(stream, start, path)[0]
+        if is_emlx(path, start):
+            return read_emlx(stream, start, path)[0]
         return compression.read_to_limit(stream, start) if len(start) == USUAL_BYTES else start
 
 
@@ -66,8 +72,8 @@ def mail_in(path: str, label: str, scan: Scan, named: bool) -> Iterator[Item]:
     with compression.opened(path) as stream:
         start = stream.read(USUAL_BYTES)
         foreign.refuse_unread_format(start, path)
-        if apple.is_emlx(name, start):
-            raw, is_deleted = apple.read(stream, start, path)
+        if is_emlx(name, start):
+            raw, is_deleted = read_emlx(stream, start, path)
             if is_deleted and (not named or label == labels.HAM):
                 scan.skip(DELETED, path)
             else:
@@ -93,7 +99,7 @@ def mail_in(path: str, label: str, scan: Scan, named: bool) -> Iterator[Item]:
 
 
 def _is_mailbox(start: bytes) -> bool:
-    """For a file named by a number, which may be a message's or a year."""
+    """Whether a file whose name is a number is a year's mailbox, and not one message."""
     return len(start) == MAX_READ_BYTES or mbox.is_deleted(start) or mbox.holds_several(start)
 
 
@@ -112,3 +118,30 @@ def mail_in_mbox(
             if label == labels.HAM and mbox.is_gmail_spam(raw):
                 scan.gmail_spam_as_ham += 1
             yield Item(source, label, raw)
+
+
+def is_emlx(name: str, start: bytes) -> bool:
+    """Whether a file is as Apple Mail writes it: a length, the message, then a property list."""
+    length = _LENGTH.match(start)
+    if not length:
+        return False
+    end = length.end() + int(length[1])
+    return ".emlx" in name.lower()[-10:] or b"<plist" in start[end : end + 256]
+
+
+def read_emlx(stream: io.BufferedIOBase, start: bytes, name: str) -> tuple[bytes, bool]:
+    """The message in an .emlx file, and whether it is deleted. `start` has been read already."""
+    first_line = cast(re.Match[bytes], _LENGTH.match(start))
+    length = int(first_line[1])
+    data = read_to_limit(stream, start[first_line.end() :])
+    # A copy with other line ends has the wrong length, so the property list is the better guide.
+    plist = _PLIST.match(data, max(0, data.rfind(b"<?xml")))
+    if plist and len(data) < MAX_READ_BYTES:
+        length = plist.start()
+    unread = length - len(data)
+    while unread > 0 and (skipped := stream.read(min(unread, USUAL_BYTES))):
+        unread -= len(skipped)
+    if unread > 0:
+        raise BadDataError(f"{name} is an Apple Mail message that is cut off", "get a whole copy")
+    flags = _FLAGS.search(data[length:] + stream.read(USUAL_BYTES))
+    return data[:length], bool(flags and int(flags[1]) & _DELETED)

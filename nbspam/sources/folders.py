@@ -62,7 +62,7 @@ def is_deleted(name: str) -> bool:
 
 
 def labelled_mail_under(folder: str, scan: Scan, meanings: labels.Meanings) -> Iterator[Item]:
-    """A subfolder for each label."""
+    """The messages of a folder that has a subfolder for each label."""
     entries = sorted(_entries(folder), key=listing.natural_order)
     subfolders = [entry for entry in entries if entry.is_dir() or not os.path.exists(entry)]
     if not subfolders or _maildir_boxes(folder) or folder.rstrip(os.sep).endswith(".mbox"):

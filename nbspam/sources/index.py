@@ -17,12 +17,11 @@ def is_index(path: str) -> bool:
 
 
 def total_in(index: str) -> int:
-    """How many messages are listed."""
     return sum(1 for _ in _entries(index))
 
 
 def mail_listed_in(index: str, meanings: labels.Meanings, scan: Scan) -> Iterator[Item]:
-    """Each listed file is exactly one message. Paths are absolute, or relative to the index."""
+    """The messages that an index lists, one in each file. Paths may be relative to the index."""
     folder = os.path.join(os.path.dirname(index), "")
     label_of: dict[str, str] = {}
     synonyms = meanings.synonyms((name for _, name, listed in _entries(index) if listed), index)

@@ -77,7 +77,6 @@ class Inputs(NamedTuple):
         return "-" in _each(self.paths)
 
     def names_mail(self) -> bool:
-        """Whether any path was given."""
         return any([self.paths, self.ham, self.spam, self.labelled])
 
     def _sources(self) -> list[tuple[str, str]]:
@@ -180,5 +179,5 @@ def _came_along(path: str, scan: Scan) -> bool:
 
 
 def _each(paths: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:
-    """A lone path, which is an easy slip in Python, is not a sequence of letters."""
+    """The paths, of which Python makes it easy to give one alone by mistake."""
     return [paths] if isinstance(paths, str | os.PathLike) else paths

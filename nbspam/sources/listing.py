@@ -29,7 +29,7 @@ def natural_order(entry: DirEntry) -> str:
 
 
 def is_maildir(folder: str) -> bool:
-    """Archives and version control drop empty folders, so any of the three may be missing."""
+    """Whether a folder is a Maildir. Archives drop empty folders, so some may be missing."""
     if _has_folder(folder, "cur"):
         return True
     try:

@@ -72,7 +72,7 @@ def mail_in(boxes: list[str], label: str, scan: Scan) -> Iterator[Item]:
 
 
 def _is_deleted_by_thunderbird(path: str, raw: bytes) -> bool:
-    """Its Maildirs hold .eml files, with their state inside as in an mbox."""
+    """Whether a file is deleted by its content: Thunderbird's .eml files hold their own state."""
     return path.endswith(".eml") and mbox.is_deleted(b"\n" + raw)
 
 

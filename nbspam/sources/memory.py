@@ -48,7 +48,6 @@ class InMemory:
         scan.counts.append(InputCount(self._name, "", len(rows)))
 
     def total(self) -> int:
-        """How many rows there are."""
         return len(self._data)
 
     def reads_stdin(self) -> bool:
@@ -107,7 +106,7 @@ def _is_mail(value: object) -> bool:
 
 
 def _joined(cells: tuple[object, ...]) -> object:
-    """Raw mail has its subject in it. A number is text, as it would be in a file."""
+    """A row's cells as one message. Raw mail has its subject in it, and a number is text."""
     return cells[-1] if _is_mail(cells[-1]) else "\n".join(filter(None, map(_cell, cells)))
 
 
@@ -130,7 +129,7 @@ def _cell(value: object) -> str:
 
 
 def _is_missing(value: object) -> bool:
-    """None, NaN and pandas's own missing values, known without importing pandas."""
+    """Whether a value is None, NaN or one of pandas's missing values, without importing pandas."""
     return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
 
 

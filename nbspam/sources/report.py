@@ -21,7 +21,7 @@ def without_report(raw: bytes) -> bytes:
 
 
 def _original(raw: bytes) -> bytes:
-    """Only the message's own parts count: a report that someone forwards is theirs."""
+    """The message inside a report. Only its own parts count: a forwarded report is the sender's."""
     fields, body_start = headers.head_of(raw)
     content_type = headers.first(fields, b"content-type")
     boundary = headers.parameters(content_type).get(b"boundary")

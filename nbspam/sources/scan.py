@@ -75,7 +75,6 @@ class Scan:
 
     @cached_property
     def real_paths(self) -> frozenset[str]:
-        """`paths`, with links followed."""
         return frozenset(map(os.path.realpath, self.paths))
 
     def fail(self, error: NbspamError) -> None:

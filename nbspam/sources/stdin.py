@@ -11,7 +11,7 @@ from typing import cast
 from nbspam.errors import BadDataError, MissingInputError, UsageError
 from nbspam.mail import mbox
 from nbspam.mail.message import MAX_READ_BYTES
-from nbspam.sources import apple, compression, files, foreign
+from nbspam.sources import compression, files, foreign
 from nbspam.sources.scan import Item, Scan
 
 NAME = "standard input"
@@ -23,7 +23,7 @@ _BARE_NAME = re.compile(rb"[^\s./\d]*[./\d]\S*")
 
 
 def mail_in(label: str, is_mbox: bool, scan: Scan) -> Iterator[Item]:
-    """One message unless `is_mbox`."""
+    """The one message on standard input, or if `is_mbox` all of them."""
     if sys.stdin is None:
         raise MissingInputError("standard input is closed", "pipe a message in, or give a path")
     stream = cast(io.BufferedReader, sys.stdin.buffer)
@@ -54,8 +54,8 @@ def _message(raw: bytes) -> bytes:
     if compression.is_compressed(raw):
         stream = compression.unpacked(io.BufferedReader(io.BytesIO(raw)), NAME)
         raw = compression.read_to_limit(stream)
-    if apple.is_emlx("", raw):
-        return apple.read(io.BytesIO(), raw, NAME)[0]
+    if files.is_emlx("", raw):
+        return files.read_emlx(io.BytesIO(), raw, NAME)[0]
     return raw
 
 
@@ -75,7 +75,7 @@ def _refuse_all_but_a_message(raw: bytes) -> None:
 
 
 def _lists_files(raw: bytes) -> bool:
-    """As `find` or `ls` prints them. Those of `ls FOLDER` cannot be found from here."""
+    """Whether text is a list of files, as from `find` or `ls`. They need not be found from here."""
     if foreign.has_headers(raw):
         return False
     lines = re.split(rb"[\0\r\n]+", raw[: compression.USUAL_BYTES].strip(b"\0\r\n"))

@@ -45,14 +45,13 @@ class Dialect(NamedTuple):
 
     @contextmanager
     def opened(self) -> Iterator[io.TextIOBase]:
-        """The file's text."""
         with compression.opened(self.path) as stream:
             yield io.TextIOWrapper(stream, self.encoding)
 
     def rows(
         self, file: io.TextIOBase, strict: bool = False, is_sample: bool = False
     ) -> Iterator[Row]:
-        """No more than the limit on a row is ever held, however the file is packed."""
+        """The file's rows. No more than the limit on a row is ever held, however it is packed."""
         characters = 0
 
         def counted(lines: Iterable[str]) -> Iterator[str]:
@@ -85,7 +84,7 @@ class Dialect(NamedTuple):
             yield row
 
     def _with_doubled_quotes(self, lines: Iterable[str]) -> Iterator[str]:
-        """R leaves backslashes as they are, so `\\"` also ends a cell whose text ends in one."""
+        """The lines with R's inner quotes doubled. Its `\\"` may also end a text in a backslash."""
         gap = re.escape(self.separator)
         next_cell = rf'(?:{gap}|\n(?:{_R_VALUE}{gap})*)"[^{gap}\n]'
         inner_quote = re.compile(rf'\\"(?!(?:{gap}{_R_VALUE})*(?:{next_cell}|\n*\Z))')
@@ -190,7 +189,7 @@ def rows_in(
 def _items(
     table: Dialect, layout: columns.Layout, meanings: Meanings | None, label: str
 ) -> Iterator[Item]:
-    """With `meanings`, each row has its own label."""
+    """An item for each row. With `meanings`, each row has its own label."""
 
     def body_rows() -> Iterator[tuple[int, Row]]:
         for number, row in islice(_rows(table), layout.first_row, None):

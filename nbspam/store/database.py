@@ -74,7 +74,6 @@ class Database:
         return rows[0][0] if rows else None
 
     def is_blank(self) -> bool:
-        """Whether it has no tables."""
         return not self.value("SELECT count(*) FROM sqlite_master")
 
     def begin(self) -> None:
@@ -87,7 +86,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the block's writes or none. Inside another transaction, it is part of that."""
+        """Make all of a block's writes or none. Inside another transaction, it is part of that."""
         if self._connection.in_transaction:
             yield
             return
@@ -105,7 +104,7 @@ class Database:
             self._connection.backup(other._connection)
 
     def tables(self) -> list[str]:
-        """Their names, with SQLite's own last, since filling the others changes those."""
+        """The tables' names, with SQLite's own last, since filling the others changes those."""
         tables = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name LIKE 'sqlite%'"
         return [name for (name,) in self.execute(tables)]
 
@@ -115,7 +114,6 @@ class Database:
             yield from self._connection.execute(f"SELECT * FROM {quoted(table)}")
 
     def close(self) -> None:
-        """Let go of the file."""
         self._connection.close()
 
     def __enter__(self) -> Self:
@@ -125,7 +123,6 @@ class Database:
         self.close()
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A pickle opens as a private copy."""
         return type(self), (), self._connection.serialize()
 
     def __setstate__(self, data: bytes) -> None:

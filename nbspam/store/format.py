@@ -11,15 +11,13 @@ from collections import Counter
 from itertools import chain
 from typing import Any, BinaryIO, NoReturn
 
-from nbspam.bayes.counts import Counts, LabelCounts
+from nbspam.bayes.counts import Counts, LabelCounts, Number, Vocabulary, reordered
 from nbspam.bayes.ledger import Ledger
-from nbspam.bayes.vocabulary import Number, Vocabulary, reordered
 from nbspam.errors import BadModelError
 from nbspam.labels import MAX_LABELS
 from nbspam.tokenizers import Tokenizer
 from nbspam.verdict.calibration import Calibration, Cutoffs, Formula
-from nbspam.verdict.corrections import Corrections
-from nbspam.verdict.likeness import Correction
+from nbspam.verdict.corrections import Correction, Corrections
 from nbspam.verdict.model import Choices, JournalPlace, Model, Refinement
 
 VERSION = 4  # of every file that nbspam stores: model, journal and layer

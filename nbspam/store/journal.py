@@ -114,7 +114,6 @@ class Journal(JournalFile):
         return self.unpack(next(self.packed([lesson])))
 
     def origin(self, lesson: Lesson) -> Origin:
-        """A lesson's sender and list."""
         return self.decoded(lambda text: Origin.decode(text, lesson.sender), lesson.origin)
 
     def record(self, lesson: Lesson) -> Record:
@@ -248,7 +247,7 @@ class Journal(JournalFile):
         return undone
 
     def rename_source(self, old: str, new: str) -> None:
-        """A folder has another name, or its mailbox another address."""
+        """Follow a folder that has another name, or whose mailbox has another address."""
         self.execute("UPDATE lessons SET source = ? WHERE source = ?", [new, old])
         self.set(held_back=json.dumps([new if each == old else each for each in self.held_back]))
 

@@ -62,7 +62,7 @@ class Kept(NamedTuple):
 
     @property
     def to_judge(self) -> Record:
-        """All of the message, since spam could wrap wanted mail in a false report."""
+        """The whole message, since spam could wrap wanted mail in a false report."""
         return self.record._replace(packed=self.wrapped or self.record.packed)
 
 
@@ -83,7 +83,7 @@ def listed(journal: Journal, where: str, *values: object) -> list[Judged]:
 
 
 def unexpired(journal: Journal, now: float) -> list[Judged]:
-    """All that is kept, but for what the next run will erase."""
+    """The judged messages, less those that the next run will erase."""
     return listed(journal, f"NOT ({_EXPIRED})", now - KEPT_DAYS * DAY)
 
 

@@ -18,8 +18,7 @@ from nbspam.store.format import VERSION
 from nbspam.store.reading import StrPath
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features
-from nbspam.verdict.corrections import Corrections, Ruling
-from nbspam.verdict.likeness import Correction, Traits
+from nbspam.verdict.corrections import Correction, Corrections, Ruling, Traits
 from nbspam.verdict.scoring import Scorer
 
 MOST_MESSAGES = 2000
@@ -77,7 +76,6 @@ class Layer:
 
     @cached_property
     def corrections(self) -> Corrections:
-        """A correction for each message."""
         return Corrections(each.correction for each in self._kept.values())
 
     def summary(self) -> LayerSummary:
@@ -119,7 +117,7 @@ class Layer:
         return self.corrections.ruling(message, log_odds, log_odds_of)
 
     def encode(self) -> bytes:
-        """The bytes of its file."""
+        """The bytes of the layer's file."""
         rows = [[kept.correction.as_row(), kept.features] for kept in self._kept.values()]
         body = json.dumps(rows, separators=(",", ":")).encode()
         return b"%s %d %08x\n%s" % (_MAGIC, VERSION, zlib.crc32(body), body)

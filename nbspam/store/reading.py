@@ -50,7 +50,7 @@ def namesake(path: str) -> str | None:
 
 
 def backup_path(path: str, command: str) -> str:
-    """`model.joblib` is kept as `model.before-train.joblib`, which -m can name."""
+    """Where a command keeps the old model, such as `model.before-train.joblib`."""
     return f"{journal_path(path).removesuffix('.journal')}.before-{command}{_SUFFIX}"
 
 
@@ -102,7 +102,7 @@ def load(path: str) -> Model:
 
 
 def _remedy(path: str, without_journal: str) -> str:
-    """Training would drop the corrections that a journal still has."""
+    """What to do about a lost model. Training would drop what a journal still has."""
     if os.path.exists(journal_path(path)):
         return "make it again from its journal with nbspam refit"
     return without_journal

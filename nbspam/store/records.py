@@ -124,7 +124,6 @@ class Lesson(NamedTuple):
 
     @property
     def heading(self) -> Heading:
-        """Sender, subject and date."""
         return Heading(self.sender, self.subject, self.date)
 
 

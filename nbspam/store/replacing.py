@@ -123,7 +123,7 @@ class Replacement:
 
     @contextmanager
     def _old_journal(self) -> Iterator[Journal | None]:
-        """In a transaction, if it is the old model's and is sound."""
+        """The journal in a transaction, if it is the old model's and is sound."""
         with ExitStack() as stack:
             sound = None
             try:

@@ -147,7 +147,7 @@ class JournalFile(Database):
         return bool(self.value("PRAGMA user_version") < VERSION)
 
     def upgrade(self) -> None:
-        """From an earlier release's schema, if it has one."""
+        """Convert the journal from an earlier release's schema, if it has one."""
         if not self.is_old:
             return
         from nbspam.store.upgrading import upgrade_journal
@@ -158,7 +158,7 @@ class JournalFile(Database):
                 self.execute(f"PRAGMA user_version = {VERSION}")
 
     def get(self, name: str) -> Any:
-        """A setting."""
+        """A setting's value. One that is missing or of the wrong type is damage."""
         rows = self.execute("SELECT value FROM settings WHERE name = ?", [name])
         if not rows:
             raise self.damaged(f"it has no {name}")
@@ -167,7 +167,6 @@ class JournalFile(Database):
         return rows[0][0]
 
     def set(self, **settings: object) -> None:
-        """Change settings."""
         self.execute_many("REPLACE INTO settings VALUES (?, ?)", settings.items())
 
     @property
@@ -232,7 +231,7 @@ class JournalFile(Database):
         return blake2s(identity, key=self.get("salt"), digest_size=16).digest()
 
     def __exit__(self, *failure: object) -> None:
-        """Flipped bits can show as any error, so an unexpected one makes us look for them."""
+        """Close the file. After an unexpected error, look for flipped bits as its cause."""
         try:
             error = failure[1]
             is_unexpected = isinstance(error, Exception) and not isinstance(error, NbspamError)

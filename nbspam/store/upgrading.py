@@ -85,7 +85,7 @@ def upgraded_model(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _choices(text: str, words_only: bool) -> str:
-    """Not to refine was the default, and so no choice. It is still that for bare words."""
+    """Today's choices. Not to refine was the default, so it is kept only for bare words."""
     chosen = json.loads(text)
     return json.dumps({**chosen, "refine": chosen.get("refine") or not words_only})
 
@@ -111,7 +111,7 @@ def _formula(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _map_of_format_1(calibration: list[float]) -> list[float]:
-    """Its weights were naive Bayes' own and took in the route, so its map is only a guide.
+    """Today's usual map from format 1's, which weighed the route too and so is only a guide.
 
     Part of what it gave to all the tokens goes to the headers, and it is blended with the built-in.
     """
@@ -157,7 +157,7 @@ def _correction_of_format_3(row: list[Any]) -> list[Any]:
 
 
 def _correction_of_format_2(line: bytes) -> list[Any]:
-    """Those models kept no sender or score, and spoke for like text however it scored."""
+    """Today's row for a correction that had no sender or score, and spoke for all like text."""
     key, is_spam, size, is_own, *tokens = line.split()
     hashes = list(map(crc32, tokens)) if is_own == b"1" else []
     sample = b2a_base64(struct.pack(f"<{len(hashes)}I", *hashes), newline=False).decode()
@@ -349,12 +349,12 @@ def _mend_lessons(
 
 
 def _copy_of_schema_2(old: _Copy2) -> _Copy2:
-    """With its facts as a set of names."""
+    """A copy of schema 2, with its facts as a set of names."""
     return old._replace(was={fact for bit, fact in enumerate(_FACTS) if old.was >> bit & 1})
 
 
 def _copy_of_schema_1(old: _Copy1) -> _Copy2:
-    """Outside the inbox all mail passed for read, until the next survey tells."""
+    """A copy of schema 1 as schema 2 had it. Outside the inbox all mail passed for read."""
     stage, in_inbox = _STAGES[old.stage], old.role == "inbox"
     is_moving = stage in ("moving", "copied")
     holds = {

@@ -120,7 +120,7 @@ def keep(path: str, backup: str) -> None:
 
 
 def remove(*paths: str) -> None:
-    """Remove those that are there."""
+    """Remove files, as far as they are there."""
     for path in paths:
         with suppress(FileNotFoundError):
             os.unlink(path)

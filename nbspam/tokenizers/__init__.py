@@ -27,7 +27,7 @@ class Sections(NamedTuple):
     route: set[bytes]
 
     def written(self) -> set[bytes]:
-        """Those that are the same by whichever way the message comes."""
+        """The tokens that are the same by whichever way the message comes."""
         return self.body | self.sender
 
 
@@ -44,7 +44,6 @@ class Features(NamedTuple):
     grams: bytes = b""  # hashed runs of bytes, which only a refined model reads
 
     def token_string(self) -> bytes:
-        """All the tokens."""
         return b"%s %s" % (self.body, self.headers)
 
     def token_set(self) -> set[bytes]:
@@ -65,7 +64,7 @@ class Tokenizer(NamedTuple):
     words_only: bool = False
 
     def parse(self, message: Content | ParsedMessage) -> ParsedMessage:
-        """Bytes are raw mail; a string is a body alone."""
+        """Decode a message. Bytes are raw mail; a string is a body alone."""
         if isinstance(message, ParsedMessage):
             return message
         if isinstance(message, str):
@@ -88,7 +87,7 @@ class Tokenizer(NamedTuple):
 
 
 def _features(messages: list[ParsedMessage], with_grams: bool) -> list[Features]:
-    """Each step is done for all before the next, which keeps its code in the processor's cache."""
+    """The features of some messages. A step at a time keeps its code in the processor's cache."""
     bodies = list(map(body.read, messages))
     subjects = list(map(headers.subject_of, messages))
     sent = headers.tokens(messages, subjects, [each.link_hosts for each in bodies])
@@ -108,7 +107,7 @@ def _features_or_plain(messages: list[ParsedMessage], with_grams: bool) -> list[
 
 
 def _as_plain_text(text: str, fault: Exception) -> ParsedMessage:
-    """A message gets a verdict even if our parser fails. In tests the warning is an error."""
+    """The message for a text that our parser failed on. In tests the warning is an error."""
     if isinstance(fault, MemoryError | ImportError):  # these say nothing about the parser
         raise fault
     warnings.warn(

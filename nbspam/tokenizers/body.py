@@ -83,7 +83,7 @@ def _differs(alternative: str, seen: set[bytes]) -> bool:
 
 
 def _body(texts: list[PartText]) -> Body:
-    """Hidden text comes last, so that the pairs and grams are of what a reader sees first."""
+    """The tokens of some texts. Hidden text comes last, so pairs and grams are of what is seen."""
     pieces = [each.text for each in texts] + [each.hidden_text for each in texts]
     text, found = words.within_limit("\n".join(pieces)), []
     is_garbled = False
@@ -122,7 +122,7 @@ def _mark_tokens(text: bytes) -> bytes:
 
 
 def _pair_tokens(sequence: list[bytes]) -> bytes:
-    """Each word with the next."""
+    """A token for each word with the next."""
     pieces = [b" pair:", b"", b"+", b""] * (len(sequence) - 1)
     pieces[1::4], pieces[3::4] = sequence[:-1], sequence[1:]
     return b"".join(pieces)

@@ -28,5 +28,5 @@ def is_invisible(character: str) -> bool:
 
 
 def normalized(text: str) -> str:
-    """In NFC. An endless run of accents is cut short first, as it would take quadratic time."""
+    """Text in NFC, with any endless run of accents cut short: that would take quadratic time."""
     return unicodedata.normalize("NFC", re.sub(r"(?<!\S)(\S{500})\S+", r"\1", text))

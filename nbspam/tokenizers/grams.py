@@ -36,7 +36,7 @@ def _sample(subject: str, text: str) -> bytes:
 
 
 def without_numpy(sample: bytes) -> bytes:
-    """Each run gets 64 bits of one integer, so that one multiplication hashes them all."""
+    """A sample's buckets. Each run gets 64 bits of one integer, so one product hashes them all."""
     count = max(len(sample) - 3, 0)
     runs = bytearray(8 * count)
     for at in range(4):

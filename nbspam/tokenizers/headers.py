@@ -104,7 +104,7 @@ def subject_of(message: ParsedMessage) -> str:
 
 
 def _date_tokens(fields: Fields) -> bytes:
-    """Bulk mailers write dates in their own ways."""
+    """The shape and zone of the date, which bulk mailers write in their own ways."""
     if date := first(fields, b"date").strip()[:40]:
         return b" date:" + date.translate(_SHAPE_BYTES) + prefixed(b"zone:", _ZONE.findall(date))
     return b""
@@ -177,7 +177,7 @@ def _shape_tokens(fields: Fields) -> bytes:
 
 
 def _shape(kinds: bytes) -> bytes:
-    """Punctuation stays, a number keeps its length, and any other run becomes one letter."""
+    """A name's shape: punctuation stays, a number keeps its length, and other runs are a letter."""
     return _LETTERS_AND_DIGITS.sub(b"a", kinds)
 
 

@@ -49,7 +49,7 @@ def cut_out(text: str) -> tuple[str, list[str]]:
 
 
 def _cut(text: str, spans: Iterator[tuple[int, int, int]]) -> tuple[str, list[str]]:
-    """Each span is where a link starts, where its host does, and where it ends."""
+    """Take links out of a text. A span is where one starts, where its host does, and its end."""
     kept, found = [], []
     position = 0
     for start, host_start, end in spans:

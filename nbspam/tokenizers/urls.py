@@ -45,7 +45,7 @@ class Link(NamedTuple):
 
 
 def parsed(url: str) -> Link | None:
-    """None if the link names no host."""
+    """A link's host and path, or None if it names no host."""
     url = url[:MAX_LINK_CHARACTERS].strip().replace("\\", "/")
     if not url.isprintable():  # browsers drop tabs and line ends
         url = "".join(filter(str.isprintable, url))
@@ -82,7 +82,7 @@ def _from_punycode(label: str) -> str:
 
 
 def _dotted(address: str) -> str:
-    """An IPv4 address may be written as one number, or in octal or hexadecimal."""
+    """An IPv4 address with dots, though it was written as one number, in octal or hexadecimal."""
     import socket
 
     try:
@@ -100,7 +100,6 @@ def _unquoted(text: str) -> str:
 
 @cache
 def endings() -> frozenset[str]:
-    """The top-level domains."""
     with open(os.path.join(os.path.dirname(__file__), "endings.txt"), encoding="ascii") as lines:
         return frozenset(word for line in lines if line[0] != "#" for word in line.split())
 

@@ -48,7 +48,7 @@ _ASCII = bytes(range(128))
 
 
 def _folded(character: str) -> str:
-    """Its plain lower-case form."""
+    """A character's plain lower-case form."""
     name, category = unicodedata.name(character, ""), unicodedata.category(character)
     if is_invisible(character):
         return ""
@@ -75,7 +75,7 @@ def undisguised(text: str) -> tuple[str, bool]:
 
 
 def within_limit(text: str) -> str:
-    """With spaces for the characters that are one too many, as each new one is slow to look up."""
+    """Text with spaces for characters past the limit, as each new one is slow to look up."""
     if len(text) <= _MAX_DIFFERENT_CHARACTERS or text.isascii():
         return text
     surplus = islice(dict.fromkeys(_beyond_ascii(text)), _MAX_DIFFERENT_CHARACTERS, None)
@@ -84,7 +84,7 @@ def within_limit(text: str) -> str:
 
 
 def _beyond_ascii(text: str) -> str:
-    """Usually a few characters, which are quicker to pick out than to search for."""
+    """A text's characters beyond ASCII. These few are quicker to pick out than to search for."""
     return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 

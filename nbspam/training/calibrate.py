@@ -41,7 +41,7 @@ _RELABELLING_ROUNDS = 10
 
 
 def fit_formula(predictors: Floats, is_spam: Flags, late_share: float) -> Formula:
-    """Both maps. `late_share` is the share of the mail that is spam newer than any ham."""
+    """Fit both maps. `late_share` is the share of the mail that is spam newer than any ham."""
     truth = likely_truth(predictors, is_spam)
     taught_odds = max(is_spam.sum(), 1) / max((~is_spam).sum(), 1)
     discount = _LOG_ODDS_PER_LATE_SHARE * max(late_share - HARMLESS_LATE_SHARE, 0)
@@ -54,7 +54,7 @@ def fit_formula(predictors: Floats, is_spam: Flags, late_share: float) -> Formul
 
 
 def fit(predictors: Floats, is_spam: Flags | Floats, terms: Flags = _USUAL) -> Calibration:
-    """One map, from (messages, predictors). No evidence may count backward."""
+    """Fit one map to an array of (messages, predictors). No evidence may count backward."""
     scale = np.sqrt(np.mean(predictors**2, axis=0))
     used = terms & (scale > _LEAST_SCALE)
     x, precision = predictors[:, used] / scale[used], _PRIOR_MESSAGES / len(predictors)

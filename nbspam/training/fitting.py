@@ -10,7 +10,7 @@ from nbspam.bayes.naive import DEFAULT_K, MAX_K
 from nbspam.errors import BadDataError, UsageError
 from nbspam.labels import SPAM
 from nbspam.tokenizers import Tokenizer
-from nbspam.training import advice, calibrate, heldout, splits
+from nbspam.training import calibrate, forecast, heldout, splits
 from nbspam.training import sweep as k_sweep
 from nbspam.training.arrays import Floats
 from nbspam.training.forecast import Forecast
@@ -37,7 +37,7 @@ class Fitted(NamedTuple):
 
     @property
     def expected(self) -> dict[str, Rate] | None:
-        """The rates of its verdicts."""
+        """The rates of the model's verdicts on held-out mail."""
         return self.held_out.rates(self.model.cutoffs) if self.held_out else None
 
 
@@ -93,7 +93,7 @@ def fit(
         if k is None:
             model.k = validation.least_loss(k_sweep.DEFAULT_GRID)
         if validation.spam is not None:
-            held_out = _fit_score(model, validation, advice.on(matrix).late_share)
+            held_out = _fit_score(model, validation, forecast.advice_on(matrix).late_share)
             look_wrong = held_out.look_wrong()
             if choices.max_ham_loss is not None:
                 notes += _keep_budget(model, held_out, choices.max_ham_loss)

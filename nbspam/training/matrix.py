@@ -13,12 +13,10 @@ from numpy.typing import NDArray
 
 from nbspam import labels
 from nbspam.bayes import ledger
-from nbspam.bayes.counts import Counts, LabelCounts
-from nbspam.bayes.vocabulary import Vocabulary, blob_of
+from nbspam.bayes.counts import Counts, LabelCounts, Vocabulary, blob_of
 from nbspam.mail.identity import Heading
 from nbspam.tokenizers import ROUTE_PREFIXES, SENDER_PREFIXES, Features, Sections
-from nbspam.training.arrays import Flags, Floats, Ints, sorted_within, sums
-from nbspam.training.numbering import number
+from nbspam.training.arrays import Flags, Floats, Ints, number, sorted_within, sums
 
 SECTIONS = len(Sections._fields)
 BODY = Sections._fields.index("body")
@@ -39,7 +37,6 @@ class Batch(NamedTuple):
 
 
 def batch_of(names: list[str], features: list[Features]) -> Batch:
-    """Pack messages and their labels."""
     messages = [each.token_string() for each in features]
     ids, starts, vocabulary = number(b" ".join(messages))
     ends = np.cumsum([len(message) + 1 for message in messages])
@@ -48,7 +45,7 @@ def batch_of(names: list[str], features: list[Features]) -> Batch:
 
 
 class Matrix:
-    """Messages in input order; tokens and labels in sorted order, however it was batched."""
+    """A corpus. Its messages are in input order, and its tokens and labels are sorted."""
 
     def __init__(self, batches: Iterable[Batch], dates: Sequence[str] = ()) -> None:
         numbers: dict[bytes, int] = defaultdict(count().__next__)  # a new token gets the next
@@ -126,7 +123,6 @@ class Matrix:
         return numbers[self.ids[wanted[self.ids]]], offsets.astype(np.int32)
 
     def count(self, chosen: Flags) -> "CountArrays":
-        """Count the chosen messages."""
         holding = np.zeros((len(self.labels), self.token_count), np.int32)
         for label, row in enumerate(holding):
             for messages in _steps(np.flatnonzero(chosen & (self.y == label))):

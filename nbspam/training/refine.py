@@ -51,7 +51,7 @@ def refine(validation: Validation) -> tuple[Refinement, Floats]:
 
 
 class _Machine:
-    """Some of the binary features, with each section and the grams scaled for their own length."""
+    """A support vector machine on some features. Each section is scaled for its own length."""
 
     def __init__(self, validation: Validation, tokens: Flags, with_grams: bool) -> None:
         matrix = validation.matrix

@@ -84,7 +84,7 @@ class Validation:
         return self.pruned(self._usable.without(self.matrix.count(part)))
 
     def pruned(self, counts: CountArrays) -> CountArrays:
-        """With 0 for each token that `learning.prune` would drop."""
+        """The counts, with 0 for each token that `learning.prune` would drop."""
         if not self._choices.prunes:
             return counts
         totals = counts.holding.sum(axis=0)

@@ -22,7 +22,7 @@ MOST_FROM_ROUTE = 4.0
 
 
 class Sums(NamedTuple, Generic[Value]):
-    """Over the tokens of one section of a message: its body, its sender's fields or its route."""
+    """The sums over one section of a message: its body, its sender's fields or its route."""
 
     size: Value  # how many tokens
     known: Value  # how many of them the model knows
@@ -53,7 +53,7 @@ class Calibration(NamedTuple):
         return fsum(map(mul, self, values))
 
     def raised(self, log_odds: float) -> "Calibration":
-        """With so much more for every message."""
+        """The same map, but giving every message so much more."""
         return self._replace(intercept=self.intercept + log_odds)
 
 
@@ -102,7 +102,7 @@ def predictors(sections: Sequence[Sums[Value]], grams: Value) -> tuple[Value, ..
 
 
 def without_route(sections: Sequence[Sums[Value]]) -> list[Sums[Value]]:
-    """As if none of the route's tokens had any weight."""
+    """The sums as they would be if none of the route's tokens had any weight."""
     body, sender, route = sections
     nothing: Value = route.size - route.size
     return [body, sender, route._replace(weights=nothing, refined=nothing)]
@@ -125,7 +125,7 @@ def logit(probability: float) -> float:
 
 
 def finite(value: float) -> float | None:
-    """None for NaN and the infinities, which JSON cannot hold."""
+    """The value, or None for NaN and the infinities, which JSON cannot hold."""
     return value if isfinite(value) else None
 
 
@@ -136,7 +136,7 @@ class Cutoffs(NamedTuple):
     spam: float = 0.995
 
     def overridden(self, ham: float | None, spam: float | None) -> "Cutoffs":
-        """With either replaced. One that is not given yields to one that is."""
+        """The cut-offs with either replaced. One that is not given yields to one that is."""
         new_ham = min(self.ham, 1.0 if spam is None else spam) if ham is None else ham
         new_spam = max(self.spam, new_ham) if spam is None else spam
         if not 0 <= new_ham <= new_spam <= 1:

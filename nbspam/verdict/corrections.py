@@ -7,17 +7,29 @@ layer on a server.
 """
 
 import json
+import struct
+from array import array
+from binascii import a2b_base64, b2a_base64
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain, takewhile
+from math import sqrt
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from zlib import crc32
 
+from nbspam.bayes.counts import Counts
 from nbspam.labels import SPAM
+from nbspam.tokenizers import Features
 from nbspam.verdict.calibration import Cutoffs, logit
-from nbspam.verdict.likeness import Correction, Traits
 from nbspam.verdict.origin import Origin
+
+_SAMPLE_TOKENS = 64
+# A token is a message's own if no more than this share of the other side's mail has it.
+_RARE_SHARE = 0.002
+_LEAST_OWN_TOKENS = 8  # with fewer, its text tells it from no other message
+_LEAST_SHARED = 0.4  # of the sample, for a message to have much the same text
 
 MOST_CORRECTIONS = 500  # in a model
 BY_MODEL, BY_USER = "(like a corrected message)", "(your own corrections)"
@@ -37,6 +49,97 @@ _SIMILAR_LOG_ODDS = 4.0
 _LATEST = 10
 # An implied lesson that is this likely to be wrong is set aside.
 MOST_DOUBT = 0.2
+
+
+class Traits(NamedTuple):
+    """What a message is compared with corrections by."""
+
+    origin: Origin
+    hashes: set[int]  # of the tokens that its sender wrote
+    words: int  # how many of those are its body's
+
+    @classmethod
+    def of(cls, features: Features, origin: Origin) -> "Traits":
+        sections = features.sections()
+        return cls(origin, set(map(crc32, sections.written())), len(sections.body))
+
+    @property
+    def fingerprint(self) -> int:
+        """A number that is the same for every delivered copy of the message."""
+        return sum(self.hashes)
+
+
+class Correction(NamedTuple):
+    """One message that the user taught on purpose."""
+
+    key: bytes  # by which to take it back
+    is_spam: bool
+    log_odds: float  # that the model gave it when it was taught
+    fingerprint: int
+    words: int
+    origin: Origin
+    sample: Sequence[int]  # hashes of its own tokens, from its subject and body
+    # Its vote on other mail from its sender, and on its list. Votes decide when they come to 1.
+    sender_vote: float = 1 / 2
+    list_vote: float = 1 / 2
+
+    @classmethod
+    def of(
+        cls,
+        key: bytes,
+        features: Features,
+        origin: Origin,
+        label: str,
+        log_odds: float,
+        counts: Counts,
+    ) -> "Correction":
+        """The correction for a message. `counts` tell which of its tokens are rare, so its own."""
+        is_spam, traits = label == SPAM, Traits.of(features, origin)
+        body, sender, _ = features.sections()
+        tokens = body | {token for token in sender if token.startswith(b"subject:")}
+        others = [each for name, each in counts.columns.items() if (name == SPAM) != is_spam]
+        most = _RARE_SHARE * sum(each.messages for each in others)
+        own = [
+            crc32(token)
+            for token, row in zip(tokens, counts.vocabulary.find(tokens), strict=True)
+            if row is None or sum(each.holding[row] for each in others) <= most
+        ]
+        sample = sorted(own)[:_SAMPLE_TOKENS] if len(own) >= _LEAST_OWN_TOKENS else []
+        text = traits.fingerprint, traits.words
+        return cls(key, is_spam, log_odds, *text, origin, array("I", sample))
+
+    @property
+    def side(self) -> int:
+        """1 for spam and -1 for ham, as in log odds."""
+        return 1 if self.is_spam else -1
+
+    def is_like(self, shared: int, words: int) -> bool:
+        """Whether a message of so many `words`, with `shared` of the sample, has much its text."""
+        # A longer message may only be quoting it.
+        length = sqrt(min((self.words + 1) / (words + 1), 1))
+        return shared * length >= _LEAST_SHARED * len(self.sample)
+
+    def may_speak_for(self, origin: Origin) -> bool:
+        """Whether it may apply. Ham vouches for no forgery, and no forgery condemns real mail."""
+        if self.is_spam:
+            is_better = origin.authentication > self.origin.authentication
+            return not (is_better and origin.same_sender(self.origin))
+        return origin.authentication >= self.origin.authentication
+
+    def as_row(self) -> list[Any]:
+        """The correction's fields, as values that JSON can hold."""
+        sample = struct.pack(f"<{len(self.sample)}I", *self.sample)
+        in_text = {"key": self.key.hex(), "sample": b2a_base64(sample, newline=False).decode()}
+        return list((self._asdict() | in_text).values())
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> "Correction":
+        """The correction that `as_row` gave this row for."""
+        key, *plain, origin, sample, sender_vote, list_vote = row
+        data = a2b_base64(sample)
+        hashes = array("I", struct.unpack(f"<{len(data) // 4}I", data))
+        votes = sender_vote, list_vote
+        return cls._make([bytes.fromhex(key), *plain, Origin(*origin), hashes, *votes])
 
 
 class Ruling(NamedTuple):
@@ -110,7 +213,7 @@ class Corrections:
         return self if len(kept) == len(self.each) else Corrections(kept)
 
     def after_ham(self, origin: Origin) -> "Corrections":
-        """Once the user has kept more mail from a sender or list, what they junked has no vote."""
+        """The corrections once the user keeps mail from there: what they junked has no vote."""
         changed = self.each.copy()
         for at in self._by_place.get(origin.place, []):
             each = changed[at]
@@ -121,7 +224,7 @@ class Corrections:
         return self if changed == self.each else Corrections(changed)
 
     def after_same_text(self, message: Traits, is_spam: bool) -> "Corrections":
-        """Those that gave much this text the other label stop speaking for their text.
+        """The corrections once a message is taught: any of the other label give up its text.
 
         A new correction could not outvote them: the words are on both sides, and so not its own.
         """
@@ -195,7 +298,7 @@ class Corrections:
         return [at for at, count in shared if count and self.each[at].is_like(count, message.words)]
 
     def _related(self, indexes: Iterable[int], origin: Origin) -> list[Correction]:
-        """Those with these indexes that may speak for mail from `origin`, newest first."""
+        """The corrections at these indexes that may speak for mail from `origin`, newest first."""
         newest_first = (self.each[at] for at in sorted(indexes, reverse=True))
         return [each for each in newest_first if each.may_speak_for(origin)]
 
@@ -207,7 +310,7 @@ class Corrections:
         return found
 
     def encode(self) -> bytes:
-        """For the model's file."""
+        """The corrections as the model's file holds them."""
         rows = [each.as_row() for each in self.each]
         return json.dumps(rows, separators=(",", ":")).encode() if rows else b""
 

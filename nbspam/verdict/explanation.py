@@ -83,7 +83,6 @@ class Explanation(NamedTuple):
 def explain(
     scorer: Scorer, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
 ) -> Explanation:
-    """Explain one message."""
     labels, tokens = scorer.labels, features.token_set()
     if len(labels) < 2:
         raise BadModelError("the model has no two labels to compare", "teach it another first")
@@ -123,7 +122,7 @@ def explain(
 
 
 def standard_error(cells: Sequence[float], k: float) -> float | None:
-    """Woolf's, for the log odds ratio of a two-by-two table of counts that is smoothed by `k`.
+    """Woolf's standard error, for the log odds ratio of a two-by-two table smoothed by `k`.
 
     None if a count is 0 and k is small: the formula would then measure k, and not the mail.
     """
@@ -141,7 +140,7 @@ def _known(scorer: Scorer, tokens: set[bytes]) -> dict[bytes, int]:
 def _token_weights(
     scorer: Scorer, tokens: set[bytes], favoured: str, against: str
 ) -> list[TokenWeight]:
-    """The known ones, strongest first."""
+    """The weights of the tokens that the model knows, strongest first."""
     model, known = scorer.model, _known(scorer, tokens)
     ours, theirs = (scorer.labels[label].logits for label in (favoured, against))
     counts = model.counts.in_rows(list(known.values()))
@@ -161,7 +160,7 @@ def _token_weights(
 
 
 def _shares(scorer: Scorer, features: Features, evidence: Evidence) -> list[Share]:
-    """For given numbers of tokens, a map's log odds are a sum over the tokens."""
+    """Each token's share of the score. For given numbers of tokens, a map is a sum over them."""
     if not evidence.says_something:
         return []
     formula = scorer.model.formula
@@ -197,6 +196,6 @@ def _logit(logits: Logits, count: int) -> float:
 
 
 def _absent(label: LabelWeights, counts: list[int]) -> float:
-    """Minus infinity if k is 0 and the message lacks a token that the label always had."""
+    """A label's term for absent tokens: minus infinity if k is 0 and it always had one of them."""
     lacks_one = label.zeros > counts.count(label.column.messages)
     return -inf if lacks_one else label.all_absent

@@ -3,10 +3,9 @@
 from array import array
 from typing import NamedTuple
 
-from nbspam.bayes.counts import Counts
+from nbspam.bayes.counts import Counts, Vocabulary
 from nbspam.bayes.ledger import Ledger
 from nbspam.bayes.naive import DEFAULT_K
-from nbspam.bayes.vocabulary import Vocabulary
 from nbspam.tokenizers import Tokenizer
 from nbspam.verdict.calibration import BUILT_IN, Cutoffs
 from nbspam.verdict.corrections import Corrections
@@ -82,7 +81,7 @@ class Model:
         return bool(self.refinement and self.refinement.grams)
 
     def note_pruned(self, tokens: int) -> None:
-        """Once tokens are dropped, unknown ones no longer show that a message is unfamiliar."""
+        """Record that tokens were dropped. Unknown ones then no longer show unfamiliar mail."""
         self.pruned += tokens
         if tokens:
             usual = self.formula.usual

@@ -23,11 +23,11 @@ class Origin(NamedTuple):
 
     @property
     def place(self) -> str:
-        """Its list, or else its sender's domain."""
+        """The message's list, or else its sender's domain."""
         return self.list or "@" + self.address.rpartition("@")[2]
 
     def encode(self) -> str:
-        """As one string, for a journal or a file."""
+        """The origin as one string, for a journal or a file."""
         return "\n".join(map(str, self))
 
     @classmethod
@@ -42,7 +42,7 @@ class Origin(NamedTuple):
         return cls(address, name, listed, int(authentication))
 
     def same_sender(self, other: "Origin") -> bool:
-        """Bulk senders number their addresses, so one name at one domain is one sender too."""
+        """Whether two have one sender. Bulk mail varies its address, so name and domain will do."""
         if not self.address:
             return False
         domains = self.address.rpartition("@")[2], other.address.rpartition("@")[2]

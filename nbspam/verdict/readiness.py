@@ -37,7 +37,7 @@ def can_validate(messages: Mapping[str, int], least: int = LEAST_MESSAGES) -> bo
 def is_refit_due(
     messages: Mapping[str, int], changes: int, new_spam: int, was_fitted: bool
 ) -> bool:
-    """`changes` and `new_spam` count the lessons since the last fit."""
+    """Whether a refit would help. `changes` and `new_spam` count the lessons since the last fit."""
     if changes <= 0 or not can_validate(messages):
         return False
     return (

@@ -43,7 +43,7 @@ class Evidence(NamedTuple):
 
     @property
     def says_something(self) -> bool:
-        """False if no token is known, or if every label is ruled out. The score is then 0.5."""
+        """Whether any token is known, and some label possible. If not, the score is 0.5."""
         return any(each.known for each in self.sections) and max(self.log_joints.values()) > -inf
 
 
@@ -117,7 +117,6 @@ class Scorer:
         return self.model.formula.apply(evidence.sections, evidence.grams)[0]
 
     def evidence(self, features: Features) -> Evidence:
-        """The sums for a message."""
         sections, by_label = [], []
         for tokens in features.sections():
             found = self._known(tokens)
@@ -142,7 +141,7 @@ class Scorer:
             self._table = dict(zip(counts.vocabulary.in_row_order(), found, strict=True))
 
     def _log_joints(self, by_section: list[list[float]]) -> dict[str, float]:
-        """From each section's sums of logits, and of zeros after them if k is 0."""
+        """Each label's log joint, from each section's sums of logits, and of zeros if k is 0."""
         totals = list(map(fsum, zip(*by_section, strict=True)))
         zeros = totals[len(self.labels) :] or repeat(0.0)
         return {

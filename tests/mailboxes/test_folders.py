@@ -5,7 +5,7 @@ import os
 import pytest
 
 from nbspam.errors import UsageError
-from nbspam.mailboxes import Folder, roles
+from nbspam.mailboxes import Folder, Marks, roles
 from nbspam.mailboxes.maildir import Maildir
 from nbspam.mailboxes.urls import ImapUrl, parse_url
 
@@ -106,7 +106,13 @@ def test_a_move_keeps_sizes_and_flags_and_drops_sync_marks(tmp_path, before, aft
     (tmp_path / ".Junk" / "dovecot-keywords").write_text("0 $Junk\n2 $Work\n")
     (tmp_path / before).write_bytes(b"mail\n")
     inbox, junk = mailbox.folders()
-    mailbox.move(inbox, list(mailbox.listing(inbox).unread), junk, "junk", if_unread=True)
+    mailbox.move(
+        inbox,
+        [key for key, marks in mailbox.listing(inbox).marks.items() if not marks & Marks.READ],
+        junk,
+        "junk",
+        if_unread=True,
+    )
     [moved] = tmp_path.glob(".Junk/*/*")
     assert f"{moved.parent.name}/{moved.name.partition('.nbspam-junk')[2]}" == after
 

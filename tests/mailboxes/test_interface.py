@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from nbspam.errors import UsageError
-from nbspam.mailboxes import BadFolderError
+from nbspam.mailboxes import BadFolderError, Marks
 from nbspam.mailboxes.opening import open_mailbox
 from tests.mailboxes.dovecot import PASSWORD
 from tests.sorting.support import mail
@@ -22,30 +22,31 @@ def folder_of(mailbox, name):
 
 
 def test_a_listing_tells_every_mark(user, mailbox):
+    read = Marks.READ
     cases = [
-        ("", [], {"keys", "unread"}),
-        ("S", ["$Work"], {"keys"}),
-        ("F", [], {"keys"}),
-        ("R", [], {"keys", "answered"}),
-        ("", ["$Junk"], {"keys", "unread", "junk"}),
-        ("S", ["Junk"], {"keys", "junk"}),
-        ("S", ["$NotJunk"], {"keys", "not_junk"}),
-        ("S", ["NotJunk"], {"keys", "not_junk"}),
-        ("S", ["NonJunk"], {"keys", "not_junk"}),
-        ("S", ["$Junk", "NonJunk"], {"keys"}),
-        ("T", ["$Junk"], set()),
-        ("RST", [], {"deleted_read"}),
+        ("", [], 0),
+        ("S", ["$Work"], read),
+        ("F", [], read),
+        ("R", [], read | Marks.ANSWERED),
+        ("", ["$Junk"], Marks.JUNK),
+        ("S", ["Junk"], read | Marks.JUNK),
+        ("S", ["$NotJunk"], read | Marks.NOT_JUNK),
+        ("S", ["NotJunk"], read | Marks.NOT_JUNK),
+        ("S", ["NonJunk"], read | Marks.NOT_JUNK),
+        ("S", ["$Junk", "NonJunk"], read),
+        ("T", ["$Junk"], None),
+        ("RST", [], "deleted, and read"),
     ]
     expected = {
-        user.add(mail("ham"), "Archive", flags, keywords=keywords): fields
-        for flags, keywords, fields in cases
+        user.add(mail("ham"), "Archive", flags, keywords=keywords): marks
+        for flags, keywords, marks in cases
     }
     archive = folder_of(mailbox, "Archive")
     listing = mailbox.listing(archive)
-    found = {raw: set() for raw in expected}
-    for field in ("keys", "unread", "answered", "junk", "not_junk", "deleted_read"):
-        for _, raw in mailbox.fetch(archive, list(getattr(listing, field))):
-            found[raw.replace(b"\r", b"")].add(field)
+    told = {**listing.marks, **dict.fromkeys(listing.deleted_read, "deleted, and read")}
+    found = dict.fromkeys(expected)
+    for key, raw in mailbox.fetch(archive, list(told)):
+        found[raw.replace(b"\r", b"")] = told[key]
     assert (found, listing.oldest_shown) == (expected, 0)
 
 
@@ -68,12 +69,12 @@ def test_a_new_folder_is_subscribed_and_takes_mail(user, mailbox, name):
     assert made == mailbox.create(name) and made in mailbox.folders()
     assert list(made.path) == name.split("/")
     inbox = folder_of(mailbox, "INBOX")
-    mailbox.move(inbox, list(mailbox.listing(inbox).keys), made, "junk", if_unread=True)
+    mailbox.move(inbox, list(mailbox.listing(inbox).marks), made, "junk", if_unread=True)
     assert user.where(raw) == user.subscribed() == [name.replace("/", ".")]
 
 
 def marks_in(mailbox, folder):
-    keys = list(mailbox.listing(folder).unread)
+    keys = [key for key, marks in mailbox.listing(folder).marks.items() if not marks & Marks.READ]
     return [each.sent_to for each in mailbox.describe(folder, keys)]
 
 
@@ -82,7 +83,7 @@ def test_a_moved_message_is_marked_with_its_last_place(user, mailbox):
     inbox, junk = folder_of(mailbox, "INBOX"), folder_of(mailbox, "Junk")
     assert marks_in(mailbox, inbox) == [None]
     for folder, target, place in [(inbox, junk, "junk"), (junk, inbox, "inbox")]:
-        mailbox.move(folder, list(mailbox.listing(folder).keys), target, place, if_unread=True)
+        mailbox.move(folder, list(mailbox.listing(folder).marks), target, place, if_unread=True)
         assert marks_in(mailbox, target) == [place]
 
 
@@ -101,7 +102,7 @@ def test_a_name_that_no_folder_can_have(mailbox, name):
 def test_a_folder_that_has_just_been_renamed_is_bad_and_not_empty(user, mailbox):
     raw = user.add(mail("spam"))
     inbox, junk = folder_of(mailbox, "INBOX"), folder_of(mailbox, "Junk")
-    keys = list(mailbox.listing(inbox).keys)
+    keys = list(mailbox.listing(inbox).marks)
     user.rename("Junk", "Other")
     for ask in (
         mailbox.stamp,

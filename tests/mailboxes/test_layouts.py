@@ -17,7 +17,7 @@ def create_and_fill(root, name):
     mailbox = open_mailbox(str(root), str)
     made = mailbox.create(name)
     [inbox] = [folder for folder in mailbox.folders() if folder.name.upper() == "INBOX"]
-    mailbox.move(inbox, list(mailbox.listing(inbox).keys), made, "junk", if_unread=False)
+    mailbox.move(inbox, list(mailbox.listing(inbox).marks), made, "junk", if_unread=False)
     assert made.path[-2:] == tuple(name.split("/"))
 
 
@@ -90,6 +90,6 @@ def test_a_damaged_folder_is_bad_and_hides_no_other(tmp_path):
     (user.path("Damaged") / "cur").symlink_to("cur")
     mailbox = open_mailbox(user.location, str)
     inbox, damaged, junk = mailbox.folders()
-    assert not (mailbox.listing(inbox).keys or mailbox.listing(junk).keys)
+    assert not (mailbox.listing(inbox).marks or mailbox.listing(junk).marks)
     with pytest.raises(BadFolderError):
         mailbox.listing(damaged)

@@ -50,7 +50,7 @@ def listed(mailbox, name="INBOX"):
     for folder in folders.values():
         with suppress(BadFolderError):
             mailbox.stamp(folder)
-    return folders[name], sorted(mailbox.listing(folders[name]).keys, key=int)
+    return folders[name], sorted(mailbox.listing(folders[name]).marks, key=int)
 
 
 def fill(user, count, folder="INBOX"):

@@ -134,7 +134,9 @@ def test_what_slides_out_of_a_servers_window_is_not_deleted(server, model):
     def meddle(mailbox):
         def listing(folder, real=mailbox.listing):
             whole = real(folder)
-            return whole._replace(keys=sorted(whole.keys, key=int)[-10:])
+            return whole._replace(
+                marks={key: whole.marks[key] for key in sorted(whole.marks, key=int)[-10:]}
+            )
 
         mailbox.listing = listing
 

@@ -10,8 +10,7 @@ from nbspam.mail.authentication import FAILED, PASSED
 from nbspam.tokenizers import Features
 from nbspam.verdict import corrections
 from nbspam.verdict.calibration import Cutoffs, logit, probability
-from nbspam.verdict.corrections import Corrections, Ruling, is_needed, shifts
-from nbspam.verdict.likeness import Correction, Traits
+from nbspam.verdict.corrections import Correction, Corrections, Ruling, Traits, is_needed, shifts
 from nbspam.verdict.model import Model
 from nbspam.verdict.origin import Origin
 from tests.support import synthetic

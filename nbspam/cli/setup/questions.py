@@ -150,7 +150,6 @@ def _offer_to_store(keychain: hosts.Keychain) -> None:
 
 
 def with_suspects(account: Account) -> Account:
-    """Offer a folder for suspects."""
     if not dialogue.may_ask():
         return account
     dialogue.explain(
