@@ -14,7 +14,6 @@ from sklearn.naive_bayes import BernoulliNB
 import nbspam
 from nbspam import to_frame, top_tokens
 from nbspam.cli import plots
-from nbspam.errors import UsageError
 from tests.support import (
     NBSPAM,
     ROOT,
@@ -75,7 +74,7 @@ def test_evaluate_takes_a_frame_or_pairs_as_it_takes_a_file(tmp_path):
     expected = nbspam.evaluate(classifier, nbspam.Inputs([table]))
     for data in (pandas.read_csv(table), ((text, label) for label, text in rows)):
         assert nbspam.evaluate(classifier, data).rates == expected.rates
-    with pytest.raises(UsageError, match="DataFrame"):
+    with pytest.raises(nbspam.NbspamError, match="DataFrame"):
         nbspam.evaluate(classifier, 7)
 
 
@@ -138,7 +137,7 @@ def test_results_become_frames(tmp_path):
     assert to_frame(cases).opening[0] == synthetic(1)[0][1]
     assert to_frame(classifier.classify("w100")).shape == (1, 7)
     for wrong in (7, "text", classifier):
-        with pytest.raises(UsageError, match="to_frame"):
+        with pytest.raises(nbspam.NbspamError, match="to_frame"):
             to_frame(wrong)
 
 

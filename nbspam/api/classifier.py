@@ -111,7 +111,7 @@ class Classifier(Judge):
 
         path = reading.model_path(path)
         Replacement(path, force).save(self.model, self.sites_journal())
-        forget_elsewhere(path, self.forgotten)
+        self.notes += forget_elsewhere(path, self.forgotten)
 
 
 def load(

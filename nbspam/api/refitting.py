@@ -203,7 +203,7 @@ def _fit(
 ) -> "tuple[Fitted, list[Lesson], list[str]]":
     """The model, the lessons with `aside` decided afresh, and the folders held back."""
     from nbspam.api import corpus
-    from nbspam.training import doubt, fitting, forecast
+    from nbspam.training import doubt, fitting, periods
 
     names = {lesson.label for lesson in lessons}
     if len(names) < 2 or (SPAM not in names and choices.max_ham_loss):
@@ -223,7 +223,7 @@ def _fit(
         del matrix
         matrix = corpus.from_journal(journal, counted, choices.refine, jobs, None)
     fitted = fitting.fit(matrix, journal.tokenizer, choices, jobs)
-    fitted.notes.extend(forecast.advice_on(matrix).notes)
+    fitted.notes.extend(periods.advice_on(matrix).notes)
     following.correct(fitted.model, journal, counted)
     return fitted, lessons, held_back
 

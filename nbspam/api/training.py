@@ -15,7 +15,7 @@ from nbspam.sources.scan import InputCount, Scan
 from nbspam.store.journal import Journal
 from nbspam.store.records import TRAIN
 from nbspam.tokenizers import Tokenizer
-from nbspam.training import fitting, forecast, sweep
+from nbspam.training import fitting, periods, sweep
 from nbspam.training.fitting import Sweep
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
@@ -143,7 +143,7 @@ class _Corpus:
                 f"training needs two labels, and all this mail is {self.matrix.labels[0]}",
                 "give both --spam and --ham",
             )
-        warnings = advice.warnings(self._scan) + forecast.advice_on(self.matrix).notes
+        warnings = advice.warnings(self._scan) + periods.advice_on(self.matrix).notes
         self.notes = self._scan.notes() + warnings
 
     def fit(self, choices: Choices, notes: list[str], found: Sweep | None = None) -> Training:

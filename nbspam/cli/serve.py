@@ -20,7 +20,8 @@ from nbspam.errors import UsageError
 from nbspam.server import listeners
 from nbspam.server.models import SiteModel
 from nbspam.server.protocol import Request
-from nbspam.server.service import Answer, Service, log_line
+from nbspam.server.requestlog import log_line
+from nbspam.server.service import Answer, Service
 from nbspam.server.visits import Limits, Server
 from nbspam.store import layers, reading
 from nbspam.times import DAY

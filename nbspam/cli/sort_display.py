@@ -234,10 +234,10 @@ def _has_changes(tally: Tally) -> bool:
 
 def _summary_sentence(tally: Tally, settings: Settings) -> str:
     parts = []
-    if tally.learned:
-        parts.append(f"Learned {counted(dict(sorted(tally.learned.items())))}.")
+    if learned := tally.learned - tally.not_counted:
+        parts.append(f"Learned {counted(dict(sorted(learned.items())))}.")
     if tally.set_aside:
-        parts.append(f"Left out {tally.set_aside:,} that seem misfiled (see nbspam audit).")
+        parts.append(f"Set aside {tally.set_aside:,} that may be misfiled (see nbspam audit).")
     if tally.withdrawn:
         parts.append(f"Took back {tally.withdrawn:,} lessons, since their folder has a new role.")
     if judged := tally.verdicts.total():
@@ -246,7 +246,7 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     moves["back to the inbox"] = tally.returned
     stayed = {"unsure": tally.verdicts["unsure"], "trusted": tally.trusted}
     stayed["ham"] = tally.verdicts["ham"]
-    for verb, counts in (("Moved", moves), ("Left", stayed)):
+    for verb, counts in (("Moved", moves), ("Left in the inbox", stayed)):
         if some := {name: count for name, count in counts.items() if count}:
             parts.append(f"{verb} {counted(some)}.")
     if tally.out_of_junk:

@@ -17,7 +17,7 @@ from nbspam.errors import NbspamError, TryAgainError, explained
 from nbspam.mailboxes import LoginRefusedError
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings, Tally
-from nbspam.sorting.run import Watcher
+from nbspam.sorting.watch import Watcher
 from nbspam.times import local_time
 from nbspam.wording import printable
 

@@ -1,12 +1,10 @@
-"""What each verb means, and the line that the log gets for it."""
+"""What each verb means."""
 
-import json
 import os
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from math import floor
 from typing import NamedTuple
 
@@ -33,11 +31,6 @@ _REPORTED_SHARES = 10
 _MAX_TEACHER_LENGTH = 100
 # Moving a folder to Junk is a TELL for each message, and each would start a process.
 _SECONDS_BETWEEN_REFITS = 60
-
-_MESSAGE_ID = re.compile(rb"(?im)^message-id[ \t]*:[ \t]*(?:\r?\n[ \t]+)?(.*)")
-_MAX_HEADER_BYTES = 256 << 10
-_MAX_CHARACTERS = 250
-_PLAIN = re.compile(r"[!#-<>-\[\]-~]+")  # printable ASCII, less space, quote, = and backslash
 
 
 class Answer(NamedTuple):
@@ -166,38 +159,3 @@ def _reasons(shares: list[Share]) -> list[str]:
         rows.append((f"({len(rest):,} more)", sum(share for _, share in rest)))
     table = [f"{share:+8.2f}  {what}" for what, share in rows]
     return ["", "Shares of the log odds, + for spam and - for ham:", *table] if rows else []
-
-
-def log_line(form: str, request: Request | None, answer: Answer, seconds: float) -> str:
-    """A request's line in the log, which holds nothing of the mail but its Message-ID.
-
-    `form` is "json", or "text" for `name=value` with a value quoted wherever it could mislead.
-    """
-    result = answer.result
-    fields = {
-        "time": datetime.now().astimezone().isoformat(timespec="milliseconds"),
-        "verb": request and request.verb,
-        "user": (request and request.user[:_MAX_CHARACTERS]) or None,
-        "message_id": request and _message_id(request.message),
-        "verdict": result and result.verdict,
-        "score": result and result.score,
-        "size": len(request.message) if request and request.message else None,
-        "milliseconds": round(seconds * 1000, 2),
-        "outcome": answer.outcome,
-    }
-    if form == "json":
-        return json.dumps(fields)
-    return " ".join(f"{name}={_as_text(value)}" for name, value in fields.items())
-
-
-def _message_id(raw: splice.Bytes) -> str | None:
-    found = _MESSAGE_ID.search(raw, 0, splice.header_end(raw[:_MAX_HEADER_BYTES]))
-    return found[1].strip()[:_MAX_CHARACTERS].decode(errors="replace") if found else None
-
-
-def _as_text(value: object) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, float):
-        return f"{value:.6f}".rstrip("0").rstrip(".")
-    return str(value) if _PLAIN.fullmatch(str(value)) else json.dumps(value)

@@ -1,6 +1,7 @@
 """The model as `sort` uses it. Lessons go to the journal, and the model follows once a run."""
 
 import os
+from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ class SortingModel:
         self.journal = journal
         self._spam_cutoff = spam_cutoff
         self._aside: set[bytes] | None = None  # before this run changed anything
+        self._taught: set[bytes] = set()  # by this run
         self._disputed = 0  # lessons set aside since the model last caught up
         self.is_new = not os.path.exists(path)
         if not self.is_new and self.is_stale():
@@ -71,6 +73,7 @@ class SortingModel:
             lesson = lesson._replace(verdict=verdict, score=score)
         if journal.teach(SORT, [lesson._replace(filed=is_filed)]) == ["known"]:
             return False
+        self._taught.add(record.identity)
         self._disputed += bool((taught := journal.find(record.identity)) and taught.is_aside)
         return True
 
@@ -124,7 +127,9 @@ class SortingModel:
                 listener.note(note)
         self._classifier.override_cutoffs(spam=self._spam_cutoff)
         self.is_new = False
-        tally.set_aside = len({lesson.identity for lesson in journal.set_aside()} - aside)
+        now_aside = {lesson.identity: lesson.label for lesson in journal.set_aside()}
+        tally.set_aside = len(now_aside.keys() - aside)
+        tally.not_counted = Counter(now_aside[each] for each in now_aside.keys() & self._taught)
         for source in sorted(set(journal.held_back) - set(held_back)):
             listener.note(
                 f"Held back {source}, which looks like mostly spam, so it is not learned as ham. "

@@ -62,6 +62,7 @@ class Tally:
         self.sorted_folders = sorted_folders  # the main inbox first
         self.verdicts: Counter[str] = Counter()  # on new mail; "suspected" counts as one
         self.learned: Counter[str] = Counter()
+        self.not_counted: Counter[str] = Counter()  # of those, what was set aside
         self.moved = self.rescued = self.restored = self.trusted = self.unreadable = 0
         self.suspected = self.returned = 0
         self.blocked = 0  # of those moved

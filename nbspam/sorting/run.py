@@ -1,15 +1,11 @@
-"""One run over a mailbox, and a watcher that makes another whenever there is news."""
+"""One run over a mailbox."""
 
-import math
 import os
 import time
-from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
-from nbspam import memory
-from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, SlowDownError, roles
+from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import digest, folders, intake, judging, moves, survey
 from nbspam.sorting.context import Context
@@ -18,12 +14,6 @@ from nbspam.sorting.outcome import Listener, Settings, Tally
 from nbspam.sorting.state import State, addresses
 from nbspam.store import pairing, reading, writing
 from nbspam.store.database import Database
-
-_FIRST_PAUSE_SECONDS = 1
-_LONGEST_PAUSE_SECONDS = 300
-# A link that works and then breaks, again and again, must not mean a login every second.
-_MANY_FAULTS = 10
-_PAUSE_AFTER_MANY_SECONDS = 60
 
 
 def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: Listener) -> Tally:
@@ -133,53 +123,3 @@ def _scratch_copy(path: str) -> Iterator[str]:
             ):
                 journal.copy_to(scratch)
         yield copy
-
-
-class _WithoutRepeats:
-    """A listener that is not told in every run of the same trouble, such as a bad folder."""
-
-    def __init__(self, listener: Listener, told: Collection[str]) -> None:
-        self._listener = listener
-        self._told = told
-        self.notes: list[str] = []
-
-    def note(self, text: str) -> None:
-        self.notes.append(text)
-        if text not in self._told:
-            self._listener.note(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._listener, name)
-
-
-class Watcher:
-    """What is remembered of one mailbox from one connection to the next."""
-
-    def __init__(self) -> None:
-        self.has_worked = False
-        self._pause = _FIRST_PAUSE_SECONDS
-        self._fault_times = deque([-math.inf], _MANY_FAULTS)
-        self._last_notes: Collection[str] = ()
-
-    def runs(
-        self, mailbox: Mailbox, model: str | None, settings: Settings, listener: Listener
-    ) -> Iterator[Tally]:
-        """Sort whenever there may be news, until something fails."""
-        while True:
-            filtered = _WithoutRepeats(listener, self._last_notes)
-            self._last_notes = filtered.notes
-            tally = sort(mailbox, model, settings, filtered)
-            self.has_worked, self._pause = True, _FIRST_PAUSE_SECONDS
-            yield tally
-            if tally.had_work:
-                memory.give_back()
-            mailbox.wait(*tally.sorted_folders)
-
-    def pause_after(self, fault: Exception) -> float:
-        """The seconds to wait before connecting again. They double until a run succeeds."""
-        seconds = max(self._pause, fault.seconds if isinstance(fault, SlowDownError) else 0)
-        if time.monotonic() - self._fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:
-            seconds = max(seconds, _PAUSE_AFTER_MANY_SECONDS)
-        self._fault_times.append(time.monotonic())
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-        return seconds

@@ -35,17 +35,13 @@ def look(run: Context) -> None:
     for folder, role in ((f, r) for r in _ORDER for f in run.roles if run.roles[f] == r):
         if folder not in run.bad:
             try:
-                run.folders[_look_at(run, folder, role, known[folder.name])] = folder
+                # The stamp is taken first, so a change during the listing shows next time.
+                seen, stamp = known[folder.name], run.mailbox.stamp(folder)
+                if stamp is None or stamp != seen.stamp:
+                    _compare(run, folder, role, seen, stamp)
+                run.folders[seen.id] = folder
             except BadFolderError as error:
                 run.pass_over(error)
-
-
-def _look_at(run: Context, folder: Folder, role: Role, seen: Seen) -> int:
-    # The stamp is taken first, so a change during the listing shows next time.
-    stamp = run.mailbox.stamp(folder)
-    if stamp is None or stamp != seen.stamp:
-        _compare(run, folder, role, seen, stamp)
-    return seen.id
 
 
 def _compare(run: Context, folder: Folder, role: Role, seen: Seen, stamp: str | None) -> None:

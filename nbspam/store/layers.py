@@ -126,7 +126,7 @@ class Layer:
 def load(path: str, user: str = "") -> Layer:
     """A user's layer, which is empty if there is no file. A link is not followed."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+        with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NOFOLLOW)) as file:
             return Layer(user, path, _decode(file.read(), path))
     except FileNotFoundError:
         return Layer(user, path)

@@ -10,7 +10,7 @@ from nbspam.bayes.naive import DEFAULT_K, MAX_K
 from nbspam.errors import BadDataError, UsageError
 from nbspam.labels import SPAM
 from nbspam.tokenizers import Tokenizer
-from nbspam.training import calibrate, forecast, heldout, splits
+from nbspam.training import calibrate, heldout, periods, splits
 from nbspam.training import sweep as k_sweep
 from nbspam.training.arrays import Floats
 from nbspam.training.forecast import Forecast
@@ -93,7 +93,7 @@ def fit(
         if k is None:
             model.k = validation.least_loss(k_sweep.DEFAULT_GRID)
         if validation.spam is not None:
-            held_out = _fit_score(model, validation, forecast.advice_on(matrix).late_share)
+            held_out = _fit_score(model, validation, periods.advice_on(matrix).late_share)
             look_wrong = held_out.look_wrong()
             if choices.max_ham_loss is not None:
                 notes += _keep_budget(model, held_out, choices.max_ham_loss)

@@ -13,7 +13,7 @@ from tests.accounts.conftest import status
 from tests.accounts.terminal import terminal
 from tests.hooks.programs import PATIENCE_SECONDS, free_port, running, wait_until
 from tests.mailboxes.users import ImapUser, MaildirUser
-from tests.sorting.support import label_of, mail
+from tests.sorting.support import id_for, label_of, mail
 from tests.support import NBSPAM, SAMPLE, assert_refused, run, run_json
 
 
@@ -117,6 +117,14 @@ def test_review_then_explain_then_learn_by_id(laptop, model):
     run_json("forget", found["id"])
     assert_refused(run("explain", found["id"]), 66, "no message")
     assert run_json("review", "prize <a@") == []
+
+
+def test_an_entry_decides_what_explain_says_of_an_id(laptop, model):
+    spam = laptop.add(mail("spam", "kim@shop.example"))
+    run("sort", check=True)
+    run("allow", "kim@shop.example", check=True)
+    (found,) = run_json("explain", id_for(spam))
+    assert (found["verdict"], found["entry"]) == ("ham", "allow kim@shop.example")
 
 
 def test_review_and_status_tell_of_suspects_and_of_what_the_user_did(laptop, home):

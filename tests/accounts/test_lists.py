@@ -5,7 +5,7 @@ import pytest
 import nbspam
 from nbspam import entries
 from nbspam.entries import ALLOW, BLOCK
-from nbspam.errors import UsageError
+from tests.support import assert_refused, run, run_json
 
 ON_A_LIST = {
     b"from": [b"Kim <Kim@mail.shop.test>"],
@@ -30,21 +30,19 @@ ON_A_LIST = {
     ],
 )
 def test_what_people_type(typed, text):
-    assert entries.parse(typed) == text
+    assert [each["entry"] for each in run_json("block", typed)] == [text]
 
 
 @pytest.mark.parametrize(
     "typed", ["", "@", "kim", "a@b.test, c@d.test", "a*@b.test", "list:", "\udcff@b"]
 )
 def test_what_is_unclear_is_refused(typed):
-    with pytest.raises(UsageError, match="give one address"):
-        entries.parse(typed)
+    assert_refused(run("block", typed), 64, "give one address")
 
 
 @pytest.mark.parametrize("typed", ["garden.lists.test", "mail.casino.co.uk"])
 def test_a_name_that_could_be_a_host_or_a_list_is_asked_about(typed):
-    with pytest.raises(UsageError, match=f"@{typed} or list:{typed}"):
-        entries.parse(typed)
+    assert_refused(run("block", typed), 64, f"@{typed} or list:{typed}")
 
 
 @pytest.fixture

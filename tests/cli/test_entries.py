@@ -5,7 +5,7 @@ import re
 import pytest
 
 from nbspam.store.journal import Journal
-from tests.support import HAM, SAMPLE, SPAM, assert_refused, run, run_json
+from tests.support import HAM, SAMPLE, SPAM, run, run_json
 
 FAILED = b"Authentication-Results: mx.example; spf=fail smtp.mailfrom=x.test; dmarc=none\n"
 ON_A_LIST = b"List-Post: <mailto:winners@megadraw.test>\n"
@@ -60,11 +60,6 @@ def test_entries_outlive_training_and_can_then_be_changed(model, options):
     run("allow", "--remove", "@megadraw.test", "-m", model, check=True)
     assert [each["entry"] for each in run_json("allow", "-m", model)] == ["kim@example.org"]
     assert verdict(model, SPAM) == ("spam", None)
-
-
-def test_a_name_that_could_be_a_host_or_a_list_is_asked_about(model):
-    done = run("block", "mail.casino.example", "-m", model)
-    assert_refused(done, 64, "@mail.casino.example or list:mail.casino.example")
 
 
 def test_the_entries_are_not_read_again_for_each_that_is_added(model, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from nbspam.errors import TryAgainError
 from nbspam.mailboxes import polling
 from nbspam.mailboxes.opening import open_mailbox
-from nbspam.sorting import run
+from nbspam.sorting import watch
 from nbspam.sorting.outcome import Settings
 from tests.mailboxes import providers
 from tests.mailboxes.dovecot import PASSWORD
@@ -37,7 +37,7 @@ class Watcher:
         self.runs = self._runs(user, str(model), Settings(jobs=1, suspects="Suspects"))
 
     def _runs(self, user, model, settings):
-        watcher = run.Watcher()
+        watcher = watch.Watcher()
         while len(self.pauses) < 100:
             try:
                 with closing(open_mailbox(user.location, lambda: PASSWORD)) as mailbox:

@@ -12,12 +12,11 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from nbspam.mail.identity import id_of, identity_of
 from tests.hooks.programs import call, require, running, wait_until
 from tests.mailboxes import dovecot
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.users import DAY, ImapUser, MaildirUser
-from tests.sorting.support import fill, label_of, mail, sort
+from tests.sorting.support import fill, id_for, label_of, mail, sort
 from tests.support import NBSPAM, assert_refused, run, run_json
 
 
@@ -32,7 +31,7 @@ def test_json_then_silence_then_the_report(maildir, model):
     learned, moved, summary = run_json("sort", maildir.location, "-m", model)
     assert (learned["action"], learned["folder"], learned["label"]) == ("learned", "Archive", "ham")
     assert moved.pop("score") > 0.9 and moved.pop("subject").encode() in spam
-    assert moved.pop("id") == id_of(identity_of(spam)) and isinstance(moved.pop("why"), str)
+    assert moved.pop("id") == id_for(spam) and isinstance(moved.pop("why"), str)
     assert moved == {
         "action": "moved",
         "folder": "INBOX",

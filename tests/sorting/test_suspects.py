@@ -11,6 +11,7 @@ from nbspam.mailboxes import BadFolderError
 from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting import support
 from tests.sorting.support import again, authenticated, days_later, doubtful, label_of, mail, taught
+from tests.support import run
 
 sort = partial(support.sort, suspects="Suspects")
 
@@ -230,6 +231,13 @@ def test_opened_spam_is_set_aside_until_the_user_means_it(maildir, model):
     maildir.flag(opened, "INBOX", "RS")
     sort(maildir, model, settle=0)
     assert nbspam.load(model).info().messages == {"ham": 152, "spam": 150}
+
+
+def test_what_is_set_aside_is_not_also_said_to_be_learned(maildir, model):
+    for kind in ("spam", "ham", "ham"):
+        maildir.add(mail(kind), "Archive", "S")
+    said = run("sort", maildir.location, "-m", model, check=True).stdout.decode()
+    assert said.startswith("Learned 2 ham. Set aside 1 that may be misfiled")
 
 
 def test_undo_covers_suspects_and_a_stretch_of_time(maildir, model):

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from nbspam import Inputs
+from nbspam.sources.memory import as_inputs
 from nbspam.sources.scan import Scan
 from tests.hooks.programs import require
 
@@ -69,3 +70,8 @@ def as_ham(*paths, **options):
     log = Scan(True, **options)
     items = Inputs(ham=paths).read(log)
     return [item.content.removeprefix(ENVELOPE) for item in items], log
+
+
+def items_in(inputs, need_labels=True, **options):
+    """The messages of some inputs, as they are read."""
+    return as_inputs(inputs).read(Scan(need_labels, **options))

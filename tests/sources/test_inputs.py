@@ -6,15 +6,14 @@ import re
 import pytest
 
 from nbspam import Inputs, NbspamError, tokenize
-from nbspam.sources.scan import Scan
-from tests.sources.support import ENVELOPE, PACKERS, A, B, mbox_of, put
+from tests.sources.support import ENVELOPE, PACKERS, A, B, items_in, mbox_of, put
 from tests.support import sample_mail
 
 MESSAGES = [raw + b"\nFrom here on\n" for _, raw in sample_mail()[::9]]
 
 
 def listed(inputs):
-    return [(item.label, item.content) for item in inputs.read(Scan(need_labels=True))]
+    return [(item.label, item.content) for item in items_in(inputs)]
 
 
 @pytest.mark.parametrize("kind", [mailbox.mbox, mailbox.Maildir, mailbox.MH, "gzip"])
@@ -95,7 +94,7 @@ def test_a_read_can_go_on_past_what_fails(tmp_path, monkeypatch):
             (re.search(r"typo|md/cur/1|dir/a.pst|gone|line 2", str(error))[0], error.exit_code)
         )
 
-    for item in Inputs(["typo", "md", "dir", "index"]).read(Scan(on_error=failed)):
+    for item in items_in(Inputs(["typo", "md", "dir", "index"]), False, on_error=failed):
         try:
             outcomes.append(pickle.loads(pickle.dumps(item)).content)  # as in a worker
         except NbspamError as error:
@@ -118,7 +117,7 @@ def test_a_read_can_go_on_past_what_fails(tmp_path, monkeypatch):
 def test_the_models_labels_decide_what_0_and_1_mean(path, known, expected, tmp_path):
     put(tmp_path, {"sorted/0/a": A, "sorted/1/b": B, "index": b"0 sorted/0/a\n1 sorted/1/b"})
     put(tmp_path, {"a.csv": b"text,label\na b,0\nc d,1\n"})
-    items = Inputs([tmp_path / path]).read(Scan(True, known_labels=known))
+    items = items_in(Inputs([tmp_path / path]), True, known_labels=known)
     assert [item.label for item in items] == expected
 
 
@@ -134,4 +133,4 @@ def test_totals_where_they_are_cheap(tmp_path, monkeypatch):
 
 def test_only_the_start_of_a_file_tells_whether_it_is_a_table(tmp_path):
     put(tmp_path, {"box": gzip.compress(mbox_of(A, B) * 50_000)[:-9]})
-    assert next(Inputs([tmp_path / "box"]).read(Scan(False))).content == ENVELOPE + A
+    assert next(items_in(Inputs([tmp_path / "box"]), False)).content == ENVELOPE + A

@@ -7,8 +7,7 @@ import pytest
 
 from nbspam import Inputs, NbspamError
 from nbspam.sources.memory import as_inputs
-from nbspam.sources.scan import Scan
-from tests.sources.support import A, B, wrapped
+from tests.sources.support import A, B, items_in, wrapped
 
 TEXTS = ["see you soon", "win a prize", "at the gate"]
 FRAMES = {
@@ -25,9 +24,7 @@ FRAMES = {
 
 
 def rows(data, need_labels=True, **options):
-    return [
-        (item.content, item.label) for item in as_inputs(data).read(Scan(need_labels, **options))
-    ]
+    return [(item.content, item.label) for item in items_in(data, need_labels, **options)]
 
 
 @pytest.mark.parametrize("name", FRAMES)
@@ -40,7 +37,7 @@ def test_a_frame_is_read_as_its_csv_file_is(name, tmp_path):
 
 def test_a_frame_without_names_keeps_its_index():
     frame = pd.DataFrame([("ham", "a b"), ("spam", A)], index=[5, "x"])
-    assert list(as_inputs(frame).read(Scan(True))) == [
+    assert list(items_in(frame)) == [
         ("row 5", "ham", "a b"),
         ("row x", "spam", A),
     ]

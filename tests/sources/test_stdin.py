@@ -3,8 +3,7 @@ import io
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources.scan import Scan
-from tests.sources.support import ENVELOPE, PACKERS, A, B, emlx, mbox_of, wrapped
+from tests.sources.support import ENVELOPE, PACKERS, A, B, emlx, items_in, mbox_of, wrapped
 
 NOT_ONE_MESSAGE = [
     (mbox_of(A, B), "--mbox"),
@@ -27,7 +26,7 @@ def piped(monkeypatch):
     def read(raw, learning=True, mbox=False):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(raw))))
         return [
-            item.content for item in Inputs(["-"], mbox=mbox).read(Scan(False, learning=learning))
+            item.content for item in items_in(Inputs(["-"], mbox=mbox), False, learning=learning)
         ]
 
     return read

@@ -15,9 +15,21 @@ import pytest
 from nbspam import Inputs, NbspamError
 from nbspam.mail.message import MAX_READ_BYTES
 from nbspam.sources.report import without_report
-from nbspam.sources.scan import DELETED, Scan
+from nbspam.sources.scan import DELETED
 from tests.hooks.programs import call, require
-from tests.sources.support import ENVELOPE, PACKERS, A, B, C, as_ham, emlx, mbox_of, put, wrapped
+from tests.sources.support import (
+    ENVELOPE,
+    PACKERS,
+    A,
+    B,
+    C,
+    as_ham,
+    emlx,
+    items_in,
+    mbox_of,
+    put,
+    wrapped,
+)
 
 STORES = Path(__file__).with_name("stores.tar")
 LIVE = [
@@ -120,7 +132,7 @@ def test_an_mbox_whatever_it_is_named(name, tmp_path):
     put(tmp_path, {name: mbox_of(A, B)})
     for path in (tmp_path, tmp_path / name):
         assert as_ham(path)[0] == [A, B]
-        assert len(list(Inputs([path]).read(Scan(need_labels=False)))) == 2
+        assert len(list(items_in(Inputs([path]), need_labels=False))) == 2
 
 
 @pytest.mark.parametrize("name", ["1", "a.eml"])
@@ -148,7 +160,7 @@ def test_an_emlx_beyond_the_limit_or_cut_off(tmp_path):
 def test_files_that_a_shell_pattern_brings_along(tmp_path):
     put(tmp_path, {"1:2,S": A, "2:2,T": C, "3.emlx": emlx(C, 2), "In.msf": b"x"})
     assert as_ham(*sorted(tmp_path.iterdir()))[0] == [A]
-    assert [item.content for item in Inputs(spam=[tmp_path / "2:2,T"]).read(Scan(True))] == [C]
+    assert [item.content for item in items_in(Inputs(spam=[tmp_path / "2:2,T"]))] == [C]
 
 
 @pytest.mark.parametrize("packer", PACKERS)
@@ -157,7 +169,7 @@ def test_compressed_mail(packer, tmp_path):
     put(tmp_path, {"md/cur/1": pack(A), "md/new/2": pack(long), "box": pack(mbox_of(A, long))})
     put(tmp_path, {"index": b"ham md/cur/1\nham md/new/2"})
     assert as_ham(tmp_path / "md")[0] == as_ham(tmp_path / "box")[0] == [A, long]
-    assert [item.content for item in Inputs([tmp_path]).read(Scan(True))] == [A, long]
+    assert [item.content for item in items_in(Inputs([tmp_path]))] == [A, long]
 
 
 @pytest.mark.parametrize("packer", PACKERS)
@@ -165,7 +177,7 @@ def test_a_cut_off_file_is_named(packer, tmp_path):
     put(tmp_path, {"md/cur/7": PACKERS[packer](A)[:-9], "index": b"ham md/cur/7"})
     for inputs in (Inputs(ham=[tmp_path / "md"]), Inputs([tmp_path / "index"])):
         with pytest.raises(NbspamError, match=r"cur/7 is a damaged .* cut off"):
-            [item.content for item in inputs.read(Scan(True))]
+            [item.content for item in items_in(inputs)]
 
 
 @pytest.mark.parametrize("packer", PACKERS)
@@ -259,7 +271,7 @@ def test_what_is_not_read_is_refused_wherever_it_lies(words, tmp_path, monkeypat
         Inputs(["index"]),
     ]:
         with pytest.raises(NbspamError, match=f"/x is .*{words}") as caught:
-            [item.content for item in inputs.read(Scan(True))]
+            [item.content for item in items_in(inputs)]
         assert caught.value.exit_code == 65
 
 
@@ -275,9 +287,9 @@ def test_rare_mailboxes_are_refused(kind, tmp_path):
 def test_a_report_is_opened_for_learning_alone(tmp_path):
     put(tmp_path, {"a": wrapped(A), "index": b"spam a"})
     for inputs in (Inputs(spam=[tmp_path / "a"]), Inputs([tmp_path / "index"])):
-        assert [item.content for item in inputs.read(Scan(True))] == [A]
-        assert [item.content for item in inputs.read(Scan(False, learning=True))] == [A]
-        assert [item.content for item in inputs.read(Scan(False))] == [wrapped(A)]
+        assert [item.content for item in items_in(inputs)] == [A]
+        assert [item.content for item in items_in(inputs, False, learning=True)] == [A]
+        assert [item.content for item in items_in(inputs, False)] == [wrapped(A)]
 
 
 def test_every_form_of_report():

@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources.scan import Scan
 from nbspam.sources.table import MAX_ROW_CHARACTERS
-from tests.sources.support import PACKERS
+from tests.sources.support import PACKERS, items_in
 
 ROWS = [("ham", "see you, café"), ("spam", "Subject: win now"), ("ham", "NA")]
 CLEAN = 'label,text\nham,"see you, café"\nspam,Subject: win now\nham,NA\n'
@@ -37,9 +36,7 @@ FORMS = {
 def read(tmp_path, content, name="mail.csv", need_labels=True, **options):
     path = tmp_path / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [
-        (item.label, item.content) for item in Inputs([path], **options).read(Scan(need_labels))
-    ]
+    return [(item.label, item.content) for item in items_in(Inputs([path], **options), need_labels)]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -115,8 +112,8 @@ def test_a_row_has_a_limit_however_it_is_packed(tmp_path):
 def test_tables_from_r(path):
     texts = ["see you, café", 'say "win" now', 'two\nlines "q"', "C:\\temp\\", "it's 5\" long"]
     expected = list(zip(["ham", "spam", "ham", "spam", "ham"], texts, strict=True))
-    assert [(item.label, item.content) for item in Inputs([path]).read(Scan(True))] == expected
-    assert [item.content for item in Inputs([path]).read(Scan(False))] == texts
+    assert [(item.label, item.content) for item in items_in(Inputs([path]))] == expected
+    assert [item.content for item in items_in(Inputs([path]), False)] == texts
 
 
 def test_row_names_without_quotes(tmp_path):

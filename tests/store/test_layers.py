@@ -98,6 +98,21 @@ def test_what_cannot_be_done_for_a_user_is_refused(kim, tmp_path):
             layers.load(layers.layer_path(folder, user))
 
 
+def test_a_layer_a_model_and_one_with_no_journal_give_the_same_outcomes(model, tmp_path):
+    nbspam.train([(raw, y) for y, raw in sample_mail()], journal=False).classifier.save(
+        bare := tmp_path / "bare"
+    )
+    for editing in (
+        nbspam.edit_user(tmp_path, "ann", model),
+        nbspam.edit(model),
+        nbspam.edit(bare),
+    ):
+        with editing as it:
+            outcomes = [it.learn(HAM, label) for label in ("ham", "ham", "spam", "ham")]
+            outcomes += [it.forget(HAM), it.forget(HAM)]
+        assert outcomes == ["learned", "known", "moved", "moved", True, False]
+
+
 def test_a_full_layer_drops_first_what_the_site_agreed_with(kim, monkeypatch):
     monkeypatch.setattr(layers, "MOST_MESSAGES", 2)
     messages = [HAM, SPAM, HAM + b"more", HAM + b"still more"]

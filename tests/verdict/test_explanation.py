@@ -1,29 +1,26 @@
+import math
 import re
 import shlex
 
 import pytest
 
 import nbspam
-from nbspam.tokenizers import Features
-from nbspam.verdict.calibration import probability
-from nbspam.verdict.explanation import explain
-from nbspam.verdict.scoring import Scorer
 from tests.support import HAM, SPAM, run, run_json, synthetic, taught
 
-HAMMY, SPAMMY = b"w10 w20 w30 w100", b"w100 w170 w180 w190 w200 neverseen"
+HAMMY, SPAMMY = "w10 w20 w30 w100", "w100 w170 w180 w190 w200 neverseen"
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["plain", "refined"])
-def scorer(request):
+def classifier(request):
     rows = [(text, label) for label, text in synthetic(400)]
-    return Scorer(nbspam.train(rows, refine=request.param).classifier.model)
+    return nbspam.train(rows, refine=request.param).classifier
 
 
-@pytest.mark.parametrize("body", [HAMMY, SPAMMY, HAMMY + b" " + SPAMMY])
-def test_the_shares_add_up_to_the_score(scorer, body):
-    found = explain(scorer, Features(body), scorer.model.cutoffs)
+@pytest.mark.parametrize("body", [HAMMY, SPAMMY, f"{HAMMY} {SPAMMY}"])
+def test_the_shares_add_up_to_the_score(classifier, body):
+    found = classifier.explain(body)
     assert sum(each.share for each in found.shares) == pytest.approx(found.score_log_odds)
-    assert probability(found.score_log_odds) == pytest.approx(found.result.score)
+    assert 1 / (1 + math.exp(-found.score_log_odds)) == pytest.approx(found.result.score)
 
 
 def test_a_count_of_zero_has_no_standard_error(tmp_path):

@@ -117,11 +117,11 @@ def _find_folders(account: Account, mailbox: Mailbox) -> tuple[Account, Roles]:
 
 def _sum_up(tally: Tally, moves: list[Event], is_cut_short: bool) -> None:
     dialogue.say("", "Nothing has been changed. A run now would:")
-    learned = counted(dict(sorted(tally.learned.items()))) or "nothing new"
+    learned = counted(dict(sorted((tally.learned - tally.not_counted).items()))) or "nothing new"
     has_more = is_cut_short and max(tally.learned.values(), default=0) >= _NEWEST
     dialogue.say(f"  learn {learned}{', and older mail that this trial passed over' * has_more}")
     if tally.set_aside:
-        dialogue.say(f"  set aside {tally.set_aside:,} of those, which seem to be misfiled")
+        dialogue.say(f"  set aside {tally.set_aside:,} that may be misfiled")
     if tally.lacks:
         dialogue.explain(sort_display.not_ready(tally.lacks))
         return
