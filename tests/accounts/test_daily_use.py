@@ -199,3 +199,31 @@ def test_a_whole_public_provider_is_warned_of():
     assert b"Warning" in run("allow", "@gmx.de").stderr
     assert b"Warning" not in run("allow", "kim@gmail.com", "@example.org").stderr
     assert len(run_json("allow")) == 3
+
+
+def test_status_advises_a_new_user_step_by_step(maildir):
+    def advice():
+        return status()["models"][0]["advice"]
+
+    def file(ham, spam):
+        for _ in range(ham):
+            maildir.add(mail("ham"), "Archive")
+        for _ in range(spam):
+            maildir.add(mail("spam"), "Junk")
+        run("sort", check=True)
+
+    run("setup", maildir.location, "--no-suspects", "--yes", check=True)
+    assert "Run nbspam sort" in advice()
+    file(ham=40, spam=7)
+    assert "needs 3 more spam" in advice()
+    file(ham=0, spam=13)
+    _, _, command = advice().partition("nbspam ")
+    assert command == "setup maildir --suspects Suspects"
+    run(*command.split(), "--yes", check=True)
+    assert "About 180 more spam" in advice()
+
+
+def test_explain_says_where_sort_put_a_message(laptop):
+    spam = laptop.add(mail("spam"))
+    run("sort", check=True)
+    assert "when sorted, and went to Junk" in run("explain", id_for(spam)).stdout.decode()

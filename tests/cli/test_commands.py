@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -31,6 +32,27 @@ def test_every_command_is_in_the_reference_and_its_help_explains_every_option(na
     assert f"nbspam {name}" in REFERENCE or f"\n## {name}\n" in REFERENCE
     options = [each for each in group.get_command(None, name).params if each.opts[0][0] == "-"]
     assert [each.opts for each in options if not each.help] == []
+
+
+def test_the_help_lists_each_command_once_under_a_job():
+    jobs = run("--help").stdout.decode().partition("Sort a mailbox:")[2]
+    assert sorted(re.findall(r"^  ([a-z-]+)  ", jobs, re.MULTILINE)) == COMMANDS
+    bare = run()
+    assert bare.returncode == 64 and jobs in bare.stderr.decode()
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("re", ["refit", "report", "review"]), ("learn --un", ["--undo"])],
+)
+def test_bash_completes_commands_and_options(typed, offered):
+    script = f"""
+        eval "$(_NBSPAM_COMPLETE=bash_source {NBSPAM})"
+        COMP_WORDS=(nbspam {typed}) COMP_CWORD={len(typed.split())}
+        _nbspam_completion {NBSPAM}
+        echo "${{COMPREPLY[@]}}"
+    """
+    assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered
 
 
 def field_names(value):
@@ -143,7 +165,15 @@ def test_cutoffs_are_saved_and_can_be_overridden(model):
         (["evaluate", "--label", f"work={SAMPLE / 'new'}"], 65, "'work'"),
         (["learn", "--spam", "-"], 65, "no messages"),
         (["learn", "--spam", SAMPLE / "new", "--ham", "gone"], 66, "gone"),
+        (["learn", "--undo", "--spam", SAMPLE / "new"], 64, "name no mail"),
+        (["learn", "--undo", "--users", ".", "--user", "kim"], 64, "use forget"),
         (["serve", "--listen", "nowhere"], 64, "HOST:PORT"),
+        (["serve", "--listen", "127.0.0.1:0", "--socket", "s"], 64, "give one"),
+        (["serve", "--socket", "s", "--socket-mode", "rw"], 64, "octal"),
+        (["serve", "--socket-mode", "660"], 64, "--socket PATH"),
+        (["tune-k", LABELLED, "--metric", "luck"], 64, "log-loss"),
+        (["allow", "--remove"], 64, "needs an entry"),
+        (["allow", "--remove", "kim@example.org"], 64, "no entry kim@example.org"),
     ],
 )
 def test_errors_are_one_line_and_leave_the_model_alone(arguments, code, words, model):

@@ -6,6 +6,7 @@ import time
 from unittest import mock
 
 import nbspam
+from tests.accounts.terminal import terminal
 from tests.api.support import mail, pairs, teach, trained
 from tests.support import (
     HAM,
@@ -148,3 +149,20 @@ def test_replacing_a_format_1_model_does_not_call_its_default_cut_offs_chosen(tm
     notes = run("train", LABELLED, "--force", "-m", model).stderr.decode()
     assert "Replaced a model" in notes
     assert "Kept" not in notes
+
+
+def test_on_a_terminal_learn_waits_for_the_refit_that_it_makes_due(tmp_path, monkeypatch):
+    monkeypatch.delenv("NBSPAM_NO_REFIT")
+    path = trained(tmp_path / "model.joblib", pairs(30))
+    table = write_table(tmp_path / "more.csv", synthetic(200))
+    with terminal("learn", table, "-m", path) as person:
+        assert person.finish() == 0 and "Refitted." in person.shown
+    assert not run_json("info", "-m", path)[0]["refit_due"]
+
+
+def test_the_api_audits_into_a_frame_and_forgets_by_its_ids(model):
+    worst = nbspam.to_frame(nbspam.audit(path=model)).iloc[0]
+    before = nbspam.load(model).info().messages
+    with nbspam.edit(model) as classifier:
+        assert [classifier.forget_id(worst.id) for _ in range(2)] == [True, False]
+    assert nbspam.load(model).info().messages == before | {worst.label: before[worst.label] - 1}
