@@ -21,6 +21,7 @@ from nbspam.mail.identity import Caption
 from nbspam.sources.memory import Readable
 from nbspam.sources.scan import Scan
 from nbspam.verdict.scoring import Result
+from nbspam.wording import plural
 
 Done = TypeVar("Done")
 
@@ -135,7 +136,7 @@ def tokenize(inputs: Readable, model: str | None, words_only: bool, jobs: int | 
 
 def _print_by_kind(messages: Iterable[tuple[str, list[str]]]) -> None:
     for source, tokens in messages:
-        output.line(f"{source} ({len(tokens):,} tokens)")
+        output.line(f"{source} ({plural(len(tokens), 'token')})")
         kinds: dict[str, list[str]] = {"": []}
         for token in tokens:
             kinds.setdefault(token[: token.find(":") + 1], []).append(token)

@@ -17,7 +17,7 @@ from nbspam.errors import NbspamError, TryAgainError, UsageError
 from nbspam.labels import SPAM
 from nbspam.sources.scan import InputCount
 from nbspam.store import pairing, reading
-from nbspam.wording import counted
+from nbspam.wording import counted, plural
 
 _MOST_INPUTS_LISTED = 20
 
@@ -102,7 +102,8 @@ def prune(model: str | None, min_count: int, max_tokens: int | None) -> None:
     with nbspam.edit(model) as classifier:
         dropped = classifier.prune(min_count, max_tokens)
     kept = len(classifier.model.counts.vocabulary)
-    render.show({"dropped": dropped, "tokens": kept}, f"{dropped:,} tokens dropped, {kept:,} kept")
+    in_text = f"{plural(dropped, 'token')} dropped, {kept:,} kept"
+    render.show({"dropped": dropped, "tokens": kept}, in_text)
     if dropped and classifier.model.calibrated and classifier.model.journal.id:
         classifier.notes.append("Run nbspam refit, to fit the scores to what is left.")
     output.notes(classifier.notes)
@@ -180,7 +181,7 @@ def _print_model(summary: Summary, fields: dict[str, Any]) -> None:
     if summary.added or summary.removed:
         rows.append(("since fitted", f"{summary.added:,} added, {summary.removed:,} removed"))
     if fields.get("expired"):
-        rows.append(("expired", f"{fields['expired']:,} messages"))
+        rows.append(("expired", plural(fields["expired"], "message")))
     rows += doubts(fields.get("set_aside", 0), fields.get("held_back", []))
     if fields.get("backup"):
         rows.append(("backup", fields["backup"]))

@@ -19,7 +19,7 @@ from nbspam.mailboxes.roles import Role, Roles
 from nbspam.mailboxes.urls import is_url
 from nbspam.sorting.outcome import Event, Settings, Tally
 from nbspam.times import iso_time
-from nbspam.wording import counted, printable
+from nbspam.wording import counted, plural, printable
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
@@ -239,7 +239,7 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     if tally.set_aside:
         parts.append(f"Set aside {tally.set_aside:,} that may be misfiled (see nbspam audit).")
     if tally.withdrawn:
-        parts.append(f"Took back {tally.withdrawn:,} lessons, since their folder has a new role.")
+        parts.append(f"Took back {plural(tally.withdrawn, 'lesson')}, since a folder changed role.")
     if judged := tally.verdicts.total():
         parts.append(f"Judged {judged:,} new.")
     moves = {"to Junk": tally.moved, "to the suspects": tally.suspected}
@@ -252,7 +252,7 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     if tally.out_of_junk:
         parts.append(f"Of those moved, {tally.out_of_junk:,} came out of Junk.")
     if tally.digested:
-        parts.append(f"Listed {tally.digested:,} suspects in a digest in the inbox.")
+        parts.append(f"Listed {plural(tally.digested, 'suspect')} in a digest in the inbox.")
     if settings.undo or tally.restored:
         parts.append(f"Put back {tally.restored:,}.")
     text = " ".join(parts) or "Nothing new."

@@ -15,6 +15,7 @@ from tests.sorting.support import (
     reviewed,
     write_to,
 )
+from tests.support import run
 
 OPTIONS = ("--suspects", "Suspects", "--digest", "--settle", 0)
 
@@ -50,6 +51,11 @@ def test_it_comes_at_once_and_then_weekly_but_junk_does_not_wait(user, model):
     with days_later(8):
         command(user, model, *OPTIONS)
     assert listed(user) == sorted([*expected, [id_for(misfiled)]])
+
+
+def test_the_summary_counts_what_it_listed(maildir, model):
+    maildir.add(doubtful(model))
+    assert b"Listed 1 suspect in" in run("sort", maildir.location, "-m", model, *OPTIONS).stdout
 
 
 def test_no_score_takes_a_suspect_to_junk_behind_the_digests_back(maildir, model):
