@@ -10,11 +10,11 @@ from nbspam.errors import BadDataError, UsageError
 from nbspam.grouping import Progress
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.identity import id_of
+from nbspam.sources import StrPath
 from nbspam.sources.memory import Data, as_inputs
 from nbspam.sources.scan import Scan
 from nbspam.store import pairing, reading
 from nbspam.store.journal import COUNTED
-from nbspam.store.reading import StrPath
 from nbspam.store.records import Lesson, Record, Teaching
 from nbspam.times import DAY
 from nbspam.tokenizers import Tokenizer

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from nbspam.api.judge import Judge
 from nbspam.errors import UsageError
-from nbspam.sources.inputs import StrPath
+from nbspam.sources import StrPath
 from nbspam.store import reading
 from nbspam.tokenizers import Content
 from nbspam.verdict.scoring import Result

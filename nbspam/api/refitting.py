@@ -15,11 +15,11 @@ from nbspam.api.classifier import Classifier
 from nbspam.errors import BadDataError, TryAgainError, UsageError
 from nbspam.grouping import Progress
 from nbspam.labels import SPAM
+from nbspam.sources import StrPath
 from nbspam.sources.scan import InputCount
 from nbspam.store import pairing, reading, replacing, writing
 from nbspam.store.format import DamagedModelError
 from nbspam.store.journal import COUNTED, Journal
-from nbspam.store.reading import StrPath
 from nbspam.store.records import Lesson
 from nbspam.times import DAY
 from nbspam.verdict.model import Choices, Model

@@ -19,7 +19,8 @@ from nbspam.cli.options import LabelledCommand, flag
 from nbspam.errors import BadDataError, MissingInputError, NbspamError, UsageError
 from nbspam.labels import HAM, SPAM
 from nbspam.mail.identity import is_id
-from nbspam.sources.inputs import Inputs, StrPath
+from nbspam.sources import StrPath
+from nbspam.sources.inputs import Inputs
 from nbspam.sources.scan import Item, Scan
 from nbspam.store import judged, layers, pairing, reading
 from nbspam.times import local_time

@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 from nbspam import labels
 from nbspam.errors import BadDataError, NbspamError, UsageError, unreadable
-from nbspam.sources import columns, files, folders, foreign, index, stdin
+from nbspam.sources import StrPath, columns, files, folders, foreign, index, stdin
 from nbspam.sources.report import without_report
 from nbspam.sources.scan import DELETED, InputCount, Item, Scan
-
-StrPath = str | os.PathLike[str]
 
 _TABLE_START = re.compile(
     rb"""(?i)(?:\xef\xbb\xbf)?(?:"?(?:ham|spam|label|[01])"?\t.*\n){2}"""

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from nbspam.errors import BadDataError, BadModelError, NbspamError, UsageError, unreadable
 from nbspam.labels import HAM, SPAM
+from nbspam.sources import StrPath
 from nbspam.store import reading, records, writing
 from nbspam.store.format import VERSION
-from nbspam.store.reading import StrPath
 from nbspam.store.records import Record
 from nbspam.tokenizers import Features
 from nbspam.verdict.corrections import Correction, Corrections, Ruling, Traits

@@ -4,10 +4,9 @@ import os
 from contextlib import suppress
 
 from nbspam.errors import MissingInputError, unreadable
+from nbspam.sources import StrPath
 from nbspam.store import format as model_format
 from nbspam.verdict.model import Model
-
-StrPath = str | os.PathLike[str]
 
 _SUFFIX = ".joblib"
 

@@ -103,6 +103,7 @@ def test_filtering_for_a_user_needs_no_heavy_library(model, tmp_path):
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
     assert "nbspam.store.layers" in imported
     assert not imported & {"sqlite3", "numpy", "pandas", "joblib", "click"}
+    assert "nbspam.sources.inputs" not in imported  # with its readers, a tenth of the time
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root to give files away")
