@@ -3,11 +3,17 @@
 from math import log
 
 import numpy as np
+from scipy.linalg import cholesky
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from nbspam.training.arrays import Flags, Floats
 from nbspam.verdict.calibration import Calibration, Formula
+
+# The OpenBLAS in each library takes a buffer at its first use, and hangs or exits if mail has
+# filled the memory by then. So each is used once now, while there is room.
+np.linalg.cholesky(np.eye(2))
+cholesky(np.eye(2))
 
 # Which terms each map has.
 _PADDED = np.array(Calibration(intercept=1, headers=1, refined_headers=1, spammiest=1), bool)

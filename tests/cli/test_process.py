@@ -64,9 +64,33 @@ def test_a_result_with_nowhere_to_go_is_an_error(name, code, sample_model):
     assert_refused(done, code, "standard output is closed")
 
 
-def test_too_little_memory_to_load_a_library_is_not_called_a_bug():
-    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (60 << 20, 60 << 20))
-    assert_refused(run("train", SAMPLE / "labelled", preexec_fn=limit), 75, "out of memory")
+def test_under_any_limit_on_memory_training_works_or_says_so(tmp_path):
+    command = [NBSPAM, "train", SAMPLE / "labelled", "-m", tmp_path / "model"]
+    # Each step is smaller than a buffer of OpenBLAS, so that each buffer is once the last straw.
+    for size in range(60 << 20, 600 << 20, 24 << 20):
+        limit = partial(resource.setrlimit, resource.RLIMIT_AS, (size, size))
+        done = subprocess.run(command, preexec_fn=limit, capture_output=True, timeout=60)
+        if done.returncode == 0:
+            break
+        assert_refused(done, 75, "out of memory")
+    assert done.returncode == 0
+    assert size > 60 << 20
+
+
+FITS_WHEN_MAIL_HAS_FILLED_MEMORY = """
+import resource
+import numpy as np, psutil
+from nbspam.training.calibrate import logistic_regression
+
+x = np.random.default_rng(0).normal(size=(5000, 8))
+size = psutil.Process().memory_info().vms + (8 << 20)
+resource.setrlimit(resource.RLIMIT_AS, (size, size))
+assert logistic_regression(x, x[:, 3] > 0, np.zeros(8), 1).argmax() == 3
+"""
+
+
+def test_a_fit_needs_no_new_buffer_once_mail_has_filled_memory():
+    subprocess.run([sys.executable, "-c", FITS_WHEN_MAIL_HAS_FILLED_MEMORY], check=True, timeout=60)
 
 
 def test_work_is_still_done_with_the_streams_closed(model):
