@@ -5,6 +5,7 @@ import io
 import json
 import os
 import random
+import resource
 import signal
 import subprocess
 import sys
@@ -25,6 +26,12 @@ SAMPLE = ROOT / "data" / "sample"
 NBSPAM = str(Path(sys.executable).with_name("nbspam"))
 SPAM = (SAMPLE / "new" / "prize.eml").read_bytes()
 HAM = (SAMPLE / "new" / "meeting.eml").read_bytes()
+
+
+def confined(megabytes=256):
+    """As Dovecot runs a program."""
+    size = megabytes << 20
+    return {"env": {}, "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))}
 
 
 def spawn(*arguments, stdin=b"", **options):

@@ -1,21 +1,24 @@
 import os
 import re
-import resource
 import subprocess
 import sys
 
 import pytest
 
 from benchmarks.extremes import EXTREMES
-from tests.support import HAM, NBSPAM, SPAM, assert_refused, run, run_json, synthetic, taught
+from tests.support import (
+    HAM,
+    NBSPAM,
+    SPAM,
+    assert_refused,
+    confined,
+    run,
+    run_json,
+    synthetic,
+    taught,
+)
 
 OURS = re.compile(rb"X-Nbspam-Verdict: (spam|ham|unsure)\r?\nX-Nbspam-Score: ([01]\.\d{6})\r?\n")
-
-
-def confined(megabytes=256):
-    """As Dovecot runs a program."""
-    size = megabytes << 20
-    return {"env": {}, "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))}
 
 
 @pytest.mark.parametrize(("raw", "verdict"), [(SPAM, b"spam"), (HAM, b"ham"), (b"", b"unsure")])

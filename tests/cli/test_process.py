@@ -1,15 +1,13 @@
 """The program among closed streams, signals and stray requests for help."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
-from functools import partial
 
 import pytest
 
-from tests.support import NBSPAM, SAMPLE, SPAM, assert_refused, run, run_json
+from tests.support import NBSPAM, SAMPLE, SPAM, assert_refused, confined, run, run_json
 
 
 def closing(*descriptors):
@@ -67,14 +65,30 @@ def test_a_result_with_nowhere_to_go_is_an_error(name, code, sample_model):
 def test_under_any_limit_on_memory_training_works_or_says_so(tmp_path):
     command = [NBSPAM, "train", SAMPLE / "labelled", "-m", tmp_path / "model"]
     # Each step is smaller than a buffer of OpenBLAS, so that each buffer is once the last straw.
-    for size in range(60 << 20, 600 << 20, 24 << 20):
-        limit = partial(resource.setrlimit, resource.RLIMIT_AS, (size, size))
-        done = subprocess.run(command, preexec_fn=limit, capture_output=True, timeout=60)
+    for megabytes in range(60, 600, 24):
+        done = subprocess.run(command, capture_output=True, timeout=60, **confined(megabytes))
         if done.returncode == 0:
             break
         assert_refused(done, 75, "out of memory")
     assert done.returncode == 0
-    assert size > 60 << 20
+    assert megabytes > 60
+
+
+# The commands without the check for room, so that it is the loader of libraries that fails.
+TRAINS_WITH_NO_ROOM_FOR_A_LIBRARY = """
+import resource, sys
+import psutil
+from nbspam.cli import app
+
+size = psutil.Process().memory_info().vms + (24 << 20)
+resource.setrlimit(resource.RLIMIT_AS, (size, size))
+sys.exit(app.run(["train", *sys.argv[1:]]))
+"""
+
+
+def test_too_little_memory_to_load_a_library_is_not_called_a_bug():
+    command = [sys.executable, "-c", TRAINS_WITH_NO_ROOM_FOR_A_LIBRARY, SAMPLE / "labelled"]
+    assert_refused(subprocess.run(command, capture_output=True, timeout=60), 75, "out of memory")
 
 
 FITS_WHEN_MAIL_HAS_FILLED_MEMORY = """
