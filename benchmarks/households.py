@@ -19,7 +19,7 @@ _DAY = 86400
 
 # A replay is hundreds of runs, and starting Python and SciPy would be half of each.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["nbspam.cli.sort", "nbspam.training.refine"])
+_PROCESSES.set_forkserver_preload(["nbspam.cli.commands.sort", "nbspam.training.svm"])
 
 
 class Place(NamedTuple):

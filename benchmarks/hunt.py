@@ -13,7 +13,7 @@ from multiprocessing import Pipe
 
 from benchmarks import common
 from benchmarks.extremes import FOUND, MAX_BYTES, WRAPPINGS, Recipe, made
-from nbspam.tokenizers import Tokenizer
+from nbspam.tokenizer import Tokenizer
 
 MOST_SECONDS, MOST_MEGABYTES = 1.0, 150
 COUNTS = (1, 1, 1, 3, 30, 300, 1000, 2000, 4000, 7900, 30_000, 100_000, 500_000)

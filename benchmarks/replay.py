@@ -20,7 +20,7 @@ import nbspam
 from benchmarks import common
 from benchmarks.common import Bogofilter, Entry
 from benchmarks.filters import FILTERS, OURS, PEER
-from nbspam.api import teaching
+from nbspam.learning import feedback
 from nbspam.sources.scan import Scan
 
 WRONG_SHARE = 0.03
@@ -72,7 +72,7 @@ class Nbspam:
     def teach(self, entries: Sequence[Entry]) -> None:
         with nbspam.edit(self._path, create=True) as classifier:
             items = self._inputs(entries).read(Scan(need_labels=True))
-            list(teaching.learn_items(classifier, items, "api"))
+            list(feedback.learn_items(classifier, items, "api"))
         nbspam.refit(self._path, refine=self._refine, if_due=True, jobs=1)
 
     def judge(self, entries: Sequence[Entry]) -> list[Judged]:
@@ -146,7 +146,7 @@ def main() -> None:
     with ProcessPoolExecutor(given.jobs) as pool:
         common.print_table(
             f"{len(entries) - plan.start:,} messages, {plan.batch} at a time, after {plan.start:,}",
-            ["Feedback", "Filter", "Taught", "Ranking error", *VERDICTS],
+            ["Feedback", "Filter", "LatestLabel", "Ranking error", *VERDICTS],
             pool.map(partial(replay, plan), *zip(*runs, strict=True)),
         )
 

@@ -16,9 +16,9 @@ from benchmarks.common import Entry
 from benchmarks.serving import check, serving
 from nbspam.labels import HAM, SPAM
 from nbspam.mail.message import ParsedMessage
-from nbspam.store import layers
-from nbspam.tokenizers import Tokenizer
-from nbspam.verdict.origin import origin_of
+from nbspam.model.origin import origin_of
+from nbspam.store import user_corrections
+from nbspam.tokenizer import Tokenizer
 
 LEAST_LIST_MESSAGES = 25
 CORRECTIONS = (0, 1, 2, 3, 5)
@@ -54,7 +54,7 @@ def train(mail: Iterable[tuple[str, Entry]], scratch: Path, refine: bool) -> nbs
 
 def user(site: nbspam.Classifier, lessons: Iterable[tuple[str, Mail]]) -> nbspam.Classifier:
     """One who has taught these messages under these labels."""
-    personal = site.with_layer(layers.Layer("user", ""))
+    personal = site.for_user(user_corrections.UserCorrections("user", ""))
     for label, mail in lessons:
         personal.learn(mail.raw, label)
     return personal
@@ -125,7 +125,7 @@ def crowd(site: nbspam.Classifier, mail: list[Mail], scratch: Path) -> list[int]
     """The server's memory in MB, as ever more users with layers are served."""
     layer = user(site, [(it.label, it) for it in mail[:CROWD_LESSONS]]).layer.encode()
     for number in range(CROWD[-1]):
-        Path(layers.layer_path(scratch, str(number))).write_bytes(layer)
+        Path(user_corrections.layer_path(scratch, str(number))).write_bytes(layer)
     site.save(scratch / "model.joblib")
     memory = []
     with serving(scratch / "model.joblib", "--users", str(scratch)) as (pid, port):

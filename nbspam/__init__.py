@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from nbspam.api.training import train as train
     from nbspam.api.training import tune_k as tune_k
     from nbspam.errors import NbspamError as NbspamError
+    from nbspam.model.scoring import Result as Result
     from nbspam.sources.inputs import Inputs as Inputs
     from nbspam.training.splits import Splitting as Splitting
-    from nbspam.verdict.scoring import Result as Result
 
 __version__ = "2.0.0"
 
@@ -45,7 +45,7 @@ _NAMES_IN = {
     "errors": ["NbspamError"],
     "sources.inputs": ["Inputs"],
     "training.splits": ["Splitting"],
-    "verdict.scoring": ["Result"],
+    "model.scoring": ["Result"],
 }
 __all__ = [name for names in _NAMES_IN.values() for name in names]
 

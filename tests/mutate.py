@@ -1,7 +1,7 @@
 """Plant faults in some modules with mutmut, and print those that no test notices.
 
     python -m tests.mutate                          # each of MODULES, against its own tests
-    python -m tests.mutate nbspam/store/layers.py --tests tests/verdict --sample 40
+    python -m tests.mutate nbspam/store/user_corrections.py --tests tests/model --sample 40
 
 It works on a copy under build/. Only tests that call the code in their own process count.
 """
@@ -24,15 +24,18 @@ _SORTING_TESTS = [f"tests/sorting/test_{name}.py" for name in ("table", "suspect
 MODULES = {
     "nbspam/sorting/rules.py": _SORTING_TESTS,
     "nbspam/sorting/tracing.py": _SORTING_TESTS,
-    "nbspam/api/teaching.py": [
+    "nbspam/learning/feedback.py": [
         "tests/api/test_teaching.py",
         "tests/api/test_strengths.py",
         "tests/api/test_correcting.py",
     ],
-    "nbspam/api/following.py": ["tests/api/test_teaching.py", "tests/api/test_strengths.py"],
-    "nbspam/store/pairing.py": ["tests/store/test_pairing.py", "tests/api/test_teaching.py"],
-    "nbspam/store/layers.py": ["tests/store/test_layers.py"],
-    "nbspam/verdict/corrections.py": ["tests/verdict/test_corrections.py"],
+    "nbspam/learning/syncing.py": ["tests/api/test_teaching.py", "tests/api/test_strengths.py"],
+    "nbspam/store/journal_files.py": [
+        "tests/store/test_journal_files.py",
+        "tests/api/test_teaching.py",
+    ],
+    "nbspam/store/user_corrections.py": ["tests/store/test_user_corrections.py"],
+    "nbspam/model/corrections.py": ["tests/model/test_corrections.py"],
 }
 # The wording of a message and the letter case of SQL are not worth a test.
 SETTINGS = """[mutmut]

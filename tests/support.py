@@ -18,8 +18,8 @@ import joblib
 
 import nbspam
 from nbspam.cli import app
-from nbspam.store import format as model_format
-from nbspam.verdict.model import Model
+from nbspam.model.model import Model
+from nbspam.store import model_file as model_format
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "data" / "sample"

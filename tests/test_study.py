@@ -13,7 +13,7 @@ from sklearn.naive_bayes import BernoulliNB
 
 import nbspam
 from nbspam import to_frame, top_tokens
-from nbspam.cli import plots
+from nbspam.cli.output import plots
 from tests.support import (
     NBSPAM,
     ROOT,
@@ -117,7 +117,7 @@ def test_no_heading_for_the_label_is_one_for_the_verdict(sample_model):
     for_labels = re.split("  +", run("tune-k", table, "-k", 1).stdout.decode().splitlines()[0])[-4:]
     rates = run("evaluate", table, "-m", sample_model).stdout.decode().split("\n\n")[1]
     assert "ham called spam" in rates
-    assert [heading for heading in for_labels if heading in rates] == ["label accuracy"]
+    assert [summary for summary in for_labels if summary in rates] == ["label accuracy"]
 
 
 def test_results_become_frames(tmp_path):

@@ -12,13 +12,13 @@ from nbspam.api.summary import summarise
 from nbspam.errors import NbspamError
 from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
+from nbspam.model.readiness import ENOUGH_MESSAGES, lacking
 from nbspam.sorting.reasons import Why
 from nbspam.sorting.state import State, addresses
-from nbspam.store import judged, pairing, reading
+from nbspam.store import journal_files, judged, reading
 from nbspam.store.journal import Journal
 from nbspam.store.judged import Judged
-from nbspam.times import DAY, HOUR, iso_time
-from nbspam.verdict.readiness import ENOUGH_MESSAGES, lacking
+from nbspam.util.times import DAY, HOUR, iso_time
 
 _MANY_SUSPECTS = 5
 _HOW_TO_TEACH = {
@@ -82,7 +82,7 @@ def check(config: Config, stale_hours: float) -> Health:
         suspects: dict[str, list[float]] = {}
         try:
             _read_model(model)
-            for _, journal in pairing.journals([path] if users else []):
+            for _, journal in journal_files.journals([path] if users else []):
                 week = judged.listed(journal, "time >= ?", time.time() - 7 * DAY)
                 suspects = _suspects(journal)
         except NbspamError as error:

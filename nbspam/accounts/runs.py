@@ -18,7 +18,7 @@ from nbspam.accounts.config import Account
 from nbspam.errors import CannotWriteError
 from nbspam.store import writing
 from nbspam.store.reading import xdg_folder
-from nbspam.times import HOUR
+from nbspam.util.times import HOUR
 
 # A watcher may run every few seconds, and that should not keep a disk awake.
 _SECONDS_BETWEEN_SUCCESSES = 60

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbspam.errors import BadDataError, UsageError
-from nbspam.grouping import Progress
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.identity import id_of
+from nbspam.model.calibration import probability
+from nbspam.model.scoring import Scorer
 from nbspam.sources import StrPath
 from nbspam.sources.memory import Data, as_inputs
 from nbspam.sources.scan import Scan
-from nbspam.store import pairing, reading
+from nbspam.store import journal_files, reading
 from nbspam.store.journal import COUNTED
-from nbspam.store.records import Lesson, Record, Teaching
-from nbspam.times import DAY
-from nbspam.tokenizers import Tokenizer
-from nbspam.verdict.calibration import probability
-from nbspam.verdict.scoring import Scorer
+from nbspam.store.records import MessageRecord, NewExample, TrainingExample
+from nbspam.tokenizer import Tokenizer
+from nbspam.util.grouping import Progress
+from nbspam.util.times import DAY
 
 # What `sort` records in its table sort_moves.
 _SORT_ACTIONS = ("moved", "rescued", "restored")
@@ -70,43 +70,48 @@ def audit(
 
     Without `inputs`, audit the journal of the model at `path`. With `top=None`, list everything.
     """
-    from nbspam.api import corpus  # these import numpy, which a report does not need
+    from nbspam.training import corpus  # these import numpy, which a report does not need
     from nbspam.training.fitting import held_out_scores
 
     if top is not None and top < 1:
         raise UsageError(f"--top cannot be {top}", "give 1 or more")
-    scan, aside = Scan(need_labels=True), []
-    messages: list[Lesson | Record] = []
+    scan, excluded = Scan(need_labels=True), []
+    messages: list[TrainingExample | MessageRecord] = []
     if inputs is not None:
 
-        def keep(taught: list[Teaching]) -> None:
+        def keep(taught: list[NewExample]) -> None:
             messages.extend(each.record._replace(packed=b"") for each in taught)
 
         items = as_inputs(inputs).read(scan)
         matrix = corpus.from_mail(items, Tokenizer(), keep, False, jobs, progress)
     else:
         model = reading.load(path := reading.model_path(path))
-        with pairing.open_journal(path, model, private=True) as journal:
-            if not (lessons := journal.lessons(COUNTED)):
+        with journal_files.open_journal(path, model, private=True) as journal:
+            if not (lessons := journal.examples(COUNTED)):
                 raise BadDataError(f"{journal.path} holds no mail", "name the mail to audit")
             messages += lessons
             matrix = corpus.from_journal(journal, lessons, False, jobs, progress)
             score = Scorer(model).spam_log_odds  # the model has not seen what is set aside
-            aside = [(score(journal.features(it)), it.label, it) for it in journal.set_aside()]
+            excluded = [(score(journal.features(it)), it.label, it) for it in journal.set_aside()]
     labels = [matrix.labels[y] for y in matrix.y.tolist()]
-    judged = [*zip(held_out_scores(matrix, jobs).tolist(), labels, messages, strict=True), *aside]
+    judged = [
+        *zip(held_out_scores(matrix, jobs).tolist(), labels, messages, strict=True),
+        *excluded,
+    ]
     rows: dict[tuple[str, str], AuditRow] = {}  # copies are listed once
     for row in _worst_first(judged):
         if len(rows) == top:
             break
         rows.setdefault((row.id, row.label), row)
-    return Audit(list(rows.values()), len(judged), scan.notes(), list(_worst_first(aside)))
+    return Audit(list(rows.values()), len(judged), scan.notes(), list(_worst_first(excluded)))
 
 
-def _worst_first(judged: Iterable[tuple[float, str, Lesson | Record]]) -> Iterator[AuditRow]:
+def _worst_first(
+    judged: Iterable[tuple[float, str, TrainingExample | MessageRecord]],
+) -> Iterator[AuditRow]:
     """Rows for messages, each of which comes after its log odds of spam and its label."""
     for log_odds, label, each in sorted(judged, key=lambda it: it[0] if it[1] == SPAM else -it[0]):
-        shown = each.heading.sender, each.heading.subject, each.heading.as_json()["date"]
+        shown = each.summary.sender, each.summary.subject, each.summary.as_json()["date"]
         yield AuditRow(id_of(each.identity), each.source, label, probability(log_odds), *shown)
 
 
@@ -147,7 +152,7 @@ def report(path: StrPath | None = None, days: float | None = None) -> Report:
         raise UsageError(f"--days cannot be {days}", "give a number of days, 0 or more")
     since = 0.0 if days is None else time.time() - days * DAY
     path = reading.model_path(path)
-    with pairing.open_journal(path, reading.load(path)) as journal:
+    with journal_files.open_journal(path, reading.load(path)) as journal:
         rows = [
             ReportRow(by, label, *map(int, counts))
             for by, label, *counts in journal.execute(_BY_TEACHER, [UNSURE, since])

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TypeVar
 
-from nbspam import parallel
-from nbspam.api.judge import Judge
 from nbspam.errors import NbspamError, TryAgainError, UsageError
-from nbspam.grouping import groups
-from nbspam.mail.identity import Caption, caption_of
+from nbspam.learning.open_model import OpenModel
+from nbspam.mail.identity import Preview, preview_of
+from nbspam.model.scoring import Result
+from nbspam.runtime import parallel
 from nbspam.sources.memory import Data, as_inputs
 from nbspam.sources.scan import Item, Scan
-from nbspam.tokenizers import Content, Tokenizer
-from nbspam.verdict.scoring import Result
+from nbspam.tokenizer import Content, Tokenizer
+from nbspam.util.grouping import groups
 
 Done = TypeVar("Done")
 
@@ -28,7 +28,7 @@ def tokenize(message: Content, *, words_only: bool = False) -> list[str]:
             f"tokenize takes one message as bytes or str, not a {type(message).__name__}",
             "for many, use tokenize_all",
         )
-    features = Tokenizer(words_only=words_only).features(message, with_grams=False)
+    features = Tokenizer(words_only=words_only).features(message, with_ngrams=False)
     return [token.decode() for token in sorted(features.token_set())]
 
 
@@ -44,10 +44,10 @@ def tokenize_all(
         yield source, tokens.split(" ") if tokens else []
 
 
-def captioned(judge: Judge, messages: list[Content]) -> list[tuple[Result, Caption]]:
+def with_previews(judge: OpenModel, messages: list[Content]) -> list[tuple[Result, Preview]]:
     """The verdict on each message, and its caption. It is parsed once for both."""
     parsed = list(map(judge.model.tokenizer.parse, messages))
-    return list(zip(judge.classify_group(parsed), map(caption_of, parsed), strict=True))
+    return list(zip(judge.classify_group(parsed), map(preview_of, parsed), strict=True))
 
 
 def for_each(

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
-from nbspam.api.judge import Judge
 from nbspam.errors import UsageError
+from nbspam.learning.open_model import OpenModel
+from nbspam.model.scoring import Result
 from nbspam.sources import StrPath
 from nbspam.store import reading
-from nbspam.tokenizers import Content
-from nbspam.verdict.scoring import Result
+from nbspam.tokenizer import Content
 
 # Classifying one message must start fast, so what only the other jobs need is imported by them.
 if TYPE_CHECKING:
     from nbspam.api.summary import Summary
     from nbspam.sources.memory import Data
     from nbspam.store.journal import Journal
-    from nbspam.store.layers import LayerSummary
     from nbspam.store.records import Outcome
+    from nbspam.store.user_corrections import UserSummary
 
 
-class Classifier(Judge):
+class Classifier(OpenModel):
     """A model that classifies and learns. Get one from `load`, `edit` or `train`, or start empty.
 
     A message is raw mail as bytes, or a body alone as a string.
@@ -56,7 +56,7 @@ class Classifier(Judge):
 
         return summarise(self.model)
 
-    def layer_info(self) -> "LayerSummary":
+    def layer_info(self) -> "UserSummary":
         """What the user has taught."""
         if not self.layer:
             raise UsageError("this classifier is no user's", "get one from load_user")
@@ -64,38 +64,38 @@ class Classifier(Judge):
 
     def learn(self, message: Content, label: str, by: str = "api") -> "Outcome":
         """Count a message under `label`. Says whether it was "learned", "moved" or "known"."""
-        from nbspam.api import teaching
+        from nbspam.learning import feedback
 
-        return teaching.learn(self, [(teaching.record_of(self, message), label)], by)[0]
+        return feedback.learn(self, [(feedback.record_of(self, message), label)], by)[0]
 
     def learn_id(self, message_id: str, label: str, by: str = "api") -> "Outcome":
         """Count the message that `audit` or `review` gave this id under `label`."""
-        from nbspam.api import teaching
+        from nbspam.learning import feedback
 
-        return teaching.learn_id(self, message_id, label, by)
+        return feedback.learn_id(self, message_id, label, by)
 
     def forget(self, message: Content, by: str = "api") -> bool:
         """Take a message out of the counts and the journal. False if it was not in them."""
-        from nbspam.api import teaching
+        from nbspam.learning import feedback
 
-        return teaching.forget(self, teaching.record_of(self, message), by)
+        return feedback.forget(self, feedback.record_of(self, message), by)
 
     def forget_id(self, message_id: str, by: str = "api") -> bool:
         """Take out the message that `audit` or `review` gave this id. False if there is none."""
-        from nbspam.api import teaching
+        from nbspam.learning import feedback
 
-        record = teaching.record_with_id(self, message_id)
-        return record is not None and teaching.forget(self, record, by)
+        record = feedback.record_with_id(self, message_id)
+        return record is not None and feedback.forget(self, record, by)
 
     def holds(self, message: Content) -> bool:
         """Whether the model was trained on a message, or has learned it."""
-        from nbspam.api import teaching
+        from nbspam.learning import feedback
 
-        return teaching.holding(self)(message)
+        return feedback.holding(self)(message)
 
     def prune(self, min_count: int = 2, max_tokens: int | None = None) -> int:
         """Drop tokens in fewer than `min_count` messages, and the rarest over `max_tokens`."""
-        from nbspam.learning import prune
+        from nbspam.model.updates import prune
 
         self.sites_journal()  # first, since following it may count the dropped tokens again
         before = self.model.choices
@@ -106,7 +106,7 @@ class Classifier(Judge):
 
     def save(self, path: StrPath | None = None, force: bool = False) -> None:
         """Write the model and its journal. `force` replaces even what `train` would not."""
-        from nbspam.api.editing import forget_elsewhere
+        from nbspam.learning.editing import forget_elsewhere
         from nbspam.store.replacing import Replacement
 
         path = reading.model_path(path)
@@ -137,10 +137,10 @@ def load_user(
     """
     if users is None and user is None:
         return load(path, ham_cutoff, spam_cutoff)
-    from nbspam.store import layers
+    from nbspam.store import user_corrections
 
-    layer = layers.load(layers.layer_path(users, user), user or "")
-    return load(path, ham_cutoff, spam_cutoff).with_layer(layer)
+    layer = user_corrections.load(user_corrections.layer_path(users, user), user or "")
+    return load(path, ham_cutoff, spam_cutoff).for_user(layer)
 
 
 def edit(
@@ -150,7 +150,7 @@ def edit(
 
     A caller that has the model's `journal` open, and has changed it, saves time by giving it.
     """
-    from nbspam.api.editing import editing
+    from nbspam.learning.editing import editing
 
     return editing(Classifier, reading.model_path(path), create, journal)
 
@@ -160,8 +160,8 @@ def edit_user(
     users: StrPath | None, user: str | None, path: StrPath | None = None
 ) -> Iterator[Classifier]:
     """Change one user's corrections. They are saved if the block ends well."""
-    from nbspam.store import layers
+    from nbspam.store import user_corrections
 
-    file, site = layers.layer_path(users, user), load(path)
-    with layers.editing(file, user or "") as layer:
-        yield site.with_layer(layer)
+    file, site = user_corrections.layer_path(users, user), load(path)
+    with user_corrections.editing(file, user or "") as layer:
+        yield site.for_user(layer)

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.api import teaching
-from nbspam.api.bulk import captioned, for_each
+from nbspam.api.bulk import for_each, with_previews
 from nbspam.api.classifier import Classifier
 from nbspam.errors import BadDataError, UsageError
-from nbspam.grouping import Progress
 from nbspam.labels import SPAM, UNSURE
-from nbspam.mail.identity import Caption
+from nbspam.learning import feedback
+from nbspam.mail.identity import Preview
+from nbspam.model.scoring import Result
 from nbspam.sources.memory import Data
 from nbspam.sources.scan import Scan
-from nbspam.tokenizers import Content
+from nbspam.tokenizer import Content
 from nbspam.training import metrics
 from nbspam.training.metrics import Rate
-from nbspam.verdict.scoring import Result
+from nbspam.util.grouping import Progress
 
 # One certain mistake would make the log loss infinite.
 _LEAST_PROBABILITY = 1e-15
@@ -65,7 +65,7 @@ class Evaluation:
     trained_on: int  # how many of the messages the model already holds
     notes: list[str]
     cases: list[Case] = field(repr=False)
-    captions: dict[str, Caption] = field(repr=False)  # by source
+    captions: dict[str, Preview] = field(repr=False)  # by source
 
     def fields_of(self, case: Case) -> dict[str, object]:
         """A case's fields, with its message's `from` and `subject`."""
@@ -95,10 +95,10 @@ def evaluate(
     known = list(classifier.model.counts.columns)
     cases, results, captions = [], [], {}
     trained_on = 0
-    holds, scan = teaching.holding(classifier), Scan(need_labels=True, known_labels=known)
+    holds, scan = feedback.holding(classifier), Scan(need_labels=True, known_labels=known)
 
-    def judge(messages: list[Content]) -> list[tuple[Result, Caption, bool]]:
-        judged = zip(captioned(classifier, messages), messages, strict=True)
+    def judge(messages: list[Content]) -> list[tuple[Result, Preview, bool]]:
+        judged = zip(with_previews(classifier, messages), messages, strict=True)
         return [(result, caption, holds(message)) for (result, caption), message in judged]
 
     found = for_each(judge, inputs, jobs, scan, classifier.expect_many)

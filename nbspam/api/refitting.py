@@ -10,20 +10,21 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nbspam.api import following, summary
+from nbspam.api import summary
 from nbspam.api.classifier import Classifier
 from nbspam.errors import BadDataError, TryAgainError, UsageError
-from nbspam.grouping import Progress
 from nbspam.labels import SPAM
+from nbspam.learning import syncing
+from nbspam.model.model import Choices, Model
+from nbspam.model.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge
 from nbspam.sources import StrPath
 from nbspam.sources.scan import InputCount
-from nbspam.store import pairing, reading, replacing, writing
-from nbspam.store.format import DamagedModelError
+from nbspam.store import journal_files, reading, replacing, writing
 from nbspam.store.journal import COUNTED, Journal
-from nbspam.store.records import Lesson
-from nbspam.times import DAY
-from nbspam.verdict.model import Choices, Model
-from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge
+from nbspam.store.model_file import DamagedModelError
+from nbspam.store.records import TrainingExample
+from nbspam.util.grouping import Progress
+from nbspam.util.times import DAY
 
 # A refit that is not due should not wait for numpy.
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def refit(
 def _is_due(path: str) -> bool:
     if not (model := _model_if_any(path)):
         return True
-    with pairing.open_journal(path, model) as journal:
+    with journal_files.open_journal(path, model) as journal:
         return summary.is_due(model, journal)
 
 
@@ -128,21 +129,21 @@ def _refit(
     progress: Progress | None,
 ) -> Refit:
     old = _model_if_any(path)
-    with pairing.open_journal(path, old, private=True) as snapshot:
+    with journal_files.open_journal(path, old, private=True) as snapshot:
         choices = snapshot.choices
         choices = choices if refine is None else choices._replace(refine=refine)
-        lessons = snapshot.lessons()
+        lessons = snapshot.examples()
         too_old = set() if expire is None else _too_old(lessons, expire)
         kept = [lesson for lesson in lessons if lesson.entry not in too_old]
         expired = [lesson for lesson in lessons if lesson.entry in too_old]
-        strayed = bool(old and pairing.has_strayed(old, snapshot))
+        strayed = bool(old and journal_files.has_strayed(old, snapshot))
         del old
         fitted, kept, held_back = _fit(snapshot, kept, choices, jobs, progress)
         dropped, backup = _install(path, fitted, snapshot, kept, held_back, expired)
-    notes = fitted.notes + summary.on_wrong_lessons(fitted.look_wrong)
+    notes = fitted.notes + summary.label_noise_warnings(fitted.look_wrong)
     if strayed:
         notes.append("The old model did not hold the same mail as its journal, which was followed.")
-    taught = Counter((lesson.teacher, lesson.label) for lesson in kept if not lesson.aside)
+    taught = Counter((lesson.learned_by, lesson.label) for lesson in kept if not lesson.excluded)
     return Refit(
         classifier=Classifier(fitted.model, os.path.abspath(path)),
         notes=notes,
@@ -170,7 +171,7 @@ def _model_if_any(path: str) -> Model | None:
         raise
 
 
-def _too_old(lessons: list[Lesson], days: float) -> set[int]:
+def _too_old(lessons: list[TrainingExample], days: float) -> set[int]:
     """The entries older than `days`, except that each label keeps enough of its newest."""
     limit = time.time() - days * DAY
     by_label = defaultdict(list)
@@ -187,23 +188,22 @@ def _too_old(lessons: list[Lesson], days: float) -> set[int]:
     return expired
 
 
-def _age_counts_from(lesson: Lesson) -> float:
+def _age_counts_from(lesson: TrainingExample) -> float:
     """A message's date, which spam may put in the future. A correction is as new as it was made."""
     is_correction = lesson.relabelled or lesson.verdict not in (None, lesson.label)
-    sent = None if is_correction else lesson.heading.sent()
+    sent = None if is_correction else lesson.summary.sent()
     return min(sent.timestamp(), lesson.time) if sent else lesson.time
 
 
 def _fit(
     journal: Journal,
-    lessons: list[Lesson],
+    lessons: list[TrainingExample],
     choices: Choices,
     jobs: int | None,
     progress: Progress | None,
-) -> "tuple[Fitted, list[Lesson], list[str]]":
+) -> "tuple[Fitted, list[TrainingExample], list[str]]":
     """The model, the lessons with `aside` decided afresh, and the folders held back."""
-    from nbspam.api import corpus
-    from nbspam.training import doubt, fitting, periods
+    from nbspam.training import corpus, fitting, label_noise, periods
 
     names = {lesson.label for lesson in lessons}
     if len(names) < 2 or (SPAM not in names and choices.max_ham_loss):
@@ -214,17 +214,20 @@ def _fit(
         )
     matrix = corpus.from_journal(journal, lessons, choices.refine, jobs, progress)
     held_back = []
-    if any(implied := [bool(lesson.implied) for lesson in lessons]):
-        doubts = doubt.find(matrix, implied, [each.source * each.filed for each in lessons])
-        decided = zip(lessons, doubts.aside.tolist(), strict=True)
-        lessons, held_back = [each._replace(aside=aside) for each, aside in decided], doubts.folders
-    counted = [lesson for lesson in lessons if not lesson.aside]
+    if any(implicit := [bool(lesson.implicit) for lesson in lessons]):
+        doubts = label_noise.find(matrix, implicit, [each.source * each.filed for each in lessons])
+        decided = zip(lessons, doubts.excluded.tolist(), strict=True)
+        lessons, held_back = (
+            [each._replace(excluded=excluded) for each, excluded in decided],
+            doubts.folders,
+        )
+    counted = [lesson for lesson in lessons if not lesson.excluded]
     if len(counted) < len(lessons):
         del matrix
         matrix = corpus.from_journal(journal, counted, choices.refine, jobs, None)
     fitted = fitting.fit(matrix, journal.tokenizer, choices, jobs)
     fitted.notes.extend(periods.advice_on(matrix).notes)
-    following.correct(fitted.model, journal, counted)
+    syncing.correct(fitted.model, journal, counted)
     return fitted, lessons, held_back
 
 
@@ -232,29 +235,29 @@ def _install(
     path: str,
     fitted: "Fitted",
     snapshot: Journal,
-    kept: list[Lesson],
+    kept: list[TrainingExample],
     held_back: list[str],
-    expired: list[Lesson],
+    expired: list[TrainingExample],
 ) -> tuple[int, str | None]:
     """Apply what was taught during the fit, and save. Returns how many expired, and the backup."""
     model = fitted.model
     with writing.locked(path) as draft:
         old = _model_if_any(path)
-        with pairing.for_writing(path, old, model.tokenizer) as journal:
+        with journal_files.for_writing(path, old, model.tokenizer) as journal:
             if any(
                 journal.get(name) != snapshot.get(name) for name in ("id", "training", "choices")
             ):
                 raise TryAgainError(
                     f"{path} was trained anew or pruned during the refit", "refit again"
                 )
-            in_force = {lesson.entry for lesson in journal.lessons()}
+            in_force = {lesson.entry for lesson in journal.examples()}
             # The journal has erased what was forgotten meanwhile, and the snapshot has not.
-            ended = [each for each in kept if each.entry not in in_force and not each.aside]
+            ended = [each for each in kept if each.entry not in in_force and not each.excluded]
             seen = {each.entry for each in kept + expired}
-            begun = [each for each in journal.lessons(COUNTED) if each.entry not in seen]
-            following.count(model, journal, begun, +1)
-            following.count(model, snapshot, ended, -1)
-            following.correct(model, journal, begun)
+            begun = [each for each in journal.examples(COUNTED) if each.entry not in seen]
+            syncing.count(model, journal, begun, +1)
+            syncing.count(model, snapshot, ended, -1)
+            syncing.correct(model, journal, begun)
             _check_as_ready(path, old, model)
             # A model that a killed `forget` left behind must not live on as the backup.
             is_stale = old and old.journal.revision != journal.revision
@@ -263,11 +266,11 @@ def _install(
             taught_meanwhile = journal.last_entry - snapshot.last_entry
             dropped = [lesson for lesson in expired if lesson.entry in in_force]
             journal.erase(dropped)
-            journal.reconsider({each.entry: bool(each.aside) for each in kept}, held_back)
+            journal.reconsider({each.entry: bool(each.excluded) for each in kept}, held_back)
             journal.set(look_wrong=fitted.look_wrong)
-            model.journal = following.place_in(journal, journal.last_entry - taught_meanwhile)
-            model.entries = journal.entries
-            pairing.save(model, journal, draft, backup)
+            model.journal = syncing.place_in(journal, journal.last_entry - taught_meanwhile)
+            model.sender_rules = journal.sender_rules
+            journal_files.save(model, journal, draft, backup)
             journal.compact()
     return len(dropped), backup
 

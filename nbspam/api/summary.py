@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam.labels import SPAM
-from nbspam.store.format import VERSION
-from nbspam.verdict.model import Model
-from nbspam.verdict.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge, is_refit_due
-from nbspam.wording import plural
+from nbspam.model.model import Model
+from nbspam.model.readiness import ENOUGH_MESSAGES, LEAST_MESSAGES, can_judge, is_refit_due
+from nbspam.store.model_file import VERSION
+from nbspam.util.wording import plural
 
 if TYPE_CHECKING:
     from nbspam.store.journal import Journal
@@ -55,8 +55,8 @@ def summarise(model: Model, due: bool | None = None, has_journal: bool | None = 
         len(model.counts.vocabulary),
         ready,
         model.calibrated,
-        model.refinement is not None,
-        model.refinement.variance if model.refinement else None,
+        model.svm is not None,
+        model.svm.variance if model.svm else None,
         *model.cutoffs,
         added,
         removed,
@@ -74,7 +74,7 @@ def is_due(model: Model, journal: "Journal | None" = None) -> bool:
     messages, last_entry = model.counts.messages, model.journal.last_entry
     new_spam = model.ledger.gain(SPAM)
     if journal:
-        from nbspam.store.pairing import has_strayed
+        from nbspam.store.journal_files import has_strayed
 
         if has_strayed(model, journal):
             return True
@@ -86,7 +86,7 @@ def is_due(model: Model, journal: "Journal | None" = None) -> bool:
     return bool(model.journal.id) and is_refit_due(messages, changes, new_spam, was_fitted)
 
 
-def on_wrong_lessons(count: int) -> list[str]:
+def label_noise_warnings(count: int) -> list[str]:
     """A remark on the lessons that a refit found to look wrong, if there are any."""
     lessons = f"{plural(count, 'lesson')} look{'s' * (count == 1)}"
     return [f"{lessons} wrong, by the last refit: nbspam audit lists the worst."] * bool(count)

@@ -10,7 +10,7 @@ from nbspam.api.classifier import Classifier
 from nbspam.bayes.naive import estimate
 from nbspam.errors import BadModelError, UsageError
 from nbspam.labels import SPAM
-from nbspam.verdict.explanation import HALDANE_K, standard_error
+from nbspam.model.explanation import HALDANE_K, standard_error
 
 # Tokens are ranked by the low end of a 95% interval for their weight. That takes Haldane's
 # smoothing and not the model's: under a small k, a count of 0 makes any interval vast.

@@ -5,22 +5,22 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from nbspam.api import corpus, following
 from nbspam.api.classifier import Classifier
 from nbspam.errors import BadDataError
-from nbspam.grouping import Progress
+from nbspam.learning import syncing
+from nbspam.model.model import Choices
 from nbspam.sources import advice
 from nbspam.sources.memory import Data, as_inputs
 from nbspam.sources.scan import InputCount, Scan
 from nbspam.store.journal import Journal
 from nbspam.store.records import TRAIN
-from nbspam.tokenizers import Tokenizer
-from nbspam.training import fitting, periods, sweep
+from nbspam.tokenizer import Tokenizer
+from nbspam.training import corpus, fitting, periods, sweep
 from nbspam.training.fitting import Sweep
 from nbspam.training.metrics import Rate
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import SweepRow
-from nbspam.verdict.model import Choices
+from nbspam.util.grouping import Progress
 
 Pruning = tuple[int | None, int | None]  # as for `Classifier.prune`
 
@@ -136,7 +136,7 @@ class _Corpus:
         self._journal = Journal().start(self._tokenizer) if with_journal else None
         items, keep = as_inputs(inputs).read(self._scan), None
         if self._journal:
-            keep = partial(self._journal.teach, TRAIN)
+            keep = partial(self._journal.learn, TRAIN)
         self.matrix = corpus.from_mail(items, self._tokenizer, keep, choices.refine, jobs, progress)
         if len(self.matrix.labels) < 2:
             raise BadDataError(
@@ -152,5 +152,5 @@ class _Corpus:
         classifier.journal = journal = self._journal
         if journal:
             journal.choices = choices
-            fitted.model.journal = following.place_in(journal, journal.last_entry)
+            fitted.model.journal = syncing.place_in(journal, journal.last_entry)
         return Training(classifier, fitted.notes + notes, fitted.expected, self._scan.counts)

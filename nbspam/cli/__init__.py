@@ -30,8 +30,8 @@ def _run(arguments: list[str]) -> int:
 
         if not filtering.only_wants_help(arguments):
             return filtering.deliver(arguments)
-    from nbspam.cli import headroom
     from nbspam.cli.app import run
+    from nbspam.runtime import headroom
 
     headroom.check_before_imports()
     return run(arguments)

@@ -23,8 +23,8 @@ _JOBS = {
 COMMANDS = sorted(" ".join(_JOBS.values()).split())
 # A command is in the module of its own name, or else in the one that is given here.
 _MODULES = {"forget": "learn", "tune-k": "train", "report": "audit", "tokenize": "classify"}
-_MODULES |= {"allow": "entries", "block": "entries", "filter": "hooks", "role": "hooks"}
-_MODULES |= dict.fromkeys(["info", "refit", "prune", "top"], "model")
+_MODULES |= {"block": "allow", "role": "filter"}
+_MODULES |= dict.fromkeys(["refit", "prune", "top"], "info")
 
 _REPORTS = "audit classify evaluate explain info report review role tokenize top tune-k".split()
 _MORE_THAN_A_REPORT = {"--exit-code", "--plot", "--save"}
@@ -47,7 +47,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"nbspam.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        module = import_module(f"nbspam.cli.commands.{_MODULES.get(cmd_name, cmd_name)}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 

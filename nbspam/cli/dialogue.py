@@ -6,9 +6,9 @@ import textwrap
 
 import click
 
-from nbspam.cli import output, render
+from nbspam.cli.output import render, terminal
 from nbspam.errors import UsageError
-from nbspam.wording import printable
+from nbspam.util.wording import printable
 
 
 def has_terminal() -> bool:
@@ -25,9 +25,9 @@ def say(*lines: str) -> None:
     """Print lines as they are. With --json they go to stderr, to leave stdout to that."""
     for line in lines:
         if render.form() == "json":
-            output.notes([line])
+            terminal.notes([line])
         else:
-            output.line(line)
+            terminal.line(line)
 
 
 def explain(*paragraphs: str) -> None:

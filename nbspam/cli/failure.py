@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 
 from nbspam import errors
-from nbspam.wording import printable
+from nbspam.util.wording import printable
 
 
 def complain(error: BaseException) -> int:

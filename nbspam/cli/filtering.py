@@ -72,7 +72,7 @@ def _options(arguments: list[str]) -> dict[str, Any]:
             is_usual = word == "--fail-open"
     if is_usual:
         return found
-    from nbspam.cli.hooks import parse_filter
+    from nbspam.cli.commands.filter import parse_filter
 
     return parse_filter(arguments)
 
@@ -80,11 +80,12 @@ def _options(arguments: list[str]) -> dict[str, Any]:
 def _stamped(
     raw: bytearray, spam_flag: bool = False, model: str | None = None, **which: Any
 ) -> list[bytes | memoryview]:
-    from nbspam import delivery, load_user
+    from nbspam import load_user
     from nbspam.mail import splice
+    from nbspam.model import verdict_headers
 
     classifier = load_user(which.pop("users", None), which.pop("user", None), model, **which)
-    lines = delivery.header_lines(classifier.classify(raw), spam_flag)
+    lines = verdict_headers.header_lines(classifier.classify(raw), spam_flag)
     return splice.with_headers(splice.without_verdicts(raw), lines)
 
 

@@ -7,19 +7,20 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from queue import SimpleQueue
 
-from nbspam import entries, mailboxes
+from nbspam import mailboxes
 from nbspam.accounts.config import Account
 from nbspam.accounts.runs import Runs
 from nbspam.cli import dialogue
-from nbspam.cli.logging_in import Login, LoginPausedError
-from nbspam.cli.sort_display import Display, Screen
+from nbspam.cli.login import Login, LoginPausedError
+from nbspam.cli.output.sort_display import Display, Screen
 from nbspam.errors import NbspamError, TryAgainError, explained
 from nbspam.mailboxes import LoginRefusedError
+from nbspam.model import sender_rules
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings, Tally
 from nbspam.sorting.watch import Watcher
-from nbspam.times import local_time
-from nbspam.wording import printable
+from nbspam.util.times import local_time
+from nbspam.util.wording import printable
 
 # The exit codes of faults that may pass by themselves. A laptop that is offline knows no host, and
 # one behind a hotel's login page meets a wrong certificate.
@@ -145,7 +146,7 @@ def settings_of(account: Account) -> Settings:
     """The options of an account that are about sorting."""
     chosen = {name: account.options[name] for name in Settings._fields if name in account.options}
     settings = Settings(**{name: value for name, value in chosen.items() if value != ""})
-    return settings._replace(trust=list(map(entries.parse, settings.trust)))
+    return settings._replace(trust=list(map(sender_rules.parse, settings.trust)))
 
 
 def watch_all(jobs: Sequence[Job], screen: Screen) -> list[int]:

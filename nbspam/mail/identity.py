@@ -36,7 +36,7 @@ ID_PREFIX = "id:"
 _ID_BYTES = 6
 
 
-class Heading(NamedTuple):
+class MessageSummary(NamedTuple):
     """The From, Subject and Date fields, each as one short line. Empty if there is none."""
 
     sender: str = ""
@@ -59,16 +59,16 @@ class Heading(NamedTuple):
         return {"from": self.sender, "subject": self.subject, "date": date}
 
 
-def heading_of(message: ParsedMessage) -> Heading:
+def summary_of(message: ParsedMessage) -> MessageSummary:
     """What a list of messages shows of this one."""
-    return Heading(
+    return MessageSummary(
         _one_line(message.header(b"from"))[:_SHOWN_CHARACTERS],
         _one_line(message.header(b"subject"))[:_SHOWN_CHARACTERS],
         date_of(message),
     )
 
 
-class Caption(NamedTuple):
+class Preview(NamedTuple):
     """What is shown beside a verdict, so that a person knows the message."""
 
     sender: str = ""
@@ -80,15 +80,15 @@ class Caption(NamedTuple):
         return {"from": self.sender, "subject": self.subject}
 
 
-def caption_of(message: ParsedMessage) -> Caption:
+def preview_of(message: ParsedMessage) -> Preview:
     """A message's sender and subject, or else its opening words."""
-    sender, subject, _ = heading_of(message)
+    sender, subject, _ = summary_of(message)
     text = "" if sender or subject else next((it.text for it in message.parts if it.text), "")
-    return Caption(sender, subject, _one_line(text[: 10 * _SHOWN_CHARACTERS])[:_SHOWN_CHARACTERS])
+    return Preview(sender, subject, _one_line(text[: 10 * _SHOWN_CHARACTERS])[:_SHOWN_CHARACTERS])
 
 
 def date_of(message: ParsedMessage) -> str:
-    """The Date field, as `Heading` holds it."""
+    """The Date field, as `MessageSummary` holds it."""
     return _one_line(headers.first(message.fields, b"date")[:_SHOWN_CHARACTERS].decode("latin-1"))
 
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from imapclient.datetime_util import parse_to_datetime
 
 from nbspam.errors import UnavailableError
-from nbspam.grouping import groups
 from nbspam.mail.headers import MAX_HEADER_BYTES
 from nbspam.mailboxes import (
     MAX_FETCH_BYTES,
@@ -31,6 +30,7 @@ from nbspam.mailboxes.polling import UNREAD, Poller, marks_in
 from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
 from nbspam.mailboxes.session import Session
 from nbspam.mailboxes.urls import ImapUrl
+from nbspam.util.grouping import groups
 
 _UIDS_PER_COMMAND = 500  # keeps a line under the 8 KB that every server takes
 # Yahoo shows only the newest 10,000 of a folder, or the newest 1,000, and may not say so.

@@ -8,19 +8,20 @@ from contextlib import contextmanager
 from math import floor
 from typing import NamedTuple
 
-from nbspam import __version__, delivery
+from nbspam import __version__
 from nbspam.api.classifier import Classifier, edit
 from nbspam.api.refitting import refit_in_background
 from nbspam.errors import explained
 from nbspam.labels import HAM, SPAM
 from nbspam.mail import splice
-from nbspam.server.models import LayerCache, SiteModel
+from nbspam.model import verdict_headers
+from nbspam.model.calibration import logit
+from nbspam.model.explanation import Share
+from nbspam.model.scoring import Result
+from nbspam.server.cache import SiteModel, UserCorrectionsCache
 from nbspam.server.protocol import Refusal, Reply, Request, reply
-from nbspam.store import layers
-from nbspam.verdict.calibration import logit
-from nbspam.verdict.explanation import Share
-from nbspam.verdict.scoring import Result
-from nbspam.wording import printable
+from nbspam.store import user_corrections
+from nbspam.util.wording import printable
 
 SPAM_POINTS = 5.0
 # With the default cut-off, this puts a score of one half near 0 points.
@@ -51,7 +52,7 @@ class Service:
         self._users = users
         self._allow_tell = allow_tell
         self._note = note
-        self._layers = LayerCache(note)
+        self._layers = UserCorrectionsCache(note)
         self._is_refit_due = False  # as the last TELL found it
         self._next_refit = 0.0
 
@@ -82,7 +83,7 @@ class Service:
     def _classifier_for(self, user: str) -> Classifier:
         site = self._site.current()
         if self._users and user and (layer := self._layers.get(self._users, user)):
-            return site.with_layer(layer)
+            return site.for_user(layer)
         return site
 
     def _tell(self, request: Request) -> Answer:
@@ -112,8 +113,10 @@ class Service:
             with edit(self._site.path) as site:
                 yield site
         elif user:
-            with layers.editing(layers.layer_path(self._users, user), user) as layer:
-                yield self._site.current().with_layer(layer)
+            with user_corrections.editing(
+                user_corrections.layer_path(self._users, user), user
+            ) as layer:
+                yield self._site.current().for_user(layer)
         else:
             raise Refusal("TELL needs a User, as each user has their own layer", os.EX_NOUSER)
 
@@ -127,12 +130,12 @@ def points(result: Result, spam_cutoff: float) -> float:
 
 def _body(request: Request, classifier: Classifier, result: Result, value: float) -> Reply | None:
     is_spam = result.verdict == SPAM
-    symbol = f"NBSPAM_{delivery.three_way(result).upper()}"
+    symbol = f"NBSPAM_{verdict_headers.three_way(result).upper()}"
     if request.verb == "CHECK":
         return None
     if request.verb == "SYMBOLS":
         return [symbol.encode()]
-    lines = delivery.header_lines(result, spam_flag=True)
+    lines = verdict_headers.header_lines(result, spam_flag=True)
     if request.verb.startswith("REPORT"):
         if request.verb == "REPORT_IFSPAM" and not is_spam:
             return []

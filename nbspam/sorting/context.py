@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from nbspam.entries import ALLOW
 from nbspam.mailboxes import BadFolderError, Folder, Mailbox
 from nbspam.mailboxes.roles import Role, Roles
+from nbspam.model.sender_rules import ALLOW
+from nbspam.sorting.classifier import SortingModel
 from nbspam.sorting.copies import SORTED, Copy, Mail
-from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Event, Listener, Settings, Tally
 from nbspam.sorting.people import People
 from nbspam.sorting.state import State
 from nbspam.store import judged
 from nbspam.store.judged import Judged
-from nbspam.times import HOUR
+from nbspam.util.times import HOUR
 
 
 class Context:
@@ -42,7 +42,9 @@ class Context:
         self.targets = {roles[f]: f for f in reversed(self.tally.sorted_folders)}  # for moves
         self.targets.pop(Role.SUSPECTS, None)  # until --suspects is found to name it
         self.people = People(self.journal, mailbox.user)
-        self.entries = dict.fromkeys(settings.trust, ALLOW) | self.journal.entries  # text to kind
+        self.entries = (
+            dict.fromkeys(settings.trust, ALLOW) | self.journal.sender_rules
+        )  # text to kind
         self.fetched: dict[tuple[int, str | None], Mail] = {}  # new mail, by folder and key
         self.fetched_bytes = 0
         self.run_id = state.this_run  # that its moves go under, for --undo

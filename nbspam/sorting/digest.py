@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam.mail.headers import fields_of, first
-from nbspam.mail.identity import Heading, id_of
+from nbspam.mail.identity import MessageSummary, id_of
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import reader
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import Copy
 from nbspam.sorting.reasons import OUT_OF_JUNK
-from nbspam.times import DAY
-from nbspam.wording import plural
+from nbspam.util.times import DAY
+from nbspam.util.wording import plural
 
 _WEEK = 7 * DAY
 _WAITING = "folder = ? AND gone = 0 AND NOT was_opened AND came NOT IN ('by_user', 'digest')"
@@ -35,7 +35,7 @@ class _Suspect(NamedTuple):
 
     score: float
     id: str
-    heading: Heading
+    summary: MessageSummary
     is_from_junk: bool
 
 
@@ -89,7 +89,7 @@ def _unlisted(run: Context) -> list[tuple[Copy, _Suspect]]:
             record, score = mail.content.record, copy.score
             if score is None:  # another machine moved it
                 score = 0 if run.model.lacks() else run.model.judge(mail.content.to_judge).score
-            line = score, id_of(record.identity), record.heading, copy.why in OUT_OF_JUNK
+            line = score, id_of(record.identity), record.summary, copy.why in OUT_OF_JUNK
             found.append((copy, _Suspect(*line)))
     return found
 
@@ -131,10 +131,10 @@ def _compose(run: Context, lines: Sequence[_Suspect], folder: str, older: int) -
 
 
 def _entry(line: _Suspect) -> str:
-    heading, sent = line.heading, line.heading.sent()
+    summary, sent = line.summary, line.summary.sent()
     return (
-        f"  From:    {_as_text(heading.sender) or '(no sender)'}\n"
-        f"  Subject: {_as_text(heading.subject) or '(no subject)'}\n"
+        f"  From:    {_as_text(summary.sender) or '(no sender)'}\n"
+        f"  Subject: {_as_text(summary.subject) or '(no subject)'}\n"
         f"  Date:    {f'{sent:%Y-%m-%d %H:%M}' if sent else '(no date)'}, "
         f"score {line.score:.2f}, {line.id}"
     )

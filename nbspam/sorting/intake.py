@@ -6,13 +6,13 @@ Each batch's lessons and bookkeeping are one transaction, so a run can be cut of
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from nbspam.grouping import Progress
 from nbspam.labels import HAM, SPAM
 from nbspam.mail.headers import fields_of
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import lessons, moves, reader, rules, tracing
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import KEPT, SORTED, UNUSED, Came, Copy, Mail, Sign
+from nbspam.util.grouping import Progress
 
 # Junk first, since what has left it and what has reached it explain the rest.
 _ORDER = [Role.JUNK, Role.SPAM, Role.SUSPECTS, Role.INBOX, Role.FILED, Role.ALL]

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from nbspam import entries
-from nbspam.entries import ALLOW
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.authentication import FAILED, PASSED, authentication_of
 from nbspam.mail.headers import Fields
 from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
+from nbspam.model import sender_rules
+from nbspam.model.sender_rules import ALLOW
 from nbspam.sorting import lessons, moves, placing, reader, rules
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import Came, Copy
@@ -35,7 +35,7 @@ _NOT_THE_USERS = """
 def judge(run: Context) -> bool:
     """Decide where new and doubtful mail belongs, and move it. True if any was to move."""
     state, settings, recent = run.state, run.settings, run.now - rules.RECENT
-    has_new_entries = state.get("lists_stamp") != entries.stamp(run.entries)
+    has_new_entries = state.get("lists_stamp") != sender_rules.stamp(run.entries)
     unjudged = state.ready(f"why IS NULL AND arrived >= ? AND {_NOT_THE_USERS}", recent)
     new = [copy for copy in unjudged if rules.is_new(copy, run.now)]
     if new and run.model.lacks():  # only an entry can move it, so look at it just once
@@ -67,7 +67,7 @@ def judge(run: Context) -> bool:
             ]
         )
         state.set("judged_by", judged_by)
-        state.set("lists_stamp", entries.stamp(run.entries))
+        state.set("lists_stamp", sender_rules.stamp(run.entries))
     if placer.spared_by_mark:
         run.listener.note(
             f"Kept {placer.spared_by_mark:,} spam out of Junk, since a mail program has marked it "
@@ -118,7 +118,7 @@ class _Placer:
     def _one(self, copy: Copy, content: Kept, opinion: Opinion | None) -> Copy | None:
         """Record the decision on a copy. If it is to move, gives it with its target."""
         run = self._run
-        entry, is_new = entries.find(run.entries, content.fields), rules.is_new(copy, run.now)
+        entry, is_new = sender_rules.find(run.entries, content.fields), rules.is_new(copy, run.now)
         if not (decision := self._decide(copy, content, run.entries.get(entry or ""), opinion)):
             return None
         place = decision.place if decision.place in run.targets else copy.role
@@ -127,10 +127,10 @@ class _Placer:
         is_moving, score = place != copy.role, opinion.score if opinion else None
         if is_moving or (is_new and place != Role.JUNK):
             by_entry = entry if entry and decision.why in (Why.ALLOWED, Why.BLOCKED) else ""
-            run.journal.count_entry(by_entry)
+            run.journal.count_sender_rule(by_entry)
             outcome = _outcome(opinion.verdict if opinion else UNSURE, decision.why, place)
             where = copy.role, run.folders[copy.folder].name
-            found = content.record.heading, score, outcome, *where, decision.why, by_entry
+            found = content.record.summary, score, outcome, *where, decision.why, by_entry
             row = Judged(
                 content.record.identity, copy.mailbox, run.mailbox.address, run.now, *found
             )
@@ -159,7 +159,7 @@ class _Placer:
         run, fields, is_new = self._run, content.fields, rules.is_new(copy, self._run.now)
         taught = run.journal.find(content.record.identity)
         # Training may have taken it from the inbox unseen.
-        word = taught.label if taught and taught.by != TRAIN and not taught.implied else None
+        word = taught.label if taught and taught.by != TRAIN and not taught.implicit else None
         if copy.role == Role.JUNK:
             may_leave = run.settings.second_opinion and word != SPAM
             if entry == ALLOW and (may_leave or copy.came == Came.BY_SORT):

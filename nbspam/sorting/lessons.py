@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from nbspam import entries
-from nbspam.entries import BLOCK
 from nbspam.mail.addresses import sender_of
 from nbspam.mailboxes.roles import Role
+from nbspam.model import sender_rules
+from nbspam.model.sender_rules import BLOCK
 from nbspam.sorting import reader, rules
 from nbspam.sorting.context import Context
 from nbspam.sorting.copies import DOUBTED, Copy, Sign
@@ -14,7 +14,7 @@ from nbspam.sorting.reasons import Why
 from nbspam.store import judged
 from nbspam.store.judged import Kept
 from nbspam.store.records import SORT
-from nbspam.times import DAY
+from nbspam.util.times import DAY
 
 _WAIT_SECONDS = 3 * DAY
 _PLACES = (Role.INBOX, Role.FILED, *DOUBTED)  # that `review` names
@@ -71,7 +71,7 @@ def give_if_due(run: Context, copy: Copy, content: Kept | None) -> Copy:
     others = run.state.other_copies(copy)
     sign = rules.sign_of(copy, others)
     if rules.is_withdrawn(copy, sign):
-        run.journal.withdraw(SORT, salted=[copy.identity or b""], only_implied=True)
+        run.journal.withdraw(SORT, salted=[copy.identity or b""], only_implicit=True)
         copy = copy._replace(taught=None)
     shown = [each for each in others if each.mailbox == copy.mailbox and each.role in _PLACES]
     if copy.gone and not copy.bound and all(each.gone for each in shown):
@@ -90,14 +90,14 @@ def _teach(run: Context, copy: Copy, sign: Sign, content: Kept) -> None:
     if sign == Sign.JUNKED:
         run.amend(copy, why=Why.JUNKED)
     elif sign == Sign.ANSWERED and teach and run.people.is_dismissed(sender_of(fields)):
-        teach = teach._replace(implied=True)  # the answer was automatic, or was "unsubscribe"
+        teach = teach._replace(implicit=True)  # the answer was automatic, or was "unsubscribe"
     elif sign == Sign.RESCUED:
         run.state.log("rescued")
         run.tally.rescued += 1
         run.amend(copy, why=Why.RESCUED)
-        while (entry := entries.find(run.entries, fields)) and run.entries[entry] == BLOCK:
+        while (entry := sender_rules.find(run.entries, fields)) and run.entries[entry] == BLOCK:
             del run.entries[entry]
-            run.journal.switch_off_entry(entry)
+            run.journal.switch_off_sender_rule(entry)
             run.tell(
                 f"You rescued mail that {entry} blocks, so that entry is switched off. "
                 f"To switch it on again: nbspam block {entry}"
@@ -105,5 +105,5 @@ def _teach(run: Context, copy: Copy, sign: Sign, content: Kept) -> None:
     if teach and run.model.teach(record, teach, is_filed=sign == Sign.FILED):
         run.tally.learned[teach.label] += 1
         folder = run.folders.get(copy.folder)
-        event = Event("learned", folder.name if folder else "", record.heading, label=teach.label)
+        event = Event("learned", folder.name if folder else "", record.summary, label=teach.label)
         run.tell(event._replace(rescued=sign == Sign.RESCUED, identity=record.identity))

@@ -12,9 +12,9 @@ from nbspam.sorting.copies import SORTED, Came, Copy
 from nbspam.sorting.outcome import Event
 from nbspam.sorting.reasons import ON_REQUEST, Why
 from nbspam.store import judged
-from nbspam.store.records import Record
+from nbspam.store.records import MessageRecord
 
-Move = tuple[Copy, Record]  # the copy is `bound` for its target
+Move = tuple[Copy, MessageRecord]  # the copy is `bound` for its target
 
 _ACTIONS = {Role.JUNK: "moved", Role.SUSPECTS: "suspected", Role.INBOX: "returned"}
 _OUT_OF_PLACE = {
@@ -154,7 +154,7 @@ def make(run: Context, moves: Sequence[Move]) -> bool:
     return True
 
 
-def confirm(run: Context, original: Copy, copy: Copy, record: Record) -> None:
+def confirm(run: Context, original: Copy, copy: Copy, record: MessageRecord) -> None:
     """Inside a transaction, record that a message which sort set out to move is now `copy`."""
     is_own = copy.role == original.bound and not original.is_copied
     if is_own and copy.came == Came.BY_SORT and copy.role != Role.INBOX and copy.why != Why.UNDONE:
@@ -168,7 +168,7 @@ def confirm(run: Context, original: Copy, copy: Copy, record: Record) -> None:
         run.state.save([original._replace(is_copied=True, bound=bound)])
 
 
-def _tell(run: Context, original: Copy, record: Record) -> None:
+def _tell(run: Context, original: Copy, record: MessageRecord) -> None:
     tally, why = run.tally, original.why or Why.SPAM
     action = "restored" if why == Why.UNDONE else _ACTIONS[original.bound or original.role]
     setattr(tally, action, getattr(tally, action) + 1)
@@ -182,5 +182,5 @@ def _tell(run: Context, original: Copy, record: Record) -> None:
     source, to = (folder.name if folder else "" for folder in names)
     row = run.judged.get(original.identity)
     words = why.in_words(row.entry if row else "")
-    event = Event(action, source, record.heading, to, original.score)
+    event = Event(action, source, record.summary, to, original.score)
     run.tell(event._replace(why=words, identity=record.identity))

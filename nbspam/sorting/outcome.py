@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from nbspam.grouping import Progress
-from nbspam.mail.identity import Heading
+from nbspam.mail.identity import MessageSummary
 from nbspam.mailboxes import Folder
 from nbspam.mailboxes.roles import Roles
+from nbspam.util.grouping import Progress
 
 if TYPE_CHECKING:
     from nbspam.api.refitting import Refit
@@ -46,7 +46,7 @@ class Event(NamedTuple):
 
     action: str
     folder: str  # where it was found
-    heading: Heading
+    summary: MessageSummary
     to: str | None = None
     score: float | None = None
     label: str | None = None

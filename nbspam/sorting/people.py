@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
-from nbspam.entries import is_from_whole_list
 from nbspam.labels import SPAM
 from nbspam.mail import decode
 from nbspam.mail.addresses import addresses_in, sender_of
 from nbspam.mail.authentication import FAILED, PASSED, authentication_of
 from nbspam.mail.headers import Fields, first
 from nbspam.mailboxes.roles import Role
+from nbspam.model.sender_rules import is_from_whole_list
 from nbspam.sorting.placing import Decision
 from nbspam.sorting.reasons import Why
 from nbspam.store.journal import COUNTED, Journal
@@ -103,11 +103,11 @@ class People:
         """The senders of ham, and when each sender's mail was junked since it was last rescued."""
         kept = set()
         junked: dict[str, list[float]] = defaultdict(list)
-        for lesson in self._journal.lessons(f"{COUNTED} AND NOT (implied AND label = ?)", [SPAM]):
-            origin, is_trained = self._journal.origin(lesson), lesson.teacher == TRAIN
+        for lesson in self._journal.examples(f"{COUNTED} AND NOT (implied AND label = ?)", [SPAM]):
+            origin, is_trained = self._journal.origin(lesson), lesson.learned_by == TRAIN
             if lesson.label != SPAM:
                 kept.add(origin.address)
-                if not (lesson.implied or is_trained):
+                if not (lesson.implicit or is_trained):
                     junked.pop(origin.address, None)
             elif origin.authentication != FAILED:  # a forgery says nothing of the address's owner
                 junked[origin.address].append(0 if is_trained else lesson.time)

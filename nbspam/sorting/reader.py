@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from hashlib import blake2s
 
 from nbspam.errors import TryAgainError
-from nbspam.grouping import groups
 from nbspam.mail.headers import MAX_HEADER_BYTES, Fields, fields_of, first
 from nbspam.mailboxes import BadFolderError, Unreadable
 from nbspam.sorting.context import Context
@@ -18,6 +17,7 @@ from nbspam.sources.report import without_report
 from nbspam.store import records
 from nbspam.store.journal import Journal
 from nbspam.store.judged import Kept
+from nbspam.util.grouping import groups
 
 _BATCH_MESSAGES = 500
 _BATCH_BYTES = 4 << 20

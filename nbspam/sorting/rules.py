@@ -12,8 +12,8 @@ from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.copies import JUNKED, KEPT, SORTED, UNUSED, Came, Copy, Sign
 from nbspam.sorting.reasons import Why
-from nbspam.store.records import SORT, TRAIN, Taught
-from nbspam.times import DAY
+from nbspam.store.records import SORT, TRAIN, LatestLabel
+from nbspam.util.times import DAY
 
 RECENT = 30 * DAY  # older mail is not judged
 # People delete receipts and newsletters unread too, and nearly all of those score below this.
@@ -27,14 +27,14 @@ class ToLearn(NamedTuple):
     """A lesson to give. An implied one counts only while the model does not dispute it."""
 
     label: str
-    implied: bool = False
+    implicit: bool = False
 
 
 LESSONS = {
     Sign.JUNKED: ToLearn(SPAM),
-    **dict.fromkeys([Sign.IN_JUNK, Sign.CAUGHT, Sign.DELETED], ToLearn(SPAM, implied=True)),
+    **dict.fromkeys([Sign.IN_JUNK, Sign.CAUGHT, Sign.DELETED], ToLearn(SPAM, implicit=True)),
     **dict.fromkeys([Sign.RESCUED, Sign.ANSWERED], ToLearn(HAM)),
-    **dict.fromkeys([Sign.READ, Sign.FILED], ToLearn(HAM, implied=True)),
+    **dict.fromkeys([Sign.READ, Sign.FILED], ToLearn(HAM, implicit=True)),
 }
 
 
@@ -90,7 +90,7 @@ def is_withdrawn(copy: Copy, sign: Sign | None) -> bool:
     return sign in (None, Sign.READ, Sign.FILED)
 
 
-def lesson(copy: Copy, sign: Sign, known: Taught | None) -> ToLearn | None:
+def lesson(copy: Copy, sign: Sign, known: LatestLabel | None) -> ToLearn | None:
     """What to learn from a sign, given the journal's last word on the message."""
     teach = LESSONS[sign]
     if not known:
@@ -100,7 +100,7 @@ def lesson(copy: Copy, sign: Sign, known: Taught | None) -> ToLearn | None:
         return None
     is_wanted = known.label not in (None, SPAM)
     if teach.label == SPAM:
-        return None if teach.implied and is_wanted and not known.is_aside else teach
+        return None if teach.implicit and is_wanted and not known.is_excluded else teach
     # A finer label than ham stays.
     return teach._replace(label=known.label) if is_wanted and known.label else teach
 

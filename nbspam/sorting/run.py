@@ -8,27 +8,27 @@ from contextlib import ExitStack, contextmanager
 from nbspam.mailboxes import CannotMoveError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting import digest, folders, intake, judging, moves, survey
+from nbspam.sorting.classifier import SortingModel
 from nbspam.sorting.context import Context
-from nbspam.sorting.model import SortingModel
 from nbspam.sorting.outcome import Listener, Settings, Tally
 from nbspam.sorting.state import State, addresses
-from nbspam.store import pairing, reading, writing
+from nbspam.store import journal_files, reading, writing
 from nbspam.store.database import Database
 
 
 def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: Listener) -> Tally:
     """Learn what has changed, refit if that is due, and judge what is new."""
     listed, path = mailbox.folders(), reading.model_path(model)
-    if not pairing.is_there(path):
+    if not journal_files.is_there(path):
         folders.roles_of(listed, settings, {})  # so that a mistake leaves no file behind
         if settings.undo:
-            raise pairing.no_journal(path)
+            raise journal_files.no_journal(path)
     if not settings.learn_only:
         mailbox.check_can_move()
     with ExitStack() as stack:
         if settings.dry_run:
             path = stack.enter_context(_scratch_copy(path))
-        journal = stack.enter_context(pairing.open_to_teach(path))
+        journal = stack.enter_context(journal_files.open_to_learn(path))
         sorting_model = SortingModel(path, journal, settings.spam_cutoff)
         number = folders.number_of(mailbox, listed, journal)
         busy = f"another nbspam sort is at work on {mailbox.address}"
@@ -47,8 +47,8 @@ def sort(mailbox: Mailbox, model: str | None, settings: Settings, listener: List
 def roles_of(mailbox: Mailbox, model: str | None, settings: Settings) -> roles.Roles:
     """The role of each folder, with those that earlier runs have kept. Writes nothing."""
     listed, known = mailbox.folders(), {}
-    if pairing.is_there(path := reading.model_path(model)):
-        with pairing.open_journal(path) as journal:
+    if journal_files.is_there(path := reading.model_path(model)):
+        with journal_files.open_journal(path) as journal:
             if mailbox.address in addresses(journal):
                 known = State(journal, mailbox.address, time.time()).folders()
     return folders.roles_of(listed, folders.with_new_names(listed, settings, known), known)
@@ -118,7 +118,7 @@ def _scratch_copy(path: str) -> Iterator[str]:
         if model or os.path.exists(reading.journal_path(path)):
             writing.create(reading.journal_path(copy))
             with (
-                pairing.open_journal(path, model) as journal,
+                journal_files.open_journal(path, model) as journal,
                 Database(reading.journal_path(copy)) as scratch,
             ):
                 journal.copy_to(scratch)

@@ -15,7 +15,7 @@ from nbspam.sorting.reasons import Why
 from nbspam.sorting.rules import RECENT
 from nbspam.store import judged
 from nbspam.store.journal import Journal
-from nbspam.times import DAY
+from nbspam.util.times import DAY
 
 _COLUMNS = ", ".join(f'"{name}"' for name in Copy._fields)
 _PLACES = ", ".join("?" * len(Copy._fields))

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from nbspam import memory
 from nbspam.mailboxes import Mailbox, SlowDownError
+from nbspam.runtime import memory
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Listener, Settings, Tally
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from nbspam.errors import UsageError
 from nbspam.mail.headers import Fields
-from nbspam.mail.identity import ID_PREFIX, Heading, is_id
+from nbspam.mail.identity import ID_PREFIX, MessageSummary, is_id
 from nbspam.store.journal import Journal
-from nbspam.store.records import Record
-from nbspam.times import DAY
+from nbspam.store.records import MessageRecord
+from nbspam.util.times import DAY
 
 KEPT_DAYS = 30
 # A suspect is kept for as long as it waits for the user.
@@ -33,7 +33,7 @@ class Judged(NamedTuple):
     mailbox: int
     account: str  # that mailbox's address
     time: float  # when it was first judged, or last moved
-    heading: Heading
+    summary: MessageSummary
     score: float | None  # None for mail that was blocked before the model was ready
     verdict: str  # the model's, or else "suspected", "blocked" or "trusted"
     place: str  # where it is now: "inbox", "suspects", "junk", "filed" or "gone"
@@ -50,7 +50,7 @@ class Judged(NamedTuple):
 class Kept(NamedTuple):
     """What is kept of a message in order to judge it or learn it."""
 
-    record: Record  # for learning, so without any filter's report around it
+    record: MessageRecord  # for learning, so without any filter's report around it
     wrapped: bytes | None = None  # the packed features with that report, if there was one
     head: bytes = b"{}"  # the few header fields that say who sent it and to whom, in JSON
 
@@ -61,14 +61,14 @@ class Kept(NamedTuple):
         return {name.encode(): [each.encode("latin-1") for each in values] for name, values in kept}
 
     @property
-    def to_judge(self) -> Record:
+    def to_judge(self) -> MessageRecord:
         """The whole message, since spam could wrap wanted mail in a false report."""
         return self.record._replace(packed=self.wrapped or self.record.packed)
 
 
 def save(journal: Journal, judged: Judged, content: Kept) -> None:
     """Keep a judgement, in place of any earlier one of that message in that account."""
-    said = [*judged[:2], judged.time, *judged.heading, *judged[5:]]
+    said = [*judged[:2], judged.time, *judged.summary, *judged[5:]]
     row = [*said, False, *content.record[2:], *content[1:]]
     journal.execute(f"REPLACE INTO sort_judged VALUES ({', '.join('?' * len(row))})", row)
 
@@ -77,7 +77,7 @@ def listed(journal: Journal, where: str, *values: object) -> list[Judged]:
     """The judged messages that fit a condition in SQL, the oldest first."""
     rows = journal.execute(f"{_LISTED} WHERE {where} ORDER BY time", values)
     return [
-        Judged._make([*row[:2], os.fsdecode(row[2]), row[3], Heading(*row[4:7]), *row[7:]])
+        Judged._make([*row[:2], os.fsdecode(row[2]), row[3], MessageSummary(*row[4:7]), *row[7:]])
         for row in rows
     ]
 
@@ -111,7 +111,7 @@ def content_of(journal: Journal, judged: Judged) -> Kept | None:
         "WHERE identity = ? AND mailbox = ?",
         judged[:2],
     ):
-        return Kept(Record(judged.identity, judged.heading, *record), wrapped, head)
+        return Kept(MessageRecord(judged.identity, judged.summary, *record), wrapped, head)
     return None
 
 

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 
 from nbspam.errors import MissingInputError, unreadable
+from nbspam.model.model import Model
 from nbspam.sources import StrPath
-from nbspam.store import format as model_format
-from nbspam.verdict.model import Model
+from nbspam.store import model_file as model_format
 
 _SUFFIX = ".joblib"
 

@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from nbspam.grouping import groups
-from nbspam.mail.identity import Heading, heading_of, identity_of
-from nbspam.tokenizers import Content, Features, Tokenizer
-from nbspam.verdict.origin import Origin, origin_of
+from nbspam.mail.identity import MessageSummary, identity_of, summary_of
+from nbspam.model.origin import Origin, origin_of
+from nbspam.tokenizer import Content, Features, Tokenizer
+from nbspam.util.grouping import groups
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -27,11 +27,11 @@ TRAIN = "train"  # the teacher of the mail that a model was trained on
 SORT = "sort"
 
 
-class Record(NamedTuple):
+class MessageRecord(NamedTuple):
     """A message as the journal keeps it."""
 
     identity: bytes
-    heading: Heading
+    summary: MessageSummary
     source: str  # where it was read from, for a person to find it by
     packed: bytes  # its features
     origin: str = ""  # `Origin.encode`
@@ -41,36 +41,36 @@ class Record(NamedTuple):
         return unpack(self.packed), Origin.decode(self.origin)
 
 
-class Teaching(NamedTuple):
-    """A message to hold under a label. The other fields are as in a `Lesson`."""
+class NewExample(NamedTuple):
+    """A message to hold under a label. The other fields are as in a `TrainingExample`."""
 
-    record: Record
+    record: MessageRecord
     label: str
     verdict: str | None = None
     score: float | None = None
-    implied: bool = False
+    implicit: bool = False
     filed: bool = False
 
 
-def read(message: Content, tokenizer: Tokenizer, source: str = "") -> Record:
+def read(message: Content, tokenizer: Tokenizer, source: str = "") -> MessageRecord:
     """A message's record."""
     return next(read_all([(message, source)], tokenizer))[1]
 
 
 def read_all(
     messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer
-) -> Iterator[tuple[Features, Record]]:
+) -> Iterator[tuple[Features, MessageRecord]]:
     """The features and the record of each `(message, source)`."""
     for group in groups(messages, lambda pair: len(pair[0])):
         identities = [identity_of(message) for message, _ in group]
         parsed = [tokenizer.parse(message) for message, _ in group]
-        headings = list(map(heading_of, parsed))
+        headings = list(map(summary_of, parsed))
         origins = [origin_of(each.fields).encode() for each in parsed]
-        features = tokenizer.read_all(parsed, with_grams=True)
+        features = tokenizer.read_all(parsed, with_ngrams=True)
         packed = list(map(pack, features))
         # A file's name need not be UTF-8, and SQLite's text must be.
         sources = [source.encode(errors="backslashreplace").decode() for _, source in group]
-        made = map(Record, identities, headings, sources, packed, origins)
+        made = map(MessageRecord, identities, headings, sources, packed, origins)
         yield from zip(features, made, strict=True)
 
 
@@ -78,8 +78,8 @@ def pack(features: Features) -> bytes:
     """Features as one string. Grams are hashes, which no compression would shorten."""
     data = b"".join(
         [
-            _LENGTHS.pack(len(features.body), len(features.grams)),
-            features.grams,
+            _LENGTHS.pack(len(features.body), len(features.ngrams)),
+            features.ngrams,
             _COMPRESSOR.compress(features.body + features.headers, _COMPRESSOR.FLUSH_FRAME),
         ]
     )
@@ -101,37 +101,37 @@ def _checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES, "little")
 
 
-class Lesson(NamedTuple):
+class TrainingExample(NamedTuple):
     """One copy of a message under one label."""
 
     entry: int
     identity: bytes
     features: int  # the entry that first taught it, and so stored them
     label: str
-    teacher: str
+    learned_by: str
     time: float
     source: str
     sender: str
     subject: str
     date: str
-    origin: str  # as in a `Record`
+    origin: str  # as in a `MessageRecord`
     verdict: str | None = None  # what the model had said of it, if it was ready and was asked
     score: float | None = None
     relabelled: int = 0  # whether the message had another label before
-    implied: int = 0  # whether the user only read, filed or deleted it, and meant to teach nothing
-    aside: int = 0  # whether it is implied and disputed, and so is not counted
+    implicit: int = 0  # whether the user only read, filed or deleted it, and meant to teach nothing
+    excluded: int = 0  # whether it is implied and disputed, and so is not counted
     filed: int = 0  # whether it is implied by a folder, which may be held back as a whole
 
     @property
-    def heading(self) -> Heading:
-        return Heading(self.sender, self.subject, self.date)
+    def summary(self) -> MessageSummary:
+        return MessageSummary(self.sender, self.subject, self.date)
 
 
-class Taught(NamedTuple):
+class LatestLabel(NamedTuple):
     """The last word on a message. `label` is None if that was to forget it."""
 
     label: str | None
     by: str
     time: float
-    implied: bool = False
-    is_aside: bool = False
+    implicit: bool = False
+    is_excluded: bool = False

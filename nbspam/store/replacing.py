@@ -14,12 +14,12 @@ from nbspam.errors import (
     NbspamError,
     unwritable,
 )
-from nbspam.store import pairing, reading, writing
-from nbspam.store.format import DamagedModelError
+from nbspam.model.model import JournalPlace, Model
+from nbspam.store import journal_files, reading, writing
 from nbspam.store.journal import Journal
+from nbspam.store.model_file import DamagedModelError
 from nbspam.store.schema import new_id
-from nbspam.verdict.model import JournalPlace, Model
-from nbspam.wording import counted
+from nbspam.util.wording import counted
 
 # A new model that has less than this share of the old one's messages is taken for a mistake.
 _LEAST_SHARED = 0.1
@@ -48,12 +48,12 @@ class Replacement:
             journal_id = old_journal.get("id") if old_journal else new_id()
             model.journal = model.journal._replace(id=journal_id) if lessons else JournalPlace()
             if before := old_journal or self.old:
-                model.entries = before.entries
+                model.sender_rules = before.sender_rules
             draft.write(model)  # first, so that a full disk changes nothing
             name = reading.journal_path(self.path)
             try:
                 kept = self._back_up(old_journal)
-                if not old_journal and pairing.is_there(self.path):
+                if not old_journal and journal_files.is_there(self.path):
                     kept.append(_set_aside(name))
                 elif old_journal and not lessons:
                     os.unlink(name)
@@ -61,12 +61,12 @@ class Replacement:
                 raise unwritable(name, error) from error
             if lessons:
                 journal = old_journal or stack.enter_context(
-                    pairing.for_writing(self.path, None, model.tokenizer)
+                    journal_files.for_writing(self.path, None, model.tokenizer)
                 )
                 journal.take_over(lessons, whole=not old_journal)
                 replaces = self.old.journal.id if self.old and not old_journal else None
                 journal.set(id=journal_id, replaces=replaces)
-                journal.set_entries(dict.fromkeys(journal.entries) | model.entries)
+                journal.set_sender_rules(dict.fromkeys(journal.sender_rules) | model.sender_rules)
                 journal.choices = model.choices
                 journal.commit()
             draft.publish()
@@ -90,9 +90,9 @@ class Replacement:
         except (BadModelError, MissingInputError) as error:
             self._refuse(error.cause)
         has_corrections = bool(self.old and any(self.old.ledger.changes()))
-        if pairing.is_there(self.path) and not _is_namesakes_journal(self.path):
+        if journal_files.is_there(self.path) and not _is_namesakes_journal(self.path):
             try:
-                with pairing.open_file(self.path, self.old) as journal:
+                with journal_files.open_file(self.path, self.old) as journal:
                     has_corrections |= journal.has_corrections()
             except (BadJournalError, MissingInputError) as error:
                 self._refuse(error.cause)
@@ -127,7 +127,7 @@ class Replacement:
         with ExitStack() as stack:
             sound = None
             try:
-                journal = stack.enter_context(pairing.open_file(self.path, self.old))
+                journal = stack.enter_context(journal_files.open_file(self.path, self.old))
                 journal.upgrade()
                 journal.begin()
                 if journal.value("PRAGMA quick_check(1)") != "ok":
@@ -135,7 +135,7 @@ class Replacement:
                 sound = journal
             except (BadJournalError, MissingInputError) as error:
                 stack.close()
-                if pairing.is_there(self.path):
+                if journal_files.is_there(self.path):
                     self._refuse(error.cause)
             yield sound
 
@@ -182,16 +182,16 @@ def _copy(source: str, target: str) -> None:
 
 def _set_aside(name: str) -> str:
     """Rename a journal that is not ours to overwrite, now or at any later backup."""
-    aside = next(path for n in count(1) if not os.path.lexists(path := f"{name}.aside-{n}"))
-    os.rename(name, aside)
+    excluded = next(path for n in count(1) if not os.path.lexists(path := f"{name}.aside-{n}"))
+    os.rename(name, excluded)
     writing.remove(f"{name}-journal")
-    return aside
+    return excluded
 
 
 def _is_namesakes_journal(path: str) -> bool:
     """Whether the journal that `path` would use is that of the model named like it."""
     other = reading.namesake(path)
     if other and reading.journal_path(other) == reading.journal_path(path):
-        with suppress(NbspamError), pairing.open_file(other, reading.load(other)):
+        with suppress(NbspamError), journal_files.open_file(other, reading.load(other)):
             return True
     return False

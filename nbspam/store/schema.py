@@ -9,14 +9,14 @@ from types import UnionType
 from typing import Any, NamedTuple, Self, TypeVar
 
 from nbspam.errors import BadJournalError, NbspamError
+from nbspam.model.model import Choices
 from nbspam.store.database import Database, quoted
-from nbspam.store.format import VERSION
-from nbspam.tokenizers import Tokenizer
-from nbspam.verdict.model import Choices
+from nbspam.store.model_file import VERSION
+from nbspam.tokenizer import Tokenizer
 
 _APPLICATION_ID = int.from_bytes(b"nbsp")
 # These describe the lessons, and are replaced together with them.
-LESSON_SETTINGS: dict[str, type | UnionType] = {
+EXAMPLE_SETTINGS: dict[str, type | UnionType] = {
     "revision": str,  # random, and new with every change to what is counted
     "last_entry": int,  # each such change takes the next number
     "words_only": int,
@@ -26,7 +26,7 @@ LESSON_SETTINGS: dict[str, type | UnionType] = {
     "untrained": int,  # whether any mail that was trained on has been forgotten
 }
 _SETTINGS: dict[str, type | UnionType] = {
-    **LESSON_SETTINGS,
+    **EXAMPLE_SETTINGS,
     "id": str,
     "salt": bytes,
     "training": str,  # random, and new whenever training replaces all the lessons
@@ -105,7 +105,7 @@ CREATE TABLE sort_lists (
 _Decoded = TypeVar("_Decoded")
 
 
-class Entry(NamedTuple):
+class SenderRule(NamedTuple):
     """An allow or block entry, and how often it has decided. Times are in seconds since 1970."""
 
     text: str
@@ -150,11 +150,11 @@ class JournalFile(Database):
         """Convert the journal from an earlier release's schema, if it has one."""
         if not self.is_old:
             return
-        from nbspam.store.upgrading import upgrade_journal
+        from nbspam.store.migrations.journals import migrate_journal
 
         with self.transaction():
             if self.is_old:  # unless another writer got the lock first
-                self.decoded(lambda it: upgrade_journal(it, _LESSON_TABLES, _SORT_TABLES), self)
+                self.decoded(lambda it: migrate_journal(it, _LESSON_TABLES, _SORT_TABLES), self)
                 self.execute(f"PRAGMA user_version = {VERSION}")
 
     def get(self, name: str) -> Any:
@@ -195,15 +195,15 @@ class JournalFile(Database):
             self.set(choices=json.dumps(choices._asdict()))
 
     @property
-    def entries(self) -> dict[str, str]:
+    def sender_rules(self) -> dict[str, str]:
         """The kind of each allow and block entry that is on, by its text."""
-        return {each.text: each.kind for each in self.all_entries() if not each.switched_off}
+        return {each.text: each.kind for each in self.all_sender_rules() if not each.switched_off}
 
-    def all_entries(self) -> list[Entry]:
+    def all_sender_rules(self) -> list[SenderRule]:
         """The allow and block entries, those that are switched off too."""
-        return [Entry(*row) for row in self.execute("SELECT * FROM sort_lists ORDER BY text")]
+        return [SenderRule(*row) for row in self.execute("SELECT * FROM sort_lists ORDER BY text")]
 
-    def set_entries(self, kinds: Mapping[str, str | None]) -> None:
+    def set_sender_rules(self, kinds: Mapping[str, str | None]) -> None:
         """Switch entries on, or with None remove them. One that keeps its kind keeps its counts."""
         self.execute_many("DELETE FROM sort_lists WHERE text = ? AND kind IS NOT ?", kinds.items())
         self.execute_many(
@@ -212,12 +212,12 @@ class JournalFile(Database):
             [(text, kind, time.time()) for text, kind in kinds.items() if kind],
         )
 
-    def count_entry(self, text: str) -> None:
+    def count_sender_rule(self, text: str) -> None:
         """Note that an entry has decided where a message goes."""
         fired = "UPDATE sort_lists SET fired = fired + 1, last_fired = ? WHERE text = ?"
         self.execute(fired, [time.time(), text])
 
-    def switch_off_entry(self, text: str) -> None:
+    def switch_off_sender_rule(self, text: str) -> None:
         """Stop an entry. It stays listed until it is added again or removed."""
         self.execute("UPDATE sort_lists SET switched_off = ? WHERE text = ?", [time.time(), text])
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from nbspam.errors import CannotWriteError, TryAgainError, unwritable
-from nbspam.store import format as model_format
-from nbspam.verdict.model import Model
+from nbspam.model.model import Model
+from nbspam.store import model_file as model_format
 
 MAX_WAIT_SECONDS = 300
 _POLL_SECONDS = 0.02

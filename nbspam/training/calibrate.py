@@ -7,8 +7,8 @@ from scipy.linalg import cholesky
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
+from nbspam.model.calibration import Calibration, Formula
 from nbspam.training.arrays import Flags, Floats
-from nbspam.verdict.calibration import Calibration, Formula
 
 # The OpenBLAS in each library takes a buffer at its first use, and hangs or exits if mail has
 # filled the memory by then. So each is used once now, while there is room.

@@ -5,24 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam import learning
 from nbspam.bayes.naive import DEFAULT_K, MAX_K
 from nbspam.errors import BadDataError, UsageError
 from nbspam.labels import SPAM
-from nbspam.tokenizers import Tokenizer
+from nbspam.model import readiness, updates
+from nbspam.model.calibration import Calibration, Cutoffs, Formula, Sums
+from nbspam.model.model import Choices, Model
+from nbspam.model.readiness import LEAST_MESSAGES
+from nbspam.tokenizer import Tokenizer
 from nbspam.training import calibrate, heldout, periods, splits
 from nbspam.training import sweep as k_sweep
 from nbspam.training.arrays import Floats
 from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix
 from nbspam.training.metrics import Rate
-from nbspam.training.refine import refine
 from nbspam.training.splits import Splitting
+from nbspam.training.svm import refine
 from nbspam.training.sweep import SweepRow, Validation
-from nbspam.verdict import readiness
-from nbspam.verdict.calibration import Calibration, Cutoffs, Formula, Sums
-from nbspam.verdict.model import Choices, Model
-from nbspam.verdict.readiness import LEAST_MESSAGES
 
 _NAME_SPAM = "name the label that is spam with --spam-label"
 
@@ -104,7 +103,7 @@ def fit(
             f"Too few messages to validate ({LEAST_MESSAGES} different ones of each label are "
             f"needed): {fallback}, with no calibration, refinement or fitted cut-off."
         )
-    learning.prune(model)
+    updates.prune(model)
     return Fitted(model, notes, held_out, look_wrong)
 
 
@@ -153,11 +152,11 @@ def _check_ks(ks: Iterable[float]) -> None:
 
 def _fit_score(model: Model, validation: Validation, late_share: float) -> Forecast:
     """Fit what the verdict needs on top of the counts."""
-    sections, grams = validation.sections(model.k), None
+    sections, ngrams = validation.sections(model.k), None
     if model.choices.refine:
-        model.refinement, refined = refine(validation)
-        sections[:, Sums._fields.index("refined")], grams = refined[:-1], refined[-1]
-    whole, routeless = (heldout.predictors(sections, grams, route) for route in (True, False))
+        model.svm, refined = refine(validation)
+        sections[:, Sums._fields.index("refined")], ngrams = refined[:-1], refined[-1]
+    whole, routeless = (heldout.predictors(sections, ngrams, route) for route in (True, False))
     if model.choices.prunes:  # see `Model.note_pruned`
         unknown = Calibration._fields.index("unknown")
         whole[:, unknown] = routeless[:, unknown] = 0

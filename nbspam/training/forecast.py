@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from nbspam.times import DAY
+from nbspam.model.calibration import MOST_FROM_ROUTE, SURE_OF_PADDING, Cutoffs, Formula
 from nbspam.training import metrics
 from nbspam.training.arrays import Flags, Floats
 from nbspam.training.metrics import Rate
-from nbspam.verdict.calibration import MOST_FROM_ROUTE, SURE_OF_PADDING, Cutoffs, Formula
+from nbspam.util.times import DAY
 
 _LOWEST_SPAM_CUTOFF = 0.5
 _VERY_SURE = 0.99

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nbspam.model import calibration
+from nbspam.model.calibration import Sums
 from nbspam.training.arrays import Floats, Ints, sums
 from nbspam.training.matrix import SECTIONS, CountArrays, Matrix
-from nbspam.verdict import calibration
-from nbspam.verdict.calibration import Sums
 
 
 class HeldOut:
@@ -72,13 +72,13 @@ class HeldOut:
         return total
 
 
-def predictors(sections: Floats, grams: Floats | None = None, with_route: bool = True) -> Floats:
+def predictors(sections: Floats, ngrams: Floats | None = None, with_route: bool = True) -> Floats:
     """The calibration's inputs, of shape (messages, predictors), from `HeldOut.sections`."""
     each = [Sums(*section) for section in sections]
     says_something = sum(section.known for section in each) > 0  # or else the score is 0.5
-    if grams is None:
-        grams = np.zeros(sections.shape[-1])
-    found = calibration.predictors(each if with_route else calibration.without_route(each), grams)
+    if ngrams is None:
+        ngrams = np.zeros(sections.shape[-1])
+    found = calibration.predictors(each if with_route else calibration.without_route(each), ngrams)
     return np.where(says_something, found, 0).T
 
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from nbspam import labels
 from nbspam.bayes import ledger
 from nbspam.bayes.counts import Counts, LabelCounts, Vocabulary, blob_of
-from nbspam.mail.identity import Heading
-from nbspam.tokenizers import ROUTE_PREFIXES, SENDER_PREFIXES, Features, Sections
+from nbspam.mail.identity import MessageSummary
+from nbspam.tokenizer import SENDER_PREFIXES, TRACE_PREFIXES, Features, Sections
 from nbspam.training.arrays import Flags, Floats, Ints, number, sorted_within, sums
 
 SECTIONS = len(Sections._fields)
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
     ids: Ints  # each message's tokens, end to end
     lengths: list[int]
     labels: list[str]
-    grams: list[bytes]
+    ngrams: list[bytes]
 
 
 def batch_of(names: list[str], features: list[Features]) -> Batch:
@@ -41,7 +41,7 @@ def batch_of(names: list[str], features: list[Features]) -> Batch:
     ids, starts, vocabulary = number(b" ".join(messages))
     ends = np.cumsum([len(message) + 1 for message in messages])
     ids, lengths = sorted_within(ids, np.diff(np.searchsorted(starts, ends), prepend=0))
-    return Batch(vocabulary, ids, lengths.tolist(), names, [each.grams for each in features])
+    return Batch(vocabulary, ids, lengths.tolist(), names, [each.ngrams for each in features])
 
 
 class Matrix:
@@ -49,15 +49,15 @@ class Matrix:
 
     def __init__(self, batches: Iterable[Batch], dates: Sequence[str] = ()) -> None:
         numbers: dict[bytes, int] = defaultdict(count().__next__)  # a new token gets the next
-        ids, grams = array("i"), bytearray()
-        lengths, names, gram_lengths = [], [], []
+        ids, ngrams = array("i"), bytearray()
+        lengths, names, ngram_lengths = [], [], []
         for batch in batches:
             ours = np.fromiter(map(numbers.__getitem__, batch.vocabulary.split()), np.int32)
             ids.frombytes(ours.take(batch.ids).tobytes())
-            grams += b"".join(batch.grams)
+            ngrams += b"".join(batch.ngrams)
             lengths += batch.lengths
             names += batch.labels
-            gram_lengths += [len(each) // 2 for each in batch.grams]
+            ngram_lengths += [len(each) // 2 for each in batch.ngrams]
         self._dates = dates or [""] * len(names)  # each message's Date field
         self.labels = sorted(set(names))
         labels.check_count(len(self.labels))
@@ -65,8 +65,8 @@ class Matrix:
         self.lengths = np.array(lengths, np.int64)  # (messages,)
         self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])  # (messages + 1,)
         self.ids = np.asarray(ids)  # (sum of lengths,)
-        self.grams = np.frombuffer(grams, "<u2")  # (sum of gram_lengths,)
-        self.gram_lengths = np.array(gram_lengths, np.int64)  # (messages,)
+        self.ngrams = np.frombuffer(ngrams, "<u2")  # (sum of ngram_lengths,)
+        self.ngram_lengths = np.array(ngram_lengths, np.int64)  # (messages,)
 
         tokens = sorted(numbers)
         ranks = np.fromiter(map(numbers.__getitem__, tokens), np.int32).argsort()
@@ -77,7 +77,7 @@ class Matrix:
         self.token_count = len(tokens)
         self.blob = blob_of(tokens)
         self.section_of = np.zeros(len(tokens), np.int8)  # (tokens,) as in `Sections`
-        for section, prefixes in enumerate([SENDER_PREFIXES, ROUTE_PREFIXES], 1):
+        for section, prefixes in enumerate([SENDER_PREFIXES, TRACE_PREFIXES], 1):
             for prefix in prefixes:
                 first, last = bisect_left(tokens, prefix), bisect_left(tokens, prefix + b"\xff")
                 self.section_of[first:last] = section
@@ -113,7 +113,7 @@ class Matrix:
     def times_of(self, messages: Ints) -> Floats:
         """When these messages say that they were sent; minus infinity if they do not."""
         dates = (self._dates[at] for at in messages.tolist())
-        moments = (Heading(date=date).sent() if date else None for date in dates)
+        moments = (MessageSummary(date=date).sent() if date else None for date in dates)
         return np.array([moment.timestamp() if moment else -np.inf for moment in moments])
 
     def restricted(self, wanted: Flags) -> tuple[Ints, Ints]:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nbspam.labels import SPAM
-from nbspam.times import DAY
 from nbspam.training import calibrate
 from nbspam.training.arrays import Flags, Floats
 from nbspam.training.matrix import Matrix
 from nbspam.training.metrics import ranking_error
+from nbspam.util.times import DAY
 
 _DATES_SAMPLED = 500
 _LEAST_DATES = 5

@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nbspam.labels import SPAM
+from nbspam.model.calibration import finite
+from nbspam.model.model import Choices
 from nbspam.training import calibrate, metrics
 from nbspam.training.arrays import Flags, Floats, Ints
 from nbspam.training.heldout import HeldOut, predictors
 from nbspam.training.matrix import CountArrays, Matrix
 from nbspam.training.splits import Split, Splitting, split
-from nbspam.verdict.calibration import finite
-from nbspam.verdict.model import Choices
 
 DEFAULT_GRID = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 METRICS = ("log_loss", "ranking_error", "accuracy", "ham_lost", "spam_missed")

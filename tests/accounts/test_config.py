@@ -7,7 +7,7 @@ import pytest
 
 from nbspam.accounts import config
 from nbspam.accounts.config import ConfigError
-from nbspam.cli.sort import sort
+from nbspam.cli.commands.sort import sort
 
 TEXT = """\
 # Mine.

@@ -3,8 +3,8 @@
 import pytest
 
 import nbspam
-from nbspam import entries
-from nbspam.entries import ALLOW, BLOCK
+from nbspam.model import sender_rules
+from nbspam.model.sender_rules import ALLOW, BLOCK
 from tests.support import assert_refused, run, run_json
 
 ON_A_LIST = {
@@ -59,24 +59,26 @@ def test_the_most_exact_entry_that_is_on_wins(journal):
         "@mail.shop.test",
         "@shop.test",
     ]
-    journal.set_entries(dict.fromkeys(sorted([*order, "@op.test", "garden@lists.test"]), BLOCK))
+    journal.set_sender_rules(
+        dict.fromkeys(sorted([*order, "@op.test", "garden@lists.test"]), BLOCK)
+    )
     stamps = set()
     for text in order:
-        stamps.add(entries.stamp(journal.entries))
-        assert entries.find(journal.entries, ON_A_LIST) == text
-        journal.switch_off_entry(text)
-    assert entries.find(journal.entries, ON_A_LIST) is None
+        stamps.add(sender_rules.stamp(journal.sender_rules))
+        assert sender_rules.find(journal.sender_rules, ON_A_LIST) == text
+        journal.switch_off_sender_rule(text)
+    assert sender_rules.find(journal.sender_rules, ON_A_LIST) is None
     assert len(stamps) == len(order)
 
 
 def test_a_count_outlives_adding_again_and_not_a_change_of_kind(journal):
-    assert entries.stamp(journal.entries) == ""
-    journal.set_entries({"@shop.test": BLOCK})
-    stamp = entries.stamp(journal.entries)
-    journal.count_entry("@shop.test")
-    journal.switch_off_entry("@shop.test")
-    journal.set_entries({"@shop.test": BLOCK})
-    assert entries.stamp(journal.entries) == stamp
-    assert [each.fired for each in journal.all_entries()] == [1]
-    journal.set_entries({"@shop.test": ALLOW})
-    assert [(each.kind, each.fired) for each in journal.all_entries()] == [(ALLOW, 0)]
+    assert sender_rules.stamp(journal.sender_rules) == ""
+    journal.set_sender_rules({"@shop.test": BLOCK})
+    stamp = sender_rules.stamp(journal.sender_rules)
+    journal.count_sender_rule("@shop.test")
+    journal.switch_off_sender_rule("@shop.test")
+    journal.set_sender_rules({"@shop.test": BLOCK})
+    assert sender_rules.stamp(journal.sender_rules) == stamp
+    assert [each.fired for each in journal.all_sender_rules()] == [1]
+    journal.set_sender_rules({"@shop.test": ALLOW})
+    assert [(each.kind, each.fired) for each in journal.all_sender_rules()] == [(ALLOW, 0)]

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from nbspam.accounts import config, hosts, services
-from nbspam.cli.setup import questions, setup
+from nbspam.cli.commands.setup import questions, setup
 from nbspam.mailboxes.urls import parse_url
 from tests.accounts.conftest import stand_in
 from tests.accounts.terminal import terminal

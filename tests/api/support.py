@@ -4,7 +4,7 @@ import time
 from email.utils import formatdate
 
 import nbspam
-from nbspam.store import pairing
+from nbspam.store import journal_files
 from tests.support import counts_in, synthetic
 
 
@@ -28,7 +28,7 @@ def teach(path, examples, by="api"):
 
 
 def in_journal(path):
-    with pairing.open_journal(str(path)) as journal:
+    with journal_files.open_journal(str(path)) as journal:
         return journal.messages()
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 import nbspam
-from nbspam.api import teaching
+from nbspam.learning import feedback
 from nbspam.sources.scan import Item
-from nbspam.store import pairing, records
-from nbspam.store.records import Teaching
+from nbspam.store import journal_files, records
+from nbspam.store.records import NewExample
 from tests.api.support import teach, trained
 from tests.support import clear_cut, mail
 
@@ -62,7 +62,7 @@ def test_a_run_of_one_label_does_no_more_harm_than_training_on_it(label, refine)
     start, test = clear_cut(400, 0), clear_cut(400, 1)
     run = [row for row in clear_cut(600, 2) if row[1] == label]
     taught = nbspam.train(start, refine=refine).classifier
-    list(teaching.learn_items(taught, (Item("", label, message) for message, _ in run), "api"))
+    list(feedback.learn_items(taught, (Item("", label, message) for message, _ in run), "api"))
     fresh = nbspam.train(start + run, refine=refine).classifier
     ours, theirs = verdicts(taught, test), verdicts(fresh, test)
     assert ours[::2].count("spam") <= theirs[::2].count("spam") + 2
@@ -131,9 +131,9 @@ def test_stray_spam_does_not_junk_a_list_that_the_user_keeps(is_kept, needed, tm
     assert verdict == "ham" if is_kept else verdict != "spam"
     teach(path, posts[-1:])
     assert nbspam.load(path).classify(list_post(30)).verdict == "spam"
-    with pairing.open_to_teach(str(path)) as journal:
+    with journal_files.open_to_learn(str(path)) as journal:
         read = records.read(list_post(31), journal.tokenizer)
-        journal.teach("sort", [Teaching(read, "ham", implied=True)])
+        journal.learn("sort", [NewExample(read, "ham", implicit=True)])
     teach(path, [])
     assert nbspam.load(path).classify(list_post(30)).verdict != "spam"
     assert nbspam.load(path).classify(posts[0][0]).verdict == "spam"

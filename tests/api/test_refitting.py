@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import nbspam
-from nbspam.store import pairing, records
-from nbspam.store.records import Teaching
+from nbspam.store import journal_files, records
+from nbspam.store.records import NewExample
 from tests.api.support import (
     assert_counts_are_those_of,
     contents,
@@ -167,9 +167,9 @@ def test_a_damaged_model_is_rebuilt(path):
 def test_a_journal_can_be_stocked_before_there_is_a_model(tmp_path):
     path, examples = tmp_path / "new" / "model.joblib", pairs(40)
     for batch in (examples[:30], examples[20:]):
-        with pairing.open_to_teach(str(path)) as journal:
+        with journal_files.open_to_learn(str(path)) as journal:
             for raw, label in batch:
-                journal.teach("sort", [Teaching(records.read(raw, journal.tokenizer), label)])
+                journal.learn("sort", [NewExample(records.read(raw, journal.tokenizer), label)])
     assert in_journal(path) == {"ham": 20, "spam": 20}
     assert refit(path, refine=True).classifier.info().refined
     assert_counts_are_those_of(path, examples)

@@ -10,7 +10,7 @@ import pytest
 
 import nbspam
 from nbspam.mail.identity import identity_of
-from nbspam.store import pairing
+from nbspam.store import journal_files
 from tests.api.support import contents, mail, teach
 from tests.support import (
     HAM,
@@ -41,7 +41,7 @@ def info(*options):
 
 
 def lessons(path):
-    with pairing.open_journal(str(path)) as journal:
+    with journal_files.open_journal(str(path)) as journal:
         return [journal.execute(f"SELECT * FROM {table}") for table in ("lessons", "features")]
 
 

@@ -7,10 +7,10 @@ from unittest import mock
 import pytest
 
 import nbspam
-from nbspam.api import corpus
 from nbspam.mail.identity import identity_of
-from nbspam.store import pairing, records
-from nbspam.store.records import Teaching
+from nbspam.store import journal_files, records
+from nbspam.store.records import NewExample
+from nbspam.training import corpus
 from tests.api.support import assert_counts_are_those_of, mail, pairs, teach
 from tests.api.test_teaching import copies_killed_at_each_step
 from tests.support import clear_cut, run, run_json
@@ -19,12 +19,12 @@ NEW = mail("a new message")
 SURE_SPAM, SURE_HAM = ("spam", 0.999), ("ham", 0.0001)
 
 
-def sort_teaches(path, examples, implied=True, said=(None, None), source="box/INBOX"):
+def sort_teaches(path, examples, implicit=True, said=(None, None), source="box/INBOX"):
     """As `sort` does: the journal alone, and then the model catches up."""
-    how = *said, implied, source == "box/Offers"
-    with pairing.open_to_teach(str(path)) as journal:
+    how = *said, implicit, source == "box/Offers"
+    with journal_files.open_to_learn(str(path)) as journal:
         read = [(records.read(raw, journal.tokenizer, source), y) for raw, y in examples]
-        outcomes = journal.teach("sort", [Teaching(record, y, *how) for record, y in read])
+        outcomes = journal.learn("sort", [NewExample(record, y, *how) for record, y in read])
         catch_up(path, journal)
     return outcomes
 
@@ -35,13 +35,13 @@ def catch_up(path, journal):
 
 
 def last_word(path, message):
-    with pairing.open_journal(str(path)) as journal:
+    with journal_files.open_journal(str(path)) as journal:
         taught = journal.find(identity_of(message))
-    return taught and (taught.label, taught.implied, taught.is_aside)
+    return taught and (taught.label, taught.implicit, taught.is_excluded)
 
 
 def withdraw(path, messages=(), source=None):
-    with pairing.open_to_teach(str(path)) as journal:
+    with journal_files.open_to_learn(str(path)) as journal:
         salted = [journal.salted(identity_of(each)) for each in messages]
         withdrawn = journal.withdraw("sort", salted=salted, source=source)
         catch_up(path, journal)
@@ -79,17 +79,17 @@ def test_a_disputed_lesson_is_not_counted_until_the_user_speaks(label, outcome, 
     assert_counts_are_those_of(path, pairs(60) + [(NEW, label)] * bool(label))
 
 
-@pytest.mark.parametrize("implied", [False, True])
-def test_only_a_deliberate_lesson_is_a_correction(implied, path):
-    sort_teaches(path, [(NEW, "spam")], implied, ("unsure", 0.9))
-    assert bool(nbspam.load(path).model.corrections) != implied
-    assert bool(nbspam.refit(path, jobs=1).classifier.model.corrections) != implied
+@pytest.mark.parametrize("implicit", [False, True])
+def test_only_a_deliberate_lesson_is_a_correction(implicit, path):
+    sort_teaches(path, [(NEW, "spam")], implicit, ("unsure", 0.9))
+    assert bool(nbspam.load(path).model.corrections) != implicit
+    assert bool(nbspam.refit(path, jobs=1).classifier.model.corrections) != implicit
 
 
 def test_withdrawing_takes_only_that_teachers_lessons_and_is_no_forgetting(path):
     (was_trained, _), filed = pairs(1)[0], [(mail(f"filed {n}"), "ham") for n in range(3)]
     sort_teaches(path, filed, source="box/Old")
-    sort_teaches(path, [(was_trained, "spam")], implied=False, source="box/Old")
+    sort_teaches(path, [(was_trained, "spam")], implicit=False, source="box/Old")
     sort_teaches(path, [(NEW, "spam"), filed[1]], source="box/Other")
     teach(path, [filed[0]])
     assert withdraw(path, source="box/Old") == 2
@@ -103,7 +103,7 @@ def spoiled(tmp_path):
     """A first run's lessons, with opened spam in the inbox and a folder that is full of it."""
     path, examples = tmp_path / "home" / "model.joblib", clear_cut(300, 0, purity=30)
     ham, spam = examples[::2], [message for message, _ in examples[1::2]]
-    sort_teaches(path, [(each, "spam") for each in spam[:40]], implied=False, source="box/Junk")
+    sort_teaches(path, [(each, "spam") for each in spam[:40]], implicit=False, source="box/Junk")
     sort_teaches(path, ham + [(each, "ham") for each in spam[40:50]])
     sort_teaches(path, [(each, "ham") for each in spam[50:70]], source="box/Offers")
     return path, ham + [(each, "spam") for each in spam[:40]]
@@ -150,7 +150,7 @@ def test_a_model_of_any_age_comes_to_hold_exactly_what_its_journal_does(path):
     sort_teaches(path, [(each, "ham") for each in pool])
     saved = [path.read_bytes()]
     for _ in range(10):
-        with pairing.open_to_teach(str(path)) as journal:
+        with journal_files.open_to_learn(str(path)) as journal:
             journal.reconsider({draws.randint(61, 62): draws.random() < 0.5}, [])
         path.write_bytes(draws.choice(saved[-4:]))
         teach(path, [])
@@ -162,9 +162,12 @@ def test_a_model_of_any_age_comes_to_hold_exactly_what_its_journal_does(path):
 @pytest.mark.parametrize("between", [None, "another writer", "a rollback"])
 def test_the_model_is_counted_again_only_if_the_changes_are_not_all_known(between, path):
     def tell(journal, text):
-        journal.teach("sort", [Teaching(records.read(mail(text), journal.tokenizer), "ham")])
+        journal.learn("sort", [NewExample(records.read(mail(text), journal.tokenizer), "ham")])
 
-    with pairing.open_to_teach(str(path)) as journal, pairing.open_to_teach(str(path)) as other:
+    with (
+        journal_files.open_to_learn(str(path)) as journal,
+        journal_files.open_to_learn(str(path)) as other,
+    ):
         tell(journal, "first")
         if between == "another writer":
             tell(other, "between")

@@ -17,8 +17,8 @@ import pytest
 
 import nbspam
 from nbspam.mail.identity import identity_of
-from nbspam.store import pairing, records
-from nbspam.tokenizers import Tokenizer
+from nbspam.store import journal_files, records
+from nbspam.tokenizer import Tokenizer
 from tests.api.support import (
     assert_counts_are_those_of,
     contents,
@@ -66,7 +66,7 @@ def test_any_history_gives_the_counts_of_the_mail_now_held(path):
 
 def test_forget_leaves_nothing_but_a_mark(path):
     teach(path, [(SECRET, "ham"), (SECRET, "spam"), *pairs(30, seed=1)])
-    with pairing.open_to_teach(str(path)) as journal:
+    with journal_files.open_to_learn(str(path)) as journal:
         packed = records.read(SECRET, journal.tokenizer).packed
     traces = [b"confidential", identity_of(SECRET), packed[:24]]
     assert all(trace in journal_of(path).read_bytes() for trace in traces)
@@ -74,14 +74,14 @@ def test_forget_leaves_nothing_but_a_mark(path):
     files = contents(path.parent)
     assert sorted(files) == ["model.joblib", "model.journal"]
     assert not [t for t in [*traces, b"xylophone"] for data in files.values() if t in data]
-    with pairing.open_to_teach(str(path)) as journal:
+    with journal_files.open_to_learn(str(path)) as journal:
         assert journal.find(identity_of(SECRET)).label is None
 
 
 def test_a_lesson_that_changes_nothing_still_has_its_teacher(path):
     message, label = pairs(1)[0]
     assert teach(path, [(message, label)], by="me") == ["known"]
-    with pairing.open_to_teach(str(path)) as journal:
+    with journal_files.open_to_learn(str(path)) as journal:
         assert journal.find(identity_of(message))[:2] == (label, "me")
 
 
@@ -218,7 +218,7 @@ def test_a_bad_journal_stops_no_verdict_and_is_never_overwritten(how, words, pat
 
 
 def test_damaged_features_are_noticed(path):
-    with pairing.open_to_teach(str(path)) as journal:
+    with journal_files.open_to_learn(str(path)) as journal:
         journal.execute("UPDATE features SET packed = substr(packed, 2) WHERE id = 5")
     with pytest.raises(nbspam.NbspamError, match="damaged"):
         nbspam.refit(path)
@@ -280,7 +280,7 @@ def test_training_by_force_keeps_both_files_and_the_tables_of_others(path):
         classifier.journal.execute("CREATE TABLE sort_seen (mark PRIMARY KEY)")
         classifier.journal.execute("INSERT INTO sort_seen VALUES (?)", [mark])
     trained(path, pairs(30))
-    with pairing.open_to_teach(str(path)) as journal:
+    with journal_files.open_to_learn(str(path)) as journal:
         assert journal.execute("SELECT * FROM sort_seen") == [(journal.salted(b"any"),)]
     assert_counts_are_those_of(path, pairs(30))
     backup = path.with_name("model.before-train.joblib")

@@ -6,13 +6,13 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB
 
 import nbspam
-from nbspam import learning
 from nbspam.bayes import naive
-from nbspam.tokenizers import Features
-from nbspam.verdict.calibration import Cutoffs
-from nbspam.verdict.explanation import explain
-from nbspam.verdict.model import Model
-from nbspam.verdict.scoring import Scorer
+from nbspam.model import updates
+from nbspam.model.calibration import Cutoffs
+from nbspam.model.explanation import explain
+from nbspam.model.model import Model
+from nbspam.model.scoring import Scorer
+from nbspam.tokenizer import Features
 from tests.support import sample_mail, synthetic, taught, write_table
 
 TINY = [("spam", b"win cash"), ("spam", b"win"), ("ham", b"cash lunch")]
@@ -21,7 +21,7 @@ TINY = [("spam", b"win cash"), ("spam", b"win"), ("ham", b"cash lunch")]
 def tiny(k):
     model = Model(k=k)
     for label, tokens in TINY:
-        learning.count(model, tokens.split(), label, 1)
+        updates.count(model, tokens.split(), label, 1)
     return Scorer(model)
 
 

@@ -264,5 +264,5 @@ def test_one_message_imports_no_heavy_library(command, model):
     line = [sys.executable, "-X", "importtime", "-m", "nbspam", *command, "-m", model]
     report = subprocess.run(line, input=SPAM, capture_output=True, check=True).stderr.decode()
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "nbspam.tokenizers" in imported
+    assert "nbspam.tokenizer" in imported
     assert not imported & {"numpy", "pandas", "joblib", "scipy"}

@@ -64,7 +64,7 @@ def test_any_failure_passes_the_original(arguments, words, extra, code):
     assert done.stdout == raw
 
 
-@pytest.mark.parametrize("module", ["nbspam.tokenizers", "webencodings"])
+@pytest.mark.parametrize("module", ["nbspam.tokenizer", "webencodings"])
 def test_a_broken_installation_passes_the_original(module, sample_model):
     program = f"import sys; sys.modules[{module!r}] = None; from nbspam.cli import main; main()"
     command = [sys.executable, "-c", program, "filter", "-m", sample_model]

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from nbspam.cli import render
+from nbspam.cli.output import render
 
 
 def written(capsys, rows, columns=None):

@@ -4,7 +4,7 @@ import pytest
 
 from nbspam.mail import authentication
 from nbspam.mail.authentication import FAILED, PASSED, UNCHECKED
-from nbspam.tokenizers import Tokenizer
+from nbspam.tokenizer import Tokenizer
 
 
 def message(*reports, sender="Dana <dana@mail.example.org>"):

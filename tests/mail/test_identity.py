@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbspam.mail.identity import Heading, heading_of, identity_of
-from nbspam.tokenizers import Tokenizer
+from nbspam.mail.identity import MessageSummary, identity_of, summary_of
+from nbspam.tokenizer import Tokenizer
 
 MAIL = (
     b"From: Ann <ann@example.org>\nTo: bob@example.org\nSubject: Lunch on Friday\n"
@@ -62,11 +62,11 @@ def test_a_large_message_is_the_same_with_either_line_end():
 def test_any_bytes_give_an_identity_and_a_heading_that_is_text(noise):
     raw = b"Subject: \xff%s\nFrom: %s\nDate: %s\n\n" % (noise, noise, noise)
     assert len(identity_of(raw)) == 16
-    heading = heading_of(Tokenizer().parse(raw))
-    assert b"\n" not in "".join(heading).encode()
-    assert list(heading.as_json()) == ["from", "subject", "date"]
+    summary = summary_of(Tokenizer().parse(raw))
+    assert b"\n" not in "".join(summary).encode()
+    assert list(summary.as_json()) == ["from", "subject", "date"]
 
 
 def test_a_date_is_shown_in_iso_form_or_not_at_all():
-    assert heading_of(Tokenizer().parse(MAIL)).as_json()["date"] == "2026-01-05T10:00:00+01:00"
-    assert Heading(date="31 Feb 2026 10:00 +9999").as_json()["date"] is None
+    assert summary_of(Tokenizer().parse(MAIL)).as_json()["date"] == "2026-01-05T10:00:00+01:00"
+    assert MessageSummary(date="31 Feb 2026 10:00 +9999").as_json()["date"] is None

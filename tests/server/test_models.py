@@ -4,8 +4,8 @@ import pytest
 
 import nbspam
 from nbspam.errors import MissingInputError
-from nbspam.server import models, service
-from nbspam.server.models import LayerCache, SiteModel
+from nbspam.server import cache, service
+from nbspam.server.cache import SiteModel, UserCorrectionsCache
 from nbspam.server.protocol import Request
 from tests.support import HAM, SPAM
 
@@ -15,7 +15,7 @@ class Site:
 
     def __init__(self, path, monkeypatch):
         self.path, self.now, self.failures, self.notes, self.prepared = path, 100.0, [], [], []
-        monkeypatch.setattr(models.time, "monotonic", lambda: self.now)
+        monkeypatch.setattr(cache.time, "monotonic", lambda: self.now)
         monkeypatch.setattr(nbspam.Classifier, "expect_many", lambda it: self.prepared.append(it))
         self.model = SiteModel(str(path), self._load, self.notes.append)
 
@@ -75,7 +75,9 @@ def test_the_cache_keeps_the_layers_last_used_within_its_size(model, tmp_path):
     for name in users:
         with nbspam.edit_user(tmp_path, name, model) as user:
             user.learn(SPAM, "ham")
-    cache = LayerCache(print, max_bytes=4 * os.path.getsize(user.layer_info().layer) + 9000)
+    cache = UserCorrectionsCache(
+        print, max_bytes=4 * os.path.getsize(user.layer_info().layer) + 9000
+    )
     first = {name: cache.get(tmp_path, name) for name in users}
     kept = [cache.get(tmp_path, name) is first[name] for name in reversed(users)]
     assert kept == [True] * 4 + [False] * 6

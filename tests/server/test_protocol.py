@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nbspam.model.scoring import Result
 from nbspam.server.protocol import Refusal, read_head, read_rest
 from nbspam.server.service import points
-from nbspam.verdict.scoring import Result
 
 CHECK = b"CHECK SPAMC/1.5\r\n"
 PIECES = [

@@ -218,9 +218,9 @@ def test_silent_clients_do_no_harm_where_memory_and_descriptors_are_short(serve)
 def test_a_tell_that_waits_for_the_lock_holds_up_nobody(serve, model):
     run_json("train", SAMPLE / "labelled", "-k", 0.1, "-m", model, "--force")  # with a journal
     server = serve("--allow-tell")
-    with ThreadPoolExecutor(1) as teacher:
+    with ThreadPoolExecutor(1) as learned_by:
         with writing.locked(str(model)):
-            told = teacher.submit(server.tell, HAM, b"kim", b"spam")
+            told = learned_by.submit(server.tell, HAM, b"kim", b"spam")
             assert [server.verdict(SPAM) for _ in range(50)] == ["spam"] * 50
             assert not told.done()
         assert b"DidSet" in told.result()

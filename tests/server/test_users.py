@@ -101,7 +101,7 @@ def test_filtering_for_a_user_needs_no_heavy_library(model, tmp_path):
     command = [sys.executable, "-X", "importtime", NBSPAM, *options]
     done = subprocess.run(command, input=newsletter(1), capture_output=True, check=True)
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
-    assert "nbspam.store.layers" in imported
+    assert "nbspam.store.user_corrections" in imported
     assert not imported & {"sqlite3", "numpy", "pandas", "joblib", "click"}
     assert "nbspam.sources.inputs" not in imported  # with its readers, a tenth of the time
 

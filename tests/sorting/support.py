@@ -13,7 +13,7 @@ from nbspam.mail.identity import id_of, identity_of
 from nbspam.mailboxes.opening import open_mailbox
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Settings
-from nbspam.store.pairing import open_journal
+from nbspam.store.journal_files import open_journal
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.users import DAY
 from tests.support import run_json
@@ -76,7 +76,7 @@ def fill(user, each=30, junk="Junk", archive="Archive"):
         user.add(mail("spam"), junk, age=10 * DAY)
 
 
-class Record:
+class MessageRecord:
     """A `Listener` that keeps what it is told."""
 
     is_watched = False
@@ -97,7 +97,7 @@ class Record:
 
 def sort(user, model, meddle=None, **settings):
     """One run. `meddle` is given the open mailbox first."""
-    record = Record()
+    record = MessageRecord()
     with closing(open_mailbox(user.location, lambda: PASSWORD)) as mailbox:
         if meddle:
             meddle(mailbox)

@@ -36,7 +36,7 @@ def test_what_a_folder_taught_follows_its_role(maildir, model):
         sort(maildir, model, **settings)
         found = [label_of(model, raw) for raw in (alone, deleted, also_filed, by_hand)]
         lessons = (taught(model, raw) for raw in (alone, deleted, also_filed, by_hand))
-        counted = sum(bool(each and each.label and not each.is_aside) for each in lessons)
+        counted = sum(bool(each and each.label and not each.is_excluded) for each in lessons)
         assert sum(nbspam.load(model).info().messages.values()) == 300 + counted
         return found
 

@@ -27,7 +27,7 @@ SUSPECTS = ("--suspects", "Suspects")
 def meant(model, raw):
     """The label of a message's deliberate lesson, if it has one."""
     found = taught(model, raw)
-    return found.label if found and not found.implied else None
+    return found.label if found and not found.implicit else None
 
 
 @pytest.fixture
@@ -158,7 +158,7 @@ def test_an_inbox_of_any_name_is_not_held_back(tmp_path):
     read = [user.add(mail(kind), "Posteingang", "S", 9 * DAY) for kind in ["spam"] * 9 + ["ham"]]
     done = run("sort", user.location, "-m", model, "--inbox", "Posteingang")
     assert done.returncode == 0 and b"Held back" not in done.stderr
-    assert [taught(model, raw).is_aside for raw in read] == [True] * 9 + [False]
+    assert [taught(model, raw).is_excluded for raw in read] == [True] * 9 + [False]
 
 
 def test_a_maildir_that_is_moved_keeps_what_was_undone_and_what_can_be(maildir, model, tmp_path):

@@ -43,7 +43,7 @@ def test_the_user_has_the_last_word(maildir, model, folder, label):
     maildir.renumber(folder)
     command(maildir, model, *SUSPECTS)
     assert (maildir.where(raw), label_of(model, raw)) == ([folder], label)
-    assert not taught(model, raw).implied
+    assert not taught(model, raw).implicit
 
 
 def test_what_stays_in_junk_is_learned_only_if_the_model_leans_to_spam(maildir, model):

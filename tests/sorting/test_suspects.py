@@ -81,7 +81,7 @@ def test_what_the_user_does_with_a_suspect(user, model):
         **dict.fromkeys(["inbox", "archive", "answer"], "ham"),
         **dict.fromkeys(quiet),
     }
-    assert [fate for fate in fates if taught(model, sent[fate]).implied] == fates[4:]
+    assert [fate for fate in fates if taught(model, sent[fate]).implicit] == fates[4:]
     assert record.tally.rescued == 2
     user.delete(sent["drafts"], "Drafts")
     assert sort(user, model, spam_cutoff=0.001, suspect_cutoff=0).done == []
@@ -169,7 +169,7 @@ def test_deleting_from_the_inbox_counts_only_against_mail_that_the_model_doubted
         maildir.move(raw, "INBOX", "Trash")
     support.sort(maildir, model)
     assert [label_of(model, raw) for raw in sent] == [None, "spam", None, None]
-    assert taught(model, unsure).implied
+    assert taught(model, unsure).implicit
 
 
 def test_junking_one_of_five_clears_the_others(maildir, model):
@@ -226,7 +226,7 @@ def test_a_not_junk_mark_keeps_spam_out_of_junk_and_teaches_nothing(maildir, mod
 def test_opened_spam_is_set_aside_until_the_user_means_it(maildir, model):
     opened, answered = maildir.add(mail("spam"), flags="S"), maildir.add(mail("spam"), flags="RS")
     assert sort(maildir, model, settle=0).tally.set_aside == 1
-    assert (taught(model, opened).is_aside, taught(model, answered).is_aside) == (True, False)
+    assert (taught(model, opened).is_excluded, taught(model, answered).is_excluded) == (True, False)
     assert nbspam.load(model).info().messages == {"ham": 151, "spam": 150}
     maildir.flag(opened, "INBOX", "RS")
     sort(maildir, model, settle=0)

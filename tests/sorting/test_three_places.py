@@ -71,7 +71,7 @@ class World:
         for held in everything:
             assert held.folder == self.placed.get(held.raw, held.folder)
             found = taught(self.model, held.raw)
-            assert (found.label if found and not found.implied else None) == self.meant.get(
+            assert (found.label if found and not found.implicit else None) == self.meant.get(
                 held.raw
             )
 

@@ -63,7 +63,7 @@ def test_only_mail_that_the_user_meant_makes_a_correspondent(maildir, model):
     answered = maildir.add(mail("spam", "0@there.example"), flags="RS")
     sort(maildir, model, settle=0)
     assert list(map(maildir.where, sent)) == [["Junk"]] * 8 + [["INBOX"]] * 2
-    assert taught(model, answered).is_aside
+    assert taught(model, answered).is_excluded
 
 
 def test_authenticated_mail_in_a_language_met_only_in_spam_is_at_worst_a_suspect(maildir, model):

@@ -12,15 +12,15 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
 from nbspam.bayes import ledger
-from nbspam.tokenizers import Features, Tokenizer
-from nbspam.training import calibrate, heldout, metrics, refine, splits
+from nbspam.model.calibration import Calibration, Cutoffs, predictors, without_route
+from nbspam.model.model import Choices
+from nbspam.model.scoring import Scorer
+from nbspam.tokenizer import Features, Tokenizer
+from nbspam.training import calibrate, heldout, metrics, splits, svm
 from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix, batch_of
 from nbspam.training.splits import Splitting
 from nbspam.training.sweep import Validation
-from nbspam.verdict.calibration import Calibration, Cutoffs, predictors, without_route
-from nbspam.verdict.model import Choices
-from nbspam.verdict.scoring import Scorer
 from tests.support import mail, synthetic, taught
 
 TOKEN = st.text("abé:", min_size=1, max_size=30).map(str.encode) | st.sampled_from(
@@ -158,13 +158,13 @@ def test_a_forecast_goes_by_the_newest_mail_of_each_label():
 
 
 def test_refined_weights_are_scikit_learns_linear_svm(monkeypatch):
-    monkeypatch.setattr(refine, "_TOLERANCE", 1e-9)
+    monkeypatch.setattr(svm, "_TOLERANCE", 1e-9)
     rows = [(y, mail(text, f"mx{at % 9}.example")) for at, (y, text) in enumerate(synthetic(200))]
     matrix = matrix_of(rows)
-    refinement, _ = refine.refine(Validation.by_folds(matrix, Choices(), jobs=1))
+    fitted, _ = svm.refine(Validation.by_folds(matrix, Choices(), jobs=1))
 
     blocks = [
-        [*each.sections(), set(np.frombuffer(each.grams, "<u2").tolist())]
+        [*each.sections(), set(np.frombuffer(each.ngrams, "<u2").tolist())]
         for each in (Tokenizer().features(message) for _, message in rows)
     ]
     vectorizer = DictVectorizer(sparse=False, sort=False)
@@ -176,11 +176,11 @@ def test_refined_weights_are_scikit_learns_linear_svm(monkeypatch):
     unit = np.sqrt(np.abs(np.log(rates[1] / rates[0]))) * ((x > 0).sum(axis=0) >= 2)
     headers = set().union(*(sender | route for _, sender, route, _ in blocks))
     in_headers = np.array([name in headers for name in vectorizer.feature_names_])
-    oracle = LinearSVC(C=refine.VARIANCE, tol=1e-8, max_iter=10**5)
+    oracle = LinearSVC(C=svm.VARIANCE, tol=1e-8, max_iter=10**5)
     expected = unit * sum(
         oracle.fit(x * unit * part, matrix.y).coef_[0] for part in (in_headers, ~in_headers)
     )
-    ours = dict(zip(matrix.blob.split(), refinement.weights, strict=True))
-    ours.update(enumerate(refinement.grams))
+    ours = dict(zip(matrix.blob.split(), fitted.weights, strict=True))
+    ours.update(enumerate(fitted.ngrams))
     found = [ours[name] for name in vectorizer.feature_names_]
     np.testing.assert_allclose(found, expected, atol=0.002)

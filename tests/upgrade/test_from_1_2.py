@@ -28,12 +28,12 @@ class Home(support.Home):
     def sort(self, *options):
         return super().sort("--suspects", "Suspects", *options)
 
-    def implied(self):
+    def implicit(self):
         """For each part that has a lesson, whether that is only implied."""
         rows = self.sql("SELECT sender, implied FROM lessons WHERE ended IS NULL")
         return {
-            sender.strip("<>").partition("@")[0]: bool(implied)
-            for sender, implied in rows
+            sender.strip("<>").partition("@")[0]: bool(implicit)
+            for sender, implicit in rows
             if sender.endswith("@people.test>")
         }
 
@@ -132,17 +132,17 @@ def test_a_rescue_of_what_that_release_moved_is_understood(tmp_path):
     home = Home(tmp_path)
     home.move("settling", ".")
     assert home.sort("--learn-only") == {"rescued": 1, "learned_ham": 1}
-    assert not home.implied()["settling"]
+    assert not home.implicit()["settling"]
 
 
 def test_what_the_user_was_not_seen_to_do_is_no_longer_deliberate(tmp_path):
     home = Home(tmp_path)
     seen, unseen = ["junked", "rescued", "asked"], ["misfiled", "marked", "deleted"]
-    assert home.implied() == dict.fromkeys(seen + unseen, False)
+    assert home.implicit() == dict.fromkeys(seen + unseen, False)
     assert corrected(home) >= {"misfiled", "marked", "junked"}
     with nbspam.edit(home.model) as classifier:
         assert not classifier.notes
-    assert home.implied() == dict.fromkeys(seen, False) | dict.fromkeys(unseen, True)
+    assert home.implicit() == dict.fromkeys(seen, False) | dict.fromkeys(unseen, True)
     assert home.messages() == home.made["messages"]
     assert corrected(home) == set(seen)
 

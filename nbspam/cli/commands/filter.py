@@ -1,0 +1,61 @@
+"""`nbspam filter`'s options and help, whose work is in `cli.filtering`; and `nbspam role`."""
+
+from typing import Any
+
+import click
+
+from nbspam.cli import options
+from nbspam.cli.app import usage_error
+from nbspam.cli.options import flag
+from nbspam.cli.output import render
+from nbspam.errors import UsageError
+from nbspam.mailboxes.roles import role_of_name
+
+
+@click.command()
+@options.model
+@options.user
+@options.cutoffs
+@flag("--spam-flag", "Also add 'X-Spam-Flag: YES' to spam.")
+@flag("--fail-open", "On failure exit 0, for hosts that would bounce.", expose_value=False)
+def filter(**_: Any) -> None:
+    """Copy a message from stdin to stdout, adding verdict headers.
+
+    Every verdict exits 0. On any failure the message comes out unchanged, and the exit code is 75.
+
+    \b
+    Example:
+      nbspam filter -m /var/lib/nbspam/model.joblib < message.eml
+    """
+
+
+def parse_filter(arguments: list[str]) -> dict[str, Any]:
+    """The options in a whole command line, less --fail-open, which must work without a parser."""
+    if arguments[0] != "filter":
+        raise UsageError("options follow the command's name", "write 'nbspam filter -m FILE'")
+    try:
+        return filter.make_context("nbspam filter", arguments[1:], help_option_names=[]).params
+    except click.UsageError as error:
+        if getattr(error, "option_name", None) in ("-h", "--help"):
+            raise UsageError(
+                "help would take the place of the mail on standard input",
+                "leave the option out, or run 'nbspam filter --help < /dev/null'",
+            ) from error
+        raise usage_error(error) from error
+
+
+@click.command()
+@click.argument("folder")
+@options.json
+def role(folder: str) -> None:
+    """Say what a folder is for, by its name, as `sort` would.
+
+    It prints inbox, junk, filed, all, sent, trash, view or "left out". A hook can so tell whether
+    mail that left Junk was rescued or deleted.
+
+    \b
+    Example:
+      nbspam role Papierkorb
+    """
+    found = role_of_name(folder).value
+    render.show({"folder": folder, "role": found}, found)

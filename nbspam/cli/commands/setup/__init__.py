@@ -1,0 +1,118 @@
+"""`nbspam setup`. Its steps are in the modules beside this one."""
+
+import os
+from typing import Any
+
+import click
+
+from nbspam.accounts import config as settings_file
+from nbspam.accounts.config import Account, Config
+from nbspam.accounts.runs import Runs
+from nbspam.cli import dialogue, options
+from nbspam.cli.commands.setup import keeping, preview, questions
+from nbspam.cli.commands.sort import account_options, check
+from nbspam.cli.login import Login
+from nbspam.cli.options import flag, value
+from nbspam.cli.output import render, terminal
+from nbspam.errors import UsageError
+
+_PATHS = {"model", "ca_file"}
+
+
+@click.command()
+@click.argument("which", required=False, metavar="[EMAIL|MAILDIR|imaps://USER@HOST|ACCOUNT]")
+@value("--name NAME", "What to call the account. Default: from its address.")
+@value("--host HOST[:PORT]", "The IMAP server of an email address.")
+@account_options
+@flag("--no-suspects", "Leave doubtful mail in the inbox.")
+@flag("--service/--no-service", "Install a service that keeps it running, or not.", default=None)
+@flag("-y --yes", "Ask nothing: take the usual answers, but install no service.")
+@flag("--remove", "Take an account out, and the service with the last.")
+@flag("--dry-run", "Show what a run would do, and save nothing.")
+@options.json
+def setup(
+    which: str | None,
+    name: str | None,
+    host: str | None,
+    no_suspects: bool,
+    service: bool | None,
+    yes: bool,  # which `dialogue` obeys
+    remove: bool,
+    config: str | None,
+    dry_run: bool,
+    **all_: Any,
+) -> None:
+    """Add a mailbox, and keep it sorted. Start here.
+
+    It asks a few questions, shows what a first run would do, and saves the account with any
+    of sort's options. It moves no mail itself, and installs nothing unasked. Run it again to add
+    or change an account.
+
+    \b
+    Example:
+      nbspam setup
+      nbspam setup ~/Maildir --suspects Suspects --yes
+      nbspam setup --remove home
+    """
+    given = options.on_command_line(all_)
+    if no_suspects and given.setdefault("suspects", ""):
+        raise UsageError("--suspects and --no-suspects do not go together", "choose one")
+    for key in given.keys() & _PATHS:
+        given[key] = given[key] and os.path.abspath(os.path.expanduser(given[key]))
+    settings = settings_file.load(config, may_be_new=not remove)
+    if remove:
+        fields = keeping.remove(settings, questions.saved(settings, which or name))
+    else:
+        old = questions.account(settings, which, name, host)
+        fields = _set_up(settings, old, given, service, dry_run)
+    render.show({"config": settings.path, **fields}, lambda _: None)  # all has been said
+
+
+def _set_up(
+    settings: Config,
+    old: Account,
+    given: dict[str, Any],
+    service: bool | None,
+    dry_run: bool,
+) -> dict[str, Any]:
+    is_new, login = old.name not in settings.accounts, Login()
+    check(old.overridden(given).options)
+    account = questions.with_password(old.overridden(given), given)
+    if service:
+        keeping.check_passwords({**settings.accounts, account.name: account}.values())
+    is_open = "suspects" not in given and (dialogue.may_ask() or is_new)
+    if is_open:  # so that the preview shows what the folder would get
+        account = account._replace(options={"suspects": "Suspects", **account.options})
+    account, shown = preview.show(account, login)
+    fields = {"account": account.name, "address": account.address, **shown}
+    if dry_run:
+        return {"action": "tried", **fields}
+    if is_open:
+        account = questions.with_suspects(account)
+    account = preview.make_suspects(account, login)
+    if "digest" not in given:
+        account = questions.with_digest(account)
+
+    settings_file.save(settings.path, account.name, _changes(old, account, settings))
+    Runs(account).expect_no_watcher()
+    dialogue.say("", f"Saved as {account.name} in {terminal.short_path(settings.path)}.")
+    return {
+        "action": "added" if is_new else "changed",
+        **fields,
+        "suspects": account.options.get("suspects") or None,
+        **keeping.offer(settings_file.load(settings.path), service),
+    }
+
+
+def _changes(old: Account, new: Account, settings: Config) -> dict[str, Any]:
+    """The keys to write, as the file spells them."""
+    saved = settings.accounts.get(new.name)
+    is_same = saved and saved.address == new.address
+    changes: dict[str, Any] = {} if is_same else {"address": terminal.short_path(new.address)}
+    for name, each in new.options.items():
+        written = list(each) if isinstance(each, tuple) else each
+        if written != old.options.get(name, "") and name != "debug":  # that is for this run
+            changes[name.replace("_", "-")] = (
+                terminal.short_path(each) if name in _PATHS else written
+            )
+    return changes

@@ -1,0 +1,102 @@
+"""`nbspam status`."""
+
+import time
+from datetime import datetime
+
+import click
+
+from nbspam.accounts import config as settings_file
+from nbspam.accounts import health, services
+from nbspam.accounts.health import AccountHealth, Health, ModelHealth
+from nbspam.cli import options
+from nbspam.cli.options import AMOUNT, value
+from nbspam.cli.output import render, terminal
+from nbspam.util.times import DAY, HOUR
+from nbspam.util.wording import counted, plural
+
+_WEEK = {
+    "judged": "judged",
+    "moved": "moved to Junk",
+    "suspected": "suspected",
+    "unsure": "left as unsure",
+}
+
+
+@click.command()
+@value("--stale HOURS", "How recent a last run must be.", AMOUNT, default=24)
+@options.config
+@options.model
+@options.json
+def status(stale: float, config: str | None, model: str | None) -> int:
+    """Show whether it is running, and what it has done this week.
+
+    It connects nowhere. It exits 0 if every account is working, or if there is none and the model
+    is ready. Otherwise it exits 1.
+
+    \b
+    Example:
+      nbspam status --stale 1
+    """
+    settings = settings_file.load(config).with_model(model)
+    found = health.check(settings, stale)
+    service = services.for_this_machine(settings.path)
+    start = service.restart if service and service.is_installed() else "nbspam sort --watch"
+    render.show(found, lambda _: _print(found, stale, start))
+    return 0 if found.ok else 1
+
+
+def _print(found: Health, stale: float, start: str) -> None:
+    states = {"stale": f"no run in the last {stale:g} h", "stopped": "its watcher has stopped"}
+    for account in found.accounts:
+        state = states.get(account.state, account.state) + ", and needs you" * account.needs_you
+        _print_block(f"{account.name}: {state}", _account_rows(account, start))
+        terminal.line()
+    for model in found.models:
+        rows = _model_rows(model, is_for_hooks=not found.accounts)
+        _print_block(f"model: {terminal.short_path(model.model)}", rows)
+
+
+def _print_block(title: str, rows: dict[str, object]) -> None:
+    terminal.line(title)
+    terminal.table([(f"  {name}", value) for name, value in rows.items()], "<")
+
+
+def _account_rows(account: AccountHealth, start: str) -> dict[str, object]:
+    rows: dict[str, object] = {"address": terminal.short_path(account.address)}
+    if account.last_run:
+        rows["last run"] = _when(account.last_run)
+    if account.state == "failing":
+        rows |= {"error": account.last_error, "last success": _when(account.last_success)}
+    elif account.last_error:
+        rows["last error"] = f"{_when(account.last_error_time)}: {account.last_error}"
+    remedy = "" if account.ok else f"; to start it: {start}"
+    rows["watcher"] = "running" if account.watching else f"not running{remedy}"
+    week = account.week
+    counts = {words: week[name] for name, words in _WEEK.items()}
+    rows["this week"] = counted(counts) if week["judged"] else "no mail judged"
+    if week["rescued"] or week["missed"]:
+        rows["you"] = f"rescued {week['rescued']:,}, junked {week['missed']:,} that it left"
+    if account.suspects:
+        rows["suspects"] = f"{account.suspects:,}, the oldest from {_when(account.oldest_suspect)}"
+    return rows
+
+
+def _model_rows(model: ModelHealth, is_for_hooks: bool) -> dict[str, object]:
+    knows = "cannot be read" if model.error else counted(model.messages)
+    rows: dict[str, object] = {"knows": knows or "nothing yet"}
+    if model.saved:
+        rows["saved"] = f"{_when(model.saved)}, {model.bytes / 1e6:,.2f} MB"
+    if model.serving or (model.saved and is_for_hooks):
+        rows["server"] = "running" if model.serving else "not running"
+    return rows | {"next": model.advice}
+
+
+def _when(iso: str | None) -> str:
+    if not iso:
+        return "never"
+    moment = datetime.fromisoformat(iso)
+    ago = "just now"
+    for unit, seconds in (("minute", 60), ("hour", HOUR), ("day", DAY)):
+        if (count := int(time.time() - moment.timestamp()) // seconds) > 0:
+            ago = f"{plural(count, unit)} ago"
+    return f"{moment:%Y-%m-%d %H:%M} ({ago})"

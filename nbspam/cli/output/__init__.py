@@ -1,0 +1,1 @@
+"""How results are shown: as text, JSON, CSV or plots."""

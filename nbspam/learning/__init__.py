@@ -1,0 +1,1 @@
+"""Change a saved model: learn, forget, undo and refit."""

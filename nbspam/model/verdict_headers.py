@@ -1,0 +1,26 @@
+"""A verdict as header lines. They are ASCII, and hold no text from the message."""
+
+from nbspam.labels import HAM, SPAM, UNSURE
+from nbspam.model.scoring import Result
+
+
+def three_way(result: Result) -> str:
+    """The verdict as delivery rules want it: every label but spam is ham."""
+    return result.verdict if result.verdict in (SPAM, UNSURE) else HAM
+
+
+def header_lines(result: Result, spam_flag: bool) -> list[str]:
+    """The header lines for a verdict. `spam_flag` marks spam in SpamAssassin's way too."""
+    verdict = three_way(result)
+    lines = [f"X-Nbspam-Verdict: {verdict}", f"X-Nbspam-Score: {result.score or 0:.6f}"]
+    if verdict != result.verdict:
+        lines.append(f"X-Nbspam-Label: {_ascii(result.verdict)}")
+    if result.entry:
+        lines.append(f"X-Nbspam-Entry: {_ascii(result.entry)}")
+    if spam_flag and verdict == SPAM:
+        lines.append("X-Spam-Flag: YES")
+    return lines
+
+
+def _ascii(text: str) -> str:
+    return text.encode("unicode_escape").decode()

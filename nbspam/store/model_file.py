@@ -1,0 +1,232 @@
+"""A model to the bytes of its file, and back. docs/formats.md describes the fields."""
+
+import io
+import json
+import math
+import pickle
+import sys
+import zlib
+from array import array
+from collections import Counter
+from itertools import chain
+from typing import Any, BinaryIO, NoReturn
+
+from nbspam.bayes.counts import Counts, LabelCounts, Number, Vocabulary, reordered
+from nbspam.bayes.ledger import Ledger
+from nbspam.errors import BadModelError
+from nbspam.labels import MAX_LABELS
+from nbspam.model.calibration import Calibration, Cutoffs, Formula
+from nbspam.model.corrections import Correction, Corrections
+from nbspam.model.model import Choices, JournalPlace, Model, SvmWeights
+from nbspam.tokenizer import Tokenizer
+
+VERSION = 4  # of every file that nbspam stores: model, journal and layer
+PICKLE_MAGIC = b"\x80"
+# Every format has begun with this field, so even a model that is cut short shows what it was.
+OPENING = b"\x8c\x07program\x94\x8c\x06nbspam"
+
+_PROGRAM = "nbspam"
+_GRAMS = 1 << 16
+# Each field's type, or in a list that of its items, in the order that the checksum takes them.
+_FIELDS: dict[str, Any] = {
+    "words_only": bool,
+    "k": float,
+    "vocabulary": bytes,
+    "pruned": int,
+    "prior_variance": float,
+    "refined_weights": bytes,
+    "labels": [str],
+    "messages": [int],
+    "counts": [bytes],
+    "histograms": [bytes],
+    "held": [bytes],
+    "trained_labels": [str],
+    "trained": [bytes],
+    "calibration": [float],
+    "cutoffs": [float],
+    "choices": str,
+    "journal_id": str,
+    "journal_revision": str,
+    "journal_entry": int,
+    "fitted_entry": int,
+    "gram_weights": bytes,
+    "corrections": bytes,
+    "padded": [float],
+    "calibrated": bool,
+    "entries": str,
+}
+
+
+class DamagedModelError(BadModelError):
+    """Nothing can be read from the file, by this version or any other."""
+
+
+def dump(model: Model, file: BinaryIO) -> None:
+    """Write a model. joblib takes longer to import than a whole `learn`, and only pickles it."""
+    sys.modules.get("joblib", pickle).dump(_fields_of(model), file, protocol=4)
+
+
+def _fields_of(model: Model) -> dict[str, Any]:
+    """The built-in values that a model's file holds."""
+    blob, runs = model.counts.vocabulary.merged()
+    columns = model.counts.columns
+    svm = model.svm or SvmWeights(array("d"), 0.0, array("f"))
+    fields: dict[str, Any] = {
+        "program": _PROGRAM,
+        "format": VERSION,
+        "words_only": bool(model.tokenizer.words_only),
+        "k": float(model.k),
+        "labels": list(columns),
+        "messages": [column.messages for column in columns.values()],
+        "vocabulary": blob,
+        "counts": [_pack(reordered(column.holding, runs)) for column in columns.values()],
+        "histograms": [
+            _pack(array("I", chain.from_iterable(sorted(column.histogram.items()))))
+            for column in columns.values()
+        ],
+        "held": [model.ledger.current.get(label, b"") for label in columns],
+        "trained_labels": list(model.ledger.trained),
+        "trained": list(model.ledger.trained.values()),
+        "pruned": model.pruned,
+        "calibration": list(map(float, model.formula.usual)),
+        "cutoffs": list(map(float, model.cutoffs)),
+        "prior_variance": float(svm.variance),
+        "refined_weights": _pack(reordered(svm.weights, runs)),
+        "choices": json.dumps(model.choices._asdict()),
+        "journal_id": model.journal.id,
+        "journal_revision": model.journal.revision,
+        "journal_entry": model.journal.last_entry,
+        "fitted_entry": model.journal.fitted_entry,
+        "padded": list(map(float, model.formula.padded)),
+        "calibrated": model.calibrated,
+        "gram_weights": _pack(svm.ngrams[:]),
+        "corrections": model.corrections.encode(),
+        "entries": json.dumps(model.sender_rules),
+    }
+    fields["checksum"] = _checksum(fields, _FIELDS)
+    return fields
+
+
+def decode(data: bytes, name: str) -> Model:
+    """Read a model file's bytes, running nothing that is in them."""
+    try:
+        fields = _unpickle(data)
+        if fields["format"] > VERSION:
+            raise BadModelError(
+                f"{name} has model format {fields['format']}, newer than this nbspam's {VERSION}",
+                "upgrade nbspam",
+            )
+        if fields["format"] == VERSION:
+            return _model(_checked(fields, _FIELDS))
+        from nbspam.store.migrations.models import MODEL_FIELDS, migrate_model
+
+        _checked(fields, MODEL_FIELDS[fields["format"]])
+        return _model(migrate_model(fields))
+    except (BadModelError, MemoryError):
+        raise
+    except Exception as error:  # an unpickler may raise anything at all on foreign bytes
+        cause = "it carries code" if isinstance(error, _CodeError) else "it is damaged or foreign"
+        raise DamagedModelError(f"{name} is not a usable nbspam model: {cause}") from error
+
+
+def _checked(fields: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
+    if fields.keys() != {"program", "format", "checksum", *kinds}:
+        raise ValueError("not this format")
+    if fields["checksum"] != _checksum(fields, kinds):
+        raise ValueError("its checksum is wrong")
+    return fields
+
+
+def _checksum(fields: dict[str, Any], kinds: dict[str, Any]) -> int:
+    """CRC-32 of the values and not of the pickle, so that saving them again does no harm."""
+    crc = 0
+    for name, kind in kinds.items():
+        values, item_kind = (
+            (fields[name], kind[0]) if type(kind) is list else ([fields[name]], kind)
+        )
+        if len(values) > MAX_LABELS + 1:
+            raise ValueError(f"{name} is too long")
+        for value in values:
+            if type(value) is not item_kind or (item_kind is float and not math.isfinite(value)):
+                raise TypeError("a field has the wrong type")
+            crc = zlib.crc32(value if item_kind is bytes else f"{value}\n".encode(), crc)
+    return crc
+
+
+class _CodeError(pickle.UnpicklingError):
+    pass
+
+
+# The Python unpickler and not the C one, in which a few crafted bytes can claim gigabytes.
+class _ValuesOnly(pickle._Unpickler):
+    # Nor may it make a bytearray, which is allocated at its stated length before it is read.
+    dispatch = pickle._Unpickler.dispatch.copy()
+    del dispatch[ord(pickle.BYTEARRAY8)]
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise _CodeError
+
+
+def _unpickle(data: bytes) -> dict[str, Any]:
+    stream = io.BytesIO(data)
+    fields: dict[str, Any] = _ValuesOnly(stream).load()
+    if fields["program"] != _PROGRAM or stream.read(1):
+        raise ValueError("not a model")
+    return fields
+
+
+def _model(fields: dict[str, Any]) -> Model:
+    blob = fields["vocabulary"]
+    if not (blob.startswith(b"\n") and blob.endswith(b"\n")) or fields["k"] < 0:
+        raise ValueError("impossible values")
+    vocabulary = Vocabulary(blob)
+    columns = {}
+    per_label = [fields[name] for name in ("labels", "messages", "counts", "histograms")]
+    for label, messages, counts, histogram in zip(*per_label, strict=True):
+        pairs = _unpack(array("I"), histogram)
+        columns[label] = LabelCounts(
+            messages,
+            _unpack(array("I"), counts, len(vocabulary)),
+            Counter(dict(zip(pairs[::2], pairs[1::2], strict=True))),
+        )
+    ledger = Ledger(
+        dict(zip(fields["trained_labels"], fields["trained"], strict=True)),
+        dict(zip(fields["labels"], fields["held"], strict=True)),
+    )
+    tokenizer = Tokenizer(words_only=fields["words_only"])
+    model = Model(Counts(vocabulary, columns), ledger, fields["k"], tokenizer)
+    maps = Calibration._make(fields["calibration"]), Calibration._make(fields["padded"])
+    model.formula = Formula(*maps)
+    model.calibrated = fields["calibrated"]
+    model.cutoffs = Cutoffs(*fields["cutoffs"])
+    model.pruned = fields["pruned"]
+    if fields["prior_variance"]:
+        model.svm = SvmWeights(
+            _unpack(array("d"), fields["refined_weights"], len(vocabulary)),
+            fields["prior_variance"],
+            _unpack(array("f"), fields["gram_weights"], _GRAMS if fields["gram_weights"] else 0),
+        )
+    model.choices = Choices(**json.loads(fields["choices"]))
+    place = ("journal_id", "journal_entry", "fitted_entry", "journal_revision")
+    model.journal = JournalPlace._make(fields[name] for name in place)
+    model.corrections = Corrections(
+        map(Correction.from_row, json.loads(fields["corrections"] or "[]"))
+    )
+    model.sender_rules = json.loads(fields["entries"])
+    model.file_format = fields["format"]
+    return model
+
+
+def _pack(values: "array[Number]") -> bytes:
+    if sys.byteorder == "big":
+        values.byteswap()
+    return values.tobytes()
+
+
+def _unpack(values: "array[Number]", data: bytes, length: int | None = None) -> "array[Number]":
+    values.frombytes(data)
+    if length is not None and len(values) != length:
+        raise ValueError("an array does not match the vocabulary")
+    if sys.byteorder == "big":
+        values.byteswap()
+    return values
