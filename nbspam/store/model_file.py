@@ -20,7 +20,7 @@ from nbspam.model.corrections import Correction, Corrections
 from nbspam.model.model import Choices, JournalPlace, Model, SvmWeights
 from nbspam.tokenizer import Tokenizer
 
-VERSION = 4  # of every file that nbspam stores: model, journal and layer
+VERSION = 5  # Models, journals and users' corrections share this version number.
 PICKLE_MAGIC = b"\x80"
 # Every format has begun with this field, so even a model that is cut short shows what it was.
 OPENING = b"\x8c\x07program\x94\x8c\x06nbspam"
@@ -61,9 +61,18 @@ class DamagedModelError(BadModelError):
     """Nothing can be read from the file, by this version or any other."""
 
 
-def dump(model: Model, file: BinaryIO) -> None:
-    """Write a model. joblib takes longer to import than a whole `learn`, and only pickles it."""
-    sys.modules.get("joblib", pickle).dump(_fields_of(model), file, protocol=4)
+def dump(model: Model, file: BinaryIO, with_joblib: bool = False) -> None:
+    """Write a model to an open file.
+
+    `joblib.dump` writes built-in values as a plain pickle. Importing joblib takes longer than a
+    whole `learn`, so that command turns `with_joblib` off and writes the pickle itself.
+    """
+    if with_joblib:
+        import joblib
+
+        joblib.dump(_fields_of(model), file, protocol=4)
+    else:
+        pickle.dump(_fields_of(model), file, protocol=4)
 
 
 def _fields_of(model: Model) -> dict[str, Any]:

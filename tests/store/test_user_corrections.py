@@ -51,9 +51,9 @@ def test_forgetting_all_that_was_learned_leaves_no_file(had_a_file, kim, tmp_pat
     [
         (b"true", b"1234", "not a usable layer"),  # still JSON, so only the checksum can tell
         (b"nbspam-layer", b"nbspam-lawer", "not a usable layer"),
-        (b"nbspam-layer 4", b"another-file 5", "not a usable layer"),
-        (b"nbspam-layer 4", b"nbspam-layer 1", "not a usable layer"),
-        (b"nbspam-layer 4", b"nbspam-layer 5", "newer nbspam"),
+        (b"nbspam-layer 5", b"another-file 5", "not a usable layer"),
+        (b"nbspam-layer 5", b"nbspam-layer 1", "not a usable layer"),
+        (b"nbspam-layer 5", b"nbspam-layer 6", "newer nbspam"),
     ],
 )
 def test_a_changed_file_is_refused(old, new, words, kim, tmp_path):
@@ -128,7 +128,7 @@ def test_a_released_layer_is_saved_anew_and_still_speaks(kim, tmp_path):
     shutil.copy(ROOT / "tests/store/released/kim.layer", tmp_path)
     with kim() as user:
         user.learn(HAM, "spam")
-    assert (tmp_path / "kim.layer").read_bytes().startswith(b"nbspam-layer 4 ")
+    assert (tmp_path / "kim.layer").read_bytes().startswith(b"nbspam-layer 5 ")
     with kim() as user:
         near_copy = SPAM.replace(b"From:", b"From: other@else.example\nX-Was:") + b"\nPS"
         assert [user.classify(each).verdict for each in (SPAM, near_copy)] == ["ham", "unsure"]

@@ -82,6 +82,8 @@ def migrate_journal(journal: Database, lesson_tables: str, sort_tables: str) -> 
     from hashlib import blake2s
 
     version = journal.value("PRAGMA user_version")
+    if version == 4:
+        return
     settings = dict(journal.execute("SELECT * FROM settings"))
 
     def salted(identity: bytes) -> bytes:

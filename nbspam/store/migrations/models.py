@@ -41,8 +41,35 @@ _FORMAT_2 = _FORMAT_1 | {name: type(value) for name, value in _ADDED_BY_FORMAT_2
 _DROPPED_BY_FORMAT_3 = ("refined_steps", "score_version", "caution")
 _FORMAT_3 = {name: kind for name, kind in _FORMAT_2.items() if name not in _DROPPED_BY_FORMAT_3}
 _FORMAT_3 |= {"caution": [float], "calibrated": bool, "textbook_weights": bool}
+_FORMAT_4: dict[str, Any] = {
+    "words_only": bool,
+    "k": float,
+    "vocabulary": bytes,
+    "pruned": int,
+    "prior_variance": float,
+    "refined_weights": bytes,
+    "labels": [str],
+    "messages": [int],
+    "counts": [bytes],
+    "histograms": [bytes],
+    "held": [bytes],
+    "trained_labels": [str],
+    "trained": [bytes],
+    "calibration": [float],
+    "cutoffs": [float],
+    "choices": str,
+    "journal_id": str,
+    "journal_revision": str,
+    "journal_entry": int,
+    "fitted_entry": int,
+    "gram_weights": bytes,
+    "corrections": bytes,
+    "padded": [float],
+    "calibrated": bool,
+    "entries": str,
+}
 # Each field's type, or in a list that of its items, in the order that the checksum takes them.
-MODEL_FIELDS = {1: _FORMAT_1, 2: _FORMAT_2, 3: _FORMAT_3}
+MODEL_FIELDS = {1: _FORMAT_1, 2: _FORMAT_2, 3: _FORMAT_3, 4: _FORMAT_4}
 
 _DEFAULT_CUTOFFS = {"ham_cutoff": 0.2, "spam_cutoff": 0.995}
 _NO_MAP = [0.0] * 12
@@ -57,6 +84,8 @@ def migrate_model(fields: dict[str, Any]) -> dict[str, Any]:
 
     It has no revision and no fitted entry, so its next writer counts it again and refits it.
     """
+    if fields["format"] == 4:
+        return fields
     old = _ADDED_BY_FORMAT_2 | fields
     if old["format"] == 1:  # it did not say what was chosen
         cutoffs = set(zip(_DEFAULT_CUTOFFS, old["cutoffs"], strict=True))

@@ -10,6 +10,8 @@ from nbspam.store.migrations.models import HALF_VOTES, PASSED, UNCHECKED, correc
 
 def migrate_rows(version: int, rows: list[Any]) -> list[Any]:
     """Today's rows: a correction and its message's features."""
+    if version == 4:
+        return rows
     if version == 1:
         return [[_correction_of_layer_1(row), row["features"]] for row in rows]
     return [[correction_of_format_3(row), features] for row, _tokenizer, features in rows]
