@@ -19,7 +19,7 @@ def test_joblib_opens_it_and_may_save_it_again(model):
     before = nbspam.load(model).classify(SPAM)
     fields = joblib.load(model)
     assert (fields["format"], fields["labels"], fields["messages"]) == (
-        4,
+        5,
         ["ham", "spam"],
         [52, 48],
     )
@@ -46,7 +46,7 @@ def test_a_model_saved_in_format_1_opens_whole():
         ({"counts": "text"}, "damaged"),
         ({"extra": 1}, "damaged"),
         ({"program": "other"}, "foreign"),
-        ({"format": 5}, "newer"),
+        ({"format": 6}, "newer"),
         ({"format": 3}, "damaged"),
         ({"entries": '{"@example.org": "allow"}'}, "damaged"),
     ],
