@@ -1,4 +1,4 @@
-"""The group of commands, and the one place where errors become advice."""
+"""The group of commands, and the one place where an exception becomes a message and exit code."""
 
 import io
 import os
@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
@@ -13,21 +14,24 @@ from nbspam import __version__
 from nbspam.cli.failure import complain
 from nbspam.errors import UsageError, closed_stream
 
-_JOBS = {
-    "Sort a mailbox": "setup status review sort",
-    "Correct it": "explain learn forget allow block",
-    "Filter at delivery": "filter serve role",
-    "Make and keep a model": "train info refit audit report prune",
-    "Study a model": "classify evaluate tune-k top tokenize",
+# The sections of --help, in order. The command `tune-k` is the function `tune_k` in the module
+# `nbspam.cli.commands.tune_k`, and so on.
+_HELP_SECTIONS = {
+    "Train and classify": ["train", "tune-k", "classify", "filter"],
+    "Sort a mailbox": ["setup", "sort", "status", "review"],
+    "Correct mistakes": ["explain", "learn", "forget", "allow", "block"],
+    "Filter on a mail server": ["serve", "role"],
+    "Maintain a model": ["info", "refit", "audit", "report", "prune"],
+    "Study a model": ["evaluate", "top", "tokenize"],
 }
-COMMANDS = sorted(" ".join(_JOBS.values()).split())
-# A command is in the module of its own name, or else in the one that is given here.
-_MODULES = {"forget": "learn", "tune-k": "train", "report": "audit", "tokenize": "classify"}
-_MODULES |= {"block": "allow", "role": "filter"}
-_MODULES |= dict.fromkeys(["refit", "prune", "top"], "info")
+COMMANDS = sorted(name for names in _HELP_SECTIONS.values() for name in names)
+_SHARED_MODULES = {"forget": "learn", "tune_k": "train", "tokenize": "classify"}
 
-_REPORTS = "audit classify evaluate explain info report review role tokenize top tune-k".split()
-_MORE_THAN_A_REPORT = {"--exit-code", "--plot", "--save"}
+# These commands do nothing but print, unless they are given one of the options below.
+_PRINTING_COMMANDS = (
+    "audit classify evaluate explain info report review role tokenize top tune-k".split()
+)
+_OPTIONS_WITH_EFFECTS = {"--exit-code", "--plot", "--save"}
 
 _COMPLETION = """\b
 Shell completion (bash_source, zsh_source or fish_source):
@@ -35,42 +39,49 @@ Shell completion (bash_source, zsh_source or fish_source):
 """
 _SETTINGS = {
     "help_option_names": ["-h", "--help"],
-    # So that --metric takes a name as the JSON spells it.
+    # This lets --metric take a name as the JSON spells it, with underscores.
     "token_normalize_func": lambda word: word.replace("_", "-"),
 }
 
 
 class _LazyGroup(click.Group):
+    """Imports only the command that runs, which speeds up a cold start."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"nbspam.cli.commands.{_MODULES.get(cmd_name, cmd_name)}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        name = cmd_name.replace("-", "_")
+        module = name if find_spec(f"nbspam.cli.commands.{name}") else _SHARED_MODULES[name]
+        command: click.Command = getattr(import_module(f"nbspam.cli.commands.{module}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, COMMANDS))
-        for job, names in _JOBS.items():
-            commands = {name: self.get_command(ctx, name) for name in names.split()}
-            rows = [(n.ljust(width), c.get_short_help_str(200)) for n, c in commands.items() if c]
-            with formatter.section(job):
+        width = max(len(name) for name in COMMANDS)
+        for title, names in _HELP_SECTIONS.items():
+            rows = []
+            for name in names:
+                command = self.get_command(ctx, name)
+                assert command is not None
+                rows.append((name.ljust(width), command.get_short_help_str(limit=200)))
+            with formatter.section(title):
                 formatter.write_dl(rows)
 
 
 @click.group("nbspam", cls=_LazyGroup, context_settings=_SETTINGS, epilog=_COMPLETION)
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def group() -> None:
-    """A spam filter that learns from your own mail. To begin, run: nbspam setup
+    """A spam filter that learns from your own mail.
 
-    Each command's --help has an example.
+    Run `train` on spam and ham (wanted mail), and then `classify` new messages. To keep a mailbox
+    sorted, run `setup`. Each command's --help has an example.
     """
 
 
 def usage_error(error: click.UsageError) -> UsageError:
-    """Click's complaint as one of ours."""
+    """Convert click's usage error to nbspam's, which has the exit code from sysexits."""
     path = error.ctx.command_path if error.ctx else "nbspam"
     return UsageError(f"{error.format_message()} See '{path} --help'.")
 
@@ -78,54 +89,65 @@ def usage_error(error: click.UsageError) -> UsageError:
 def run(arguments: list[str]) -> int:
     """Run a command line and return its exit code."""
     if instruction := os.environ.get("_NBSPAM_COMPLETE"):
-        from click.shell_completion import shell_complete
+        from click.shell_completion import shell_complete  # Imported here for a faster start.
 
         return shell_complete(group, {}, "nbspam", "_NBSPAM_COMPLETE", instruction)
-    heard = _unwind_on_signals()
+    received_signals = _raise_on_signals()
     try:
         _prepare_streams(arguments)
         return _invoke(arguments)
     except Exception as error:
         with suppress(OSError):
             sys.stdout.flush()
-        # What could not be written would be tried again at exit, with a traceback.
+        # Python would flush any unwritten output again at exit, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        if heard:  # a library that is interrupted while it loads raises an error of its own
-            return 128 + heard[0]
-        return 128 + signal.SIGPIPE if isinstance(error, BrokenPipeError) else complain(error)
+        if received_signals:
+            # A library that is interrupted while it is being imported raises an error of its own.
+            return 128 + received_signals[0]
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        return complain(error)
 
 
-def _unwind_on_signals() -> list[int]:
-    """Stop by an exception, so that workers end and a draft is removed. Lists the signals heard."""
-    heard = []
+def _raise_on_signals() -> list[int]:
+    """Turn SIGTERM and SIGINT into exceptions, so that workers and temporary files are cleaned up.
 
-    def unwind(number: int, _frame: object) -> None:
-        heard.append(number)
+    Returns a list to which the handler appends each signal that it receives.
+    """
+    received = []
+
+    def handler(number: int, _frame: object) -> None:
+        received.append(number)
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
-    signal.signal(signal.SIGTERM, unwind)
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is for a background job
-        signal.signal(signal.SIGINT, unwind)
-    return heard
+    signal.signal(signal.SIGTERM, handler)
+    # A shell starts a background job with SIGINT ignored, and it should stay ignored.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, handler)
+    return received
 
 
 def _prepare_streams(arguments: list[str]) -> None:
-    """Make the standard streams safe. With stdout closed, work is done, and a report refused."""
-    # A closed stream's number would go to the next file opened, which might be the model.
-    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+    """Connect any closed standard stream to /dev/null, and let stdout print any character.
+
+    Raises StreamError if stdout is closed and the command would do nothing but print.
+    """
+    # Otherwise the next file to be opened, perhaps the model, would get a closed stream's number.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
-    os.close(spare)
+    os.close(descriptor)
     if sys.stdout is None:
         sys.stdout = os.fdopen(1, "w", closefd=False)
-        options = {word.partition("=")[0] for word in arguments}
-        if arguments and arguments[0] in _REPORTS and options.isdisjoint(_MORE_THAN_A_REPORT):
+        options = {argument.partition("=")[0] for argument in arguments}
+        only_prints = bool(arguments) and arguments[0] in _PRINTING_COMMANDS
+        if only_prints and options.isdisjoint(_OPTIONS_WITH_EFFECTS):
             raise closed_stream("output")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _invoke(arguments: list[str]) -> int:
-    """Run a command. Click's own `main` would exit 1 or 2 on errors, which are verdicts here."""
+    """Run a command without click's `main`, whose exit codes 1 and 2 would be read as verdicts."""
     try:
         with group.make_context("nbspam", arguments) as context:
             return group.invoke(context) or 0

@@ -35,8 +35,10 @@ def test_every_command_is_in_the_reference_and_its_help_explains_every_option(na
 
 
 def test_the_help_lists_each_command_once_under_a_job():
-    jobs = run("--help").stdout.decode().partition("Sort a mailbox:")[2]
-    assert sorted(re.findall(r"^  ([a-z-]+)  ", jobs, re.MULTILINE)) == COMMANDS
+    jobs = run("--help").stdout.decode().partition("Train and classify:")[2]
+    listed = re.findall(r"^  ([a-z-]+)  ", jobs, re.MULTILINE)
+    assert sorted(listed) == COMMANDS
+    assert listed[:6] == ["train", "tune-k", "classify", "filter", "setup", "sort"]
     bare = run()
     assert bare.returncode == 64 and jobs in bare.stderr.decode()
 
@@ -172,8 +174,8 @@ def test_cutoffs_are_saved_and_can_be_overridden(model):
         (["serve", "--socket", "s", "--socket-mode", "rw"], 64, "octal"),
         (["serve", "--socket-mode", "660"], 64, "--socket PATH"),
         (["tune-k", LABELLED, "--metric", "luck"], 64, "log-loss"),
-        (["allow", "--remove"], 64, "needs an entry"),
-        (["allow", "--remove", "kim@example.org"], 64, "no entry kim@example.org"),
+        (["allow", "--remove"], 64, "needs a rule"),
+        (["allow", "--remove", "kim@example.org"], 64, "no rule for kim@example.org"),
     ],
 )
 def test_errors_are_one_line_and_leave_the_model_alone(arguments, code, words, model):

@@ -1,4 +1,4 @@
-"""`nbspam filter`'s options and help, whose work is in `cli.filtering`; and `nbspam role`."""
+"""The options and help of `nbspam filter`. The work is in `cli.filtering`, which needs no click."""
 
 from typing import Any
 
@@ -7,9 +7,7 @@ import click
 from nbspam.cli import options
 from nbspam.cli.app import usage_error
 from nbspam.cli.options import flag
-from nbspam.cli.output import render
 from nbspam.errors import UsageError
-from nbspam.mailboxes.roles import role_of_name
 
 
 @click.command()
@@ -30,7 +28,10 @@ def filter(**_: Any) -> None:
 
 
 def parse_filter(arguments: list[str]) -> dict[str, Any]:
-    """The options in a whole command line, less --fail-open, which must work without a parser."""
+    """Parse a whole command line, and return its options by name.
+
+    The result leaves out --fail-open, because that option must also work when parsing fails.
+    """
     if arguments[0] != "filter":
         raise UsageError("options follow the command's name", "write 'nbspam filter -m FILE'")
     try:
@@ -42,20 +43,3 @@ def parse_filter(arguments: list[str]) -> dict[str, Any]:
                 "leave the option out, or run 'nbspam filter --help < /dev/null'",
             ) from error
         raise usage_error(error) from error
-
-
-@click.command()
-@click.argument("folder")
-@options.json
-def role(folder: str) -> None:
-    """Say what a folder is for, by its name, as `sort` would.
-
-    It prints inbox, junk, filed, all, sent, trash, view or "left out". A hook can so tell whether
-    mail that left Junk was rescued or deleted.
-
-    \b
-    Example:
-      nbspam role Papierkorb
-    """
-    found = role_of_name(folder).value
-    render.show({"folder": folder, "role": found}, found)
