@@ -1,4 +1,4 @@
-"""Where messages come from: files, mailboxes, folders, indexes, tables and memory."""
+"""Read messages from files, mailboxes, folders, indexes, tables and Python objects."""
 
 import os
 

@@ -1,4 +1,7 @@
-"""Open a file that may be compressed. Its first bytes tell, as Dovecot leaves no hint in a name."""
+"""Open a file that may be compressed.
+
+The format is known by the first bytes, because Dovecot compresses mail without changing its name.
+"""
 
 import io
 import re
@@ -17,52 +20,56 @@ _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\0)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<LZ4>\x04\x22\x4d\x18|Dovecot-LZ4\r)"
 )
-# Each is imported only when a file needs it, to keep start-up quick.
+# A library is imported only when a file needs it, to keep a cold start quick.
 _LIBRARIES = {
     "gzip": "gzip",
     "bzip2": "bz2",
     "xz": "lzma",
     "zstd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
-USUAL_BYTES = 1 << 16
+READ_BYTES = 1 << 16  # The size of one read, which is enough for most messages.
 
 
 def is_compressed(start: bytes) -> bool:
-    """Whether a file that begins with these bytes is."""
+    """Return whether a file that begins with these bytes is compressed."""
     return _MAGIC.match(start) is not None
 
 
 @contextmanager
 def opened(path: str) -> Iterator[io.BufferedReader]:
-    """The file's content, unpacked as it is read. Whatever goes wrong is an error that names it."""
+    """Open a file, and decompress it as it is read.
+
+    Any failure to open, read or decompress it is raised as an `NbspamError` that names the path.
+    """
     try:
         with open(path, "rb") as file:
-            yield unpacked(file, path)
+            yield decompressed(file, path)
     except OSError as error:
         raise unreadable(path, error) from error
 
 
-def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
-    """A file's content, which is the file itself if it is not compressed."""
+def decompressed(file: io.BufferedReader, name: str) -> io.BufferedReader:
+    """Return a stream of the decompressed content, or `file` itself if it is not compressed."""
     if magic := _MAGIC.match(file.peek()):
         kind = cast(str, magic.lastgroup)
-        return io.BufferedReader(_Checked(_decompressor(kind, file, name), kind, name))
+        return io.BufferedReader(_Decompressing(_decompressor(kind, file, name), kind, name))
     return file
 
 
 def read_to_limit(stream: io.BufferedIOBase, start: bytes = b"") -> bytes:
-    """`start`, and then the stream up to the most that is read of a message."""
-    # Asking for the limit at once would reserve that much for every small message.
-    while more := stream.read(min(len(start) + USUAL_BYTES, MAX_READ_BYTES - len(start))):
-        start += more
-    return start
+    """Return `start` and the rest of the stream, cut off at the size limit for a message."""
+    # Asking for the limit at once would reserve that much memory for every small message.
+    data = start
+    while more := stream.read(min(len(data) + READ_BYTES, MAX_READ_BYTES - len(data))):
+        data += more
+    return data
 
 
 def _decompressor(kind: str, file: io.BufferedReader, name: str) -> Any:
     if kind in _LIBRARIES:
         return import_module(_LIBRARIES[kind]).open(file)
     try:
-        import lz4.frame
+        import lz4.frame  # an optional dependency
     except ImportError as error:
         raise UnavailableError(
             f"{name} is compressed with LZ4, which needs the extra nbspam[lz4]",
@@ -71,8 +78,8 @@ def _decompressor(kind: str, file: io.BufferedReader, name: str) -> Any:
     return _DovecotLz4(file) if file.peek().startswith(b"Dovecot") else lz4.frame.open(file)
 
 
-class _Checked(io.RawIOBase):
-    """Gives one error for damage, of which each library complains in ways of its own."""
+class _Decompressing(io.RawIOBase):
+    """Wraps a decompressor, and turns each library's own errors into one `BadDataError`."""
 
     def __init__(self, decompressor: Any, kind: str, name: str) -> None:
         self._decompressor = decompressor
@@ -92,31 +99,34 @@ class _Checked(io.RawIOBase):
 
 
 class _DovecotLz4:
-    """Dovecot's own framing: the largest block's size, then LZ4 blocks, each after its length."""
+    """Reads Dovecot's own LZ4 format.
+
+    The header gives the largest size of a block. Each LZ4 block then follows its own length.
+    """
 
     def __init__(self, file: io.BufferedReader) -> None:
         self._file = file
         self._block = io.BytesIO()
-        self._block_bytes = 0
+        self._max_block_bytes = 0
 
     def read1(self, size: int) -> bytes:
-        import lz4.block
+        import lz4.block  # an optional dependency
 
-        if not self._block_bytes:
-            self._exactly(len(_DOVECOT_LZ4))
-            self._block_bytes = self._length()
+        if not self._max_block_bytes:
+            self._read_exactly(len(_DOVECOT_LZ4))
+            self._max_block_bytes = self._read_length()
         while not (data := self._block.read(size)) and self._file.peek():
-            packed = self._exactly(self._length())
-            self._block = io.BytesIO(lz4.block.decompress(packed, self._block_bytes))
+            compressed = self._read_exactly(self._read_length())
+            self._block = io.BytesIO(lz4.block.decompress(compressed, self._max_block_bytes))
         return data
 
-    def _length(self) -> int:
-        length = int.from_bytes(self._exactly(4))
+    def _read_length(self) -> int:
+        length = int.from_bytes(self._read_exactly(4))
         if not 0 < length <= _MAX_LZ4_BLOCK_BYTES:
             raise ValueError(f"a block of {length} bytes")
         return length
 
-    def _exactly(self, size: int) -> bytes:
+    def _read_exactly(self, size: int) -> bytes:
         data = self._file.read(size)
         if len(data) < size:
             raise EOFError

@@ -1,4 +1,4 @@
-"""Messages from a folder of any kind, and from the folders below it."""
+"""Read the messages in a folder of any kind, and in the folders below it."""
 
 import os
 import re
@@ -15,14 +15,17 @@ _BACKUP_BY_MH = re.compile(r"[0-9]+(?:~|\.orig)")
 
 
 class Walk(NamedTuple):
-    """A way down through folders. It leaves out whatever has its real path in `visited`."""
+    """A recursive walk that gives one label to every message it finds.
+
+    It skips any file or folder whose real path is in `visited`, and adds each folder it enters.
+    """
 
     label: str
     scan: Scan
     visited: set[str]
 
     def mail_under(self, folder: str) -> Iterator[Item]:
-        """Every message, in the order of the names."""
+        """Yield every message in and below `folder`, in the natural order of their names."""
         real_folder = os.path.realpath(folder)
         self.visited.add(real_folder)
         if boxes := _maildir_boxes(folder):
@@ -46,7 +49,7 @@ class Walk(NamedTuple):
         elif is_deleted(entry.name):
             self.scan.skip(DELETED, entry.path)
         elif not entry.is_file():
-            entry.stat()  # a broken link is mail that cannot be read
+            entry.stat()  # This raises for a broken link, which may be mail that is missing.
             self.scan.skip(NOT_MAIL, entry.path)
         elif is_mh and entry.name.isdigit():
             yield Item(entry.path, self.label, files.message_in(entry.path))
@@ -57,13 +60,17 @@ class Walk(NamedTuple):
 
 
 def is_deleted(name: str) -> bool:
-    """Whether Maildir or MH would take a file of this name for deleted mail."""
+    """Return whether a file's name marks it as deleted, in a Maildir or an MH folder."""
     return maildir.is_deleted(name) or _REMOVED_BY_MH.fullmatch(name) is not None
 
 
 def labelled_mail_under(folder: str, scan: Scan, meanings: labels.Meanings) -> Iterator[Item]:
-    """The messages of a folder that has a subfolder for each label."""
+    """Yield the messages under `folder`, each labelled with the name of its subfolder.
+
+    Raises `BadDataError` if the folder is a single mailbox, or has no subfolders.
+    """
     entries = sorted(_entries(folder), key=listing.natural_order)
+    # A broken link counts as a subfolder, so that reading it reports the missing mail.
     subfolders = [entry for entry in entries if entry.is_dir() or not os.path.exists(entry)]
     if not subfolders or _maildir_boxes(folder) or folder.rstrip(os.sep).endswith(".mbox"):
         raise BadDataError(
@@ -80,30 +87,36 @@ def labelled_mail_under(folder: str, scan: Scan, meanings: labels.Meanings) -> I
 
 
 def files_under(folder: str) -> Iterator[list[str]]:
-    """For a folder and each below it, the files whose names do not show that they are no mail."""
+    """Yield a list for `folder` and each folder below it: the files whose names could be mail's."""
     entries = _entries(folder)
-    mail = (it for it in entries if not (is_deleted(it.name) or foreign.has_state_name(it.name)))
-    yield [entry.path for entry in mail if entry.is_file()]
+    yield [
+        entry.path
+        for entry in entries
+        if entry.is_file()
+        and not is_deleted(entry.name)
+        and not foreign.has_program_file_name(entry.name)
+    ]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
             yield from files_under(entry.path)
 
 
 def _maildir_boxes(folder: str) -> list[str]:
+    """Return the `new` and `cur` folders that `folder` stands for, if it is part of a Maildir."""
     if listing.is_maildir(folder):
         return maildir.boxes_of(folder)
     return [folder] if listing.is_maildir_box(folder) else []
 
 
 def _entries(folder: str) -> list[listing.DirEntry]:
-    """A folder's entries, less the folders in which mail programs keep what is not mail."""
+    """List a folder, without the subfolders in which mail programs keep their other data."""
     entries = listing.entries(folder)
     names = {entry.name for entry in entries}
     if "dbox-Mails" in names or "dbox-Mails" in os.path.abspath(folder).split(os.sep):
         raise foreign.dbox_refusal(folder)
-    of_apple_mail = {"MailData", *(["Attachments"] if "Messages" in names else [])}
+    apple_mail_data = {"MailData", "Attachments"} if "Messages" in names else {"MailData"}
     return [
         entry
         for entry in entries
-        if entry.name not in of_apple_mail and not entry.name.endswith(".mozmsgs")
+        if entry.name not in apple_mail_data and not entry.name.endswith(".mozmsgs")
     ]

@@ -1,8 +1,9 @@
-"""Messages from a TREC-style index: lines of `label path`."""
+"""Read the messages that a TREC-style index lists, in lines of the form `label path`."""
 
 import os
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 from nbspam import labels
 from nbspam.errors import BadDataError, NbspamError, unreadable
@@ -11,21 +12,28 @@ from nbspam.sources.report import without_report
 from nbspam.sources.scan import Item, Scan
 
 
+class _Line(NamedTuple):
+    number: int
+    label: str
+    path: str  # empty if the line has only one word
+
+
 def is_index(path: str) -> bool:
-    """Whether the name is `index` or ends in `.index`, and the file is no mailbox."""
+    """Return whether a file is named `index` or `*.index`, and is not an mbox."""
     return os.path.basename(path).lower().rpartition(".")[2] == "index" and not files.is_mbox(path)
 
 
 def total_in(index: str) -> int:
-    return sum(1 for _ in _entries(index))
+    """Return the number of messages that an index lists."""
+    return sum(1 for _ in _lines(index))
 
 
 def mail_listed_in(index: str, meanings: labels.Meanings, scan: Scan) -> Iterator[Item]:
-    """The messages that an index lists, one in each file. Paths may be relative to the index."""
+    """Yield the listed messages, one for each file. Paths may be relative to the index."""
     folder = os.path.join(os.path.dirname(index), "")
     label_of: dict[str, str] = {}
-    synonyms = meanings.synonyms((name for _, name, listed in _entries(index) if listed), index)
-    for number, name, listed in _entries(index):
+    synonyms = meanings.synonyms((line.label for line in _lines(index) if line.path), index)
+    for number, name, listed in _lines(index):
         if not listed:
             scan.fail(_bad_line(index, number))
             continue
@@ -33,12 +41,11 @@ def mail_listed_in(index: str, meanings: labels.Meanings, scan: Scan) -> Iterato
             label = labels.checked(name, f"{index} line {number}")
             label_of[name] = synonyms.get(label, label)
         path = listed if listed[0] == os.sep else folder + listed
-        if "\\" in listed and not os.path.exists(path):
+        if "\\" in listed and not os.path.exists(path):  # The index was written on Windows.
             path = os.path.join(folder, listed.replace("\\", "/"))
-        # Left for a worker to read, which is cheaper than sending it the bytes.
-        yield Item(
-            path, label_of[name], partial(_listed_message, path, index, number, scan.learning)
-        )
+        # A worker process reads the file, which is cheaper than sending it the bytes.
+        read = partial(_listed_message, path, index, number, scan.learning)
+        yield Item(path, label_of[name], read)
 
 
 def _listed_message(path: str, index: str, number: int, learning: bool) -> bytes:
@@ -49,16 +56,17 @@ def _listed_message(path: str, index: str, number: int, learning: bool) -> bytes
     return without_report(raw) if learning else raw
 
 
-def _entries(index: str) -> Iterator[tuple[int, str, str]]:
-    """Each line's number, label and path. A line that has no path gives an empty one."""
+def _lines(index: str) -> Iterator[_Line]:
+    """Yield the lines of an index, except empty lines and comments."""
     try:
         with open(index, encoding="utf-8-sig", errors="surrogateescape") as lines:
             for number, line in enumerate(lines, 1):
-                cells = line.strip().split(None, 1)
-                if "\0" in line:  # not text, so every other line would fail too
+                words = line.strip().split(None, 1)
+                if "\0" in line:  # The file is not text, so every other line would fail too.
                     raise _bad_line(index, number)
-                if cells and cells[0][0] != "#":
-                    yield number, cells[0], cells[1].strip('"') if len(cells) > 1 else ""
+                if words and words[0][0] != "#":
+                    path = words[1].strip('"') if len(words) > 1 else ""
+                    yield _Line(number, words[0], path)
     except OSError as error:
         raise unreadable(index, error) from error
 

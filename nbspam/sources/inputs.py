@@ -135,7 +135,7 @@ class Inputs(NamedTuple):
     def _rows(self, label: str, path: str, scan: Scan) -> Iterator[Item]:
         from nbspam.sources import table  # most commands have no use for it
 
-        foreign.refuse_unread_format(files.start_of(path), path)
+        foreign.refuse_unsupported_format(files.start_of(path), path)
         need_labels = scan.need_labels and not label
         wanted = columns.Wanted(self.text_column, self.label_column, need_labels)
         return table.rows_in(path, self.encoding, wanted, self._meanings(scan), label)
@@ -147,7 +147,7 @@ class Inputs(NamedTuple):
         if path == "-" or not os.path.isfile(path):  # a pipe cannot be read twice
             return False
         start = files.start_of(path)
-        foreign.refuse_unread_format(start, path)
+        foreign.refuse_unsupported_format(start, path)
         if files.TABLE_NAME.search(path) or self.text_column or self.label_column:
             return not files.is_mbox(path)
         return not _MAIL_START.match(start) if need_labels else bool(_TABLE_START.match(start))
@@ -172,7 +172,9 @@ def _index_at(path: str) -> str | None:
 def _came_along(path: str, scan: Scan) -> bool:
     """Whether a file that gave no message probably came along with others, as in `cur/*`."""
     name = os.path.basename(path)
-    is_no_mailbox = folders.is_deleted(name) or foreign.has_state_name(name) or ".emlx" in name
+    is_no_mailbox = (
+        folders.is_deleted(name) or foreign.has_program_file_name(name) or ".emlx" in name
+    )
     return is_no_mailbox and len(scan.real_paths) > 1 and os.path.isfile(path)
 
 

@@ -1,4 +1,4 @@
-"""List a folder, and tell what kind it is."""
+"""List a folder, and tell what kind of mailbox it is."""
 
 import os
 import re
@@ -7,29 +7,30 @@ from nbspam.errors import MissingInputError, unreadable
 
 DirEntry = os.DirEntry[str]
 
-# A message only ever goes from new to cur, so listing them in this order misses none.
+# The "boxes" of a Maildir are the two folders that hold its messages. A message only ever moves
+# from new to cur, so listing them in this order misses none.
 BOXES = ("new", "cur")
 _DIGITS = re.compile(r"([0-9]+)")
 
 
 def entries(folder: str) -> list[DirEntry]:
-    """What is in a folder and not hidden, in no order."""
+    """List a folder without its hidden entries, in no order, or raise `MissingInputError`."""
     try:
-        with os.scandir(folder) as found:
-            return [entry for entry in found if not entry.name.startswith((".", "__MACOSX"))]
+        with os.scandir(folder) as listed:
+            return [entry for entry in listed if not entry.name.startswith((".", "__MACOSX"))]
     except OSError as error:
         raise unreadable(folder, error) from error
 
 
 def natural_order(entry: DirEntry) -> str:
-    """A sort key that puts 9 before 10. For most folders that is the order of arrival."""
+    """Return a sort key that puts 9 before 10. In most folders that is the order of arrival."""
     parts = _DIGITS.split(entry.name)
     parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
     return "".join(parts) + entry.name
 
 
 def is_maildir(folder: str) -> bool:
-    """Whether a folder is a Maildir. Archives drop empty folders, so some may be missing."""
+    """Return whether a folder is a Maildir, even if an archive has dropped its empty subfolders."""
     if _has_folder(folder, "cur"):
         return True
     try:
@@ -41,18 +42,22 @@ def is_maildir(folder: str) -> bool:
 
 
 def is_maildir_box(folder: str) -> bool:
-    """Whether this is the `cur` or `new` of a Maildir."""
+    """Return whether `folder` is the `cur` or `new` of a Maildir."""
     parent, name = os.path.split(os.path.abspath(folder))
     return name in BOXES and is_maildir(parent)
 
 
 def is_mh(folder: str) -> bool:
-    """Whether MH keeps its state here. If not, numbered files are read as any others are."""
+    """Return whether a folder has the `.mh_sequences` file that marks an MH mailbox."""
     return os.path.exists(os.path.join(folder, ".mh_sequences"))
 
 
 def parent_of(path: str) -> str:
-    """The folder above, spelled as `path` is where that is possible."""
+    """Return the folder above `path`, without making a relative path absolute.
+
+    >>> parent_of("Mail/Inbox/"), parent_of("..")
+    ('Mail', '../..')
+    """
     parent, name = os.path.split(path.rstrip(os.sep))
     return os.path.join(path, os.pardir) if name in ("", os.curdir, os.pardir) else parent
 

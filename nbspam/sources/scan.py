@@ -1,4 +1,4 @@
-"""One pass over some inputs: how they are to be read, and what it comes across."""
+"""The state of one pass over the inputs: how to read them, and what was found on the way."""
 
 import os
 from collections import Counter
@@ -10,30 +10,40 @@ from typing import NamedTuple
 from nbspam import labels
 from nbspam.errors import NbspamError, UsageError
 
-# Why something was skipped, said of one and of several.
-Reason = tuple[str, str]
-DELETED = ("message that is marked as deleted", "messages that are marked as deleted")
-DIGEST = ("digest from nbspam", "digests from nbspam")
-GONE = ("message that left its folder during the run", "messages that left during the run")
-NOT_MAIL = ("file that is not mail", "files that are not mail")
-UNLABELLED = ("mail file outside the label folders", "mail files outside the label folders")
+
+class SkipReason(NamedTuple):
+    """Why something was skipped, in the words of the note that reports it."""
+
+    singular: str
+    plural: str
+
+
+DELETED = SkipReason("message that is marked as deleted", "messages that are marked as deleted")
+DIGEST = SkipReason("digest from nbspam", "digests from nbspam")
+GONE = SkipReason(
+    "message that left its folder during the run", "messages that left during the run"
+)
+NOT_MAIL = SkipReason("file that is not mail", "files that are not mail")
+UNLABELLED = SkipReason(
+    "mail file outside the label folders", "mail files outside the label folders"
+)
 
 
 class Item(NamedTuple):
-    """One message on its way in."""
+    """One message from an input, not yet parsed."""
 
-    source: str
-    label: str  # may be empty
-    data: bytes | str | Callable[[], bytes]  # the content, or a function that reads it when wanted
+    source: str  # where it came from, such as "inbox.mbox:12"
+    label: str  # empty if the message has no label
+    data: bytes | str | Callable[[], bytes]  # the content, or a function that reads it later
 
     @property
     def content(self) -> bytes | str:
-        """Raw mail as bytes, or a bare body as text."""
+        """Raw mail as bytes, or a bare text as a string."""
         return self.data() if callable(self.data) else self.data
 
     @property
     def size(self) -> int:
-        """How much it holds in memory."""
+        """The length of the content that is already in memory."""
         return 0 if callable(self.data) else len(self.data)
 
 
@@ -46,11 +56,22 @@ class InputCount(NamedTuple):
 
 
 class Scan:
-    """How to read some inputs, and afterwards what there is to tell the user about them.
+    """The settings for one pass over the inputs, and a log of what that pass found.
 
-    `known_labels` are those of the model at hand. `learning`, which `need_labels` implies, takes
-    spam out of SpamAssassin's report and lets nothing but mail and text through. What cannot be
-    read raises an error, unless there is an `on_error` to tell of it.
+    Parameters
+    ----------
+    need_labels : bool
+        Every message must have a label. This implies `learning`.
+    known_labels : collection of str
+        The labels of the model in use. They decide whether 0 and 1 stand for ham and spam.
+    learning : bool
+        The messages will be learned. Spam is then taken out of SpamAssassin's report, and files
+        that are neither mail nor text are skipped or refused.
+    allow_empty : bool
+        An input with no messages is not an error.
+    on_error : callable, optional
+        Receives the error for each input that cannot be read, after which reading goes on.
+        Without it, the first such error is raised.
     """
 
     def __init__(
@@ -61,24 +82,30 @@ class Scan:
         allow_empty: bool = False,
         on_error: Callable[[NbspamError], None] | None = None,
     ) -> None:
-        self.need_labels, self.learning = need_labels, learning or need_labels
-        self.known_labels, self.allow_empty, self.on_error = known_labels, allow_empty, on_error
+        self.need_labels = need_labels
+        self.known_labels = known_labels
+        self.learning = learning or need_labels
+        self.allow_empty = allow_empty
+        self.on_error = on_error
+
         self.counts: list[InputCount] = []
         self.paths: list[str] = []  # the inputs that are files or folders
-        self.messages = self.failures = 0  # so far, in all inputs
+        self.messages = 0  # read so far, from all inputs
+        self.failures = 0  # errors passed to `on_error` so far
         self.mailboxes: set[str] = set()  # each folder and mbox that was read
-        self.ham_mailboxes: list[str] = []
-        self.gmail_spam_as_ham = 0
-        self.skipped: Counter[Reason] = Counter()
-        self._first_skipped: dict[Reason, str] = {}
-        self._remarks: list[str] = []
+        self.ham_mailboxes: list[str] = []  # those of them that gave ham
+        self.gmail_spam_as_ham = 0  # messages given as ham that Gmail had labelled Spam
+        self.skipped: Counter[SkipReason] = Counter()
+        self._first_skipped: dict[SkipReason, str] = {}
+        self._mbox_note = ""
 
     @cached_property
     def real_paths(self) -> frozenset[str]:
-        return frozenset(map(os.path.realpath, self.paths))
+        """The paths of the inputs, with symbolic links resolved."""
+        return frozenset(os.path.realpath(path) for path in self.paths)
 
     def fail(self, error: NbspamError) -> None:
-        """Deal with something that cannot be read. If this returns, the rest is to be read."""
+        """Pass an error to `on_error`. Raise it if there is no handler, or it is a `UsageError`."""
         if not self.on_error or isinstance(error, UsageError):
             raise error
         self.failures += 1
@@ -86,28 +113,35 @@ class Scan:
 
     @contextmanager
     def reading(self, mailboxes: list[str], label: str) -> Iterator[None]:
-        """Record that the messages given meanwhile come from these folders or mbox files."""
-        before = self.messages
+        """Record that the messages read in the `with` block come from these mailboxes."""
+        messages_before = self.messages
         yield
         self.mailboxes.update(mailboxes)
-        if label == labels.HAM and self.messages > before:
+        if label == labels.HAM and self.messages > messages_before:
             self.ham_mailboxes += mailboxes
 
-    def skip(self, reason: Reason, source: str) -> None:
-        """Record that something was passed over."""
+    def skip(self, reason: SkipReason, source: str) -> None:
+        """Record that a file or message was skipped."""
         self.skipped[reason] += 1
         self._first_skipped.setdefault(reason, source)
 
-    def read_as_one(self, name: str, remedy: str) -> None:
-        """Record that what looks like an mbox was taken for a message that quotes others."""
-        remark = f"{name} looks like an mbox of several messages, and was read as one; {remedy}"
-        self._remarks = self._remarks or [remark]
+    def note_mbox_read_as_one(self, name: str, remedy: str) -> None:
+        """Record that an input that looks like an mbox was read as one message.
+
+        Only the first such input gets a note.
+        """
+        if not self._mbox_note:
+            self._mbox_note = (
+                f"{name} looks like an mbox of several messages, and was read as one; {remedy}"
+            )
 
     def notes(self) -> list[str]:
-        """A line for each kind of thing that was skipped or is in doubt."""
-        return self._remarks + [
-            f"skipped 1 {reason[0]}: {self._first_skipped[reason]}"
-            if count == 1
-            else f"skipped {count:,} {reason[1]}, such as {self._first_skipped[reason]}"
-            for reason, count in self.skipped.items()
-        ]
+        """Return lines for the user about what was skipped, or may have been misread."""
+        notes = [self._mbox_note] if self._mbox_note else []
+        for reason, count in self.skipped.items():
+            example = self._first_skipped[reason]
+            if count == 1:
+                notes.append(f"skipped 1 {reason.singular}: {example}")
+            else:
+                notes.append(f"skipped {count:,} {reason.plural}, such as {example}")
+        return notes

@@ -1,4 +1,4 @@
-"""Messages from standard input."""
+"""Read messages from standard input."""
 
 import io
 import os
@@ -15,44 +15,50 @@ from nbspam.sources import compression, files, foreign
 from nbspam.sources.scan import Item, Scan
 
 NAME = "standard input"
-_LINES_LOOKED_AT = 20
+_SAMPLE_LINES = 20
 _MESSAGE_PATH = re.compile(
     rb"(?:\.{0,2}|~)/\S.*|[^:]+\.(?:emlx?|mbox)|(?:[^\s:]*/)?\d{9,}\.\w+\.\S+"
 )
-_BARE_NAME = re.compile(rb"[^\s./\d]*[./\d]\S*")
+_FILE_NAME = re.compile(rb"[^\s./\d]*[./\d]\S*")
 
 
 def mail_in(label: str, is_mbox: bool, scan: Scan) -> Iterator[Item]:
-    """The one message on standard input, or if `is_mbox` all of them."""
+    """Yield the one message on standard input, or every message if `is_mbox` is true.
+
+    Any bytes can be classified. When learning, input that is plainly not one message raises an
+    `NbspamError`.
+    """
     if sys.stdin is None:
         raise MissingInputError("standard input is closed", "pipe a message in, or give a path")
     stream = cast(io.BufferedReader, sys.stdin.buffer)
     if is_mbox:
-        stream = compression.unpacked(
+        stream = compression.decompressed(
             stream if hasattr(stream, "peek") else io.BufferedReader(stream), NAME
         )
-        foreign.refuse_unread_format(stream.peek(), NAME)
+        foreign.refuse_unsupported_format(stream.peek(), NAME)
         yield from files.mail_in_mbox(stream, b"", "-", label, scan)
         return
     raw = compression.read_to_limit(stream)
-    # Hooks fail on a closed pipe, so read to the end.
-    while len(raw) == MAX_READ_BYTES and stream.read(compression.USUAL_BYTES):
+    # Read to the end, because a delivery agent fails if the pipe closes while it is writing.
+    while len(raw) == MAX_READ_BYTES and stream.read(compression.READ_BYTES):
         pass
     if not scan.learning:
-        with suppress(BadDataError):  # any bytes get a verdict
-            raw = _message(raw)
-        if mbox.holds_several(raw):  # or a delivery agent has left a body's `From ` lines unquoted
-            scan.read_as_one(NAME, "add --mbox to read each of them")
+        with suppress(BadDataError):  # Even a damaged compressed file gets a verdict.
+            raw = _unwrapped(raw)
+        # This may be one message after all, as delivery agents leave `From ` lines unquoted.
+        if mbox.holds_several(raw):
+            scan.note_mbox_read_as_one(NAME, "add --mbox to read each of them")
         yield Item("-", label, raw)
     elif raw:
-        raw = _message(raw)
+        raw = _unwrapped(raw)
         _refuse_all_but_a_message(raw)
         yield Item("-", label, raw)
 
 
-def _message(raw: bytes) -> bytes:
+def _unwrapped(raw: bytes) -> bytes:
+    """Return the message without any compression, or Apple Mail's framing."""
     if compression.is_compressed(raw):
-        stream = compression.unpacked(io.BufferedReader(io.BytesIO(raw)), NAME)
+        stream = compression.decompressed(io.BufferedReader(io.BytesIO(raw)), NAME)
         raw = compression.read_to_limit(stream)
     if files.is_emlx("", raw):
         return files.read_emlx(io.BytesIO(), raw, NAME)[0]
@@ -60,7 +66,7 @@ def _message(raw: bytes) -> bytes:
 
 
 def _refuse_all_but_a_message(raw: bytes) -> None:
-    foreign.refuse_unread_format(raw, NAME)
+    foreign.refuse_unsupported_format(raw, NAME)
     if mbox.holds_several(raw):
         raise UsageError(
             f"{NAME} is an mbox of several messages", "add --mbox to read each of them"
@@ -75,12 +81,12 @@ def _refuse_all_but_a_message(raw: bytes) -> None:
 
 
 def _lists_files(raw: bytes) -> bool:
-    """Whether text is a list of files, as from `find` or `ls`. They need not be found from here."""
+    """Return whether text looks like the output of `find` or `ls`, perhaps in another folder."""
     if foreign.has_headers(raw):
         return False
-    lines = re.split(rb"[\0\r\n]+", raw[: compression.USUAL_BYTES].strip(b"\0\r\n"))
-    lines = [line[:1000] for line in lines[:_LINES_LOOKED_AT]]
-    if len(lines) > 1 and all(_BARE_NAME.fullmatch(line) and b"://" not in line for line in lines):
+    lines = re.split(rb"[\0\r\n]+", raw[: compression.READ_BYTES].strip(b"\0\r\n"))
+    lines = [line[:1000] for line in lines[:_SAMPLE_LINES]]
+    if len(lines) > 1 and all(_FILE_NAME.fullmatch(line) and b"://" not in line for line in lines):
         return True
     paths = [line for line in lines if os.path.isfile(line) or _MESSAGE_PATH.fullmatch(line)]
     return 2 * len(paths) > len(lines)
