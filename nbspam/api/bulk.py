@@ -1,28 +1,40 @@
-"""Do a job for each of many messages: in order, in parallel, and past any that fail."""
+"""`tokenize` and `tokenize_all`, which show the features that a model sees."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Iterator
 
-from nbspam.errors import NbspamError, TryAgainError, UsageError
-from nbspam.learning.open_model import OpenModel
-from nbspam.mail.identity import Preview, preview_of
-from nbspam.model.scoring import Result
-from nbspam.runtime import parallel
-from nbspam.sources.memory import Data, as_inputs
-from nbspam.sources.scan import Item, Scan
+from nbspam.analysis.bulk import for_each as for_each
+from nbspam.errors import UsageError
+from nbspam.sources.memory import Data
+from nbspam.sources.scan import Scan
 from nbspam.tokenizer import Content, Tokenizer
-from nbspam.util.grouping import groups
-
-Done = TypeVar("Done")
-
-# So many are done one by one at the start, so that the first results do not wait for a batch.
-_PROMPT_MESSAGES = 8
-_BATCH_MESSAGES = 200
 
 
 def tokenize(message: Content, *, words_only: bool = False) -> list[str]:
-    """A message's binary features, sorted. Bytes are raw mail; a string is a body alone."""
+    """Return the tokens of one message, which are the binary features of naive Bayes.
+
+    Parameters
+    ----------
+    message : bytes or str
+        Raw mail as bytes, or a bare text as a string.
+    words_only : bool, default False
+        Return only the words of the body, with no tokens for headers, links or word pairs.
+
+    Returns
+    -------
+    list of str
+        The distinct tokens, sorted.
+
+    Raises
+    ------
+    NbspamError
+        If `message` is neither bytes nor a string.
+
+    Examples
+    --------
+    >>> import nbspam
+    >>> nbspam.tokenize("Claim your FREE prize", words_only=True)
+    ['claim', 'free', 'prize', 'your']
+    """
     if not isinstance(message, Content):
         raise UsageError(
             f"tokenize takes one message as bytes or str, not a {type(message).__name__}",
@@ -35,69 +47,41 @@ def tokenize(message: Content, *, words_only: bool = False) -> list[str]:
 def tokenize_all(
     inputs: Data, jobs: int | None = None, *, words_only: bool = False, scan: Scan | None = None
 ) -> Iterator[tuple[str, list[str]]]:
-    """`(source, tokens)` for each message, in input order."""
+    """Tokenize many messages, in input order.
 
-    def joined(messages: list[Content]) -> list[str]:
-        return [" ".join(tokenize(each, words_only=words_only)) for each in messages]
+    Parameters
+    ----------
+    inputs : Inputs, DataFrame or iterable of messages
+        The messages. They need no labels.
+    jobs : int, optional
+        The number of worker processes for a large input. The default is one for each core.
+    words_only : bool, default False
+        As for `tokenize`.
+    scan : Scan, optional
+        Used by the command line, to collect notes and errors.
 
-    for source, _, tokens in for_each(joined, inputs, jobs, scan):
-        yield source, tokens.split(" ") if tokens else []
+    Yields
+    ------
+    source : str
+        Where the message came from.
+    tokens : list of str
+        Its distinct tokens, sorted.
 
+    Raises
+    ------
+    NbspamError
+        If an input cannot be read, or holds no messages.
 
-def with_previews(judge: OpenModel, messages: list[Content]) -> list[tuple[Result, Preview]]:
-    """The verdict on each message, and its caption. It is parsed once for both."""
-    parsed = list(map(judge.model.tokenizer.parse, messages))
-    return list(zip(judge.classify_group(parsed), map(preview_of, parsed), strict=True))
-
-
-def for_each(
-    work: Callable[[list[Content]], list[Done]],
-    inputs: Data,
-    jobs: int | None,
-    scan: Scan | None = None,
-    prepare: Callable[[], None] | None = None,
-) -> Iterator[tuple[str, str, Done]]:
-    """`(source, label, result)` in input order, where `work` gives the results of some messages.
-
-    `prepare` is called if there are many. If `scan` has an `on_error`, that is told of each input
-    or message that fails, and the rest are still done.
+    Examples
+    --------
+    >>> import nbspam
+    >>> list(nbspam.tokenize_all(["win now", "see you"], words_only=True))
+    [('row 0', ['now', 'win']), ('row 1', ['see', 'you'])]
     """
-    mail, on_error = as_inputs(inputs), scan and scan.on_error
 
-    def attempt(item: Item) -> tuple[str, str, Done] | NbspamError:
-        try:
-            return item.source, item.label, work([item.content])[0]
-        except Exception as error:
-            if not on_error:
-                raise
-            return _naming(item.source, error)
+    # A worker sends one string for each message, which is cheaper to pickle than a list.
+    def joined_tokens(messages: list[Content]) -> list[str]:
+        return [" ".join(tokenize(message, words_only=words_only)) for message in messages]
 
-    def attempt_all(batch: list[Item]) -> list[tuple[str, str, Done] | NbspamError]:
-        try:
-            contents: Iterator[Content] = (item.content for item in batch)
-            done = [each for group in groups(contents, len) for each in work(group)]
-        except Exception:  # find out which message it was
-            return list(map(attempt, batch))
-        return [(item.source, item.label, each) for item, each in zip(batch, done, strict=True)]
-
-    def outcomes() -> Iterator[tuple[str, str, Done] | NbspamError]:
-        items = mail.read(scan or Scan())
-        # Standard input may trickle in, and a batch would hold its results back.
-        yield from map(attempt, islice(items, None if mail.reads_stdin() else _PROMPT_MESSAGES))
-        for batch in parallel.map_batches(attempt_all, items, _BATCH_MESSAGES, jobs, prepare):
-            yield from batch
-
-    for outcome in outcomes():
-        if not isinstance(outcome, NbspamError):
-            yield outcome
-        elif on_error:
-            on_error(outcome)
-
-
-def _naming(source: str, error: Exception) -> NbspamError:
-    """The error as one line that says which message it was, and holds none of its text."""
-    if isinstance(error, NbspamError):
-        return error
-    if isinstance(error, MemoryError):
-        return TryAgainError(f"{source}: out of memory", "raise the limit, or prune the model")
-    return NbspamError(f"{source}: internal error, please report it: {type(error).__name__}")
+    for source, _, tokens in for_each(joined_tokens, inputs, jobs, scan):
+        yield source, tokens.split(" ") if tokens else []

@@ -1,47 +1,47 @@
-"""Results as flat rows, for a DataFrame or a CSV file."""
+"""`to_frame`, which turns any result into a pandas DataFrame."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from nbspam.errors import UsageError
+from nbspam.analysis.rows import flat as flat
+from nbspam.analysis.rows import row_of
 
 if TYPE_CHECKING:
     import pandas
 
 
 def to_frame(results: Any) -> "pandas.DataFrame":
-    """A DataFrame of a `Tuning`, `Evaluation`, `Explanation` or `Audit`, or of any run of results.
+    """Return results as a DataFrame, with a row for each k, message or token.
 
-    A field with a value for each label becomes a column for each, such as `posteriors_spam`.
+    Parameters
+    ----------
+    results : object
+        A `Tuning`, `Evaluation`, `Explanation`, `Audit` or `Result`, or what `classify_many`,
+        `classify_all`, `tokenize_all` or `top_tokens` returned.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A field with a value for each label becomes a column for each, such as `posteriors_spam`.
+
+    Raises
+    ------
+    NbspamError
+        If `results` is something else.
+
+    Examples
+    --------
+    >>> import nbspam
+    >>> classifier = nbspam.train(nbspam.Inputs(["data/sample/texts.csv"]), k=1).classifier
+    >>> results = classifier.classify_many(["claim your free prize now", "see you at lunch"])
+    >>> nbspam.to_frame(results).label.tolist()
+    ['spam', 'ham']
     """
-    import pandas
+    import pandas  # Imported here for a faster start.
 
     if hasattr(type(results), "table"):
-        return pandas.DataFrame(map(flat, results.table()))
-    is_run = isinstance(results, Iterable) and not hasattr(results, "_asdict")
-    return pandas.DataFrame(map(_row, results if is_run else [results]))
-
-
-def flat(fields: Mapping[str, object]) -> dict[str, object]:
-    """Fields as columns: `{"counts": {"ham": 1}}` becomes `{"counts_ham": 1}`."""
-    row: dict[str, object] = {}
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            row.update({f"{name}_{key}": each for key, each in value.items()})
-        else:
-            row[name] = value
-    return row
-
-
-def _row(result: Any) -> dict[str, object]:
-    if hasattr(result, "_asdict"):
-        return flat(result._asdict())
-    match result:
-        case (str() as source, found) if hasattr(found, "_asdict"):
-            return {"source": source, **_row(found)}
-        case (str() as source, list() as tokens):
-            return {"source": source, "tokens": tokens}
-    raise UsageError(
-        f"to_frame cannot make a row of a {type(result).__name__}",
-        "give it what tune_k, evaluate, explain, classify_all or top_tokens returned",
-    )
+        return pandas.DataFrame([flat(row) for row in results.table()])
+    is_one_result = hasattr(results, "_asdict") or not isinstance(results, Iterable)
+    if is_one_result:
+        results = [results]
+    return pandas.DataFrame([row_of(result) for result in results])

@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 
 import nbspam
-from nbspam.api.bulk import for_each
+from nbspam.analysis.bulk import for_each
 from nbspam.sources.scan import Scan
 from tests.support import (
     HAM,

@@ -1,59 +1,38 @@
-"""`nbspam classify` and `tokenize`, which print a result for each message as it is ready."""
+"""`nbspam classify`, which prints a verdict for each message as soon as it is ready."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import click
 
 import nbspam
 from nbspam import labels
-from nbspam.api.bulk import for_each, with_previews
-from nbspam.api.frames import flat
+from nbspam.analysis.bulk import classify_with_previews, for_each
+from nbspam.analysis.rows import flat
 from nbspam.cli import options
-from nbspam.cli.failure import complain
-from nbspam.cli.options import PATH, flag, value
+from nbspam.cli.message_stream import MessageStream
+from nbspam.cli.options import flag, value
 from nbspam.cli.output import render, terminal
-from nbspam.errors import NbspamError, UsageError
+from nbspam.errors import UsageError
 from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.identity import Preview
 from nbspam.model.scoring import Result
 from nbspam.sources.memory import Readable
-from nbspam.sources.scan import Scan
-from nbspam.util.wording import plural
 
-Done = TypeVar("Done")
-
-
-class _Stream:
-    """One pass over the mail. It names what fails, goes on, and keeps the first exit code."""
-
-    def __init__(self, activity: str, inputs: Readable) -> None:
-        self.scan, self.exit_code = Scan(on_error=self._report), 0
-        self._bar = terminal.progress(activity, inputs.total, wanted=not sys.stdout.isatty())
-
-    def _report(self, error: NbspamError) -> None:
-        code = complain(error)
-        self.exit_code = self.exit_code or code
-
-    def follow(self, results: Iterable[Done]) -> Iterator[Done]:
-        """The results, with a progress bar unless they go to the terminal, and then any notes."""
-        with self._bar as progress:
-            for result in results:
-                progress(1)
-                yield result
-        terminal.notes(self.scan.notes())
+_EXIT_CODES = {SPAM: 0, UNSURE: 2}
+_EXIT_CODE_FOR_OTHER_VERDICTS = 1
 
 
 class _Classified(NamedTuple):
     source: str
     result: Result
-    caption: Preview
+    preview: Preview
 
     def as_json(self) -> dict[str, object]:
-        return {"source": self.source, **self.result._asdict(), **self.caption.fields()}
+        return {"source": self.source, **self.result._asdict(), **self.preview.fields()}
 
 
 @click.command()
@@ -66,82 +45,83 @@ class _Classified(NamedTuple):
 @options.jobs
 @options.json_or_csv
 def classify(
-    inputs: Readable, only: list[str], exit_code: bool, jobs: int | None, **which: Any
+    inputs: Readable,
+    model: str | None,
+    users: str | None,
+    user: str | None,
+    ham_cutoff: float | None,
+    spam_cutoff: float | None,
+    only: list[str],
+    exit_code: bool,
+    jobs: int | None,
 ) -> int:
     """Give a verdict for each message, in input order.
 
     A PATH is a message, mbox, folder, index or table. With none, or '-', read standard input.
-    What cannot be read is named, and the rest is finished before the command exits with the error.
+    If an input cannot be read, the command names it, finishes the rest, and exits with an error.
 
     \b
     Example:
       nbspam classify ~/Maildir --only unsure
       nbspam classify --text "win a prize"
     """
-    classifier = nbspam.load_user(path=which.pop("model"), **which)
-    known, wanted = list(classifier.model.counts.columns), set(map(labels.fold, only))
-    if unknown := wanted - {*known, UNSURE}:
+    classifier = nbspam.load_user(
+        users, user, model, ham_cutoff=ham_cutoff, spam_cutoff=spam_cutoff
+    )
+    model_labels = list(classifier.model.counts.columns)
+    verdicts_shown = _verdicts_to_show(only, model_labels)
+
+    stream = MessageStream("Classifying", inputs)
+    work = partial(classify_with_previews, classifier)
+    outputs = stream.with_progress(
+        for_each(work, inputs, jobs, stream.scan, classifier.expect_many)
+    )
+    classified: Iterable[_Classified] = (
+        _Classified(source, result, preview) for source, _, (result, preview) in outputs
+    )
+    verdict_code = 0
+    if exit_code:
+        classified = list(islice(classified, 2))
+        verdict_code = _exit_code_for(classified)
+    if verdicts_shown:
+        classified = (message for message in classified if message.result.verdict in verdicts_shown)
+    render.show(classified, _print_table, columns=_csv_columns(model_labels))
+    return stream.exit_code or verdict_code
+
+
+def _verdicts_to_show(only: list[str], model_labels: list[str]) -> set[str]:
+    """Return the verdicts given to --only, after checking that the model can give them."""
+    possible = [*model_labels, UNSURE]
+    verdicts = {labels.fold(verdict) for verdict in only}
+    if unknown := verdicts.difference(possible):
         raise UsageError(
             f"this model has no verdict {min(unknown)!r}",
-            f"give --only one of {', '.join([*known, UNSURE])}",
+            f"give --only one of {', '.join(possible)}",
         )
-    stream, code = _Stream("Classifying", inputs), 0
-    work = partial(with_previews, classifier)
-    found = stream.follow(for_each(work, inputs, jobs, stream.scan, classifier.expect_many))
-    done: Iterable[_Classified] = (_Classified(source, *both) for source, _, both in found)
-    if exit_code:
-        done = list(islice(done, 2))
-        if len(done) > 1:
-            raise UsageError("--exit-code speaks for one message", "give one, or read --json")
-        code = {SPAM: 0, UNSURE: 2}.get(done[0].result.verdict, 1) if done else 0
-    shown = (each for each in done if not wanted or each.result.verdict in wanted)
-    blank = _Classified("", Result("", None, None, None, dict.fromkeys(known)), Preview())
-    render.show(shown, _print_table, columns=list(flat(blank.as_json())))
-    return stream.exit_code or code
+    return verdicts
 
 
-def _print_table(judged: Iterable[_Classified]) -> None:
-    for done, (source, result, caption) in enumerate(judged):
-        if not done:
+def _exit_code_for(classified: list[_Classified]) -> int:
+    if len(classified) > 1:
+        raise UsageError("--exit-code speaks for one message", "give one, or read --json")
+    if not classified:  # The input could not be read, and that error has its own code.
+        return 0
+    return _EXIT_CODES.get(classified[0].result.verdict, _EXIT_CODE_FOR_OTHER_VERDICTS)
+
+
+def _csv_columns(model_labels: list[str]) -> list[str]:
+    """Return the header for --csv, which is printed even if no message is."""
+    blank = Result("", None, None, None, posteriors=dict.fromkeys(model_labels))
+    return list(flat(_Classified("", blank, Preview()).as_json()))
+
+
+def _print_table(classified: Iterable[_Classified]) -> None:
+    to_terminal = sys.stdout.isatty()
+    for number, (source, result, preview) in enumerate(classified):
+        if number == 0:
             terminal.line(f"{'verdict':8} {'score':>8}  source")
-        why = f"  ({result.entry})" if result.entry else ""
-        terminal.line(
-            f"{result.verdict:8} {terminal.number(result.score, '.6f'):>8}  {source}{why}"
-        )
-        if sys.stdout.isatty():  # a pipe gets one line for each message
-            terminal.caption(caption, indent=19)
-
-
-@click.command()
-@options.mail_or_text
-@value("-m --model FILE", "Tokenize as this model does.", PATH)
-@options.words_only
-@options.jobs
-@options.json_or_csv
-def tokenize(inputs: Readable, model: str | None, words_only: bool, jobs: int | None) -> int:
-    """Show each message's binary features. No model is needed.
-
-    \b
-    Example:
-      echo 'Claim your FREE prize' | nbspam tokenize
-    """
-    if model is not None:
-        words_only = words_only or nbspam.load(model).model.tokenizer.words_only
-    stream = _Stream("Tokenizing", inputs)
-    found = stream.follow(
-        nbspam.tokenize_all(inputs, jobs, words_only=words_only, scan=stream.scan)
-    )
-    messages = ({"source": source, "tokens": tokens} for source, tokens in found)
-    rows = ({"source": source, "token": token} for source, tokens in found for token in tokens)
-    render.show(messages, lambda _: _print_by_kind(found), rows, ["source", "token"])
-    return stream.exit_code
-
-
-def _print_by_kind(messages: Iterable[tuple[str, list[str]]]) -> None:
-    for source, tokens in messages:
-        terminal.line(f"{source} ({plural(len(tokens), 'token')})")
-        kinds: dict[str, list[str]] = {"": []}
-        for token in tokens:
-            kinds.setdefault(token[: token.find(":") + 1], []).append(token)
-        for members in filter(None, kinds.values()):
-            terminal.line("  " + " ".join(members))
+        score = terminal.number(result.score, ".6f")
+        sender_rule = f"  ({result.entry})" if result.entry else ""
+        terminal.line(f"{result.verdict:8} {score:>8}  {source}{sender_rule}")
+        if to_terminal:  # A pipe gets exactly one line for each message.
+            terminal.caption(preview, indent=19)

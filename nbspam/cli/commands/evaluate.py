@@ -1,12 +1,11 @@
-"""`nbspam evaluate`."""
+"""`nbspam evaluate`, which measures a model against labelled mail."""
 
 import sys
-from typing import Any
 
 import click
 
 import nbspam
-from nbspam.api.evaluation import Confusion
+from nbspam.analysis.measures import Confusion
 from nbspam.cli import options
 from nbspam.cli.options import FROM_0, LabelledCommand, value
 from nbspam.cli.output import plots, render, terminal
@@ -28,58 +27,62 @@ def evaluate(
     worst: int,
     plot: str | None,
     jobs: int | None,
-    **cutoffs: Any,
+    ham_cutoff: float | None,
+    spam_cutoff: float | None,
 ) -> None:
     """Measure a model against labelled mail that it has not seen.
 
-    It measures the verdicts, and then the textbook's label. With --csv it prints a row for each
-    message.
+    It measures the verdicts, and then the plain naive Bayes label. With --csv it prints a row for
+    each message.
 
     \b
     Example:
       nbspam evaluate --ham later-ham.mbox --spam later-spam.mbox --plot scores.png
     """
     plots.check(plot)
-    classifier = nbspam.load(model, **cutoffs)
+    classifier = nbspam.load(model, ham_cutoff=ham_cutoff, spam_cutoff=spam_cutoff)
     with terminal.progress("Classifying", inputs.total) as progress:
-        found = nbspam.evaluate(classifier, inputs, worst=worst, jobs=jobs, progress=progress)
-    render.show(found, _print_tables, found.table())
+        evaluation = nbspam.evaluate(classifier, inputs, worst=worst, jobs=jobs, progress=progress)
+    render.show(evaluation, _print_tables, evaluation.table())
     if plot:
-        plots.draw_evaluation(found, plot, classifier.cutoffs)
+        plots.draw_evaluation(evaluation, plot, classifier.cutoffs)
 
 
-def _print_tables(found: nbspam.Evaluation) -> None:
-    _print_confusion("verdict", found.confusion)
-    rates = terminal.rate_rows(found.rates, ".3%")
-    rates.append(["ranking error", number(found.ranking_error, ".4%"), "", ""])
-    rates.append(["log loss", number(found.log_loss, ".5f"), "", ""])
+def _print_tables(evaluation: nbspam.Evaluation) -> None:
+    _print_confusion("verdict", evaluation.confusion)
+    rates = terminal.rate_rows(evaluation.rates, ".3%")
+    rates.append(["ranking error", number(evaluation.ranking_error, ".4%"), "", ""])
+    rates.append(["log loss", number(evaluation.log_loss, ".5f"), "", ""])
     terminal.table([["", "value", "95% interval", "messages"], *rates], "<>")
     terminal.line()
     terminal.line("The textbook naive Bayes label")
-    _print_confusion("label", found.label_confusion)
+    _print_confusion("label", evaluation.label_confusion)
     measures = [
-        [label, *(number(share, ".3%") for share in each[:3]), f"{each.messages:,}"]
-        for label, each in found.label_measures.items()
+        [label, number(precision, ".3%"), number(recall, ".3%"), number(f1, ".3%"), f"{messages:,}"]
+        for label, (precision, recall, f1, messages) in evaluation.label_measures.items()
     ]
     terminal.table([["label", "precision", "recall", "F1", "messages"], *measures], "<>")
-    if found.worst:
+    if evaluation.worst:
         terminal.line()
         terminal.line("Worst mistakes")
-        _print_worst(found)
+        _print_worst(evaluation)
 
 
-def _print_confusion(answer: str, confusion: Confusion) -> None:
-    answers = next(iter(confusion.values()))
+def _print_confusion(prediction: str, confusion: Confusion) -> None:
+    predictions = next(iter(confusion.values()))
     counts = [[truth, *(f"{n:,}" for n in row.values())] for truth, row in confusion.items()]
-    terminal.table([[f"truth \\ {answer}", *answers], *counts], "<>")
+    terminal.table([[f"truth \\ {prediction}", *predictions], *counts], "<>")
     terminal.line()
 
 
-def _print_worst(found: nbspam.Evaluation) -> None:
-    cases = [[c.truth, c.verdict, number(c.score, ".6f"), c.source] for c in found.worst]
+def _print_worst(evaluation: nbspam.Evaluation) -> None:
+    cases = [
+        [case.truth, case.verdict, number(case.score, ".6f"), case.source]
+        for case in evaluation.worst
+    ]
     header, *lines = terminal.aligned([["truth", "verdict", "score", "source"], *cases], "<<><")
     terminal.line(header)
-    for line, case in zip(lines, found.worst, strict=True):
+    for line, case in zip(lines, evaluation.worst, strict=True):
         terminal.line(line)
         if sys.stdout.isatty():
-            terminal.caption(found.captions[case.source], indent=header.index("source"))
+            terminal.caption(evaluation.captions[case.source], indent=header.index("source"))

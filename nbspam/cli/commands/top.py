@@ -7,7 +7,7 @@ from itertools import chain
 import click
 
 import nbspam
-from nbspam.api.top import TokenRow, each_top_token
+from nbspam.analysis.top_tokens import TokenRow, ranked_tokens
 from nbspam.cli import options
 from nbspam.cli.options import FROM_0, flag, value
 from nbspam.cli.output import render, terminal
@@ -38,7 +38,8 @@ def top(model: str | None, limit: int | None, list_all: bool, words: bool) -> No
         limit = _DEFAULT_LIMIT
     classifier = nbspam.load(model)
     labels = list(classifier.model.counts.columns)
-    render.show(each_top_token(classifier, limit, words), partial(_print_tokens, labels))
+    rows = ranked_tokens(classifier.model, limit, words_only=words)
+    render.show(rows, partial(_print_tokens, labels))
 
 
 def _print_tokens(labels: list[str], rows: Iterable[TokenRow]) -> None:

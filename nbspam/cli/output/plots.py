@@ -1,4 +1,4 @@
-"""The pictures behind `--plot`. matplotlib is an extra, imported only to draw."""
+"""Draw the figures for `--plot`. matplotlib is optional, so it is imported only when drawing."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import nbspam
-from nbspam.api.evaluation import Case
+from nbspam.analysis.measures import Case
 from nbspam.errors import UsageError, unwritable
 from nbspam.labels import SPAM
 from nbspam.model.calibration import Cutoffs
@@ -23,7 +23,7 @@ _PERCENT_TICKS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 1
 
 
 def check(path: str | None) -> None:
-    """Fail before the long work, if the plot could not be drawn after it."""
+    """Raise `UsageError` if a plot cannot be drawn to `path`. Call this before any long work."""
     if path is None:
         return
     if os.path.splitext(path)[1].lower() not in (".png", ".svg", ".pdf"):
@@ -34,6 +34,7 @@ def check(path: str | None) -> None:
 
 @contextmanager
 def _two_panels(path: str) -> Iterator[tuple["Axes", "Axes"]]:
+    """Yield the two axes of a new figure, and save it to `path` when the block ends."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 4.2), layout="constrained")
@@ -46,19 +47,18 @@ def _two_panels(path: str) -> Iterator[tuple["Axes", "Axes"]]:
 
 
 def draw_sweep(tuning: nbspam.Tuning, path: str) -> None:
-    """Against k: the score's log loss, and the naive Bayes label's two errors."""
-    ks, loss, accuracy, training = (
-        np.array([getattr(row, name) for row in tuning.rows], float)
-        for name in ("k", "log_loss", "accuracy", "training_error")
-    )
+    """Plot the validation log loss, and the training and validation error, against k."""
+    ks = np.array([row.k for row in tuning.rows], float)
+    loss = np.array([row.log_loss for row in tuning.rows], float)
+    validation_error = 100 * (1 - np.array([row.accuracy for row in tuning.rows], float))
+    training_error = 100 * np.array([row.training_error for row in tuning.rows], float)
     with _two_panels(path) as (left, right):
         left.plot(ks, loss, marker="o", label="validation log loss")
         left.set(title="How good the scores are", ylabel="log loss (lower is better)")
-        errors = 100 * np.array([1 - accuracy, training])
-        for values, name in zip(errors, ["validation error", "training error"], strict=True):
-            right.plot(ks, values, marker="o", label=name, clip_on=False)
+        right.plot(ks, validation_error, marker="o", label="validation error", clip_on=False)
+        right.plot(ks, training_error, marker="o", label="training error", clip_on=False)
         right.set(title="From overfitting (small k) to underfitting (large k)")
-        _scale_for_errors(right, errors)
+        _scale_for_errors(right, validation_error, training_error)
         for axes in (left, right):
             if ks.min() > 0:
                 axes.set_xscale("log")
@@ -72,26 +72,34 @@ def draw_sweep(tuning: nbspam.Tuning, path: str) -> None:
             axes.legend()
 
 
-def _scale_for_errors(axes: "Axes", percents: "NDArray[np.float64]") -> None:
-    """Use a log scale, or underfitting would flatten the rest; but linear near 0, to show 0."""
-    least = min((percent for percent in percents[0] if percent > 0), default=1)
+def _scale_for_errors(
+    axes: "Axes", validation: "NDArray[np.float64]", training: "NDArray[np.float64]"
+) -> None:
+    """Set a log scale for errors in percent, so that large ones do not flatten the rest.
+
+    The scale is linear below the smallest validation error, so that it can show 0.
+    """
+    least = min((percent for percent in validation if percent > 0), default=1)
     linear_below = 10 ** np.floor(np.log10(least))
     axes.set_yscale("symlog", linthresh=linear_below, linscale=0.4)
     ticks = [tick for tick in _PERCENT_TICKS if tick >= linear_below]
-    top = next((tick for tick in ticks if tick > np.nan_to_num(percents).max()), 100)
+    highest = np.nan_to_num([validation, training]).max()
+    top = next((tick for tick in ticks if tick > highest), 100)
     axes.set_yticks([0, *ticks], [f"{tick:g}%" for tick in [0, *ticks]])
     axes.set(ylim=(0, top), ylabel="messages given the wrong naive Bayes label")
 
 
 def draw_evaluation(evaluation: nbspam.Evaluation, path: str, cutoffs: Cutoffs) -> None:
-    """The confusion matrix, and how the scores fall."""
+    """Plot the confusion matrix, and the distribution of the scores."""
     with _two_panels(path) as (left, right):
         _draw_confusion(left, evaluation.confusion)
         if SPAM in evaluation.confusion:
             _draw_scores(right, evaluation.cases, cutoffs)
         else:
             right.hist([case.belief for case in evaluation.cases], 40, range=(0, 1), log=True)
-            right.set(title="Belief in the truth", xlabel="posterior of the true label")
+            right.set(
+                title="Probability given to the true label", xlabel="posterior of the true label"
+            )
         right.set(ylabel="messages", ylim=(0.7, 2.5 * right.get_ylim()[1]))  # room for a legend
         right.yaxis.set_major_formatter("{x:,.0f}")
         right.yaxis.set_minor_formatter("")
@@ -101,9 +109,9 @@ def _draw_scores(axes: "Axes", cases: list[Case], cutoffs: Cutoffs) -> None:
     log_odds = _log_odds([case.score for case in cases])
     is_spam = np.array([case.truth == SPAM for case in cases])
     bins = np.histogram_bin_edges(log_odds, 60).tolist()
-    for side, name, colour in [(~is_spam, "not spam", "C0"), (is_spam, "spam", "C3")]:
-        if side.any():
-            axes.hist(log_odds[side], bins, log=True, label=name, color=colour, alpha=0.55)
+    for selected, name, colour in [(~is_spam, "not spam", "C0"), (is_spam, "spam", "C3")]:
+        if selected.any():
+            axes.hist(log_odds[selected], bins, log=True, label=name, color=colour, alpha=0.55)
     axes.axvspan(*_log_odds(cutoffs), color="grey", alpha=0.15, label="called unsure", zorder=0)
     axes.set(title="Scores, by true label", xlabel="log odds of the score")
     axes.legend(loc="upper center", ncols=3)

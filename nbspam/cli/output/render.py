@@ -1,4 +1,4 @@
-"""Print what a job returned, as text, JSON or CSV."""
+"""Print a command's result as text, JSON or CSV."""
 
 import csv
 import dataclasses
@@ -10,19 +10,19 @@ from typing import Any, Literal, TypeVar
 
 import click
 
-from nbspam.api.frames import flat
+from nbspam.analysis.rows import flat
 from nbspam.cli.output import terminal
 from nbspam.util.wording import printable
 
 Form = Literal["text", "json", "csv"]
 Shown = TypeVar("Shown")
 _ENCODER = json.JSONEncoder(allow_nan=False)
-# A spreadsheet runs a cell that starts with one of these, in ASCII or full width.
+# A spreadsheet evaluates a cell as a formula if it starts with one of these, ASCII or full-width.
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def form() -> Form:
-    """The form that the command's --json or --csv has asked for."""
+    """Return the output format that the running command was asked for."""
     asked: Form = click.get_current_context().meta.get("form", "text")
     return asked
 
@@ -33,14 +33,21 @@ def show(
     rows: Iterable[object] | None = None,
     columns: Sequence[str] | None = None,
 ) -> None:
-    """Print a record, or each of a stream of records as it comes.
+    """Print a result in the format that was asked for, and its `notes`, if any, on stderr.
 
-    A record is a dataclass, a named tuple or a dict. `text` is the line for a person, or a function
-    that prints the result for one. CSV has a line for each record, or for each of `rows` if they
-    are given; name its `columns` to have a header even with no line. A result's `notes` go to
-    stderr, whatever the form.
+    Parameters
+    ----------
+    result : record or iterable of records
+        A record is a dataclass, a named tuple or a dict. Each is printed as soon as it arrives.
+    text : str or callable
+        For the text format: the line to print, or a function that prints `result`.
+    rows : iterable of records, optional
+        For CSV: the rows to print, if they are not the records themselves.
+    columns : sequence of str, optional
+        For CSV: the header, which is then printed even if there are no rows.
     """
-    records: Any = [result] if _fields(result) is not None else result
+    is_one_record = _fields(result) is not None
+    records: Any = [result] if is_one_record else result
     if form() == "json":
         for record in records:
             json_line(plain(record))
@@ -54,39 +61,43 @@ def show(
 
 
 def plain(value: Any) -> Any:
-    """A value as JSON holds it: every record in it becomes a dict."""
+    """Convert a value to the types that JSON has. Every record in it becomes a dict."""
     if value is None or isinstance(value, str | int | float):
         return value
     if (fields := _fields(value)) is not None:
-        return {name: plain(each) for name, each in fields.items()}
-    return list(map(plain, value))
+        return {name: plain(field) for name, field in fields.items()}
+    return [plain(element) for element in value]
 
 
 def _fields(value: Any) -> Mapping[str, object] | None:
-    """A record's fields, or None for any other value. `as_json()` outranks its attributes."""
+    """Return a record's fields, from its `as_json()` if it has one, or None for any other value."""
     if isinstance(value, Mapping):
         return value
     if hasattr(value, "as_json"):
         return dict(value.as_json())
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
-    elif not (names := getattr(value, "_fields", [])):
+    elif hasattr(value, "_fields"):
+        names = value._fields
+    else:
         return None
     return {name: getattr(value, name) for name in names if name != "notes"}
 
 
 def json_line(fields: Mapping[str, object]) -> None:
+    """Print one JSON object on a line."""
     terminal.line(_ENCODER.encode(fields))
 
 
 def csv_table(rows: Iterable[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
     """Print CSV, a row at a time. Give `columns` to have a header even when there is no row."""
     rows = iter(rows)
-    first = list(islice(rows, 1))  # so that nothing is printed if the input cannot be read
-    names = columns or [name for row in first for name in row]
+    # Fetch a row before printing the header, so that an unreadable input prints nothing.
+    first = list(islice(rows, 1))
+    names = columns or (list(first[0]) if first else [])
     if names:
         csv.writer(sys.stdout, lineterminator="\n").writerow(map(_cell, names))
-    # Quoted, text stays in one cell even where a semicolon is taken as a separator too.
+    # All text is quoted, so that it stays in one cell if a spreadsheet splits at semicolons too.
     writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for row in chain(first, rows):
         writer.writerow([_cell(row.get(name)) for name in names])
@@ -94,6 +105,7 @@ def csv_table(rows: Iterable[Mapping[str, object]], columns: Sequence[str] | Non
 
 
 def _cell(value: object) -> object:
+    """Escape text so that it is harmless in a terminal, and is not a formula in a spreadsheet."""
     if not isinstance(value, str):
         return value
     text = printable(value)

@@ -1,0 +1,1 @@
+"""Run a model over many messages, measure its results, and list what it has learned."""

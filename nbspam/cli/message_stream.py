@@ -1,0 +1,38 @@
+"""One pass over the inputs of a command that prints a result for each message."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from nbspam.cli.failure import complain
+from nbspam.cli.output import terminal
+from nbspam.errors import NbspamError
+from nbspam.sources.memory import Readable
+from nbspam.sources.scan import Scan
+
+Output = TypeVar("Output")
+
+
+class MessageStream:
+    """Reports each input that fails and goes on. `exit_code` is that of the first failure, or 0.
+
+    Read the inputs with `scan`, and pass the results through `with_progress`.
+    """
+
+    def __init__(self, activity: str, inputs: Readable) -> None:
+        self.scan = Scan(on_error=self._report)
+        self.exit_code = 0
+        # Results that go to the terminal show the progress by themselves.
+        self._bar = terminal.progress(activity, inputs.total, wanted=not sys.stdout.isatty())
+
+    def _report(self, error: NbspamError) -> None:
+        code = complain(error)
+        self.exit_code = self.exit_code or code
+
+    def with_progress(self, results: Iterable[Output]) -> Iterator[Output]:
+        """Yield the results while a progress bar advances, and then print the scan's notes."""
+        with self._bar as progress:
+            for result in results:
+                progress(1)
+                yield result
+        terminal.notes(self.scan.notes())
