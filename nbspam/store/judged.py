@@ -1,7 +1,7 @@
-"""The mail that `sort` judged lately, kept in the journal so that it can be named by its id.
+"""The mail that `sort` has judged lately, kept in the journal so that its id can name it.
 
-This is what `review` lists. It also lets `sort` judge a message again without fetching it, and
-learn from one that has been deleted.
+`review` lists these messages, and `explain` and `learn` find them by id. They also let `sort` judge
+a message again without fetching it, and learn from one that has been deleted.
 """
 
 import json
@@ -27,113 +27,144 @@ FROM sort_judged JOIN sort_mailboxes ON mailbox = id
 
 
 class Judged(NamedTuple):
-    """What became of one message."""
+    """What `sort` decided about one message, and where that message is now."""
 
     identity: bytes
     mailbox: int
-    account: str  # that mailbox's address
-    time: float  # when it was first judged, or last moved
+    account: str  # The address of that mailbox.
+    time: float  # When the message was first judged, or last moved.
     summary: MessageSummary
-    score: float | None  # None for mail that was blocked before the model was ready
-    verdict: str  # the model's, or else "suspected", "blocked" or "trusted"
-    place: str  # where it is now: "inbox", "suspects", "junk", "filed" or "gone"
-    folder: str  # that place's name
-    why: str  # a code from `sorting.reasons`
-    entry: str  # the allow or block entry that decided, if one did
+    score: float | None  # None if a rule blocked the message before the model was ready.
+    verdict: str  # The model's verdict, or else "suspected", "blocked" or "trusted".
+    place: str  # Where the message is now: "inbox", "suspects", "junk", "filed" or "gone".
+    folder: str  # The name of that folder.
+    why: str  # A code from `sorting.reasons`.
+    entry: str  # The text of the allow or block rule that decided, if one did.
 
     @property
     def has_left_the_inbox(self) -> bool:
-        """Whether `sort` took it out, wherever it is now."""
+        """Whether `sort` took the message out of the inbox, wherever it is now."""
         return self.verdict in ("spam", "suspected", "blocked")
 
 
 class Kept(NamedTuple):
-    """What is kept of a message in order to judge it or learn it."""
+    """What is kept of a message in order to judge it or learn from it."""
 
-    record: MessageRecord  # for learning, so without any filter's report around it
-    wrapped: bytes | None = None  # the packed features with that report, if there was one
-    head: bytes = b"{}"  # the few header fields that say who sent it and to whom, in JSON
+    record: MessageRecord  # The message without any report that a spam filter wrapped it in.
+    wrapped: bytes | None = None  # The packed features including such a report, if it has one.
+    head: bytes = b"{}"  # The header fields that say who sent the message and to whom, in JSON.
 
     @property
     def fields(self) -> Fields:
         """The header fields in `head`."""
-        kept = json.loads(self.head).items()
-        return {name.encode(): [each.encode("latin-1") for each in values] for name, values in kept}
+        return {
+            name.encode(): [value.encode("latin-1") for value in values]
+            for name, values in json.loads(self.head).items()
+        }
 
     @property
     def to_judge(self) -> MessageRecord:
-        """The whole message, since spam could wrap wanted mail in a false report."""
+        """The whole message. Spam could pose as a report that is wrapped around wanted mail."""
         return self.record._replace(packed=self.wrapped or self.record.packed)
 
 
 def save(journal: Journal, judged: Judged, content: Kept) -> None:
-    """Keep a judgement, in place of any earlier one of that message in that account."""
-    said = [*judged[:2], judged.time, *judged.summary, *judged[5:]]
-    row = [*said, False, *content.record[2:], *content[1:]]
-    journal.execute(f"REPLACE INTO sort_judged VALUES ({', '.join('?' * len(row))})", row)
+    """Store a judgement, in place of any earlier one of that message in that mailbox."""
+    row = {
+        "identity": judged.identity,
+        "mailbox": judged.mailbox,
+        "time": judged.time,
+        "sender": judged.summary.sender,
+        "subject": judged.summary.subject,
+        "date": judged.summary.date,
+        "score": judged.score,
+        "verdict": judged.verdict,
+        "place": judged.place,
+        "folder": judged.folder,
+        "why": judged.why,
+        "entry": judged.entry,
+        "is_asked": False,
+        "source": content.record.source,
+        "packed": content.record.packed,
+        "origin": content.record.origin,
+        "wrapped": content.wrapped,
+        "head": content.head,
+    }
+    placeholders = ", ".join("?" for _ in row)
+    statement = f"REPLACE INTO sort_judged ({', '.join(row)}) VALUES ({placeholders})"
+    journal.execute(statement, list(row.values()))
 
 
 def listed(journal: Journal, where: str, *values: object) -> list[Judged]:
-    """The judged messages that fit a condition in SQL, the oldest first."""
+    """Return the judged messages that meet an SQL condition, the oldest first."""
     rows = journal.execute(f"{_LISTED} WHERE {where} ORDER BY time", values)
-    return [
-        Judged._make([*row[:2], os.fsdecode(row[2]), row[3], MessageSummary(*row[4:7]), *row[7:]])
-        for row in rows
-    ]
+    messages = []
+    for identity, mailbox, address, time, sender, subject, date, *outcome in rows:
+        summary = MessageSummary(sender, subject, date)
+        messages.append(Judged(identity, mailbox, os.fsdecode(address), time, summary, *outcome))
+    return messages
 
 
 def unexpired(journal: Journal, now: float) -> list[Judged]:
-    """The judged messages, less those that the next run will erase."""
+    """Return the judged messages, except those that the next run will erase."""
     return listed(journal, f"NOT ({_EXPIRED})", now - KEPT_DAYS * DAY)
 
 
 def with_id(journal: Journal, message_id: str) -> tuple[Kept, Judged | None] | None:
-    """The message with an id, if it was taught or lately judged, and what `sort` did with it."""
+    """Find a message by its id, among the training examples and the judged mail.
+
+    Returns the message with what `sort` decided about it, if it did, or None if no message has
+    that id. Raises `UsageError` if the id is malformed or ambiguous.
+    """
     if not is_id(message_id):
         raise UsageError(f"{message_id!r} is not an id", "take one from nbspam audit or review")
     prefix = bytes.fromhex(message_id[len(ID_PREFIX) :])
-    found: dict[bytes, tuple[Kept, Judged | None]] = {
-        each: (Kept(journal.record(journal.copies(each)[0])), None)
-        for each in journal.identities(prefix)
+    matches: dict[bytes, tuple[Kept, Judged | None]] = {
+        identity: (Kept(journal.record(journal.copies(identity)[0])), None)
+        for identity in journal.identities(prefix)
     }
-    for row in listed(journal, "identity BETWEEN ? AND ?", prefix, prefix + b"\xff" * 16)[::-1]:
-        if kept := content_of(journal, row):
-            found[row.identity] = kept, row
-    if len(found) > 1:
+    for row in reversed(listed(journal, "identity BETWEEN ? AND ?", prefix, prefix + b"\xff" * 16)):
+        if content := content_of(journal, row):
+            matches[row.identity] = content, row
+    if len(matches) > 1:
         raise UsageError(f"several messages have {message_id}", "name the message's file instead")
-    return next(iter(found.values()), None)
+    return next(iter(matches.values()), None)
 
 
 def content_of(journal: Journal, judged: Judged) -> Kept | None:
-    """What is kept of a judged message's content. None if it has been forgotten meanwhile."""
-    for *record, wrapped, head in journal.execute(
+    """Return what is kept of a judged message, or None if it has been forgotten meanwhile."""
+    rows = journal.execute(
         "SELECT source, packed, origin, wrapped, head FROM sort_judged "
         "WHERE identity = ? AND mailbox = ?",
-        judged[:2],
-    ):
-        return Kept(MessageRecord(judged.identity, judged.summary, *record), wrapped, head)
-    return None
+        [judged.identity, judged.mailbox],
+    )
+    if not rows:
+        return None
+    source, packed, origin, wrapped, head = rows[0]
+    record = MessageRecord(judged.identity, judged.summary, source, packed, origin)
+    return Kept(record, wrapped, head)
 
 
 def update(journal: Journal, judged: Judged, **columns: object) -> None:
-    """Change what is said of a message."""
+    """Change some columns of a judged message's row."""
     changes = ", ".join(f"{name} = ?" for name in columns)
     journal.execute(
         f"UPDATE sort_judged SET {changes} WHERE identity = ? AND mailbox = ?",
-        [*columns.values(), *judged[:2]],
+        [*columns.values(), judged.identity, judged.mailbox],
     )
 
 
 def erase(journal: Journal, identity: bytes) -> bool:
-    """Take out a message. False if it was not kept."""
-    if found := bool(listed(journal, "identity = ?", identity)):
-        journal.execute("DELETE FROM sort_judged WHERE identity = ?", [identity])
-        journal.set(needs_vacuum=1)
-    return found
+    """Erase a message, and return whether it was there."""
+    if not listed(journal, "identity = ?", identity):
+        return False
+    journal.execute("DELETE FROM sort_judged WHERE identity = ?", [identity])
+    journal.set(needs_vacuum=1)
+    return True
 
 
 def expire(journal: Journal, now: float) -> None:
-    """Take out what has been kept long enough. Writes nothing if there is none."""
+    """Erase the messages that have been kept long enough. If there are none, write nothing."""
     limit = [now - KEPT_DAYS * DAY]
     if journal.value(f"SELECT 1 FROM sort_judged WHERE {_EXPIRED}", limit):
         journal.execute(f"DELETE FROM sort_judged WHERE {_EXPIRED}", limit)

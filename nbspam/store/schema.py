@@ -1,4 +1,4 @@
-"""A journal's file: its tables and settings, upgrading an earlier release's, and damage."""
+"""A journal's file: its tables, its settings, its allow and block rules, and checks for damage."""
 
 import json
 import os
@@ -12,29 +12,31 @@ from nbspam.errors import BadJournalError, NbspamError
 from nbspam.model.model import Choices
 from nbspam.store.database import Database, quoted
 from nbspam.store.model_file import VERSION
+from nbspam.store.sort_tables import SORT_TABLES
 from nbspam.tokenizer import Tokenizer
 
 _APPLICATION_ID = int.from_bytes(b"nbsp")
-# These describe the lessons, and are replaced together with them.
+# The type of each setting that describes the training examples. `train` replaces these with them.
 EXAMPLE_SETTINGS: dict[str, type | UnionType] = {
-    "revision": str,  # random, and new with every change to what is counted
-    "last_entry": int,  # each such change takes the next number
+    "revision": str,  # A random id, which is new after every change to what is counted.
+    "last_entry": int,  # Each such change takes the next number.
     "words_only": int,
     "choices": str,
     "held_back": str,
-    "look_wrong": int,  # how many lessons did at the last refit
-    "untrained": int,  # whether any mail that was trained on has been forgotten
+    "look_wrong": int,  # How many examples seemed mislabelled at the last refit.
+    "untrained": int,  # Whether any mail that was trained on has been forgotten.
 }
 _SETTINGS: dict[str, type | UnionType] = {
     **EXAMPLE_SETTINGS,
     "id": str,
     "salt": bytes,
-    "training": str,  # random, and new whenever training replaces all the lessons
-    "replaces": str | None,  # the id in the model that training found, until its own is saved
+    "training": str,  # A random id, which is new whenever `train` replaces all the examples.
+    # The journal id in the model that `train` is replacing, until the new model has been saved.
+    "replaces": str | None,
     "needs_vacuum": int,
 }
 
-_LESSON_TABLES = """
+_EXAMPLE_TABLES = """
 CREATE TABLE lessons (
     entry INTEGER PRIMARY KEY, identity BLOB NOT NULL, features INTEGER NOT NULL,
     label TEXT NOT NULL, teacher TEXT NOT NULL, time REAL NOT NULL,
@@ -58,55 +60,12 @@ CREATE TABLE forgotten (
     mark BLOB PRIMARY KEY, teacher TEXT NOT NULL, time REAL NOT NULL, was_held INTEGER NOT NULL
 )
 """
-_SORT_TABLES = """
-CREATE TABLE sort_mailboxes (
-    id INTEGER PRIMARY KEY, address BLOB UNIQUE NOT NULL, last_moving_run REAL NOT NULL DEFAULT 0,
-    last_run REAL NOT NULL DEFAULT 0, model_stamp TEXT, judged_by TEXT,
-    lists_stamp TEXT NOT NULL DEFAULT '', clock REAL NOT NULL DEFAULT 0,
-    last_digest REAL NOT NULL DEFAULT 0
-);
-CREATE TABLE sort_folders (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, mailbox INTEGER NOT NULL, name BLOB NOT NULL,
-    role TEXT NOT NULL, validity TEXT NOT NULL, stamp TEXT, is_listed INTEGER NOT NULL,
-    first_name BLOB NOT NULL
-);
-CREATE TABLE sort_copies (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, mailbox INTEGER, folder INTEGER, role TEXT, key BLOB,
-    arrived REAL, placed REAL, size INTEGER, sent_to TEXT, found REAL, marks INTEGER, came TEXT,
-    was_opened INTEGER, gone REAL, identity BLOB, route BLOB, word TEXT, why TEXT, score REAL,
-    bound TEXT, is_copied INTEGER, run REAL, "left" INTEGER, home INTEGER, taught TEXT,
-    changed REAL, is_listed INTEGER, retry REAL DEFAULT 0
-);
-CREATE INDEX sort_by_folder ON sort_copies (folder, gone);
-CREATE INDEX sort_twins ON sort_copies (identity, route, gone, bound) WHERE identity IS NOT NULL;
-CREATE INDEX sort_changed ON sort_copies (mailbox) WHERE changed IS NOT NULL;
-CREATE INDEX sort_moving ON sort_copies (mailbox) WHERE bound IS NOT NULL OR is_copied;
-CREATE INDEX sort_unjudged ON sort_copies (arrived) WHERE why IS NULL AND gone = 0;
-CREATE INDEX sort_digests ON sort_copies (mailbox, is_listed) WHERE came = 'digest';
-CREATE INDEX sort_gone ON sort_copies (arrived) WHERE gone > 0;
-CREATE TABLE sort_judged (
-    identity BLOB, mailbox INTEGER, time REAL, sender TEXT, subject TEXT, date TEXT, score REAL,
-    verdict TEXT, place TEXT, folder TEXT, why TEXT, entry TEXT, is_asked INTEGER,
-    source TEXT, packed BLOB, origin TEXT, wrapped BLOB, head BLOB,
-    PRIMARY KEY (identity, mailbox)
-);
-CREATE INDEX sort_judged_by_time ON sort_judged (time);
-CREATE INDEX sort_asked ON sort_judged (mailbox) WHERE is_asked;
-CREATE TABLE sort_people (
-    salted BLOB PRIMARY KEY, own REAL, written REAL, dismissed REAL
-) WITHOUT ROWID;
-CREATE TABLE sort_moves (at REAL NOT NULL, action TEXT NOT NULL);
-CREATE TABLE sort_lists (
-    text TEXT PRIMARY KEY, kind TEXT NOT NULL, added REAL NOT NULL,
-    fired INTEGER NOT NULL DEFAULT 0, last_fired REAL, switched_off REAL
-)
-"""
 
 _Decoded = TypeVar("_Decoded")
 
 
 class SenderRule(NamedTuple):
-    """An allow or block entry, and how often it has decided. Times are in seconds since 1970."""
+    """An allow or block rule, and how often it has applied. Times are in seconds since 1970."""
 
     text: str
     kind: str
@@ -117,12 +76,12 @@ class SenderRule(NamedTuple):
 
 
 class JournalFile(Database):
-    """All of a journal but its lessons."""
+    """The parts of a journal other than its training examples, which `Journal` adds."""
 
     def start(self, tokenizer: Tokenizer) -> Self:
-        """Make the tables in a blank database."""
+        """Create the tables in a blank database, and return the journal."""
         with self.transaction():
-            self.run_script(f"{_OTHER_TABLES};{_LESSON_TABLES};{_SORT_TABLES}")
+            self.run_script(f"{_OTHER_TABLES};{_EXAMPLE_TABLES};{SORT_TABLES}")
             self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             self.execute(f"PRAGMA user_version = {VERSION}")
             self.set(id=new_id(), salt=os.urandom(16), training="", replaces=None, needs_vacuum=0)
@@ -131,7 +90,7 @@ class JournalFile(Database):
         return self
 
     def check(self) -> None:
-        """Refuse a database that is not a journal, or is a newer one."""
+        """Raise `BadJournalError` if the database is not a journal, or is from a newer release."""
         version = self.value("PRAGMA user_version")
         if self.value("PRAGMA application_id") != _APPLICATION_ID or version < 1:
             raise self.damaged("it is another program's database")
@@ -143,22 +102,23 @@ class JournalFile(Database):
 
     @property
     def is_old(self) -> bool:
-        """Whether it needs `upgrade` before its lessons can be read."""
+        """Whether the journal needs `upgrade` before its examples can be read."""
         return bool(self.value("PRAGMA user_version") < VERSION)
 
     def upgrade(self) -> None:
-        """Convert the journal from an earlier release's schema, if it has one."""
+        """Migrate the journal to today's schema, if an earlier release wrote it."""
         if not self.is_old:
             return
+        # Imported here, so that only the one run that migrates has to load the migrations.
         from nbspam.store.migrations.journals import migrate_journal
 
         with self.transaction():
-            if self.is_old:  # unless another writer got the lock first
-                self.decoded(lambda it: migrate_journal(it, _LESSON_TABLES, _SORT_TABLES), self)
+            if self.is_old:  # Another writer may have migrated it while we waited for the lock.
+                self.decoded(lambda old: migrate_journal(old, _EXAMPLE_TABLES, self.salted), self)
                 self.execute(f"PRAGMA user_version = {VERSION}")
 
     def get(self, name: str) -> Any:
-        """A setting's value. One that is missing or of the wrong type is damage."""
+        """Return a setting. Raise `BadJournalError` if it is missing or has the wrong type."""
         rows = self.execute("SELECT value FROM settings WHERE name = ?", [name])
         if not rows:
             raise self.damaged(f"it has no {name}")
@@ -167,6 +127,7 @@ class JournalFile(Database):
         return rows[0][0]
 
     def set(self, **settings: object) -> None:
+        """Store settings, which are given by name."""
         self.execute_many("REPLACE INTO settings VALUES (?, ?)", settings.items())
 
     @property
@@ -176,17 +137,17 @@ class JournalFile(Database):
 
     @property
     def revision(self) -> str:
-        """A model that has noted this holds exactly the lessons that are counted."""
+        """The current revision. A model with the same one holds exactly the counted examples."""
         return str(self.get("revision"))
 
     @property
     def tokenizer(self) -> Tokenizer:
-        """The one that made the features."""
+        """The tokenizer that made the stored features."""
         return Tokenizer(words_only=bool(self.get("words_only")))
 
     @property
     def choices(self) -> Choices:
-        """What the user chose, for every fit to choose again."""
+        """The user's training options, which every refit uses again."""
         return self.decoded(lambda text: Choices(**json.loads(text)), self.get("choices"))
 
     @choices.setter
@@ -196,15 +157,18 @@ class JournalFile(Database):
 
     @property
     def sender_rules(self) -> dict[str, str]:
-        """The kind of each allow and block entry that is on, by its text."""
-        return {each.text: each.kind for each in self.all_sender_rules() if not each.switched_off}
+        """The rules that are switched on, as a map from their text to "allow" or "block"."""
+        return {rule.text: rule.kind for rule in self.all_sender_rules() if not rule.switched_off}
 
     def all_sender_rules(self) -> list[SenderRule]:
-        """The allow and block entries, those that are switched off too."""
+        """Return all the allow and block rules, including those that are switched off."""
         return [SenderRule(*row) for row in self.execute("SELECT * FROM sort_lists ORDER BY text")]
 
     def set_sender_rules(self, kinds: Mapping[str, str | None]) -> None:
-        """Switch entries on, or with None remove them. One that keeps its kind keeps its counts."""
+        """Add rules or switch them on, given a map from their text to their kind.
+
+        A kind of None removes the rule. A rule whose kind does not change keeps its statistics.
+        """
         self.execute_many("DELETE FROM sort_lists WHERE text = ? AND kind IS NOT ?", kinds.items())
         self.execute_many(
             "INSERT INTO sort_lists (text, kind, added) VALUES (?, ?, ?) "
@@ -213,12 +177,12 @@ class JournalFile(Database):
         )
 
     def count_sender_rule(self, text: str) -> None:
-        """Note that an entry has decided where a message goes."""
+        """Record that a rule has decided where a message goes."""
         fired = "UPDATE sort_lists SET fired = fired + 1, last_fired = ? WHERE text = ?"
         self.execute(fired, [time.time(), text])
 
     def switch_off_sender_rule(self, text: str) -> None:
-        """Stop an entry. It stays listed until it is added again or removed."""
+        """Switch a rule off. It stays listed until it is added again or removed."""
         self.execute("UPDATE sort_lists SET switched_off = ? WHERE text = ?", [time.time(), text])
 
     @property
@@ -227,7 +191,7 @@ class JournalFile(Database):
         return list(self.decoded(json.loads, self.get("held_back")))
 
     def salted(self, identity: bytes) -> bytes:
-        """A hash that recognises a message, and tells nothing about it."""
+        """Return a salted hash, by which a message or address can be recognised but not read."""
         return blake2s(identity, key=self.get("salt"), digest_size=16).digest()
 
     def __exit__(self, *failure: object) -> None:
@@ -241,14 +205,14 @@ class JournalFile(Database):
             self.close()
 
     def decoded(self, decode: Callable[[Any], _Decoded], stored: object) -> _Decoded:
-        """What a stored value or row stands for. That it stands for nothing is damage."""
+        """Return `decode(stored)`. Raise `BadJournalError` if the value cannot be decoded."""
         try:
             return decode(stored)
         except (ValueError, TypeError, LookupError) as error:
             raise self.damaged("a value in it is unreadable") from error
 
     def _damage(self) -> str | None:
-        """The first fault in the file's structure, or value of the wrong type, in any table."""
+        """Describe the first fault in the file's structure or its values' types, if any."""
         if self.value("PRAGMA integrity_check(1)") != "ok":
             return "SQLite's own check fails"
         for table in self.tables():
@@ -260,5 +224,5 @@ class JournalFile(Database):
 
 
 def new_id() -> str:
-    """A name that nothing else has."""
+    """Return a new random id."""
     return os.urandom(16).hex()
