@@ -134,8 +134,8 @@ def _refit(
         choices = choices if refine is None else choices._replace(refine=refine)
         lessons = snapshot.examples()
         too_old = set() if expire is None else _too_old(lessons, expire)
-        kept = [lesson for lesson in lessons if lesson.entry not in too_old]
-        expired = [lesson for lesson in lessons if lesson.entry in too_old]
+        kept = [lesson for lesson in lessons if lesson.row_id not in too_old]
+        expired = [lesson for lesson in lessons if lesson.row_id in too_old]
         strayed = bool(old and journal_files.has_strayed(old, snapshot))
         del old
         fitted, kept, held_back = _fit(snapshot, kept, choices, jobs, progress)
@@ -176,7 +176,7 @@ def _too_old(lessons: list[TrainingExample], days: float) -> set[int]:
     limit = time.time() - days * DAY
     by_label = defaultdict(list)
     for lesson in lessons:
-        by_label[lesson.label].append((_age_counts_from(lesson), lesson.entry, lesson.identity))
+        by_label[lesson.label].append((_age_counts_from(lesson), lesson.row_id, lesson.identity))
     expired = set()
     for dated in by_label.values():
         kept: set[bytes] = set()
@@ -250,11 +250,11 @@ def _install(
                 raise TryAgainError(
                     f"{path} was trained anew or pruned during the refit", "refit again"
                 )
-            in_force = {lesson.entry for lesson in journal.examples()}
+            in_force = {lesson.row_id for lesson in journal.examples()}
             # The journal has erased what was forgotten meanwhile, and the snapshot has not.
-            ended = [each for each in kept if each.entry not in in_force and not each.excluded]
-            seen = {each.entry for each in kept + expired}
-            begun = [each for each in journal.examples(COUNTED) if each.entry not in seen]
+            ended = [each for each in kept if each.row_id not in in_force and not each.excluded]
+            seen = {each.row_id for each in kept + expired}
+            begun = [each for each in journal.examples(COUNTED) if each.row_id not in seen]
             syncing.count(model, journal, begun, +1)
             syncing.count(model, snapshot, ended, -1)
             syncing.correct(model, journal, begun)
@@ -264,9 +264,9 @@ def _install(
             is_kept = os.path.exists(path) and not (is_stale and journal.get("needs_vacuum"))
             backup = reading.backup_path(path, "refit") if is_kept else None
             taught_meanwhile = journal.last_entry - snapshot.last_entry
-            dropped = [lesson for lesson in expired if lesson.entry in in_force]
+            dropped = [lesson for lesson in expired if lesson.row_id in in_force]
             journal.erase(dropped)
-            journal.reconsider({each.entry: bool(each.excluded) for each in kept}, held_back)
+            journal.set_excluded({each.row_id: bool(each.excluded) for each in kept}, held_back)
             journal.set(look_wrong=fitted.look_wrong)
             model.journal = syncing.place_in(journal, journal.last_entry - taught_meanwhile)
             model.sender_rules = journal.sender_rules

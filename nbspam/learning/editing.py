@@ -25,7 +25,7 @@ def editing(
     """Open a model as a `kind` of judge. What the block changes is saved, if it ends well."""
     if not create:
         reading.check_exists(path)  # before any folder is made for the lock
-    with writing.locked(path) as draft, ExitStack() as stack:
+    with writing.locked_model(path) as draft, ExitStack() as stack:
         old, had_journal = reading.load_if_there(path), journal_files.is_there(path)
         judge = kind(old, path)
         model = judge.model
@@ -98,7 +98,8 @@ def forget_elsewhere(path: str, forgotten: Sequence[MessageRecord]) -> list[str]
                     troubles[reading.journal_path(backup)] = "it is unusable"
         except NbspamError as error:
             troubles[backup] = error.cause
-    for file in user_corrections.files_of(path):
+    folders = user_corrections.noted_folders(path)
+    for file in [file for folder in folders for file in glob(f"{escape(folder)}/*.layer")]:
         try:
             with user_corrections.editing(file) as layer:
                 for record in forgotten:

@@ -31,7 +31,8 @@ def learn(
     model, before = judge.model, judge.model.corrections
     labels.check_count(len(model.counts.columns.keys() | names))
     if judge.layer and judge.path:  # so that `forget` on the model finds this layer too
-        user_corrections.note_folder(judge.path, os.path.dirname(judge.layer.path))
+        with suppress(NbspamError):
+            user_corrections.note_folder(judge.path, os.path.dirname(judge.layer.path))
     with _journal_for(judge, [record for record, _ in messages]) as (journal, known_as):
         # All are judged first, since each change to the model costs a new scorer.
         is_asked = judge.scorer.ready and not judge.layer
@@ -47,7 +48,7 @@ def learn_items(judge: OpenModel, items: Iterable[Item], by: str) -> Iterator[Ou
     for batch in parallel.map_batches(list, items, _BATCH_MESSAGES, jobs=1):
         contents = [(item.content, item.source) for item in batch]
         read = zip(records.read_all(contents, judge.model.tokenizer), batch, strict=True)
-        yield from learn(judge, [(record, item.label) for (_, record), item in read], by)
+        yield from learn(judge, [(record, item.label) for record, item in read], by)
 
 
 def learn_id(judge: OpenModel, message_id: str, label: str, by: str) -> Outcome:
@@ -77,7 +78,7 @@ def forget(judge: OpenModel, record: MessageRecord, by: str) -> bool:
 def undo(model: Model, journal: Journal) -> dict[bytes, str]:
     """Take back the last run of `learn`. Each of its messages is "removed", or else "restored"."""
     lessons = journal.undo()
-    if lessons and lessons[-1].entry <= model.journal.fitted_entry:
+    if lessons and lessons[-1].row_id <= model.journal.fitted_entry:
         model.journal = model.journal._replace(fitted_entry=0)  # the fit has to be made again
     syncing.follow(model, journal)
     return {it.identity: "restored" if journal.copies(it.identity) else "removed" for it in lessons}
@@ -105,7 +106,7 @@ def _journal_for(
         for identity, record in different.items():
             for label, copies in held(identity).items():
                 lent.learn(TRAIN, [NewExample(record, label)] * copies)
-        lent.changes_since(before := lent.revision)
+        lent.pop_changes(before := lent.revision)
         yield lent, messages
         if layer:
             for identity, record in different.items():
@@ -113,7 +114,7 @@ def _journal_for(
                     layer.forget(identity)
                     for label in now:
                         layer.keep(record, label, judge.scorer)
-        elif (changes := lent.changes_since(before)) and lent.revision != before:
+        elif (changes := lent.pop_changes(before)) and lent.revision != before:
             syncing.apply(model, lent, changes)
             model.journal = model.journal._replace(revision=lent.revision)
 

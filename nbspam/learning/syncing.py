@@ -14,8 +14,8 @@ from nbspam.store.records import TRAIN, TrainingExample
 
 def follow(model: Model, journal: Journal) -> None:
     """Make the model hold what the journal does: by its latest changes, or by counting again."""
-    changes = journal.changes_since(model.journal.revision)
-    if changes and len(changes.started) <= MOST_CHANGES:
+    changes = journal.pop_changes(model.journal.revision)
+    if changes and len(changes.added) <= MOST_CHANGES:
         apply(model, journal, changes)
     else:
         _count_again(model, journal)
@@ -30,10 +30,10 @@ def place_in(journal: Journal, fitted_entry: int) -> JournalPlace:
 
 def apply(model: Model, journal: Journal, changes: Changes) -> None:
     """Make the same changes to the counts and corrections as were made to the journal."""
-    started = [journal.examples("entry = ?", [entry])[0] for entry in sorted(changes.started)]
+    started = [journal.examples("entry = ?", [entry])[0] for entry in sorted(changes.added)]
     # Adding first keeps a moved message's tokens in the vocabulary, with their refined weights.
     count(model, journal, started, +1)
-    for (label, packed), copies in changes.stopped.items():
+    for (label, packed), copies in changes.removed.items():
         updates.count(model, journal.unpack(packed).token_set(), label, -copies)
     correct(model, journal, started)
 
@@ -70,13 +70,13 @@ def correct(model: Model, journal: Journal, lessons: Iterable[TrainingExample]) 
     """Make a correction of each lesson that the user meant, and that the model had needed."""
     taught = [lesson for lesson in lessons if lesson.learned_by != TRAIN]
     needed = [
-        lesson.entry
+        lesson.row_id
         for lesson in taught
         if not lesson.implicit and corrections.is_needed(lesson.label, lesson.score, model.cutoffs)
     ]
     latest = set(needed[-corrections.MOST_CORRECTIONS :])
     for lesson in taught:
-        if lesson.entry in latest:
+        if lesson.row_id in latest:
             features, origin = journal.features(lesson), journal.origin(lesson)
             updates.correct(model, features, origin, lesson.label, lesson.score or 0)
         elif lesson.label != SPAM and model.corrections:

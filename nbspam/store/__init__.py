@@ -1,1 +1,5 @@
-"""A model's file and its journal, and saving them so that neither is ever seen half written."""
+"""The files that nbspam stores: the model, its journal, and users' corrections.
+
+The journal is the record of every training example, and the model is made from it. A writer takes
+the model's lock, commits the journal, and then replaces the model's file in one rename.
+"""

@@ -1,4 +1,4 @@
-"""The SQLite file under a journal: opening it, transactions, and its failures as advice."""
+"""A thin wrapper of SQLite: connections, transactions, and errors that say what to do."""
 
 import os
 import sqlite3
@@ -9,12 +9,12 @@ from typing import Any, Self
 from nbspam.errors import BadJournalError, NbspamError, TryAgainError, unwritable
 
 WAIT_SECONDS = 300.0
-IN_MEMORY = ":memory:"  # as a path
+IN_MEMORY = ":memory:"  # the path of a database that has no file
 
-# A message's features are about 3 KB, and would leave a third of each usual page empty.
+# A message's features take about 3 KB, which would leave a third of each default page empty.
 _PAGE_BYTES = 16384
 _CACHE_KB = 8192
-_PRIMARY_CODE = 0xFF
+_PRIMARY_CODE = 0xFF  # the bits of an extended result code that give its kind
 _CANNOT_WRITE = {
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
@@ -25,16 +25,19 @@ _CANNOT_WRITE = {
 
 
 class Database:
-    """A file that exists, or with no path a private one that goes when it is closed.
+    """A connection to the existing file `path`, or with no path to a private temporary database.
 
-    A file keeps SQLite's rollback journal and not a write-ahead log, so that nothing deleted
-    lingers beside it, and one file is all that there is to share or back up.
+    A statement waits up to `wait_seconds` for another writer, and then raises TryAgainError.
+    SQLite's other failures are raised as CannotWriteError or BadJournalError.
+
+    The file uses SQLite's rollback journal and not a write-ahead log. So deleted rows do not linger
+    in a second file, and there is only one file to share or back up.
     """
 
     def __init__(self, path: str = "", wait_seconds: float | None = None) -> None:
         self.path = path
         address = path if path in ("", IN_MEMORY) else f"file:{_escaped(path)}?mode=rw"
-        with self._explained():
+        with self._translating_errors():
             self._connection = sqlite3.connect(
                 address,
                 timeout=WAIT_SECONDS if wait_seconds is None else wait_seconds,
@@ -49,17 +52,17 @@ class Database:
             self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
 
     def execute(self, statement: str, values: Sequence[object] = ()) -> list[Any]:
-        """Run one statement, and give all its rows."""
-        with self._explained():
+        """Run one statement, and return all its rows."""
+        with self._translating_errors():
             return self._connection.execute(statement, values).fetchall()
 
     def execute_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
         """Run one statement for each row of values."""
-        with self._explained():
+        with self._translating_errors():
             self._connection.executemany(statement, rows)
 
     def run_script(self, script: str) -> None:
-        """Run statements one by one, since `executescript` would commit the transaction."""
+        """Run several statements. Unlike `executescript`, this does not commit the transaction."""
         for statement in script.split(";"):
             self.execute(statement)
 
@@ -69,24 +72,25 @@ class Database:
         self.execute_many(f"INSERT INTO {quoted(table)} VALUES ({places})", rows)
 
     def value(self, statement: str, values: Sequence[object] = ()) -> Any:
-        """The first value of the first row, or None."""
+        """Run one statement, and return the first value of its first row, or None."""
         rows = self.execute(statement, values)
         return rows[0][0] if rows else None
 
     def is_blank(self) -> bool:
+        """Return whether the database has no tables."""
         return not self.value("SELECT count(*) FROM sqlite_master")
 
     def begin(self) -> None:
-        """Start to write. Closing without `commit` undoes everything since."""
+        """Start a transaction that writes. Closing without `commit` rolls it back."""
         self.execute("BEGIN IMMEDIATE")
 
     def commit(self) -> None:
-        """Make what was written since `begin` last."""
+        """Commit the transaction that `begin` started."""
         self.execute("COMMIT")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Make all of a block's writes or none. Inside another transaction, it is part of that."""
+        """Commit all of a block's writes or none. An enclosing transaction takes them over."""
         if self._connection.in_transaction:
             yield
             return
@@ -99,21 +103,22 @@ class Database:
             self._connection.rollback()
 
     def copy_to(self, other: "Database") -> None:
-        """Replace all that `other` holds with all that this holds. Not inside a transaction."""
-        with other._explained():
+        """Overwrite `other` with a copy of this database. Call this outside any transaction."""
+        with other._translating_errors():
             self._connection.backup(other._connection)
 
     def tables(self) -> list[str]:
-        """The tables' names, with SQLite's own last, since filling the others changes those."""
+        """Return the tables' names. SQLite's own come last, since filling the rest changes them."""
         tables = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name LIKE 'sqlite%'"
         return [name for (name,) in self.execute(tables)]
 
     def rows(self, table: str) -> Iterator[Any]:
-        """A table's rows, one at a time."""
-        with self._explained():
+        """Yield a table's rows, one at a time."""
+        with self._translating_errors():
             yield from self._connection.execute(f"SELECT * FROM {quoted(table)}")
 
     def close(self) -> None:
+        """Close the connection, and roll back anything that is not committed."""
         self._connection.close()
 
     def __enter__(self) -> Self:
@@ -123,28 +128,29 @@ class Database:
         self.close()
 
     def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the contents, so that a `Classifier` can be pickled with its journal."""
         return type(self), (), self._connection.serialize()
 
     def __setstate__(self, data: bytes) -> None:
         self._connection.deserialize(data)
 
     def damaged(self, cause: object) -> BadJournalError:
-        """The error for a file that cannot be understood."""
+        """Return the error for a file that cannot be understood."""
         return BadJournalError(
             f"{self.path} is damaged, or is not an nbspam journal ({cause})",
             "restore a copy, or start a new one with nbspam train --force",
         )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
-            raise
+            raise  # a bug in nbspam, which the user cannot remedy
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-            raise self._advice(error) from error
+            raise self._translated(error) from error
 
-    def _advice(self, error: Exception) -> NbspamError:
+    def _translated(self, error: Exception) -> NbspamError:
         code = getattr(error, "sqlite_errorcode", 0)
         if code == sqlite3.SQLITE_READONLY_DBMOVED:
             return TryAgainError(f"{self.path} has just been replaced or removed", "try again")
@@ -156,9 +162,10 @@ class Database:
 
 
 def _escaped(path: str) -> str:
+    """Percent-encode a path for a `file:` URI."""
     return "".join(f"%{byte:02X}" for byte in os.fsencode(os.path.abspath(path)))
 
 
 def quoted(name: str) -> str:
-    """A table's name, as a statement must spell it."""
+    """Quote the name of a table or column for use in a statement."""
     return '"{}"'.format(name.replace('"', '""'))

@@ -1,7 +1,9 @@
-"""Open the journal beside a model, make sure that it is that model's, and save the two in step."""
+"""Open the journal beside a model, check that the two belong together, and save them together.
+
+Throughout this module `path` is the path of the model, and not that of its journal.
+"""
 
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -16,9 +18,10 @@ from nbspam.tokenizer import Tokenizer
 def open_journal(
     path: str, model: Model | None = None, wait: float | None = None, private: bool = False
 ) -> Journal:
-    """The journal of the model at `path`, to read. An earlier release's file is left as it is.
+    """Open a model's journal for reading. The arguments and errors are those of `open_file`.
 
-    Long work on a `private` copy holds up no one, and sees no change.
+    With `private` the result is a temporary copy, on which long work blocks no writer and sees no
+    change. A journal that needs migration is always copied, so that reading changes no file.
     """
     journal = open_file(path, model, wait)
     if not (private or journal.is_old):
@@ -26,17 +29,17 @@ def open_journal(
     with journal, ExitStack() as on_failure:
         copy = on_failure.enter_context(Journal())
         journal.copy_to(copy)
-        copy.path = journal.path  # for errors to name
+        copy.path = journal.path  # so that errors name the real file
         copy.upgrade()
         on_failure.pop_all()
     return copy
 
 
 def open_to_learn(path: str) -> Journal:
-    """The journal, to write to without its model. If there is neither, one is started."""
+    """Open a journal for writing, without its model. If neither exists, start a journal."""
     if not os.path.exists(path):
-        with writing.locked(path):
-            if not os.path.exists(path):
+        with writing.locked_model(path):
+            if not os.path.exists(path):  # unless another writer made it while we waited
                 with for_writing(path, None, Tokenizer()) as journal:
                     journal.commit()
     with open_file(path) as journal:
@@ -45,12 +48,16 @@ def open_to_learn(path: str) -> Journal:
 
 
 def open_file(path: str, model: Model | None = None, wait: float | None = None) -> Journal:
-    """The journal's file, of any release. Given the model, refuse one that is not its own."""
-    name = reading.journal_path(path)
-    if not os.path.exists(name):
+    """Open a journal's file as it is, without migrating it.
+
+    Each statement waits up to `wait` seconds for another writer. Raises MissingInputError if there
+    is no journal, and BadJournalError if it is damaged, too new, or not the journal of `model`.
+    """
+    journal_path = reading.journal_path(path)
+    if not os.path.exists(journal_path):
         raise no_journal(path)
-    _check_access(name, os.R_OK)
-    journal = Journal(name, wait)
+    _check_access(journal_path, os.R_OK)
+    journal = Journal(journal_path, wait)
     try:
         if journal.is_blank():  # a writer was killed while making it
             raise no_journal(path)
@@ -63,7 +70,7 @@ def open_file(path: str, model: Model | None = None, wait: float | None = None) 
 
 
 def check_is_own(journal: Journal, model: Model | None) -> None:
-    """Refuse a journal that the model was not made from."""
+    """Raise BadJournalError if the model was not made from this journal."""
     if model and model.journal.id not in (journal.get("id"), journal.get("replaces")):
         raise BadJournalError(
             f"{journal.path} is another model's journal",
@@ -72,27 +79,27 @@ def check_is_own(journal: Journal, model: Model | None) -> None:
 
 
 def journals(paths: Iterable[str]) -> Iterator[tuple[str, Journal]]:
-    """Each of these models that has a journal, and that journal, open until the next."""
+    """Yield `(path, journal)` for each model that has a journal. Each closes as the next opens."""
     for path in filter(is_there, paths):
         with open_journal(path) as journal:
             yield path, journal
 
 
 def is_there(path: str) -> bool:
-    """Whether anything stands where the model's journal would."""
-    name = reading.journal_path(path)
-    return os.path.exists(name) and os.path.getsize(name) > 0
+    """Return whether a file that is not empty has the name of the model's journal."""
+    journal_path = reading.journal_path(path)
+    return os.path.exists(journal_path) and os.path.getsize(journal_path) > 0
 
 
 def size(path: str) -> int | None:
-    """How many messages the journal holds, if it can be read."""
+    """Return how many examples the journal holds, or None if it cannot be read just now."""
     with suppress(NbspamError), open_file(path, wait=1) as journal:
         return int(journal.value(f"SELECT count(*) FROM lessons WHERE {IN_FORCE}"))
     return None
 
 
 def no_journal(path: str) -> MissingInputError:
-    """The error for a command that needs a journal, where there is none."""
+    """Return the error for a command that needs a journal and finds none."""
     return MissingInputError(
         f"{path} has no journal at {reading.journal_path(path)}",
         "copy it there if you have it, "
@@ -101,7 +108,7 @@ def no_journal(path: str) -> MissingInputError:
 
 
 def why_not_used(path: str, error: NbspamError) -> list[str]:
-    """A note on learning without the journal. To have none is no fault, and gets no note."""
+    """Return a note that learning goes on without the journal, unless there simply is none."""
     if not is_there(path):
         return []
     return [f"Only the model is changed, so a refit would undo this: {error}."]
@@ -109,40 +116,53 @@ def why_not_used(path: str, error: NbspamError) -> list[str]:
 
 @contextmanager
 def for_writing(path: str, model: Model | None, tokenizer: Tokenizer) -> Iterator[Journal]:
-    """The journal in a transaction, under the model's lock. If there is no model, it may be new."""
-    name = reading.journal_path(path)
-    _check_access(name, os.R_OK | os.W_OK)
+    """Open a journal in a transaction. The caller holds the model's lock, and commits.
+
+    If there is no `model` and no journal, this starts a journal for features from `tokenizer`.
+    """
+    journal_path = reading.journal_path(path)
+    _check_access(journal_path, os.R_OK | os.W_OK)
     if model is None:
-        writing.create(name)
+        writing.create(journal_path, like=path)
     try:
-        with open_file(path, model) if model else Journal(name) as journal:
+        with open_file(path, model) if model else Journal(journal_path) as journal:
             journal.begin()
             if journal.is_blank():
                 journal.start(tokenizer)
             journal.check()
             journal.upgrade()
-            share_like(path, name)
+            writing.share_like(journal_path, path)
             yield journal
     finally:
         with suppress(OSError):
-            if model is None and not os.path.getsize(name):
-                os.unlink(name)
+            if model is None and not os.path.getsize(journal_path):  # nothing was committed
+                os.unlink(journal_path)
+
+
+def has_other_revision(model: Model, journal: Journal) -> bool:
+    """Return whether the model notes a revision, and that is not the journal's present one."""
+    return bool(model.journal.revision) and model.journal.revision != journal.revision
 
 
 def has_strayed(model: Model, journal: Journal) -> bool:
-    """Whether a model holds what its journal does not, and is not simply behind it.
+    """Return whether a model holds examples that its journal lacks, and is not just behind it.
 
-    That comes of restoring an older journal, or of teaching the model while its journal was away.
+    This happens if an older journal is restored, or if the model learned while it had no journal.
     """
-    place = model.journal
-    if place.revision in ("", journal.revision):  # an earlier release's model has none
-        return place.last_entry > journal.last_entry
-    return place.last_entry >= journal.last_entry
+    if has_other_revision(model, journal):
+        return model.journal.last_entry >= journal.last_entry
+    return model.journal.last_entry > journal.last_entry
 
 
-def save(model: Model, journal: Journal | None, draft: Draft, backup: str | None = None) -> None:
-    """Commit the journal, and then show the model. A kill between the two loses nothing."""
-    draft.write(model)  # first, so that a full disk changes neither file
+def save(
+    model: Model,
+    journal: Journal | None,
+    draft: Draft,
+    backup: str | None = None,
+    with_joblib: bool = False,
+) -> None:
+    """Commit the journal, and then publish the model. A kill between the two loses nothing."""
+    draft.write(model, with_joblib)  # first, so that a full disk changes neither file
     if journal:
         journal.choices = model.choices
         if journal.get("replaces") is not None:
@@ -151,15 +171,7 @@ def save(model: Model, journal: Journal | None, draft: Draft, backup: str | None
     draft.publish(backup)
 
 
-def share_like(path: str, journal_name: str) -> None:
-    """Open a journal to the model's owner, and to its group if that may teach the model."""
-    with suppress(OSError):
-        writing.give_owner(journal_name, model := os.stat(path))
-        if model.st_mode & stat.S_IWGRP and os.stat(journal_name).st_gid == model.st_gid:
-            os.chmod(journal_name, 0o660)
-
-
-def _check_access(name: str, mode: int) -> None:
-    if os.path.exists(name) and not os.access(name, mode):
+def _check_access(journal_path: str, mode: int) -> None:
+    if os.path.exists(journal_path) and not os.access(journal_path, mode):
         remedy = "give it the model's owner, group and permissions"
-        raise MissingInputError(f"you may not use {name}", remedy)
+        raise MissingInputError(f"you may not use {journal_path}", remedy)

@@ -1,12 +1,13 @@
-"""What the journal keeps of a message, in a form that workers can prepare, and of a lesson."""
+"""What the journal keeps of a message, and the rows that it keeps about training examples."""
 
 import struct
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from nbspam.mail.identity import MessageSummary, identity_of, summary_of
+from nbspam.mail.message import ParsedMessage
 from nbspam.model.origin import Origin, origin_of
 from nbspam.tokenizer import Content, Features, Tokenizer
 from nbspam.util.grouping import groups
@@ -16,33 +17,36 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-# The lengths of the body's tokens and of the grams. The grams follow, then the compressed tokens.
+# Packed features are a checksum, the lengths of the body's tokens and of the n-grams, the n-grams,
+# and last the compressed tokens.
 _LENGTHS = struct.Struct("<II")
 _CHECKSUM_BYTES = 4
 _COMPRESSOR = zstd.ZstdCompressor(level=1)
 
+# What learning did with a message: added it, changed its label, or found it under that label.
 Outcome = Literal["learned", "moved", "known"]
 
-TRAIN = "train"  # the teacher of the mail that a model was trained on
+# Values of `TrainingExample.learned_by`. The others are "api", "learn:LOGIN" and "tell:USER".
+TRAIN = "train"
 SORT = "sort"
 
 
 class MessageRecord(NamedTuple):
-    """A message as the journal keeps it."""
+    """A message as the journal keeps it: its features and a summary, but not its text."""
 
-    identity: bytes
+    identity: bytes  # the same for every delivered copy of the message
     summary: MessageSummary
-    source: str  # where it was read from, for a person to find it by
-    packed: bytes  # its features
-    origin: str = ""  # `Origin.encode`
+    source: str  # where it was read from, so that a person can find it
+    packed: bytes  # its features, from `pack`
+    origin: str = ""  # its sender and mailing list, from `Origin.encode`
 
     def unpacked(self) -> tuple[Features, Origin]:
-        """What a model needs in order to judge the message."""
+        """Return what a model needs in order to classify the message."""
         return unpack(self.packed), Origin.decode(self.origin)
 
 
 class NewExample(NamedTuple):
-    """A message to hold under a label. The other fields are as in a `TrainingExample`."""
+    """A message to be learned under a label. The other fields are as in `TrainingExample`."""
 
     record: MessageRecord
     label: str
@@ -52,30 +56,85 @@ class NewExample(NamedTuple):
     filed: bool = False
 
 
+class TrainingExample(NamedTuple):
+    """One copy of a message under one label: a row of the journal."""
+
+    row_id: int
+    identity: bytes
+    features_id: int  # the id of the message's first row, under which its features are stored
+    label: str
+    learned_by: str
+    time: float
+    source: str
+    sender: str
+    subject: str
+    date: str
+    origin: str  # as in `MessageRecord`
+    verdict: str | None = None  # the model's, just before it learned the message, if it gave one
+    score: float | None = None
+    # SQLite stores these four flags as 0 or 1.
+    relabelled: int = 0  # the message had another label before
+    implicit: int = 0  # implicit feedback: the user only read, filed or deleted the message
+    excluded: int = 0  # implicit feedback that looks like label noise, and so is not counted
+    filed: int = 0  # implicit feedback from a folder, which may be excluded as a whole
+
+    @property
+    def summary(self) -> MessageSummary:
+        """The message's sender, subject and date."""
+        return MessageSummary(self.sender, self.subject, self.date)
+
+
+class LatestLabel(NamedTuple):
+    """The label that a message was last given, by whom and when. None means "forget it"."""
+
+    label: str | None
+    by: str
+    time: float
+    implicit: bool = False
+    is_excluded: bool = False
+
+
+def records_of(
+    messages: Sequence[tuple[Content, str]],
+    parsed: Sequence[ParsedMessage],
+    features: Sequence[Features],
+) -> list[MessageRecord]:
+    """Make the record of each `(content, source)`, from its parsed form and its features."""
+    # Doing one step for all the messages is faster than doing all the steps for each in turn.
+    identities = [identity_of(content) for content, _ in messages]
+    summaries = [summary_of(message) for message in parsed]
+    # A file's name need not be UTF-8, but SQLite's text must be.
+    sources = [source.encode(errors="backslashreplace").decode() for _, source in messages]
+    packed = [pack(message_features) for message_features in features]
+    origins = [origin_of(message.fields).encode() for message in parsed]
+    return list(map(MessageRecord, identities, summaries, sources, packed, origins))
+
+
 def read(message: Content, tokenizer: Tokenizer, source: str = "") -> MessageRecord:
-    """A message's record."""
-    return next(read_all([(message, source)], tokenizer))[1]
+    """Tokenize one message and return its record.
+
+    >>> read(b"Subject: Lunch\\n\\nAt noon?", Tokenizer()).summary.subject
+    'Lunch'
+    """
+    return next(read_all([(message, source)], tokenizer))
 
 
 def read_all(
     messages: Iterable[tuple[Content, str]], tokenizer: Tokenizer
-) -> Iterator[tuple[Features, MessageRecord]]:
-    """The features and the record of each `(message, source)`."""
-    for group in groups(messages, lambda pair: len(pair[0])):
-        identities = [identity_of(message) for message, _ in group]
-        parsed = [tokenizer.parse(message) for message, _ in group]
-        headings = list(map(summary_of, parsed))
-        origins = [origin_of(each.fields).encode() for each in parsed]
-        features = tokenizer.read_all(parsed, with_ngrams=True)
-        packed = list(map(pack, features))
-        # A file's name need not be UTF-8, and SQLite's text must be.
-        sources = [source.encode(errors="backslashreplace").decode() for _, source in group]
-        made = map(MessageRecord, identities, headings, sources, packed, origins)
-        yield from zip(features, made, strict=True)
+) -> Iterator[MessageRecord]:
+    """Tokenize each `(content, source)` that is to be learned, and yield its record."""
+    for group in groups(messages, lambda message: len(message[0])):
+        parsed = [tokenizer.parse(content) for content, _ in group]
+        yield from records_of(group, parsed, tokenizer.read_all(parsed, with_ngrams=True))
 
 
 def pack(features: Features) -> bytes:
-    """Features as one string. Grams are hashes, which no compression would shorten."""
+    """Encode features as one string. The n-grams are hashes, which would not compress.
+
+    >>> features = Features(b"at noon", b" subject:lunch")
+    >>> unpack(pack(features)) == features
+    True
+    """
     data = b"".join(
         [
             _LENGTHS.pack(len(features.body), len(features.ngrams)),
@@ -87,51 +146,15 @@ def pack(features: Features) -> bytes:
 
 
 def unpack(packed: bytes) -> Features:
-    """The features that were packed. Raises ValueError if they have been damaged."""
+    """Decode what `pack` returned. Raises ValueError if the bytes are damaged."""
     data = packed[_CHECKSUM_BYTES:]
     if packed[:_CHECKSUM_BYTES] != _checksum(data):
         raise ValueError("a message's checksum is wrong")
-    body_bytes, gram_bytes = _LENGTHS.unpack_from(data)
-    grams_end = _LENGTHS.size + gram_bytes
-    tokens = zstd.decompress(data[grams_end:])
-    return Features(tokens[:body_bytes], tokens[body_bytes:], data[_LENGTHS.size : grams_end])
+    body_bytes, ngram_bytes = _LENGTHS.unpack_from(data)
+    ngrams_end = _LENGTHS.size + ngram_bytes
+    tokens = zstd.decompress(data[ngrams_end:])
+    return Features(tokens[:body_bytes], tokens[body_bytes:], data[_LENGTHS.size : ngrams_end])
 
 
 def _checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES, "little")
-
-
-class TrainingExample(NamedTuple):
-    """One copy of a message under one label."""
-
-    entry: int
-    identity: bytes
-    features: int  # the entry that first taught it, and so stored them
-    label: str
-    learned_by: str
-    time: float
-    source: str
-    sender: str
-    subject: str
-    date: str
-    origin: str  # as in a `MessageRecord`
-    verdict: str | None = None  # what the model had said of it, if it was ready and was asked
-    score: float | None = None
-    relabelled: int = 0  # whether the message had another label before
-    implicit: int = 0  # whether the user only read, filed or deleted it, and meant to teach nothing
-    excluded: int = 0  # whether it is implied and disputed, and so is not counted
-    filed: int = 0  # whether it is implied by a folder, which may be held back as a whole
-
-    @property
-    def summary(self) -> MessageSummary:
-        return MessageSummary(self.sender, self.subject, self.date)
-
-
-class LatestLabel(NamedTuple):
-    """The last word on a message. `label` is None if that was to forget it."""
-
-    label: str | None
-    by: str
-    time: float
-    implicit: bool = False
-    is_excluded: bool = False

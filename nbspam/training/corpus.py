@@ -1,7 +1,11 @@
-"""Labelled mail, from inputs or from a journal, as the matrix that training works on."""
+"""Turn labelled mail into the matrix that training works on.
+
+`from_mail` is the one place where training tokenizes. A refit uses `from_journal`, which reads the
+features that the journal has kept.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from typing import NamedTuple
 
 from nbspam.mail.identity import date_of
 from nbspam.runtime import parallel
@@ -13,8 +17,16 @@ from nbspam.tokenizer import Features, Tokenizer
 from nbspam.training.matrix import Batch, Matrix, batch_of
 from nbspam.util.grouping import Progress, groups
 
-# The larger a batch, the more of its tokens the worker has merged for the parent.
+# A worker merges the tokens of a whole batch, so larger batches leave less for the parent to do.
 _BATCH_MESSAGES = 600
+
+
+class _Tokenized(NamedTuple):
+    """What a worker returns for one batch of mail."""
+
+    batch: Batch
+    dates: list[str]
+    records: list[MessageRecord]  # empty if nobody keeps them
 
 
 def from_mail(
@@ -25,54 +37,60 @@ def from_mail(
     jobs: int | None,
     progress: Progress | None,
 ) -> Matrix:
-    """The mail. Each batch's records are made only if there is somewhere to `keep` them."""
+    """Tokenize labelled mail in `jobs` processes, and return its matrix.
 
-    def tokenized(items: list[Item]) -> tuple[Batch, list[str], list[MessageRecord]]:
-        features, dates, made = [], [], []
-        if keep:
-            contents = ((item.content, item.source) for item in items)
-            for found, record in records.read_all(contents, tokenizer):
-                features.append(found if with_ngrams else Features(found.body, found.headers))
-                dates.append(record.summary.date)
-                made.append(record)
-        else:
-            for group in groups((item.content for item in items), len):
-                parsed = list(map(tokenizer.parse, group))
-                features += tokenizer.read_all(parsed, with_ngrams)
-                dates += map(date_of, parsed)
-        return batch_of([item.label for item in items], features), dates, made
+    `keep` is called with the examples of each batch, for a journal to store. The matrix has
+    character n-grams only `with_ngrams`. Those examples always have them, for any later refit.
+    """
+
+    def tokenize(items: list[Item]) -> _Tokenized:
+        all_features, dates, made = [], [], []
+        messages = ((item.content, item.source) for item in items)
+        for group in groups(messages, lambda message: len(message[0])):
+            parsed = [tokenizer.parse(content) for content, _ in group]
+            features = tokenizer.read_all(parsed, with_ngrams or keep is not None)
+            all_features += features
+            dates += [date_of(message) for message in parsed]
+            if keep:
+                made += records.records_of(group, parsed, features)
+        return _Tokenized(_batch(items, all_features, with_ngrams), dates, made)
 
     def batches() -> Iterator[Batch]:
-        for batch, dates, made in parallel.map_batches(tokenized, items, _BATCH_MESSAGES, jobs):
-            all_dates.extend(dates)
+        for tokenized in parallel.map_batches(tokenize, items, _BATCH_MESSAGES, jobs):
+            all_dates.extend(tokenized.dates)
             if keep:
-                keep(list(map(NewExample, made, batch.labels)))
-            yield batch
+                labelled = zip(tokenized.records, tokenized.batch.labels, strict=True)
+                keep([NewExample(record, label) for record, label in labelled])
+            yield tokenized.batch
 
-    all_dates: list[str] = []
-    return Matrix(_reported(batches(), progress), all_dates)
+    all_dates: list[str] = []  # fills while `Matrix` reads the batches
+    return Matrix(_with_progress(batches(), progress), all_dates)
 
 
 def from_journal(
     journal: Journal,
-    lessons: list[TrainingExample],
+    examples: list[TrainingExample],
     with_ngrams: bool,
     jobs: int | None,
     progress: Progress | None,
 ) -> Matrix:
-    """The stored features of these lessons."""
+    """Return the matrix of some of a journal's examples, from their stored features."""
 
-    def unpacked(items: list[Item]) -> Batch:
-        stored = map(journal.unpack, [item.data for item in items])
-        features = [each if with_ngrams else each._replace(ngrams=b"") for each in stored]
-        return batch_of([item.label for item in items], features)
+    def unpack(items: list[Item]) -> Batch:
+        return _batch(items, [journal.unpack(item.data) for item in items], with_ngrams)
 
-    items = map(partial(Item, ""), [each.label for each in lessons], journal.packed(lessons))
-    batches = parallel.map_batches(unpacked, items, _BATCH_MESSAGES, jobs)
-    return Matrix(_reported(batches, progress), [each.date for each in lessons])
+    items = (Item("", example.label, journal.packed_features(example)) for example in examples)
+    batches = parallel.map_batches(unpack, items, _BATCH_MESSAGES, jobs)
+    return Matrix(_with_progress(batches, progress), [example.date for example in examples])
 
 
-def _reported(batches: Iterable[Batch], progress: Progress | None) -> Iterator[Batch]:
+def _batch(items: list[Item], features: list[Features], with_ngrams: bool) -> Batch:
+    if not with_ngrams:
+        features = [Features(message.body, message.headers) for message in features]
+    return batch_of([item.label for item in items], features)
+
+
+def _with_progress(batches: Iterable[Batch], progress: Progress | None) -> Iterator[Batch]:
     for batch in batches:
         if progress:
             progress(len(batch.labels))

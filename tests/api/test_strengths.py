@@ -151,7 +151,7 @@ def test_a_model_of_any_age_comes_to_hold_exactly_what_its_journal_does(path):
     saved = [path.read_bytes()]
     for _ in range(10):
         with journal_files.open_to_learn(str(path)) as journal:
-            journal.reconsider({draws.randint(61, 62): draws.random() < 0.5}, [])
+            journal.set_excluded({draws.randint(61, 62): draws.random() < 0.5}, [])
         path.write_bytes(draws.choice(saved[-4:]))
         teach(path, [])
         counted = [(each, "ham") for each in pool if not last_word(path, each)[2]]

@@ -49,10 +49,10 @@ def test_forgetting_all_that_was_learned_leaves_no_file(had_a_file, kim, tmp_pat
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (b"true", b"1234", "not a usable layer"),  # still JSON, so only the checksum can tell
-        (b"nbspam-layer", b"nbspam-lawer", "not a usable layer"),
-        (b"nbspam-layer 5", b"another-file 5", "not a usable layer"),
-        (b"nbspam-layer 5", b"nbspam-layer 1", "not a usable layer"),
+        (b"true", b"1234", "not a usable file"),  # still JSON, so only the checksum can tell
+        (b"nbspam-layer", b"nbspam-lawer", "not a usable file"),
+        (b"nbspam-layer 5", b"another-file 5", "not a usable file"),
+        (b"nbspam-layer 5", b"nbspam-layer 1", "not a usable file"),
         (b"nbspam-layer 5", b"nbspam-layer 6", "newer nbspam"),
     ],
 )
