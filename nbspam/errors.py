@@ -1,13 +1,37 @@
-"""Failures that a user can put right. Each says the cause and the remedy in one line."""
+"""The errors that a user can fix. Each states its cause and the remedy in one line."""
 
 import errno
 
-# The loader of libraries and the starter of threads give no error number, only these words.
+# When loading a library or starting a thread runs out of memory, the error has only these words.
 _LACK_OF_MEMORY = ("failed to map segment", "cannot map zero-fill", "can't start new thread")
 
 
 class NbspamError(Exception):
-    """The base of every error that nbspam raises on purpose. Exit codes are sysexits'."""
+    """The base class of every error that nbspam raises on purpose.
+
+    Parameters
+    ----------
+    cause : str
+        What went wrong.
+    remedy : str, optional
+        What the user can do about it.
+
+    Attributes
+    ----------
+    cause, remedy : str
+        As above. ``str(error)`` joins them into one line.
+    exit_code : int
+        The status with which a command exits on this error, as defined in sysexits.h.
+
+    Examples
+    --------
+    >>> import nbspam
+    >>> try:
+    ...     nbspam.load("missing.joblib")
+    ... except nbspam.NbspamError as error:
+    ...     print(error.exit_code)
+    66
+    """
 
     exit_code = 70
 
@@ -21,7 +45,7 @@ class NbspamError(Exception):
 
 
 class UsageError(NbspamError):
-    """The options make no sense together."""
+    """An option or argument is invalid, or conflicts with another."""
 
     exit_code = 64
 
@@ -33,19 +57,19 @@ class BadDataError(NbspamError):
 
 
 class BadModelError(NbspamError):
-    """A model file is damaged, foreign or too new."""
+    """A model file is damaged, is not an nbspam model, or comes from a newer release."""
 
     exit_code = 65
 
 
 class BadJournalError(NbspamError):
-    """A journal is damaged, too new, or another model's."""
+    """A journal is damaged, comes from a newer release, or belongs to another model."""
 
     exit_code = 65
 
 
 class MissingInputError(NbspamError):
-    """An input or a model is not there, or may not be read."""
+    """An input or a model does not exist, or the user has no permission to read it."""
 
     exit_code = 66
 
@@ -57,7 +81,7 @@ class UnavailableError(NbspamError):
 
 
 class CannotWriteError(NbspamError):
-    """A file or socket cannot be made."""
+    """A file or socket cannot be created."""
 
     exit_code = 73
 
@@ -69,19 +93,19 @@ class StreamError(NbspamError):
 
 
 class TryAgainError(NbspamError):
-    """Nothing has changed, and the same call may work later."""
+    """A temporary failure. Nothing was changed, and the same call may work later."""
 
     exit_code = 75
 
 
 def unreadable(path: object, error: OSError) -> MissingInputError:
-    """The error for an input that the system would not give us."""
+    """Return the error to raise when reading `path` failed with `error`."""
     remedy = "its permissions" if isinstance(error, PermissionError) else "the path"
     return MissingInputError(f"cannot read {path}: {error.strerror or error}", f"check {remedy}")
 
 
 def unwritable(path: object, error: OSError) -> CannotWriteError:
-    """The error for an output that the system would not take."""
+    """Return the error to raise when writing `path` failed with `error`."""
     return CannotWriteError(
         f"cannot write {path}: {error.strerror or error}",
         "check the folder, its permissions and free space",
@@ -89,7 +113,10 @@ def unwritable(path: object, error: OSError) -> CannotWriteError:
 
 
 def explained(error: BaseException) -> NbspamError:
-    """Any exception as one of ours. Its exit code is never 0, 1 or 2, which are verdicts."""
+    """Convert any exception to an `NbspamError`.
+
+    Its exit code is never 0, 1 or 2, because those codes report verdicts.
+    """
     if isinstance(error, NbspamError):
         return error
     if _is_lack_of_memory(error):
@@ -98,12 +125,12 @@ def explained(error: BaseException) -> NbspamError:
         return TryAgainError("interrupted")
     if isinstance(error, OSError):
         return StreamError(f"input or output failed: {error}", "check the disk and the pipe")
-    name = type(error).__name__  # its `repr` may hold a whole message
+    name = type(error).__name__  # The error's `repr` is avoided, as it may hold a whole message.
     return NbspamError(f"internal error, please report it: {name}: {error!s:.200}")
 
 
 def _is_lack_of_memory(error: BaseException | None) -> bool:
-    """Whether it is, or was raised in handling, one of the ways in which memory runs out."""
+    """Return whether an error, or any error in its chain of causes, means that memory ran out."""
     while error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
             return True
@@ -116,5 +143,5 @@ def _is_lack_of_memory(error: BaseException | None) -> bool:
 
 
 def closed_stream(stream: str) -> StreamError:
-    """The error for a program that was started without its standard "input" or "output"."""
+    """Return the error for a program that was started without standard "input" or "output"."""
     return StreamError(f"standard {stream} is closed", "connect it to a file, a pipe or /dev/null")

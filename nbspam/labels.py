@@ -1,4 +1,4 @@
-"""The labels that have a meaning, and how labels are spelled."""
+"""The names of the standard labels, and the rules for reading labels from input."""
 
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -20,12 +20,18 @@ USUAL = frozenset([SPAM, HAM, *YES_OR_NO])
 
 
 def fold(name: str) -> str:
-    """A label without regard to letter case, surrounding space or Unicode form."""
+    """Return a label in lower case and NFC, without surrounding white space."""
     return unicodedata.normalize("NFC", name.strip().lower())
 
 
 def checked(name: str, where: str) -> str:
-    """The folded label, if it can be one."""
+    """Return the folded label, or raise `BadDataError` if the name is not a valid label.
+
+    `where` names the input in the error's message.
+
+    >>> checked(" Spam ", "mail.csv")
+    'spam'
+    """
     label = fold(name)
     if label == UNSURE:
         raise BadDataError(f"{where}: 'unsure' is a verdict, not a label", "use another name")
@@ -38,34 +44,45 @@ def checked(name: str, where: str) -> str:
 
 
 class Meanings(NamedTuple):
-    """What the names in an input are read by: a model's labels, and the user's name for spam."""
+    """The context that decides which of an input's label names mean spam and ham."""
 
-    known: Collection[str] = ()
-    spam: str | None = None
+    known: Collection[str] = ()  # The labels that the model already has.
+    spam: str | None = None  # The value of --spam-label.
 
     def synonyms(self, names: Iterable[str], where: str) -> dict[str, str]:
-        """The labels that some of an input's `names` stand for.
+        """Return a map from folded names to "spam" or "ham". Other names keep their own meaning.
 
-        Beside the user's name for spam, a lone other name means ham. 0 and 1 mean ham and spam,
-        unless the input or the model has other classes such as 2.
+        If the user has named the spam label and the input has just one other, that one means ham.
+        Otherwise 1, true and yes mean spam and their opposites mean ham, unless the input or the
+        model has other classes, such as 2.
+
+        Raises `BadDataError` if the input has several labels and the user's is not among them.
+        `where` names the input in that error.
+
+        >>> Meanings(spam="Junk").synonyms(["junk", "OK"], "mail.csv")
+        {'junk': 'spam', 'ok': 'ham'}
         """
-        found = set(map(fold, set(names)))
-        if self.spam is not None and (SPAM not in found or fold(self.spam) in found):
-            others = found - {fold(self.spam)}
-            if others == found and len(others) > 1:
-                listing = ", ".join(repr(name[:30]) for name in sorted(found)[:10])
+        present = {fold(name) for name in set(names)}
+        if self.spam is not None and (SPAM not in present or fold(self.spam) in present):
+            spam_name = fold(self.spam)
+            others = present - {spam_name}
+            if spam_name not in present and len(others) > 1:
+                listing = ", ".join(repr(name[:30]) for name in sorted(present)[:10])
                 raise BadDataError(
                     f"{where} has no label {self.spam!r}", f"set --spam-label to one of: {listing}"
                 )
-            return {fold(self.spam): SPAM} | dict.fromkeys(others if len(others) == 1 else (), HAM)
-        known = self.known
-        if known and ({SPAM, HAM}.isdisjoint(known) or not YES_OR_NO.keys().isdisjoint(known)):
+            if len(others) == 1:
+                return {spam_name: SPAM, others.pop(): HAM}
+            return {spam_name: SPAM}
+        model_has_spam_or_ham = SPAM in self.known or HAM in self.known
+        model_has_yes_or_no = any(label in YES_OR_NO for label in self.known)
+        if self.known and (model_has_yes_or_no or not model_has_spam_or_ham):
             return {}
-        return YES_OR_NO if found <= USUAL else {}
+        return YES_OR_NO if present <= USUAL else {}
 
 
 def check_count(count: int) -> None:
-    """Refuse a number of labels that can only be a mistake."""
+    """Raise `BadDataError` if there are so many labels that the input must have been misread."""
     if count > MAX_LABELS:
         raise BadDataError(
             f"the mail has more than {MAX_LABELS} labels, which is the limit",

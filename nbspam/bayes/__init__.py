@@ -1,4 +1,5 @@
-"""The textbook, and only that: counts, estimates and log joints. Start with `naive`.
+"""Bernoulli naive Bayes: token counts, smoothed estimates and log joints. Start with `naive`.
 
-A message here is a set of tokens. It is all plain Python, so that one message starts fast.
+This package knows nothing of mail, and treats a message as a set of tokens. It does not use numpy,
+so that classifying one message starts quickly.
 """

@@ -1,7 +1,18 @@
 """Bernoulli naive Bayes, as docs/maths.md states it.
 
-`log_joint` visits the whole vocabulary. `weights` gets the same number from a message's own
-tokens, and is tested against it. log 0 is minus infinity.
+A message is a vector f of binary features: f_i is 1 if it contains token i. Of the N messages in
+training, N_y have the label y, and c_iy of those contain token i. k is the additive smoothing.
+
+`log_joint` is the definition, and visits the whole vocabulary. Scoring uses `weights`, which gets
+the same number from the message's own tokens and is tested against it. log 0 is minus infinity.
+
+>>> from nbspam.bayes.counts import Vocabulary
+>>> counts = Counts(Vocabulary(), {})
+>>> counts.add({b"win"}, "spam", copies=1)
+>>> counts.add({b"lunch"}, "ham", copies=1)
+>>> joints = {label: log_joint(counts, 1, label, {b"win"}) for label in ("ham", "spam")}
+>>> likeliest(joints), round(posteriors(joints)["spam"], 3)
+('spam', 0.8)
 """
 
 from collections.abc import Collection, Sequence
@@ -37,7 +48,7 @@ def log_joint(counts: Counts, k: float, label: str, tokens: Collection[bytes]) -
 
 
 def posteriors(log_joints: dict[str, float]) -> dict[str, float]:
-    """P(y | f) = P(y, f) / P(f). NaN throughout if every label rules the message out."""
+    """P(y | f) = P(y, f) / P(f). Every value is NaN if P(f) is 0, which can happen when k is 0."""
     total = log_sum_exp(list(log_joints.values()))
     return {y: exp(joint - total) if total > -inf else nan for y, joint in log_joints.items()}
 
@@ -49,6 +60,6 @@ def log_sum_exp(values: Sequence[float]) -> float:
 
 
 def likeliest(log_joints: dict[str, float]) -> str | None:
-    """The argmax, or None if every label is ruled out. The first wins a tie."""
+    """Return the label with the highest joint, or None if all are 0. The first label wins a tie."""
     possible = [label for label, joint in log_joints.items() if joint > -inf]
     return max(possible, key=log_joints.__getitem__, default=None)

@@ -1,9 +1,10 @@
-"""The log joint as a constant plus a weight for each token present.
+"""The log joint, rearranged as a constant plus one weight for each token in the message.
 
     log P(y, f) = log P(y) + sum over all tokens of log(1 - p) + sum over those present of logit p
 
-With k = 0, p can be 0 or 1. A factor of 0 is then left out of the sums and counted instead, so
-that they stay finite: the message is ruled out if any such factor remains.
+Here p is P(F_i = 1 | y). With k = 0 it can be 0 or 1, so that a factor of the joint is 0. Such
+factors are counted instead of being added as logs, which keeps the sums finite. The joint is 0 if
+that count is above 0.
 """
 
 from collections import Counter
@@ -14,7 +15,7 @@ from nbspam.bayes.counts import Counts
 
 
 class Logits(dict[int, float]):
-    """A label's table from a token's count to logit p, which is filled in as it is used."""
+    """For one label, maps a token's count to logit p. Each value is computed on first use."""
 
     def __init__(self, messages: int, k: float) -> None:
         self.messages = messages
@@ -28,18 +29,23 @@ class Logits(dict[int, float]):
         return log(count + self.k) - log(self.messages + 2 * self.k) if count + self.k else 0.0
 
     def log_absent(self, count: int) -> float:
-        """log(1 - p)."""
-        if 2 * count < self.messages:  # log1p keeps the digits of the many rare tokens
+        """Return log(1 - p) for a token with this count, or 0 if p is 1."""
+        if 2 * count < self.messages:  # log1p is more precise for rare tokens.
             return log1p(-naive.estimate(count, self.messages, self.k))
         return self._log_present(self.messages - count)
 
     def zeros(self, count: int) -> int:
-        """What the token's presence adds to the number of factors that are 0."""
-        return 0 if self.k else (count == 0) - (count == self.messages)
+        """Return how the presence of a token with this count changes the number of zero factors."""
+        change = 0
+        if self.k == 0 and count == 0:
+            change += 1  # p is 0, so the token's presence is impossible.
+        if self.k == 0 and count == self.messages:
+            change -= 1  # p is 1, so the token's absence had been counted as impossible.
+        return change
 
 
 class LabelWeights:
-    """All that one label adds to the log joint."""
+    """The terms of one label's log joint: its prior, its constant and its tokens' weights."""
 
     def __init__(self, counts: Counts, label: str, k: float) -> None:
         self.column = column = counts.columns[label]
@@ -49,5 +55,7 @@ class LabelWeights:
             {0: len(counts.vocabulary) - column.histogram.total()}
         )
         # For a message with no tokens: the sum of logs, and the number of factors that are 0.
-        self.all_absent = fsum(n * self.logits.log_absent(c) for c, n in tokens_by_count.items())
+        self.all_absent = fsum(
+            tokens * self.logits.log_absent(count) for count, tokens in tokens_by_count.items()
+        )
         self.zeros = 0 if k else tokens_by_count[column.messages]

@@ -1,1 +1,4 @@
-"""Bytes to a decoded message; mailboxes; header splicing."""
+"""Read the formats of mail: header fields, MIME parts, HTML, attachments and mbox files.
+
+Start with `message.parse`, which decodes a message, and `parts.read`, which extracts its text.
+"""

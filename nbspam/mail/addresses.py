@@ -1,4 +1,4 @@
-"""The address in a header field, and the domain that its owner registered."""
+"""Find the email addresses in header fields, and the registered domain of an address."""
 
 import re
 import unicodedata
@@ -16,24 +16,33 @@ _REGISTRIES = frozenset(b"ac co com edu go gob gov govt ne net or org".split())
 
 
 def addresses_in(values: Iterable[bytes]) -> list[str]:
-    """The addresses in some fields, in lower case. A name that only poses as one is left out."""
-    found = []
+    """Return the addresses in some field values, in lower case.
+
+    A display name that looks like an address is ignored.
+
+    >>> addresses_in([b'"boss@bank.example" <Kim@example.org>, lee@example.net'])
+    ['kim@example.org', 'lee@example.net']
+    """
+    addresses = []
     for value in values:
-        for each in without_comments(value[:_MAX_FIELD_BYTES].lower(), _SPECIALS).split(b","):
-            found += _WHOLE_ADDRESS.findall(b"".join(_BRACKETED.findall(each)) or each)
-    return [address.decode(errors="replace") for address in found]
+        text = without_comments(value[:_MAX_FIELD_BYTES].lower(), _SPECIALS)
+        for mailbox in text.split(b","):
+            in_angle_brackets = b"".join(_BRACKETED.findall(mailbox))
+            addresses += _WHOLE_ADDRESS.findall(in_angle_brackets or mailbox)
+    return [address.decode(errors="replace") for address in addresses]
 
 
 def sender_of(fields: Fields) -> str:
-    """The address in From, or nothing unless there is exactly one."""
+    """Return the address in the From field, or "" if it has none or several."""
     senders = addresses_in([first(fields, b"from")])
     return senders[0] if len(senders) == 1 else ""
 
 
 def address_token(value: bytes) -> bytes:
-    """A field's address as tokens spell it: the first in angle brackets, and only its plain part.
+    """Return a field's first address as it is spelled in tokens, or b"" if there is none.
 
-    Names and comments count only in a field that has no address outside them.
+    An address in angle brackets is preferred. Quoted names and comments are searched only if there
+    is no address outside them. Unusual characters, and whatever precedes them, are dropped.
     """
     value = value[:1000].lower()
     for text in (without_comments(value, None), value):
@@ -42,15 +51,15 @@ def address_token(value: bytes) -> bytes:
     return b""
 
 
-def names_another(decoded: str, address: bytes) -> bool:
-    """Whether a field that is for one address shows its reader a different one too."""
-    text = unicodedata.normalize("NFKC", decoded).lower().encode("ascii", "ignore")
-    named = {each[0].strip(b".") for each in _ADDRESS.finditer(text) if b"." in each[1]}
-    return bool(named - {address.strip(b".")})
+def shows_other_address(field_text: str, address: bytes) -> bool:
+    """Return whether a decoded field shows the reader an address besides its real `address`."""
+    text = unicodedata.normalize("NFKC", field_text).lower().encode("ascii", "ignore")
+    shown = {match[0].strip(b".") for match in _ADDRESS.finditer(text) if b"." in match[1]}
+    return bool(shown - {address.strip(b".")})
 
 
 def registered(name: bytes) -> bytes:
-    """The domain that the owner of a host or address registered, without the list of suffixes."""
+    """Estimate the registered domain of a host or address from its last two or three labels."""
     labels = name.rpartition(b"@")[2].strip(b".").rsplit(b".", 3)
     under_registry = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES
     return b".".join(labels[-3 if under_registry else -2 :])

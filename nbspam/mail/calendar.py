@@ -1,4 +1,4 @@
-"""What a mail program shows of an invitation (RFC 5545)."""
+"""Extract the text that a mail program shows of a calendar invitation (RFC 5545)."""
 
 import re
 
@@ -13,15 +13,15 @@ _ESCAPED = re.compile(r"\\(.)")
 
 
 def unfolded(data: bytes) -> bytes:
-    """A calendar with whole lines. A fold may cut a character in two, so decode it afterwards."""
+    """Join a calendar's folded lines. Do this before decoding, as a fold may split a character."""
     return _FOLD.sub(b"", data)
 
 
 def shown(calendar: str) -> tuple[str, str]:
-    """The text of an unfolded calendar, and the HTML form of its description if it has one."""
+    """Return the visible text of an unfolded calendar, and its HTML description or ""."""
     lines, pages = [], []
     for name, parameters, escaped in _PROPERTY.findall(calendar):
-        value = _ESCAPED.sub(lambda found: "\n" if found[1] in "nN" else found[1], escaped)
+        value = _ESCAPED.sub(lambda escape: "\n" if escape[1] in "nN" else escape[1], escaped)
         if name.lower() == "organizer":
             lines += [person.strip('"') for person in _COMMON_NAME.findall(parameters)]
         elif name.lower() == "x-alt-desc":

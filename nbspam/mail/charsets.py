@@ -1,6 +1,7 @@
-"""What the tokenizer adds to `decode`: vendors' characters and names, and UTF-8 in headers.
+"""Decode text for the tokenizer: vendors' charset names and characters, and UTF-8 in headers.
 
-They are apart because a message's identity rests on `decode`, which so must never change.
+This module extends `decode`. The two are separate because message identities are computed with
+`decode`, whose results must therefore never change.
 """
 
 import codecs
@@ -16,34 +17,43 @@ _EXTENDS_ASCII = frozenset(["", "us-ascii", "utf-8", "iso-8859-1", "windows-1252
 
 
 def to_text(data: bytes, charset: str) -> str:
-    """Decode bytes by their label, with the characters that Windows added to Japanese and Big5."""
+    """Decode bytes in the named charset, including Windows' additions to Japanese and Big5.
+
+    >>> to_text("안녕".encode("cp949"), "ms949")
+    '안녕'
+    """
     if charset in _EXTENDS_ASCII and data.isascii():
         return data.decode()
     charset = _usual_name(charset)
-    return decode.to_text(data, charset, _HANDLERS.get(decode.encoding_of(charset).name, "replace"))
+    error_handler = _HANDLERS.get(decode.encoding_of(charset).name, "replace")
+    return decode.to_text(data, charset, error_handler)
 
 
 @lru_cache(maxsize=256)
 def _usual_name(label: str) -> str:
-    """The usual name for a label that Java or another library wrote, such as `MS949`."""
+    """Return the standard name for a charset label from Java or another library, such as ms949."""
     if not label or label in webencodings.LABELS or label in decode.MAIL_CODECS:
         return label
-    return _usual_names().get(_gist(label), label)
+    return _usual_names().get(_simplified(label), label)
 
 
 @cache
 def _usual_names() -> dict[str, str]:
-    names = {_gist(label): label for label in [*webencodings.LABELS, *decode.MAIL_CODECS]}
+    names = {_simplified(label): label for label in [*webencodings.LABELS, *decode.MAIL_CODECS]}
     return names | {"euccn": "gb2312", "uhc": "cp949"}
 
 
-def _gist(label: str) -> str:
-    """A charset's label without punctuation, or the vendor's name before a number."""
+def _simplified(label: str) -> str:
+    """Strip a charset label of punctuation, and of a vendor's prefix before a number."""
     return re.sub(r"^x?(?:(?:ms|windows|win|ibm|cp|iso)(?=\d))?", "", re.sub(r"[\W_]", "", label))
 
 
 def header_text(value: bytes, charset: str) -> str:
-    """A header as text. Raw bytes are UTF-8 (RFC 6532), or from old mailers in `charset`."""
+    """Decode a header field's value, including its encoded words (RFC 2047).
+
+    Unencoded bytes are read as UTF-8 if they are valid (RFC 6532). Otherwise they are read in
+    `charset`, which should be that of the body, because old mailers used it for headers too.
+    """
     if not value.isascii():
         is_utf8 = value.decode(errors="ignore").encode() == value
     elif _ESCAPE in value:
@@ -56,7 +66,7 @@ def header_text(value: bytes, charset: str) -> str:
 
 
 def _windows_japanese(error: UnicodeError) -> tuple[str, int]:
-    """Look a JIS row and cell up in Windows' Shift JIS, which fills rows that JIS left empty."""
+    """Decode a JIS character that Python lacks by Windows' Shift JIS, which has more of them."""
     assert isinstance(error, UnicodeDecodeError)
     pair = error.object[error.start : error.start + 2]
     first_cell = 0xA1 if error.encoding == "euc_jp" else 0x21
@@ -68,13 +78,13 @@ def _windows_japanese(error: UnicodeError) -> tuple[str, int]:
 
 
 def _windows_big5(error: UnicodeError) -> tuple[str, int]:
-    """Look a pair up in Windows' Big5, since browsers read its additions and Hong Kong's."""
+    """Decode a Big5-HKSCS character that Python lacks by Windows' Big5, as browsers do."""
     assert isinstance(error, UnicodeDecodeError)
     pair = error.object[error.start : error.start + 2]
     character = pair.decode("cp950", "replace")[0]
-    # An unknown pair is skipped whole, or its second byte would garble all that follows.
+    # Skip both bytes of an unknown pair. Otherwise the second would garble the text after it.
     is_pair = len(pair) == 2 and 0x80 < pair[0] < 0xFF and (character != "\ufffd" or pair[1] > 0x7F)
-    return character, error.start + 1 + is_pair
+    return character, error.start + (2 if is_pair else 1)
 
 
 codecs.register_error("nbspam-japanese", _windows_japanese)

@@ -1,4 +1,7 @@
-"""Undo transfer encodings, charsets and encoded words, as forgivingly as a mail program."""
+"""Decode transfer encodings, charsets and encoded words, as leniently as a mail program does.
+
+Message identities are computed with this module, so its results must never change.
+"""
 
 import binascii
 import codecs
@@ -8,8 +11,9 @@ from functools import lru_cache
 
 import webencodings
 
-# Where mail differs from the web's table. ASCII is what mailers claim when nobody told them
-# better, so it reads as no label. The web bans the seven-bit encodings and lacks vendor names.
+# Python's codecs for the labels that mean something else in mail than in the WHATWG Encoding
+# Standard. That standard bans the seven-bit encodings and lacks some vendors' names. Mailers
+# write "ascii" when they do not know the charset, so it is treated like a missing label.
 MAIL_CODECS = {
     "ascii": "utf-8",
     "us-ascii": "utf-8",
@@ -28,40 +32,45 @@ MAIL_CODECS = {
 }
 _SUPERSETS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext", "replacement": "utf-8"}
 
-_ESCAPE = 0x1B  # opens text in the seven-bit Japanese charset
-_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
-_NOT_ALPHABET = bytes(set(range(256)) - set(_ALPHABET))
+_ESCAPE = 0x1B  # This byte starts Japanese text in ISO-2022-JP.
+_BASE64_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+_NOT_BASE64 = bytes(set(range(256)) - set(_BASE64_ALPHABET))
 _PROSE_WORD = re.compile(rb"[A-Z]?[a-z]+[.,:!]?")
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]+\n")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})(?:\*[\w-]*)?\?([bBqQ])\?([^?]*)\?=")
 
 
 def to_text(data: bytes, charset: str, errors: str = "replace") -> str:
-    """Decode by the label, which means UTF-8 if missing or unknown. Nothing is guessed.
+    """Decode bytes in the named charset. A missing or unknown name means UTF-8.
 
-    Bytes that are not UTF-8 survive as lone surrogates, so that they can still be features.
+    Invalid UTF-8 becomes lone surrogates, so that the tokenizer can still use those bytes. In other
+    charsets, invalid bytes go to the codec error handler that `errors` names.
     """
     encoding = encoding_of(charset)
     is_utf8 = encoding.name == "utf-8"
     try:
         text: str = webencodings.decode(data, encoding, "surrogateescape" if is_utf8 else errors)[0]
-    except UnicodeError:  # a byte order mark made it UTF-16, whose stray bytes cannot be escaped
+    except UnicodeError:  # A byte order mark chose UTF-16, where surrogateescape can fail.
         text = webencodings.decode(data, encoding, "replace")[0]
-    except RuntimeError:  # Python's ISO-2022-JP-2 codec fails on some escape sequences
+    except RuntimeError:  # Python's ISO-2022-JP-2 codec fails on some escape sequences.
         text = data.decode("ascii", "replace")
     return text
 
 
 @lru_cache(maxsize=256)
 def encoding_of(label: str) -> webencodings.Encoding:
-    """What a charset label means in mail."""
-    listed = webencodings.lookup(label) or webencodings.UTF8
-    name = MAIL_CODECS.get(label) or _SUPERSETS.get(listed.name)
-    return webencodings.Encoding(name, codecs.lookup(name)) if name else listed
+    """Return the encoding that a charset label means in mail."""
+    web_encoding = webencodings.lookup(label) or webencodings.UTF8
+    name = MAIL_CODECS.get(label) or _SUPERSETS.get(web_encoding.name)
+    return webencodings.Encoding(name, codecs.lookup(name)) if name else web_encoding
 
 
 def header_text(value: bytes, charset: str, to_text: Callable[[bytes, str], str] = to_text) -> str:
-    """Decode a header's encoded words. Raw bytes around them are in `charset`."""
+    """Decode a header value's encoded words (RFC 2047). The bytes between them are in `charset`.
+
+    >>> header_text(b"=?utf-8?q?caf=C3=A9?= au lait", "")
+    'café au lait'
+    """
     if value.isascii() and value.find(b"=?") < 0 and _ESCAPE not in value:
         return value.decode("ascii")
     runs: list[tuple[str, bytearray]] = []
@@ -87,16 +96,16 @@ def undo_transfer(body: bytes, encoding: str) -> bytes:
     if encoding == "base64":
         return _base64_body(body)
     if encoding == "quoted-printable":
-        if b"= " in body or b"=\t" in body:  # seldom, and this is much quicker to find out
+        if b"= " in body or b"=\t" in body:  # This test is much faster than the substitution.
             body = _PADDED_SOFT_BREAK.sub(b"=\n", body)
         return binascii.a2b_qp(body)
     return body
 
 
 def _base64_body(body: bytes) -> bytes:
-    """Decode up to any footer that a list appended. A body that is not base64 stays as it is."""
-    if not body.translate(None, _ALPHABET + b"\n") and b"\n\n" not in body.strip():
-        return from_base64(body)  # the usual case, many times quicker than line by line
+    """Decode base64, up to any footer that a mailing list added. Return other text unchanged."""
+    if not body.translate(None, _BASE64_ALPHABET + b"\n") and b"\n\n" not in body.strip():
+        return from_base64(body)  # This is many times faster than going line by line.
     lines: list[bytes] = []
     after_gap = False
     for line in map(bytes.strip, body.split(b"\n")):
@@ -106,9 +115,11 @@ def _base64_body(body: bytes) -> bytes:
             lines.append(line)
             after_gap = False
         else:
-            if (last := line.split()[0]).endswith(b"=") and _is_base64(last, after_gap=True):
-                lines.append(last)
-            # Prose can open with a lone word, which passes for base64 until the next line.
+            # A footer may start on the same line as the end of the base64.
+            first_word = line.split()[0]
+            if first_word.endswith(b"=") and _is_base64(first_word, after_gap=True):
+                lines.append(first_word)
+            # If only a word or two looked like base64, the body is really plain text.
             size = sum(map(len, lines))
             if size == 0 or (size < 40 and size % 4):
                 return body
@@ -117,7 +128,8 @@ def _base64_body(body: bytes) -> bytes:
 
 
 def _is_base64(line: bytes, after_gap: bool) -> bool:
-    stray = len(line.translate(None, _ALPHABET))
+    """Return whether a line is base64. The test is stricter after an empty line (`after_gap`)."""
+    stray = len(line.translate(None, _BASE64_ALPHABET))
     if not stray:
         return not after_gap or len(line) % 4 == 0
     if after_gap or stray * 3 > len(line):
@@ -127,9 +139,9 @@ def _is_base64(line: bytes, after_gap: bool) -> bool:
 
 
 def from_base64(data: bytes) -> bytes:
-    """Decode despite stray characters, and padding that is missing or in the middle."""
-    runs = data.translate(None, _NOT_ALPHABET).split(b"=")
-    # One character left over holds no whole byte.
+    """Decode base64, ignoring stray characters and missing or misplaced padding."""
+    runs = data.translate(None, _NOT_BASE64).split(b"=")
+    # A single character after the last group of four encodes no whole byte, so it is dropped.
     return b"".join(
         binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs if run
     )

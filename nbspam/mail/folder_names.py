@@ -1,16 +1,24 @@
-"""What mail programs and providers call their own folders, in some twenty languages."""
+"""The names of the inbox, Junk, Sent and other standard folders, in some twenty languages."""
 
 import re
 import unicodedata
 
 
 def plain(name: str) -> str:
-    """A folder's name without letter case, accents, spaces or punctuation."""
+    """Return a folder's name without letter case, accents, spaces or punctuation, for comparing.
+
+    >>> plain("Courrier indésirable") in JUNK
+    True
+    """
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
 def decoded(name: str) -> str:
-    """A name as the user knows it. Dovecot and offlineimap store names in modified UTF-7."""
+    """Decode a folder's name from modified UTF-7, in which Dovecot and offlineimap store it.
+
+    >>> decoded("Ind&AOk-sirables")
+    'Indésirables'
+    """
 
     def decode(run: re.Match[str]) -> str:
         utf7 = f"+{run[1].replace(',', '/')}-".encode()
@@ -20,7 +28,7 @@ def decoded(name: str) -> str:
 
 
 def names(text: str) -> frozenset[str]:
-    """The plain forms of names that have commas between them."""
+    """Return the `plain` form of each name in a comma-separated list."""
     return frozenset(map(plain, text.split(",")))
 
 

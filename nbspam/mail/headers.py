@@ -1,12 +1,14 @@
-"""Find a header block's fields, and tell headers from text that only looks like them."""
+"""Split a header block into fields, and distinguish headers from text that resembles them."""
 
 import re
 from typing import NamedTuple
 
+# Each lower-case field name has its values in order. The values are still folded and encoded.
 Fields = dict[bytes, list[bytes]]
 
 MAX_HEADER_BYTES = 256 << 10
 
+# The "From sender date" line that starts a message in an mbox file is called its envelope line.
 DATED_ENVELOPE = (
     rb"From .{0,300}[A-Z][a-z]{2},? {1,2}(?:\w{3} {1,2}\d\d?|\d\d? \w{3} \d{4}) \d\d?:\d\d"
 )
@@ -20,11 +22,11 @@ _PARAMETER = re.compile(
 _NEXT_PARAMETER = re.compile(rb"\s(?:\(|[\w-]+=)")
 _PERCENT_ESCAPE = re.compile(rb"%([0-9A-Fa-f]{2})")
 _MAX_PARAMETER_BYTES = 4096
-_GAP = re.compile(rb"\n\r*\n")
+_EMPTY_LINE = re.compile(rb"\n\r*\n")
 _DELIMITER = re.compile(rb'(?s)(\\.|[()"])')
 
 # A block without any of these is prose with a colon in it, such as "URGENT: claim your prize".
-_TELLTALE_FIELDS = frozenset(
+_COMMON_FIELDS = frozenset(
     b"from to cc subject date received return-path delivered-to message-id reply-to sender "
     b"mime-version content-type content-transfer-encoding content-disposition content-id "
     b"content-description content-language content-location content-length".split()
@@ -32,15 +34,18 @@ _TELLTALE_FIELDS = frozenset(
 
 
 class Head(NamedTuple):
-    """The start of a message or MIME part."""
+    """The header block of a message or MIME part."""
 
-    fields: Fields  # by lower-case name, values still folded and encoded
-    stray: bytes  # lines among the fields that are not fields
-    body_start: int
+    fields: Fields
+    stray: bytes  # The lines between the fields that are not fields themselves.
+    body_start: int  # The offset of the body.
 
 
 def read_head(data: bytes, start: int, end: int, limit: int) -> Head:
-    """Read the fields in `data[start:end]` (LF line ends) from at most `limit` bytes."""
+    """Read the header block of `data[start:end]`, looking at no more than `limit` bytes.
+
+    Lines must end in LF. If the text has no header block, the body starts at `start`.
+    """
     if data.startswith(b"\n", start, end):
         return Head({}, b"", start + 1)
     gap = data.find(b"\n\n", start, end)
@@ -48,7 +53,7 @@ def read_head(data: bytes, start: int, end: int, limit: int) -> Head:
     read_end = min(block_end, start + limit)
     fields: Fields = {}
     stray: list[bytes] = []
-    trailing: list[bytes] = []
+    trailing: list[bytes] = []  # The lines since the last field.
     opens_with_field = False
     for name, value, line in _FIELD_OR_STRAY_LINE.findall(data, start, read_end):
         if line:
@@ -60,19 +65,21 @@ def read_head(data: bytes, start: int, end: int, limit: int) -> Head:
         elif not fields:
             opens_with_field = True
         fields.setdefault(name.lower(), []).append(value)
-    if len(_TELLTALE_FIELDS.intersection(fields)) < (1 if opens_with_field else 3):
+    if len(_COMMON_FIELDS.intersection(fields)) < (1 if opens_with_field else 3):
         return Head({}, b"", start)
-    if trailing:  # the empty line is missing, and the body follows the last field
-        body_start = read_end - len(b"\n".join(trailing)) - (data[read_end - 1] == ord("\n"))
+    if trailing:  # The empty line is missing, so the body starts right after the last field.
+        body_start = read_end - len(b"\n".join(trailing))
+        if data[read_end - 1] == ord("\n"):
+            body_start -= 1
     else:
         body_start = min(block_end + 2, end)
     return Head(fields, b"\n".join(stray), body_start)
 
 
 def head_of(raw: bytes, start: int = 0, end: int | None = None) -> tuple[Fields, int]:
-    """The fields of a message or part with any line ends, and where its body starts."""
+    """Return the fields of `raw[start:end]` and the offset of its body. Lines may end in CRLF."""
     end = min(len(raw) if end is None else end, start + MAX_HEADER_BYTES)
-    gap = _GAP.search(raw, start, end)
+    gap = _EMPTY_LINE.search(raw, start, end)
     body_start = gap.end() if gap else end
     block = raw[start:body_start].replace(b"\r", b"")
     first_field = skip_envelope(block, 0, len(block))
@@ -80,12 +87,19 @@ def head_of(raw: bytes, start: int = 0, end: int | None = None) -> tuple[Fields,
 
 
 def fields_of(raw: bytes) -> Fields:
-    """A whole message's header fields."""
+    r"""Return the header fields of a raw message.
+
+    >>> fields_of(b"Subject: Hello\r\n\r\nThe body")
+    {b'subject': [b' Hello']}
+    """
     return head_of(raw)[0]
 
 
 def skip_envelope(data: bytes, start: int, end: int) -> int:
-    """Where the message starts, past an mbox `From ` line but not past "From now on, ..."."""
+    """Return the offset after an mbox envelope line, or `start` if there is none.
+
+    A line of prose such as "From now on, ..." is not taken for an envelope line.
+    """
     line = _ENVELOPE.match(data, start, end)
     if line and (_DATED_ENVELOPE.match(line[0]) or read_head(data, line.end(), end, 8192).fields):
         return line.end()
@@ -93,15 +107,19 @@ def skip_envelope(data: bytes, start: int, end: int) -> int:
 
 
 def first(fields: Fields, name: bytes) -> bytes:
-    """The first value of a field, or nothing."""
+    """Return the first value of the field with this lower-case name, or b"" if it is missing."""
     return fields[name][0] if name in fields else b""
 
 
 def without_comments(value: bytes, specials: bytes | None) -> bytes:
-    """A field without comments or quotation marks, and with `_` for `specials` that were quoted.
+    """Remove the comments and quotation marks from a field's value.
 
-    With no `specials`, all that was quoted is left out.
-    What follows an unclosed comment or quotation mark is part of it.
+    Inside a quoted string, each byte of `specials` becomes `_`, so that it cannot be mistaken for
+    syntax. If `specials` is None, quoted strings are removed whole. A comment or quoted string that
+    is never closed runs to the end of the value.
+
+    >>> without_comments(b'"Lee, Kim"(at home)<kim@example.org>', b",")
+    b'Lee_ Kim <kim@example.org>'
     """
     kept = []
     depth = 0
@@ -117,17 +135,22 @@ def without_comments(value: bytes, specials: bytes | None) -> bytes:
             depth += 1
             kept.append(b" ")
         elif depth:
-            depth -= piece == b")"
+            if piece == b")":
+                depth -= 1
         else:
             kept.append(piece)
     return b"".join(kept)
 
 
 def parameters(value: bytes) -> dict[bytes, bytes]:
-    """A field's `name=value` parameters. RFC 2231 forms are joined and unescaped."""
-    found: dict[bytes, bytes] = {}
+    """Return a field's `name=value` parameters. RFC 2231 continuations and escapes are undone.
+
+    >>> parameters(b'text/plain; Charset="utf-8"; name*0=a; name*1=.txt')
+    {b'charset': b'utf-8', b'name': b'a.txt'}
+    """
+    by_name: dict[bytes, bytes] = {}
     if not value:
-        return found
+        return by_name
     for name, section, quoted, bare in _PARAMETER.findall(value, 0, _MAX_PARAMETER_BYTES):
         name = name.lower()
         text = quoted.replace(b"\n", b"") or _NEXT_PARAMETER.split(bare, 1)[0].strip()
@@ -135,8 +158,8 @@ def parameters(value: bytes) -> dict[bytes, bytes]:
             text = _PERCENT_ESCAPE.sub(
                 lambda escape: bytes([int(escape[1], 16)]), text.split(b"'", 2)[-1]
             )
-        if section.strip(b"*0"):
-            found[name] = found.get(name, b"") + text
+        if section.strip(b"*0"):  # This continues an earlier section, as name*1 does name*0.
+            by_name[name] = by_name.get(name, b"") + text
         else:
-            found.setdefault(name, text)
-    return found
+            by_name.setdefault(name, text)
+    return by_name

@@ -1,6 +1,6 @@
-"""Which message this is, whatever delivery has added to it, and how to show it to a person.
+"""Identify a message regardless of what delivery added to it, and summarise it for display.
 
-Journals hold identities, so a message's identity must never change from one release to the next.
+Journals store identities, so a message's identity must never change between releases.
 """
 
 import codecs
@@ -13,7 +13,7 @@ from nbspam.mail import decode, headers, splice
 from nbspam.mail.message import ParsedMessage
 
 IDENTITY_BYTES = 16
-# An identity depends on no more of a message than this.
+# An identity is computed from at most this many bytes of a message.
 MAX_IDENTITY_READ = 1 << 20
 
 _HEADER_BYTES = 256 << 10
@@ -24,7 +24,7 @@ _WRITTEN_FIELD = re.compile(
 )
 _SHOWN_CHARACTERS = 200
 
-# What filters and gateways put on a subject: [SPAM], {Spam?}, ***SPAM(6.1)***, "Junk:".
+# The tags that filters and gateways add to a subject: [SPAM], {Spam?}, ***SPAM(6.1)***, "Junk:".
 _ENCLOSED = (
     r"\[[^][]{0,60}\]+|\{[^{}]{0,60}\}|\([^()]{0,60}\)|<[^<>]{0,60}>"
     r"|[*+#!=]{1,9} ?\w[^*+#!=]{0,40}[*+#!=]{1,9}"
@@ -37,15 +37,15 @@ _ID_BYTES = 6
 
 
 class MessageSummary(NamedTuple):
-    """The From, Subject and Date fields, each as one short line. Empty if there is none."""
+    """The From, Subject and Date fields, each as one short line. A missing field is ""."""
 
     sender: str = ""
     subject: str = ""
     date: str = ""
 
     def sent(self) -> datetime | None:
-        """The date, if it can be read."""
-        from email.utils import parsedate_to_datetime  # slow to import
+        """Return the date, or None if it cannot be parsed. A date without a zone is in UTC."""
+        from email.utils import parsedate_to_datetime  # Imported here to speed up a cold start.
 
         try:
             moment = parsedate_to_datetime(self.date)
@@ -54,13 +54,14 @@ class MessageSummary(NamedTuple):
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def as_json(self) -> dict[str, str | None]:
+        """Return the fields as JSON output has them, with the date in ISO 8601."""
         sent = self.sent()
         date = sent.isoformat() if sent else None
         return {"from": self.sender, "subject": self.subject, "date": date}
 
 
 def summary_of(message: ParsedMessage) -> MessageSummary:
-    """What a list of messages shows of this one."""
+    """Return the sender, subject and date by which a list shows a message."""
     return MessageSummary(
         _one_line(message.header(b"from"))[:_SHOWN_CHARACTERS],
         _one_line(message.header(b"subject"))[:_SHOWN_CHARACTERS],
@@ -69,34 +70,41 @@ def summary_of(message: ParsedMessage) -> MessageSummary:
 
 
 class Preview(NamedTuple):
-    """What is shown beside a verdict, so that a person knows the message."""
+    """The text that is printed beside a verdict, so that the user can recognise the message."""
 
     sender: str = ""
     subject: str = ""
-    opening: str = ""  # the start of the text, if there is neither sender nor subject
+    opening: str = ""  # The start of the body, if there is neither a sender nor a subject.
 
     def fields(self) -> dict[str, str]:
-        """The sender and subject, as JSON and tables name them."""
+        """Return the sender and subject under their names in JSON and CSV output."""
         return {"from": self.sender, "subject": self.subject}
 
 
 def preview_of(message: ParsedMessage) -> Preview:
-    """A message's sender and subject, or else its opening words."""
-    sender, subject, _ = summary_of(message)
-    text = "" if sender or subject else next((it.text for it in message.parts if it.text), "")
-    return Preview(sender, subject, _one_line(text[: 10 * _SHOWN_CHARACTERS])[:_SHOWN_CHARACTERS])
+    """Return a message's sender and subject, or its opening words if it has neither."""
+    summary = summary_of(message)
+    if summary.sender or summary.subject:
+        return Preview(summary.sender, summary.subject)
+    text = next((part.text for part in message.parts if part.text), "")
+    return Preview(opening=_one_line(text[: 10 * _SHOWN_CHARACTERS])[:_SHOWN_CHARACTERS])
 
 
 def date_of(message: ParsedMessage) -> str:
-    """The Date field, as `MessageSummary` holds it."""
+    """Return the Date field as one short line."""
     return _one_line(headers.first(message.fields, b"date")[:_SHOWN_CHARACTERS].decode("latin-1"))
 
 
 def identity_of(message: bytes | bytearray | str) -> bytes:
-    """A hash of what the sender wrote: addresses, date, Message-ID, subject and body.
+    r"""Return a hash of what the sender wrote: addresses, date, Message-ID, subject and body.
 
-    Other header fields, line ends, mbox quoting and a tag on the subject make no difference.
-    A string is a body alone.
+    Other header fields, line ends, mbox quoting and a filter's tag on the subject make no
+    difference. A `str` is taken as a body without headers.
+
+    >>> sent = b"Subject: Lunch\n\nAt noon?\n"
+    >>> delivered = b"Received: by mx\r\nSubject: [SPAM] Lunch\r\n\r\nAt noon?\r\n"
+    >>> identity_of(sent) == identity_of(delivered)
+    True
     """
     fields: headers.Fields = {}
     if isinstance(message, str):
@@ -111,12 +119,13 @@ def identity_of(message: bytes | bytearray | str) -> bytes:
 
 
 def _split(raw: bytes) -> tuple[headers.Fields, bytes]:
+    """Return the header fields and the body of a raw message."""
     raw = raw.removeprefix(codecs.BOM_UTF8)
     raw = raw.replace(b"\r", b"" if b"\n" in raw else b"\n")
-    # Ordinary mail: finding the few fields that count is four times quicker than reading them all.
+    # In well-formed mail, finding only the hashed fields is four times faster than parsing all.
     gap = raw.find(b"\n\n", 0, _HEADER_BYTES)
-    found = _WRITTEN_FIELD.findall(b"\n" + raw[: max(gap, 0)])
-    fields = {name.lower(): [value] for name, value in reversed(found)}
+    matches = _WRITTEN_FIELD.findall(b"\n" + raw[: max(gap, 0)])
+    fields = {name.lower(): [value] for name, value in reversed(matches)}
     if b"from" in fields and b"date" in fields:
         return fields, raw[gap + 2 :]
     raw = bytes(splice.without_verdicts(raw, spamd_too=True))
@@ -131,16 +140,16 @@ def _untagged(subject: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    if not text.isascii():  # bytes of no known charset are kept as surrogates, which are not text
+    if not text.isascii():  # Replace the lone surrogates that stand for undecodable bytes.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return " ".join(text.split())
 
 
 def id_of(identity: bytes) -> str:
-    """A name for a message that is short enough to type."""
+    """Return the short form of an identity that users type, such as `id:3fa94c01b27e`."""
     return ID_PREFIX + identity[:_ID_BYTES].hex()
 
 
 def is_id(text: str) -> bool:
-    """Whether a text has the form that `id_of` gives."""
+    """Return whether a text has the form that `id_of` gives."""
     return bool(re.fullmatch(f"(?i){ID_PREFIX}[0-9a-f]{{{2 * _ID_BYTES}}}", text))

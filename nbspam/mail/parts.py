@@ -1,4 +1,7 @@
-"""The text and links of each part of a message, whether it is plain, a page or a document."""
+"""Extract the text and links of a message's parts: plain text, HTML pages and documents.
+
+The readers of HTML and of documents are imported only when needed, to speed up a cold start.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,27 +13,30 @@ _A_LETTER = re.compile(r"\w")
 
 
 def read(parts: Sequence[Part]) -> list[PartText]:
-    """The text of each part that has any, and then of each document."""
-    found = [
-        _page(part, is_first=not at) if part.is_page else PartText(part.text)
-        for at, part in enumerate(part for part in parts if part.text)
-    ]
+    """Return the content of each text part, followed by that of each attached document."""
+    contents: list[PartText] = []
+    for part in parts:
+        if part.text and part.is_page:
+            contents.append(_page(part, is_first=not contents))
+        elif part.text:
+            contents.append(PartText(part.text))
     if files := [part for part in parts if part.document]:
-        from nbspam.mail import documents  # slow to import, like `html` and `actions`
+        from nbspam.mail import documents
 
-        words = sum(len(each.text.split(None, _FEW_WORDS)) for each in found)
-        found += documents.read(files, has_few_words=words <= _FEW_WORDS)
-    return found
+        words = sum(len(content.text.split(None, _FEW_WORDS)) for content in contents)
+        contents += documents.read(files, has_few_words=words <= _FEW_WORDS)
+    return contents
 
 
 def _page(part: Part, is_first: bool) -> PartText:
     from nbspam.mail import html
 
     page = html.read(part.text)
-    # A mail program runs no script, but the browser that opens an attached page does.
+    # A mail program runs no scripts, so the message's own page is not searched for actions. An
+    # attached page is, because it opens in a browser.
     if is_first and not part.filename and _A_LETTER.search(page.text):
         return PartText(page.text, page.links, page.hidden_text)
     from nbspam.mail import actions
 
-    done, targets = actions.of(part.text)
-    return PartText(page.text, page.links + targets, page.hidden_text, done)
+    page_actions, targets = actions.detect(part.text)
+    return PartText(page.text, page.links + targets, page.hidden_text, page_actions)

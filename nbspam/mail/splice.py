@@ -1,4 +1,4 @@
-"""Add and remove verdict headers by cutting bytes. A message is never re-serialised."""
+"""Add and remove verdict header fields, leaving every other byte of the message unchanged."""
 
 import re
 from codecs import BOM_UTF8
@@ -12,17 +12,18 @@ _FIELD_END = re.compile(rb"\n(?![ \t])")
 
 
 def _field_starts(names: bytes) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    # Two patterns, as a search that starts with a literal is many times faster than `^`.
+    """Return patterns for fields with these name prefixes: on the first line, and on later ones."""
+    # One pattern with `^` would do, but a search that starts with a literal is many times faster.
     name = rb"(?i:%s)[!-9;-~]*[ \t]*:" % names
     return re.compile(name), re.compile(b"\n" + name)
 
 
-_OURS = _field_starts(rb"x-nbspam-")
-_OURS_AND_SPAMDS = _field_starts(rb"x-nbspam-|x-spam-")
+_NBSPAM_FIELDS = _field_starts(rb"x-nbspam-")
+_NBSPAM_AND_SPAMD_FIELDS = _field_starts(rb"x-nbspam-|x-spam-")
 
 
 def header_end(raw: Bytes) -> int:
-    """Where the body starts: just past the first empty line, or the end if there is none."""
+    """Return the offset just past the first empty line, or the length if there is none."""
     if raw.startswith((b"\n", b"\r\n")):
         return raw.index(b"\n") + 1
     gap = _EMPTY_LINE.search(raw)
@@ -30,11 +31,12 @@ def header_end(raw: Bytes) -> int:
 
 
 def without_verdicts(raw: Bytes, spamd_too: bool = False) -> Bytes:
-    """The message less its `X-Nbspam-*` fields, and on request its `X-Spam-*` fields."""
+    """Remove a message's `X-Nbspam-*` fields, and with `spamd_too` its `X-Spam-*` fields."""
     view = memoryview(raw)
     kept = bytearray()
     position = 0
-    for start, end in _fields(raw, *(_OURS_AND_SPAMDS if spamd_too else _OURS)):
+    at_top, further_on = _NBSPAM_AND_SPAMD_FIELDS if spamd_too else _NBSPAM_FIELDS
+    for start, end in _field_spans(raw, at_top, further_on):
         kept += view[position:start]
         position = end
     if not position:
@@ -43,14 +45,14 @@ def without_verdicts(raw: Bytes, spamd_too: bool = False) -> Bytes:
     return kept
 
 
-def _fields(
+def _field_spans(
     raw: Bytes, at_top: re.Pattern[bytes], further_on: re.Pattern[bytes]
 ) -> Iterator[tuple[int, int]]:
     stop = header_end(raw)
     if at_top.match(raw, top := _past_byte_order_mark(raw), stop):
         yield top, _field_end(raw, top)
-    for found in further_on.finditer(raw, 0, stop):
-        yield found.start() + 1, _field_end(raw, found.end())
+    for match in further_on.finditer(raw, 0, stop):
+        yield match.start() + 1, _field_end(raw, match.end())
 
 
 def _past_byte_order_mark(raw: Bytes) -> int:
@@ -58,24 +60,32 @@ def _past_byte_order_mark(raw: Bytes) -> int:
 
 
 def _field_end(raw: Bytes, position: int) -> int:
-    """Just past the line at `position` and every finished line that continues it."""
+    """Return the offset past the line at `position` and its complete continuation lines."""
     if end := _FIELD_END.search(raw, position):
         return end.end()
     return raw.rfind(b"\n", position) + 1 or len(raw)
 
 
 def with_headers(raw: Bytes, headers: Sequence[str]) -> list[bytes | memoryview]:
-    """The pieces of `raw` with `headers` on top, after any envelope line."""
+    r"""Insert `headers` at the top of a message, after any mbox envelope line.
+
+    The result is a list of pieces to write in order, so that a large message is not copied.
+
+    >>> b"".join(with_headers(b"Subject: Hi\r\n\r\n", ["X-Nbspam-Verdict: ham"]))
+    b'X-Nbspam-Verdict: ham\r\nSubject: Hi\r\n\r\n'
+    """
     top = _past_byte_order_mark(raw)
-    at = envelope_end = raw.find(b"\n") + 1 if raw.startswith(b"From ", top) else 0
-    # An indented first line would become the continuation of our last header. A byte order mark
-    # would spoil the field behind it if it did not open the file, so that field stays first too.
-    stays_first = raw.startswith((b" ", b"\t"), at) or (top > at and _FIELD_START.match(raw, top))
-    if stays_first and raw.find(b"\n", at) >= 0:
-        at = _field_end(raw, at)
+    envelope_end = raw.find(b"\n") + 1 if raw.startswith(b"From ", top) else 0
+    position = envelope_end
+    # Two kinds of first line must stay first. An indented line would otherwise continue our last
+    # field, and a byte order mark is valid only at the start of the file.
+    is_indented = raw.startswith((b" ", b"\t"), position)
+    has_byte_order_mark = top > position and _FIELD_START.match(raw, top)
+    if (is_indented or has_byte_order_mark) and raw.find(b"\n", position) >= 0:
+        position = _field_end(raw, position)
     # The envelope line is the delivery agent's, and may end differently from the message.
     line_end = raw.find(b"\n", envelope_end) + 1 or envelope_end
     newline = "\r\n" if raw.endswith(b"\r\n", 0, line_end) else "\n"
     added = "".join(header + newline for header in headers).encode("ascii")
     view = memoryview(raw)
-    return [view[:at], added, view[at:]]
+    return [view[:position], added, view[position:]]

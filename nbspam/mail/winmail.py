@@ -1,7 +1,7 @@
-"""The body of a message that Outlook has packed into `winmail.dat` (TNEF).
+"""Extract the body of a message that Outlook has packed into `winmail.dat` (TNEF).
 
-Each form of the body is found by the bytes that announce it. The libraries for TNEF and for rich
-text are not used, since a file of a few bytes can keep them busy for minutes.
+The body is match by searching for the bytes that introduce it. The TNEF and RTF libraries are not
+used, because a crafted file of a few bytes can keep them busy for minutes.
 """
 
 import re
@@ -12,18 +12,18 @@ from nbspam.mail.budget import Budget
 from nbspam.mail.message import PartText
 
 _MAX_BODY_BYTES = 256 << 10
-_MAX_RTF_BYTES = 16 << 10  # while it is still compressed
-_STEPS_AN_RTF_BYTE = 10
-_BYTES_IN_A_STEP = 5
+_MAX_RTF_BYTES = 16 << 10  # This is measured before decompression.
+_STEPS_PER_RTF_BYTE = 10
+_BYTES_PER_STEP = 5
 
-# A property's type and number, and that it has one value. The value's length follows.
+# A MAPI property starts with its type, its id and a count of one value. The value's length follows.
 _HTML = re.compile(rb"(?:\x02\x01|\x1e\0)\x13\x10\x01\0\0\0")
 _UTF16_TEXT = re.compile(rb"\x1f\0\0\x10\x01\0\0\0")
-_TEXT = re.compile(rb"\x1e\0\0\x10\x01\0\0\0|\x01\x0c\x80\x02\0")  # or the older attribute
+_TEXT = re.compile(rb"\x1e\0\0\x10\x01\0\0\0|\x01\x0c\x80\x02\0")  # Or the older TNEF attribute.
 _RTF = re.compile(rb"\x02\x01\x09\x10\x01\0\0\0")
 _CODE_PAGE = re.compile(rb"\x01\x07\x90\x06\0")
 _HTML_CODE_PAGE = re.compile(rb"(?s)\x03\0\xde\x3f(..)\0\0")
-# Outlook numbers these as Windows does, and the rest by the `cp` names that they have anyway.
+# The Windows code pages whose charset name is not simply "cp" and the number.
 _CHARSETS = {
     20866: "koi8-r",
     50220: "iso-2022-jp",
@@ -47,10 +47,10 @@ _GAPS = frozenset(b"par line tab cell row ~ \n \r".split(b" "))
 
 
 def read(data: bytes, budget: Budget) -> PartText:
-    """The file's HTML body, or else its plain text, or else its rich text."""
+    """Return the file's HTML body, or else its plain text body, or else its rich text body."""
     code_page = int.from_bytes(_value(_CODE_PAGE, data)[:4], "little")
     if markup := _value(_HTML, data):
-        budget.spend(len(markup) // _BYTES_IN_A_STEP)
+        budget.spend(len(markup) // _BYTES_PER_STEP)
         named = _HTML_CODE_PAGE.search(data)
         page = html.read(
             _decoded(markup, int.from_bytes(named[1], "little") if named else code_page)
@@ -61,11 +61,12 @@ def read(data: bytes, budget: Budget) -> PartText:
     return PartText(text.replace("\0", ""))
 
 
-def _value(announcement: re.Pattern[bytes], data: bytes) -> bytes:
-    if not (found := announcement.search(data)):
+def _value(introduction: re.Pattern[bytes], data: bytes) -> bytes:
+    """Return the length-prefixed value that follows `introduction`, or b"" if there is none."""
+    if not (match := introduction.search(data)):
         return b""
-    start = found.end() + 4
-    length = int.from_bytes(data[found.end() : start], "little")
+    start = match.end() + 4
+    length = int.from_bytes(data[match.end() : start], "little")
     return data[start : start + min(length, _MAX_BODY_BYTES)]
 
 
@@ -78,19 +79,19 @@ def _rich_text(data: bytes, budget: Budget) -> str:
     form, opening = packed[8:12], packed[16:_MAX_RTF_BYTES]
     if not opening:
         return ""
-    budget.spend(len(opening) * _STEPS_AN_RTF_BYTE)
-    return _rtf_text(_unpacked(opening) if form == b"LZFu" else opening)
+    budget.spend(len(opening) * _STEPS_PER_RTF_BYTE)
+    return _rtf_text(_decompressed(opening) if form == b"LZFu" else opening)
 
 
-def _unpacked(opening: bytes) -> bytes:
-    from compressed_rtf import crc32, decompress
+def _decompressed(opening: bytes) -> bytes:
+    from compressed_rtf import crc32, decompress  # Imported here to speed up a cold start.
 
-    # The library checks the length and checksum, so they must be those of the opening alone.
+    # The library verifies the length and checksum, so make a header that fits the truncated data.
     head = struct.pack("<II4sI", len(opening) + 12, 0, b"LZFu", crc32.crc32(opening))
     try:
         return bytes(decompress(head + opening))
-    except struct.error:  # it ends between the two bytes of a reference
-        return _unpacked(opening[:-1])
+    except struct.error:  # The data was cut between the two bytes of a back-reference.
+        return _decompressed(opening[:-1])
 
 
 def _rtf_text(source: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Where a message says that it comes from: its sender, and its mailing list."""
+"""The sender and mailing list that a message claims to come from."""
 
 import re
 from typing import NamedTuple
@@ -14,20 +14,20 @@ _BRACKETED = re.compile(r"<([^<>]+)>")
 
 
 class Origin(NamedTuple):
-    """A message's sender and list: in lower case, and empty where the message does not say."""
+    """A message's sender and mailing list, in lower case. What the message does not state is ""."""
 
     address: str = ""
-    name: str = ""
+    name: str = ""  # The display name in From.
     list: str = ""
-    authentication: int = UNCHECKED
+    authentication: int = UNCHECKED  # FAILED, UNCHECKED or PASSED.
 
     @property
     def place(self) -> str:
-        """The message's list, or else its sender's domain."""
+        """The message's mailing list, or else `@` and its sender's domain."""
         return self.list or "@" + self.address.rpartition("@")[2]
 
     def encode(self) -> str:
-        """The origin as one string, for a journal or a file."""
+        """Return the origin as one string, for storing."""
         return "\n".join(map(str, self))
 
     @classmethod
@@ -38,25 +38,38 @@ class Origin(NamedTuple):
         """
         if not text:
             return origin_of({b"from": [sender.encode()]})
-        address, name, listed, authentication = text.split("\n")
-        return cls(address, name, listed, int(authentication))
+        address, name, mailing_list, authentication = text.split("\n")
+        return cls(address, name, mailing_list, int(authentication))
 
     def same_sender(self, other: "Origin") -> bool:
-        """Whether two have one sender. Bulk mail varies its address, so name and domain will do."""
+        """Return whether two messages have the same sender.
+
+        Bulk senders vary their address, so the same display name at the same domain also counts.
+        """
         if not self.address:
             return False
-        domains = self.address.rpartition("@")[2], other.address.rpartition("@")[2]
-        return self.address == other.address or (
-            bool(self.name) and self.name == other.name and domains[0] == domains[1]
-        )
+        if self.address == other.address:
+            return True
+        same_domain = self.address.rpartition("@")[2] == other.address.rpartition("@")[2]
+        return same_domain and bool(self.name) and self.name == other.name
 
 
 def origin_of(fields: Fields) -> Origin:
-    """Read it from a message's header fields."""
+    """Return the origin that a message's header fields state.
+
+    >>> origin_of({b"from": [b"Kim <kim@example.org>"], b"list-id": [b"Cats <cats.example.net>"]})
+    Origin(address='kim@example.org', name='kim', list='cats.example.net', authentication=0)
+    """
     address = sender_of(fields)
     name = _text(fields, b"from").replace(address, "").strip("<>()\"' ")
-    listed = next((_identifier(_text(fields, each)) for each in _LIST_FIELDS if each in fields), "")
-    return Origin(address, name, "" if listed == address else listed, authentication_of(fields))
+    mailing_list = ""
+    for field in _LIST_FIELDS:
+        if field in fields:
+            mailing_list = _identifier(_text(fields, field))
+            break
+    if mailing_list == address:
+        mailing_list = ""
+    return Origin(address, name, mailing_list, authentication_of(fields))
 
 
 def _text(fields: Fields, name: bytes) -> str:
@@ -64,6 +77,9 @@ def _text(fields: Fields, name: bytes) -> str:
 
 
 def _identifier(text: str) -> str:
-    """The address or list id in a field, less the description around it."""
-    found: str = (_BRACKETED.findall(text)[::-1] or addresses_in([text.encode()]) or [text])[0]
-    return found
+    """Return the address or list id in a field, without the description around it."""
+    in_brackets: list[str] = _BRACKETED.findall(text)
+    if in_brackets:
+        return in_brackets[-1]
+    addresses = addresses_in([text.encode()])
+    return addresses[0] if addresses else text

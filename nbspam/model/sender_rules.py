@@ -1,7 +1,8 @@
-"""Allow and block entries: how they are written, and which one holds for a message.
+"""Parse allow and block rules, and find the one that applies to a message.
 
-An entry's text is an address, `@example.org` for a domain and those below it, or `list:NAME` for
-the mailing list with that List-Id or posting address. Every command matches them here.
+A rule's pattern is an address, `@example.org` for a domain and its subdomains, or `list:NAME` for
+the mailing list with that List-Id or posting address. The argument `rules` maps each pattern to
+`ALLOW` or `BLOCK`.
 """
 
 import re
@@ -15,7 +16,7 @@ from nbspam.mail.addresses import registered, sender_of
 from nbspam.mail.authentication import FAILED, authentication_of
 from nbspam.mail.headers import Fields, first
 
-# A run of sort with nothing new needs this module, but nothing that scores.
+# A run of sort that finds no new mail needs this module, and starts faster without `scoring`.
 if TYPE_CHECKING:
     from nbspam.model.scoring import Result
 
@@ -26,59 +27,69 @@ _LIST_FIELDS = (b"list-id", b"list-post", b"x-mailing-list", b"mailing-list")
 _MAX_FIELD_BYTES = 1000
 _NAME = r"[\w-]+(?:\.[\w-]+)*"
 _MAILBOX = r"""[^\s<>(),;:"@*]+"""
-_ENTRY = rf"(?:{_MAILBOX})?@{_NAME}|{LIST}{_MAILBOX}(?:@{_NAME})?"
+_PATTERN = rf"(?:{_MAILBOX})?@{_NAME}|{LIST}{_MAILBOX}(?:@{_NAME})?"
 
 
-def find(kinds: Mapping[str, str], fields: Fields) -> str | None:
-    """The text of the most exact entry that holds for a message. `kinds` has each text's kind.
+def find(rules: Mapping[str, str], fields: Fields) -> str | None:
+    """Return the pattern of the most specific rule that applies to a message, or None.
 
-    An allow entry does not hold for mail that fails authentication. Nor does an allowed address
-    where a list puts it in From for all its posters, since it is then not one person's.
+    An allow rule does not apply to mail that fails authentication. Nor does an allowed address
+    apply where a mailing list puts it in From for all its posters.
     """
-    for text in _most_exact_first(fields):
-        if kinds.get(text) == BLOCK:
+    for text in _matching_patterns(fields):
+        if rules.get(text) == BLOCK:
             return text
-        if kinds.get(text) == ALLOW and authentication_of(fields) != FAILED:
+        if rules.get(text) == ALLOW and authentication_of(fields) != FAILED:
             is_address = not text.startswith(("@", LIST))
             if not (is_address and is_from_whole_list(fields)):
                 return text
     return None
 
 
-def applied(kinds: Mapping[str, str], fields: Fields, result: "Result") -> "Result":
-    """The result with the verdict that an entry gives, if one holds. The score stays as it is."""
-    if not (text := kinds and find(kinds, fields)):
+def applied(rules: Mapping[str, str], fields: Fields, result: "Result") -> "Result":
+    """Return `result` with the verdict of the rule that applies, if any. The score is unchanged.
+
+    An allowed message gets the likeliest label other than spam.
+    """
+    pattern = find(rules, fields) if rules else None
+    if not pattern:
         return result
-    wanted = {label: p or 0 for label, p in result.posteriors.items() if label != SPAM}
-    verdict = SPAM if kinds[text] == BLOCK else max(wanted, key=wanted.__getitem__, default=HAM)
-    return result._replace(verdict=verdict, entry=f"{kinds[text]} {text}")
+    if rules[pattern] == BLOCK:
+        verdict = SPAM
+    else:
+        wanted = {label: p or 0 for label, p in result.posteriors.items() if label != SPAM}
+        verdict = max(wanted, key=lambda label: wanted[label], default=HAM)
+    return result._replace(verdict=verdict, entry=f"{rules[pattern]} {pattern}")
 
 
 def is_from_whole_list(fields: Fields) -> bool:
-    """Whether From has the address of a mailing list, which all its posters then share."""
+    """Return whether From holds a mailing list's address, which all of its posters share."""
     names = dict(_list_names(fields))
-    if b"list-post" in names:  # which a newsletter has too, to say that nobody may post
+    # A newsletter's List-Id often matches its From. Its List-Post then says that nobody may post.
+    if b"list-post" in names:
         names.pop(b"list-id", None)
     sender = sender_of(fields)
-    is_named = not {sender, sender.replace("@", ".")}.isdisjoint(names.values())
-    return is_named or (bool(names) and b" via " in first(fields, b"from"))
+    if sender in names.values() or sender.replace("@", ".") in names.values():
+        return True
+    return bool(names) and b" via " in first(fields, b"from")
 
 
 def _bracketed(text: str) -> str:
-    """What is in the last angle brackets, if there are any, and is not a link's decoration."""
+    """Return the text in the last angle brackets, or all of it, without `mailto:` or a query."""
     inside = text.rpartition("<")[2].partition(">")[0].strip()
     return inside.removeprefix("mailto:").partition("?")[0]
 
 
 def _list_names(fields: Fields) -> Iterator[tuple[bytes, str]]:
+    """Yield the name of each list field that a message has, and the list that it names."""
     for name in _LIST_FIELDS:
         if value := first(fields, name)[:_MAX_FIELD_BYTES].decode(errors="replace").lower():
             # ezmlm writes "list NAME@HOST; contact ..."
             yield name, _bracketed(value).partition(";")[0].removeprefix("list ")
 
 
-def _most_exact_first(fields: Fields) -> Iterator[str]:
-    """Every text that would cover a message."""
+def _matching_patterns(fields: Fields) -> Iterator[str]:
+    """Yield every pattern that matches a message, with the most specific first."""
     yield (sender := sender_of(fields))
     yield from (LIST + text for _, text in _list_names(fields))
     labels = sender[-_MAX_FIELD_BYTES:].rpartition("@")[2].split(".")
@@ -87,7 +98,13 @@ def _most_exact_first(fields: Fields) -> Iterator[str]:
 
 
 def parse(typed: str) -> str:
-    """An entry's text, from what the user typed or pasted from a header."""
+    """Return the pattern for what the user typed or pasted from a header.
+
+    Raises `UsageError` if the text is not a pattern, or is ambiguous.
+
+    >>> parse("Kim <Kim@Example.org>"), parse("example.org"), parse("List-Id: <cats.example.org>")
+    ('kim@example.org', '@example.org', 'list:cats.example.org')
+    """
     text = _bracketed(typed.lower())
     if typed.lower().startswith((LIST, "list-id:", "list-post:")):
         text = LIST + text.removeprefix(LIST).removeprefix("list-id:").strip()
@@ -100,7 +117,7 @@ def parse(typed: str) -> str:
                 f"{text} could be a domain or a mailing list", f"write @{text} or {LIST}{text}"
             )
         text = "@" + text
-    if not (text.isprintable() and re.fullmatch(_ENTRY, text)):
+    if not (text.isprintable() and re.fullmatch(_PATTERN, text)):
         raise UsageError(
             f"cannot tell what {typed!r} is",
             "give one address, a domain as @example.org, "
@@ -109,6 +126,6 @@ def parse(typed: str) -> str:
     return text
 
 
-def stamp(kinds: Mapping[str, str]) -> str:
-    """A short text that changes whenever the entries do. Empty if there are none."""
-    return f"{zlib.crc32(repr(sorted(kinds.items())).encode()):08x}" if kinds else ""
+def stamp(rules: Mapping[str, str]) -> str:
+    """Return a checksum that changes whenever the rules do, or "" if there are no rules."""
+    return f"{zlib.crc32(repr(sorted(rules.items())).encode()):08x}" if rules else ""

@@ -1,16 +1,19 @@
-"""A verdict as header lines. They are ASCII, and hold no text from the message."""
+"""Format a verdict as header fields. They are ASCII, and contain no text from the message."""
 
 from nbspam.labels import HAM, SPAM, UNSURE
 from nbspam.model.scoring import Result
 
 
 def three_way(result: Result) -> str:
-    """The verdict as delivery rules want it: every label but spam is ham."""
+    """Return "spam", "unsure" or "ham" for delivery rules. Any other label counts as ham."""
     return result.verdict if result.verdict in (SPAM, UNSURE) else HAM
 
 
 def header_lines(result: Result, spam_flag: bool) -> list[str]:
-    """The header lines for a verdict. `spam_flag` marks spam in SpamAssassin's way too."""
+    """Return the header lines for a result, without line ends.
+
+    With `spam_flag`, spam also gets SpamAssassin's `X-Spam-Flag: YES`.
+    """
     verdict = three_way(result)
     lines = [f"X-Nbspam-Verdict: {verdict}", f"X-Nbspam-Score: {result.score or 0:.6f}"]
     if verdict != result.verdict:

@@ -1,1 +1,1 @@
-"""Worker processes, and the use of memory."""
+"""Manage worker processes and the use of memory."""

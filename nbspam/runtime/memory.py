@@ -1,4 +1,7 @@
-"""Make glibc's malloc give memory back, in a program that stays on. Elsewhere it does nothing."""
+"""Make glibc's malloc return freed memory in long-running commands.
+
+With other C libraries these functions have no effect on malloc.
+"""
 
 import ctypes
 import gc
@@ -10,20 +13,19 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 def keep_flat() -> None:
     """Keep a server's memory from growing as it reloads its model. Call before any thread starts.
 
-    Left alone, malloc gives each thread an arena of its own, which reserves 64 MB of address space
-    and keeps what is freed in it. And once a large block has been freed, it takes the next from
-    the heap, where small ones that outlive it keep the hole from being returned. Each reload frees
-    several such blocks.
+    By default malloc gives each thread its own arena, which reserves 64 MB of address space and
+    keeps freed memory. Also, once a large block has been freed, malloc puts later large blocks on
+    the heap, where small long-lived blocks prevent their return. Each reload frees several.
     """
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
-        # Above what the HTML parser takes for each message, and below a model's arrays.
+        # This is more than the HTML reader allocates for a message, and less than a model's arrays.
         mallopt(_M_MMAP_THRESHOLD, 512 << 10)
         mallopt(_M_TRIM_THRESHOLD, 4 << 20)
 
 
 def give_back() -> None:
-    """Return what has been freed, which after a refit is half of a watcher's memory."""
+    """Return freed memory to the system. After a refit, that halves what `sort --watch` uses."""
     gc.collect()
     if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         malloc_trim(0)

@@ -1,7 +1,9 @@
-"""Cut a stream of messages into batches, and share a large job among processes.
+"""Process a stream of messages in batches, using several processes for a large job.
 
-Forked workers take the batches in turn, each over a pipe of its own. `ProcessPoolExecutor` would
-not do: its workers share one pipe, so one that is killed while writing hangs the rest.
+Forked workers take the batches in turn, each over its own pipe. `ProcessPoolExecutor` is not used
+because its workers share one pipe, so a worker that is killed while writing hangs the others.
+
+joblib and multiprocessing are imported only when needed, to speed up a cold start.
 """
 
 import os
@@ -22,58 +24,62 @@ from nbspam.util.grouping import groups
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-Done = TypeVar("Done")
+BatchResult = TypeVar("BatchResult")
 
-# Batches of large messages are cut shorter, to about this many bytes for each one asked for.
+# A batch holds at most `batch_size` times this many bytes, so large messages make shorter batches.
 _BYTES_PER_MESSAGE = 5000
-# Fewer messages than this are done before a pool would have started.
+# One process finishes fewer messages than this in the time that starting workers would take.
 _MESSAGES_WORTH_A_POOL = 2400
 _BATCHES_WORTH_PREPARING = 3
 # The parent reads and merges for all the workers, and cannot keep more than these busy.
-_MOST_WORKERS_UNASKED = 8
+_MAX_DEFAULT_WORKERS = 8
 # A worker has further batches waiting, so that it is never idle while the parent is busy.
-_BATCHES_IN_HAND = 4
+_BATCHES_PER_WORKER = 4
 
 
 def map_batches(
-    work: Callable[[list[Item]], Done],
+    work: Callable[[list[Item]], BatchResult],
     items: Iterable[Item],
     batch_size: int,
     jobs: int | None,
     prepare: Callable[[], None] | None = None,
-) -> Iterator[Done]:
-    """`work` on each batch, in order, in `jobs` processes; None means one for each core.
+) -> Iterator[BatchResult]:
+    """Split `items` into batches of up to `batch_size`, and yield `work(batch)` for each in order.
 
-    `prepare` is called before a job of several batches, and the processes inherit what it does.
+    `jobs` is the number of processes, and None means one for each core, up to eight. A small job
+    runs in this process. If there are several batches, `prepare` is called first, before any fork,
+    so that the workers inherit what it builds.
+
+    An exception from `work` is raised here. A worker that is killed raises `TryAgainError`.
     """
     batches = groups(items, lambda item: item.size, batch_size * _BYTES_PER_MESSAGE, batch_size)
-    worth_a_pool = _MESSAGES_WORTH_A_POOL // batch_size
-    opening = list(islice(batches, worth_a_pool))
-    batches = chain(iter(opening), batches)
-    if len(opening) >= _BATCHES_WORTH_PREPARING and prepare:
+    batches_worth_a_pool = _MESSAGES_WORTH_A_POOL // batch_size
+    first_batches = list(islice(batches, batches_worth_a_pool))
+    batches = chain(iter(first_batches), batches)
+    if len(first_batches) >= _BATCHES_WORTH_PREPARING and prepare:
         prepare()
     # A child would inherit the locks that other threads hold, and might wait on them for ever.
-    if len(opening) == worth_a_pool and jobs != 1 and threading.active_count() == 1:
-        import joblib  # which knows of a container's limit on cores
+    if len(first_batches) == batches_worth_a_pool and jobs != 1 and threading.active_count() == 1:
+        import joblib  # Unlike os.cpu_count, joblib respects a container's limit on cores.
 
-        if (jobs := jobs or min(joblib.cpu_count(), _MOST_WORKERS_UNASKED)) > 1:
+        if (jobs := jobs or min(joblib.cpu_count(), _MAX_DEFAULT_WORKERS)) > 1:
             return _in_processes(work, batches, jobs)
     return map(work, batches)
 
 
 def _in_processes(
-    work: Callable[[list[Item]], Done], batches: Iterator[list[Item]], jobs: int
-) -> Iterator[Done]:
+    work: Callable[[list[Item]], BatchResult], batches: Iterator[list[Item]], jobs: int
+) -> Iterator[BatchResult]:
     with ExitStack() as stack:
         pipes: list[Connection] = []
         for _ in range(jobs):
             pipes.append(_fork(work, pipes, stack))
         waiting: deque[Connection] = deque()
         for pipe, batch in zip(cycle(pipes), batches):
-            with suppress(OSError):  # the worker has died, which its missing result will show
+            with suppress(OSError):  # If the worker has died, `_result` will report it.
                 pipe.send(batch)
             waiting.append(pipe)
-            if len(waiting) == jobs * _BATCHES_IN_HAND:
+            if len(waiting) == jobs * _BATCHES_PER_WORKER:
                 yield _result(waiting.popleft())
         yield from map(_result, waiting)
 
@@ -91,17 +97,17 @@ def _result(pipe: "Connection") -> Any:
 def _fork(
     work: Callable[[list[Item]], object], others: list["Connection"], stack: ExitStack
 ) -> "Connection":
-    """The pipe to a new worker, which lives until `stack` closes. It inherits the model."""
+    """Start a worker that lives until `stack` closes, and return the pipe to it."""
     import multiprocessing
 
-    pipe, far_end = multiprocessing.Pipe()
+    pipe, worker_end = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(
-        target=_serve, args=(work, far_end, [pipe, *others]), daemon=True
+        target=_run_worker, args=(work, worker_end, [pipe, *others]), daemon=True
     )
-    # Ctrl-C reaches every process, but is the parent's job: workers inherit it blocked.
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    # Ctrl-C reaches every process, but only the parent should handle it. Workers inherit this mask.
+    previous_mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        with far_end, warnings.catch_warnings():
+        with worker_end, warnings.catch_warnings():
             # No Python thread is running, but Python also counts the idle ones of a library
             # such as OpenMP, which no worker uses.
             warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
@@ -109,24 +115,24 @@ def _fork(
         stack.callback(process.join)
         stack.callback(process.kill)
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous_mask)
     return pipe
 
 
-def _serve(
+def _run_worker(
     work: Callable[[list[Item]], object], pipe: "Connection", parents_ends: list["Connection"]
 ) -> None:
-    """A worker's life. Threads receive and send, so that the work waits for neither."""
+    """Process batches until killed. Two threads do the receiving and sending in the meantime."""
 
     def forever(step: Callable[[], object]) -> None:
         try:
             while True:
                 step()
-        finally:  # the parent has gone
+        finally:  # The pipe has closed, so the parent has exited.
             os._exit(1)
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    for end in parents_ends:  # or a pipe would outlast the parent
+    for end in parents_ends:  # Otherwise the pipes would stay open after the parent exits.
         end.close()
     batches: SimpleQueue[list[Item]] = SimpleQueue()
     results: SimpleQueue[tuple[object, Exception | None]] = SimpleQueue()

@@ -1,4 +1,7 @@
-"""Tokens from a message's parts. docs/tokens.md describes them."""
+"""Make the tokens of a message's body. docs/tokens.md lists the kinds of token.
+
+Functions here return tokens as one byte string, with a space before each token.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,22 +10,23 @@ from itertools import islice
 from typing import NamedTuple
 
 from nbspam.mail import parts as part_texts
-from nbspam.mail.kinds import HEADING
+from nbspam.mail.kinds import ATTACHED_HEADERS
 from nbspam.mail.message import ParsedMessage, Part, PartText
 from nbspam.tokenizer import links, words
 from nbspam.tokenizer.headers import SUBJECT_TAG
 from nbspam.tokenizer.words import prefixed
 
-# The opening gives most of what pairs are worth; all pairs would make a model five times as large.
+# Word pairs are made only from the opening, which gives most of their benefit. Pairs from the
+# whole text would make a model five times as large.
 PAIRED_WORDS = 20
-PREVIEW_WORDS = 40  # honest newsletters hide about this many at most
-PATH_WORDS = 4  # of one link
+PREVIEW_WORDS = 40  # Legitimate newsletters hide a preview line of up to this many words.
+PATH_WORDS = 4  # The number of words that are taken from each link's path.
 _COMPARED_CHARACTERS = 500
 _MAX_ALTERNATIVES = 10
 _MAX_RAW_BYTES = 20_000
-_LEAST_DECODED = 0.9
-# Bulk mail sends one body many times, so the tokens of recent small ones are remembered.
-_REMEMBERED_BODIES = 2048
+_MIN_DECODED_SHARE = 0.9
+# Bulk mail sends one body many times, so the tokens of recent small ones are cached.
+_CACHED_BODIES = 2048
 _SMALL_BODY_CHARACTERS = 20_000
 _SMALL_BODY_PARTS = 16
 
@@ -34,138 +38,160 @@ _HIGH_BYTES = re.compile(rb"[\x80-\xff][\x80-\xff]*")
 
 
 class Body(NamedTuple):
-    """What a message's parts give."""
+    """The tokens of a message's body, and what other parts of the tokenizer need from it."""
 
     tokens: bytes
-    text: str  # with its letter case
-    link_hosts: Collection[bytes]  # where its links lead, in lower case and UTF-8
+    text: str  # The text in its original letter case, for character n-grams.
+    link_hosts: Collection[bytes]  # The hosts that its links lead to, in lower case and UTF-8.
 
 
 def read(message: ParsedMessage) -> Body:
-    """The words and links of a message, and how its parts were sent."""
+    """Tokenize a message's text and links, and the types and encodings of its parts."""
     parts = message.parts
     size = sum([len(part.text) + len(part.filename) + len(part.data) for part in parts])
     is_small = size <= _SMALL_BODY_CHARACTERS and len(parts) <= _SMALL_BODY_PARTS
-    return (_remembered if is_small else _read)(tuple(parts))
+    return (_read_cached if is_small else _read)(tuple(parts))
 
 
 def _read(parts: tuple[Part, ...]) -> Body:
     shown = part_texts.read([_untagged(part) for part in parts if part.is_shown])
     body = _body(shown)
-    found = [_label_tokens(part) for part in parts if part.is_shown or part.filename]
-    found += [prefixed(b"page:", each.actions) for each in shown]
-    hidden = words.within_limit(" ".join([each.hidden_text for each in shown]))
-    if count := len(words.split(hidden)):
-        found.append(b" hidden:line" if count <= PREVIEW_WORDS else b" hidden:text")
-    # An alternative that says the same adds nothing. One that does not may be what a reader sees.
-    if unshown := [part for part in parts if not part.is_shown and part.text][:_MAX_ALTERNATIVES]:
-        unhidden = _body([PartText(each.text) for each in shown]) if count > PREVIEW_WORDS else body
-        seen = set(unhidden.tokens.split())
-        if differing := [each for each in part_texts.read(unshown) if _differs(each.text, seen)]:
-            found.append(b" alternative:differs")
+    tokens = [_label_tokens(part) for part in parts if part.is_shown or part.filename]
+    tokens += [prefixed(b"page:", content.actions) for content in shown]
+
+    hidden_text = words.within_limit(" ".join([content.hidden_text for content in shown]))
+    hidden_words = len(words.split(hidden_text))
+    if hidden_words:
+        tokens.append(b" hidden:line" if hidden_words <= PREVIEW_WORDS else b" hidden:text")
+
+    # An alternative that repeats the shown text adds nothing. One that differs is read too,
+    # because some mail programs may display it instead.
+    unshown = [part for part in parts if not part.is_shown and part.text][:_MAX_ALTERNATIVES]
+    if unshown:
+        visible = body
+        if hidden_words > PREVIEW_WORDS:
+            visible = _body([PartText(content.text) for content in shown])
+        seen = set(visible.tokens.split())
+        differing = [other for other in part_texts.read(unshown) if _differs(other.text, seen)]
+        if differing:
+            tokens.append(b" alternative:differs")
             body = _body(shown + differing)
-    return body._replace(tokens=body.tokens + b"".join(found))
+    return body._replace(tokens=body.tokens + b"".join(tokens))
 
 
-_remembered = lru_cache(_REMEMBERED_BODIES)(_read)
+_read_cached = lru_cache(_CACHED_BODIES)(_read)
 
 
 def _untagged(part: Part) -> Part:
-    is_heading = part.media_type == HEADING
-    return part._replace(text=SUBJECT_TAG.sub(" ", part.text)) if is_heading else part
+    """Remove any spam filter's tag from the subject of an attached message."""
+    if part.media_type == ATTACHED_HEADERS:
+        return part._replace(text=SUBJECT_TAG.sub(" ", part.text))
+    return part
 
 
 def _differs(alternative: str, seen: set[bytes]) -> bool:
-    """Whether most of the words that an alternative opens with are not among those seen."""
+    """Return whether most of an alternative's opening words are missing from `seen`."""
     opening, _ = links.cut_out(alternative.lstrip()[:_COMPARED_CHARACTERS])
-    own = set(words.split(words.undisguised(opening)[0]))
-    return len(own - seen) * 2 > len(own)
+    opening, _ = words.undisguised(opening)
+    opening_words = set(words.split(opening))
+    return len(opening_words - seen) * 2 > len(opening_words)
 
 
-def _body(texts: list[PartText]) -> Body:
-    """The tokens of some texts. Hidden text comes last, so pairs and grams are of what is seen."""
-    pieces = [each.text for each in texts] + [each.hidden_text for each in texts]
-    text, found = words.within_limit("\n".join(pieces)), []
+def _body(contents: list[PartText]) -> Body:
+    """Tokenize the text and links of some parts."""
+    # Hidden text goes last, so that word pairs and n-grams come from what the reader sees.
+    pieces = [content.text for content in contents] + [content.hidden_text for content in contents]
+    text = words.within_limit("\n".join(pieces))
+    tokens = []
     is_garbled = False
-    if not text.isascii() and (decoded := len(text.encode(errors="ignore").decode())) < len(text):
-        text = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text)  # these stand for no byte
-        found.append(_raw_tokens(text))
-        is_garbled = decoded < _LEAST_DECODED * len(text)
+    # Bytes that could not be decoded are in the text as the lone surrogates U+DC80 to U+DCFF.
+    decoded_length = len(text) if text.isascii() else len(text.encode(errors="ignore").decode())
+    if decoded_length < len(text):
+        text = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text)  # Drop any other surrogates.
+        tokens.append(_undecoded_byte_tokens(text))
+        is_garbled = decoded_length < _MIN_DECODED_SHARE * len(text)
 
-    prose, written_urls = links.cut_out(text)
-    found.append(_mark_tokens(prose.encode("ascii", "ignore")))
-    if is_garbled:  # the letters that it seems to have are accidents, and no disguise
+    prose, urls = links.cut_out(text)
+    tokens.append(_mark_tokens(prose.encode("ascii", "ignore")))
+    if is_garbled:  # Odd letters in wrongly decoded text are accidents, and not a disguise.
         prose, is_mixed = prose.encode(errors="replace").decode(), False
     else:
         prose, is_mixed = words.undisguised(prose)
     sequence = words.split(prose)
-    different = set(sequence)
-    link_tokens, hosts = _link_tokens(written_urls + [url for each in texts for url in each.links])
-    found += [
+    distinct_words = set(sequence)
+    for content in contents:
+        urls += content.links
+    link_tokens, hosts = _link_tokens(urls)
+    tokens += [
         _pair_tokens(sequence[: PAIRED_WORDS + 1]),
-        _number_tokens(different),
+        _number_tokens(distinct_words),
         link_tokens,
     ]
     if is_mixed:
-        found.append(b" script:mixed")
-    return Body(b" ".join(different) + b"".join(found), text, hosts)
+        tokens.append(b" script:mixed")
+    return Body(b" ".join(distinct_words) + b"".join(tokens), text, hosts)
 
 
-def _number_tokens(different: set[bytes]) -> bytes:
-    """The length of each number among these words."""
-    return prefixed(b"number:", filter(bytes.isdigit, different)).translate(_DIGITS_TO_NINES)
+def _number_tokens(distinct_words: set[bytes]) -> bytes:
+    """Return a token for the length of each number: 2024 gives `number:9999`."""
+    return prefixed(b"number:", filter(bytes.isdigit, distinct_words)).translate(_DIGITS_TO_NINES)
 
 
 def _mark_tokens(text: bytes) -> bytes:
-    """Each ASCII punctuation mark that is used."""
+    """Return a token for each ASCII punctuation mark that the text uses."""
     return b"".join([token for mark, token in _MARKS if mark in text])
 
 
 def _pair_tokens(sequence: list[bytes]) -> bytes:
-    """A token for each word with the next."""
+    """Return a token for each two neighbouring words, such as `pair:dear+friend`."""
+    # Filling the gaps of a repeated template by slices is faster than formatting each pair.
     pieces = [b" pair:", b"", b"+", b""] * (len(sequence) - 1)
     pieces[1::4], pieces[3::4] = sequence[:-1], sequence[1:]
     return b"".join(pieces)
 
 
 def _label_tokens(part: Part) -> bytes:
-    """A part's type, charset, transfer encoding and file ending."""
-    found = b""
-    # Unlabelled plain text is what any string of bytes is, so it says nothing.
+    """Return tokens for a part's media type, charset, transfer encoding and file extension."""
+    tokens = b""
+    # text/plain is the default for any input without headers, so it carries no information.
     if part.media_type != "text/plain":
-        found += b" type:" + _label(part.media_type)
+        tokens += b" type:" + _label(part.media_type)
     if part.charset:
-        found += b" charset:" + _label(part.charset)
+        tokens += b" charset:" + _label(part.charset)
     if part.encoding:
-        found += b" encoding:" + _label(part.encoding)
+        tokens += b" encoding:" + _label(part.encoding)
     if "." in part.filename:
-        found += b" attachment:" + _label(part.filename.rpartition(".")[2][:10])
-    return found
+        tokens += b" attachment:" + _label(part.filename.rpartition(".")[2][:10])
+    return tokens
 
 
 def _label(name: str) -> bytes:
     return name.encode(errors="replace").translate(_PRINTABLE).replace(b" ", b"")
 
 
-def _raw_tokens(text: str) -> bytes:
-    """Text in an unnamed charset is still evidence: four bytes are two characters in most."""
+def _undecoded_byte_tokens(text: str) -> bytes:
+    """Return tokens for text in an unknown charset: runs of four non-ASCII bytes, in hexadecimal.
+
+    The runs start two bytes apart. In most East Asian charsets they are pairs of characters.
+    """
     text = text[:_MAX_RAW_BYTES]
     runs = map(bytes.hex, set(_HIGH_BYTES.findall(text.encode(errors="surrogateescape"))))
-    pieces = [run[at : at + 8] for run in runs for at in range(0, max(len(run) - 6, 1), 4)]
+    pieces = [run[start : start + 8] for run in runs for start in range(0, max(len(run) - 6, 1), 4)]
     return " bytes:".join(["", *pieces]).encode()
 
 
 def _link_tokens(urls: list[str]) -> tuple[bytes, frozenset[bytes]]:
-    """The tokens of the first links, and their hosts."""
+    """Return the tokens and the hosts of the first `MAX_LINKS` distinct links."""
     tokens, hosts = set(), set()
     for url in islice(dict.fromkeys(urls), links.MAX_LINKS):
-        found, host = _link(url)
-        tokens.add(found)
+        link_tokens, host = _link(url)
+        tokens.add(link_tokens)
         hosts.add(host)
     return b"".join(tokens), frozenset(hosts - {b""})
 
 
 def _link(url: str) -> tuple[bytes, bytes]:
+    """Return one link's tokens, and the host that it finally leads to."""
     link = links.followed(url)
     if not link:
         return b"", b""
@@ -175,16 +201,17 @@ def _link(url: str) -> tuple[bytes, bytes]:
     return b" path:".join([tokens, *path_words[:PATH_WORDS]]), host
 
 
-@lru_cache(maxsize=2048)  # most of a message's links lead to a few hosts
+@lru_cache(maxsize=2048)  # Most of a message's links lead to the same few hosts.
 def _host_tokens(host: str, wrapper: str) -> tuple[bytes, bytes]:
     tokens = prefixed(b"url:", _host_names(host))
     if wrapper and wrapper != host:
         tokens += prefixed(b"via:", _host_names(wrapper)[1:2])
-    if words.undisguised(host)[1]:
+    _, is_mixed = words.undisguised(host)
+    if is_mixed:
         tokens += b" script:mixed"
     return tokens, host.encode()
 
 
 def _host_names(host: str) -> list[bytes]:
-    # The cut is by characters, since one by bytes could fall inside a letter.
+    # Truncate before encoding, because cutting the bytes could split a character.
     return words.host_parts(host[-100 if host.isascii() else -25 :].encode())

@@ -1,7 +1,9 @@
-"""Tokens from a message's header fields: what its sender wrote, and the way that it came.
+"""Make the tokens of a message's header fields: those that the sender wrote, and trace headers.
 
-Only the fields named here are read. That is what keeps out every filter's verdict and all
-mailbox state, whatever their fields are called.
+Only the fields that are named here are read. Other filters' verdicts and a mailbox's flags can
+therefore never be learned, whatever their fields are called.
+
+Functions here return tokens as one byte string, with a space before each token.
 """
 
 import re
@@ -10,7 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from nbspam.mail import authentication, charsets
-from nbspam.mail.addresses import address_token, names_another, registered
+from nbspam.mail.addresses import address_token, registered, shows_other_address
 from nbspam.mail.headers import Fields, first
 from nbspam.mail.message import ParsedMessage
 from nbspam.tokenizer import words
@@ -21,7 +23,8 @@ _MAX_RECEIVED = 30
 _MAX_AUTHENTICATIONS = 5
 _SHORT_FIELD_BYTES = 200
 
-_WORDS_OF = {
+# The fields whose words become tokens, and the prefix that those tokens get.
+_WORD_PREFIXES = {
     b"from": b"from:",
     b"reply-to": b"reply-to:",
     b"to": b"to:",
@@ -30,7 +33,8 @@ _WORDS_OF = {
     b"x-mailer": b"mailer:",
     b"user-agent": b"mailer:",
 }
-_PRESENCE_OF = frozenset(
+# The fields whose presence is a token.
+_PRESENCE_FIELDS = frozenset(
     b"cc reply-to sender date message-id mime-version content-type content-disposition "
     b"content-language in-reply-to references organization precedence importance errors-to "
     b"list-id list-unsubscribe list-post mailing-list user-agent thread-index dkim-signature "
@@ -38,20 +42,21 @@ _PRESENCE_OF = frozenset(
     b"x-originating-ip x-accept-language x-authentication-warning auto-submitted feedback-id "
     b"list-unsubscribe-post x-php-originating-script".split()
 )
-_ORDER_OF = (_PRESENCE_OF - {b"dkim-signature", b"domainkey-signature"}) | frozenset(
+# The fields whose order is a token. Signatures are left out, since servers add them.
+_ORDER_FIELDS = (_PRESENCE_FIELDS - {b"dkim-signature", b"domainkey-signature"}) | frozenset(
     b"from to subject content-transfer-encoding".split()
 )
-_NAMED = _PRESENCE_OF | _ORDER_OF
-_ADDRESS_OF = frozenset([b"from", b"to", b"reply-to", b"sender"])
-_TEXT_OF = _ADDRESS_OF.union(_WORDS_OF)
+_LAYOUT_FIELDS = _PRESENCE_FIELDS | _ORDER_FIELDS
+_ADDRESS_FIELDS = frozenset([b"from", b"to", b"reply-to", b"sender"])
+_PARTY_FIELDS = _ADDRESS_FIELDS.union(_WORD_PREFIXES)
 
 _VERDICT = r"(?:(?:possibl[ey]|probabl[ey]|suspect(?:ed)?|likely|maybe)[ _-]?)?(?:spam|junk|unsure)"
 _FOREIGN_VERDICT = (
     r"spam[ -]?verdacht|unerwünscht|indésirable|pourriel|no deseado|indesiderat[ao]|ongewenst"
     r"|skräppost|roskaposti|спам|迷惑メール|スパム|垃圾[邮郵]件|스팸(?:메일)?"
 ).replace(" ", r"\ ")
-# What a filter puts on a subject: [SPAM 6.1], "Junk:", or *** GMX Spamverdacht *** with up to two
-# more words on either side.
+# The tag that a filter adds to a subject: [SPAM 6.1], "Junk:", or *** GMX Spamverdacht ***. The
+# last form may have up to two more words on either side of the verdict.
 SUBJECT_TAG = re.compile(
     rf"""[*\[{{(<?+#!-]{{1,8}}\ {{0,3}}(?:{_VERDICT}|bulk(?=\])|ham(?=\]))(?![a-z]|.verdacht)
          (?:[\ :_=-]{{0,3}}(?:score|high|medium|low|suspected))?[-\d\ .,:=/%?!(*#]{{0,20}}
@@ -63,8 +68,13 @@ SUBJECT_TAG = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _HOST_BYTES = words.folding_table(b".-")
-_SHAPE_BYTES = bytes(
+# Tables for `bytes.translate` that turn each digit into 9 and each letter into a.
+_DATE_CHARACTER_CLASSES = bytes(
     ord("9" if c.isdigit() else "a" if c.isalpha() else c if c in "+-,:()" else "_")
+    for c in bytes(range(256)).decode("ascii", "replace")
+)
+_CHARACTER_CLASSES = bytes(
+    ord("9" if c.isdigit() else "a" if c.isalpha() else c if "!" <= c <= "~" else "_")
     for c in bytes(range(256)).decode("ascii", "replace")
 )
 _DOT = ord(".")
@@ -74,118 +84,136 @@ _SIGNER = re.compile(rb"(?:^|[;\s])d\s*=\s*([\w.-]{1,100})")
 _METHODS = (b"spf", b"dkim", b"dmarc")
 _OUTCOMES = frozenset(b"pass fail softfail neutral none policy temperror permerror".split())
 _SPF_RESULT = re.compile(rb"\s*(pass|fail|softfail|neutral|none|temperror|permerror)\b")
-_KINDS = bytes(
-    ord("9" if c.isdigit() else "a" if c.isalpha() else c if "!" <= c <= "~" else "_")
-    for c in bytes(range(256)).decode("ascii", "replace")
-)
 _LETTERS_AND_DIGITS = re.compile(rb"[9a]*a[9a]*")
 
 
 def tokens(
     messages: list[ParsedMessage], subjects: list[str], link_hosts: list[Collection[bytes]]
 ) -> list[bytes]:
-    """For each message: who sent it, to whom, with what, and by which way."""
-    fields = [message.fields for message in messages]
-    kinds = [
-        [_layout_tokens(tuple(filter(_NAMED.__contains__, each))) for each in fields],
+    """Return the header tokens of each message, with those of the trace headers last.
+
+    The three lists are parallel. `subjects` come from `subject_of`, and `link_hosts` from
+    `body.read`.
+    """
+    all_fields = [message.fields for message in messages]
+    # Making one kind of token for all messages at a time keeps its code in the processor's cache.
+    tokens_by_kind = [
+        [_layout_tokens(_layout(fields)) for fields in all_fields],
         [_word_tokens(b"subject:", subject) for subject in subjects],
-        list(map(_date_tokens, fields)),
-        list(map(_shape_tokens, fields)),
+        [_date_tokens(fields) for fields in all_fields],
+        [_shape_tokens(fields) for fields in all_fields],
         list(map(_party_tokens, messages, link_hosts)),
-        list(map(_route_tokens, fields)),
-        list(map(_authentication_tokens, fields)),
+        [_received_tokens(fields) for fields in all_fields],
+        [_authentication_tokens(fields) for fields in all_fields],
     ]
-    return list(map(b"".join, zip(*kinds, strict=True)))
+    return [b"".join(of_one_message) for of_one_message in zip(*tokens_by_kind, strict=True)]
 
 
 def subject_of(message: ParsedMessage) -> str:
-    """The subject, without any filter's tag."""
+    """Return the decoded subject, without any spam filter's tag."""
     return SUBJECT_TAG.sub(" ", message.header(b"subject")[:MAX_FIELD_CHARACTERS])
 
 
 def _date_tokens(fields: Fields) -> bytes:
-    """The shape and zone of the date, which bulk mailers write in their own ways."""
+    """Return tokens for the date's format and time zone, which differ between mailers."""
     if date := first(fields, b"date").strip()[:40]:
-        return b" date:" + date.translate(_SHAPE_BYTES) + prefixed(b"zone:", _ZONE.findall(date))
+        return (
+            b" date:"
+            + date.translate(_DATE_CHARACTER_CLASSES)
+            + prefixed(b"zone:", _ZONE.findall(date))
+        )
     return b""
 
 
-def _route_tokens(fields: Fields) -> bytes:
-    """The plain words and hosts of Received, but not its queue numbers, which never come again."""
+def _received_tokens(fields: Fields) -> bytes:
+    """Return tokens for the hosts and plain words in Received, but not for its unique queue ids."""
     hops = fields.get(b"received", [])[:_MAX_RECEIVED]
-    route = b" ".join([hop[:MAX_FIELD_CHARACTERS].rsplit(b";", 1)[0] for hop in hops])
-    route_words = set(route.translate(_HOST_BYTES).split())
-    plain = [word for word in route_words if word.isalpha() and len(word) <= words.MAX_WORD_BYTES]
-    hosts = [_host_tokens(word) for word in route_words if _DOT in word]
+    received = b" ".join([hop[:MAX_FIELD_CHARACTERS].rsplit(b";", 1)[0] for hop in hops])
+    distinct_words = set(received.translate(_HOST_BYTES).split())
+    plain = [
+        word for word in distinct_words if word.isalpha() and len(word) <= words.MAX_WORD_BYTES
+    ]
+    hosts = [_host_tokens(word) for word in distinct_words if _DOT in word]
     return prefixed(b"received:", plain) + b"".join(hosts)
 
 
-@lru_cache(maxsize=4096)  # most mail comes by the same few ways
+@lru_cache(maxsize=4096)  # Most mail passes through the same few hosts.
 def _host_tokens(host: bytes) -> bytes:
     return prefixed(b"received:", words.host_parts(host))
 
 
 def _party_tokens(message: ParsedMessage, link_hosts: Collection[bytes]) -> bytes:
-    """The names and addresses of the sender, recipients, list and mailer, and how they agree."""
-    fields, found, domains = message.fields, [], {}
-    for name in _TEXT_OF.intersection(fields):
+    """Return tokens for the sender, recipients, list and mailer, and for whether they agree."""
+    fields = message.fields
+    pieces = []
+    domains = {}
+    for name in _PARTY_FIELDS.intersection(fields):
         value = fields[name][0]
-        read = _remembered_field if len(value) <= _SHORT_FIELD_BYTES else _field
+        read = _field_cached if len(value) <= _SHORT_FIELD_BYTES else _field
         field_tokens, domains[name] = read(name, value, message.charset)
-        found.append(field_tokens)
-    return b"".join(found) + _agreement_tokens(fields, domains, link_hosts)
+        pieces.append(field_tokens)
+    return b"".join(pieces) + _agreement_tokens(fields, domains, link_hosts)
 
 
 def _word_tokens(prefix: bytes, text: str) -> bytes:
     text, is_mixed = words.undisguised(text)
-    found = words.split(text)
+    field_words = words.split(text)
     if is_mixed:
-        found.append(b"(mixed-scripts)")
-    return prefixed(prefix, found)
+        field_words.append(b"(mixed-scripts)")
+    return prefixed(prefix, field_words)
 
 
 def _field(name: bytes, value: bytes, charset: str) -> tuple[bytes, bytes]:
-    """A field's words and whole address, and that address's domain."""
-    found = b""
-    if name in _WORDS_OF:
+    """Return the tokens of a field's words and address, and that address's registered domain."""
+    result = b""
+    if name in _WORD_PREFIXES:
         text = charsets.header_text(value, charset)[:MAX_FIELD_CHARACTERS]
-        found = _word_tokens(_WORDS_OF[name], text)
-    if name in _ADDRESS_OF and (address := address_token(value)):
-        if name == b"from" and names_another(text, address):
-            found += b" agree:name=no"
-        return b"%s %s:%s" % (found, name, address), registered(address)
-    return found, b""
+        result = _word_tokens(_WORD_PREFIXES[name], text)
+    if name in _ADDRESS_FIELDS and (address := address_token(value)):
+        if name == b"from" and shows_other_address(text, address):
+            result += b" agree:name=no"
+        return b"%s %s:%s" % (result, name, address), registered(address)
+    return result, b""
 
 
-_remembered_field = lru_cache(maxsize=2048)(_field)  # recipients, lists and mailers come again
+_field_cached = lru_cache(maxsize=2048)(_field)  # Recipients, lists and mailers recur.
 
 
-@lru_cache(maxsize=1024)  # a mailer writes the same fields every time
+def _layout(fields: Fields) -> tuple[bytes, ...]:
+    """Return the names of a message's common fields, in order."""
+    return tuple(filter(_LAYOUT_FIELDS.__contains__, fields))
+
+
+@lru_cache(maxsize=1024)  # A mailer writes the same fields every time.
 def _layout_tokens(names: tuple[bytes, ...]) -> bytes:
-    """Which fields there are, and which follows which: a mailer's handwriting."""
-    pairs = map(b">".join, pairwise(name for name in names if name in _ORDER_OF))
-    return prefixed(b"has:", _PRESENCE_OF.intersection(names)) + prefixed(b"order:", pairs)
+    """Return tokens for the presence and order of fields, which differ between mailers."""
+    pairs = map(b">".join, pairwise(name for name in names if name in _ORDER_FIELDS))
+    return prefixed(b"has:", _PRESENCE_FIELDS.intersection(names)) + prefixed(b"order:", pairs)
 
 
 def _shape_tokens(fields: Fields) -> bytes:
-    found = b""
+    """Return tokens for the formats of the Message-ID and the MIME boundary."""
+    result = b""
     if name := first(fields, b"message-id").strip()[:100].partition(b"@")[0]:
-        found += b" id:" + _shape(name.translate(_KINDS))
+        result += b" id:" + _shape(name.translate(_CHARACTER_CLASSES))
     if boundary := _BOUNDARY.search(first(fields, b"content-type"), 0, MAX_FIELD_CHARACTERS):
-        found += b" boundary:" + _shape(boundary[1].translate(_KINDS))
-    return found
+        result += b" boundary:" + _shape(boundary[1].translate(_CHARACTER_CLASSES))
+    return result
 
 
-def _shape(kinds: bytes) -> bytes:
-    """A name's shape: punctuation stays, a number keeps its length, and other runs are a letter."""
-    return _LETTERS_AND_DIGITS.sub(b"a", kinds)
+def _shape(character_classes: bytes) -> bytes:
+    """Collapse each alphanumeric run that has a letter to one `a`. Numbers keep their length."""
+    return _LETTERS_AND_DIGITS.sub(b"a", character_classes)
 
 
 def _agreement_tokens(
     fields: Fields, domains: dict[bytes, bytes], link_hosts: Collection[bytes]
 ) -> bytes:
-    """Who signed it, and whether From agrees with the signer, Reply-To and the links."""
-    found = b""
+    """Return tokens for the DKIM signers, and for whether From's domain matches other domains.
+
+    The others are those of the signers, of Reply-To and of the links.
+    """
+    result = b""
     others = {}
     if link_hosts:
         others[b"links"] = set(map(registered, link_hosts))
@@ -193,14 +221,14 @@ def _agreement_tokens(
         others[b"reply-to"] = {domains[b"reply-to"]}
     if b"dkim-signature" in fields:
         signatures = fields[b"dkim-signature"][:_MAX_AUTHENTICATIONS]
-        tags = [_SIGNER.search(each, 0, 4 * MAX_FIELD_CHARACTERS) for each in signatures]
+        tags = [_SIGNER.search(value, 0, 4 * MAX_FIELD_CHARACTERS) for value in signatures]
         if signers := {registered(tag[1].lower()) for tag in tags if tag}:
             others[b"signer"] = signers
-            found += prefixed(b"signer:", signers)
-    if own := domains.get(b"from"):
-        for name, theirs in others.items():
-            found += b" agree:%s=%s" % (name, b"yes" if own in theirs else b"no")
-    return found
+            result += prefixed(b"signer:", signers)
+    if from_domain := domains.get(b"from"):
+        for name, other_domains in others.items():
+            result += b" agree:%s=%s" % (name, b"yes" if from_domain in other_domains else b"no")
+    return result
 
 
 def _authentication_tokens(fields: Fields) -> bytes:

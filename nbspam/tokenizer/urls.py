@@ -1,4 +1,4 @@
-"""Where a link leads: its host and path as a browser reads them, and past any redirector.
+"""Parse a URL as a browser does, and find the destination inside a redirector's URL.
 
 Nothing is fetched.
 """
@@ -27,11 +27,13 @@ _MAX_ESCAPE_LAYERS = 5
 _INNER_LINK = re.compile(r"(?i)https?:/|www\.")
 _INNER_HOST = re.compile(r"(?i)(?://)?((?:[\w-]+\.)+([a-z]{2,24})(?:[/?].*)?)")
 _IN_PATH = re.compile(r"(?i)(?<![a-z])https?(?::/|(?::|%(?:25)*3a)%(?:25)*2f)")
-_BASE64_LINK = re.compile(r"aHR0c[\w+-]{7,}", re.ASCII)  # how "http" starts in base64
+_BASE64_LINK = re.compile(r"aHR0c[\w+-]{7,}", re.ASCII)  # "http" starts so in base64.
 _AMP_PATH = re.compile(r"/(?:amp|[cv])/(?:s/)?(.+)")
 _PARAMETER = re.compile(r"[?&;#](?:([\w.-]{1,40})=)?([^&#]*)")
-# Parameters that tell of another page, such as where the visitor came from, and lead nowhere.
-_ASIDE = re.compile(r"(?i)utm_.*|ref(?:err?er)?|source|from|origin|via|image|img|logo|media")
+# Parameters that may hold a URL which is not the destination, such as the referring page.
+_NOT_DESTINATION = re.compile(
+    r"(?i)utm_.*|ref(?:err?er)?|source|from|origin|via|image|img|logo|media"
+)
 _DESTINATION = re.compile(r"(?i).*(?:url|uri)|redir.*|dest.*|target|goto|link|domain|[udq]")
 MAX_WRAPPERS = 8
 
@@ -41,23 +43,28 @@ class Link(NamedTuple):
 
     host: str
     path: str
-    wrapper: str = ""  # the host of the outermost redirector on the way
+    wrapper: str = ""  # The host of the outermost redirector, if there was one.
 
 
 def parsed(url: str) -> Link | None:
-    """A link's host and path, or None if it names no host."""
+    """Return a URL's host and path, or None if it names no host.
+
+    >>> parsed("HTTP://bank.example@0x7f.1/login")
+    Link(host='127.0.0.1', path='/login', wrapper='')
+    """
     url = url[:MAX_LINK_CHARACTERS].strip().replace("\\", "/")
-    if not url.isprintable():  # browsers drop tabs and line ends
+    if not url.isprintable():  # Browsers drop tabs and line ends.
         url = "".join(filter(str.isprintable, url))
-    found = _URL.match(url)
-    if not found:
+    match = _URL.match(url)
+    if not match:
         return None
-    written, path = found.groups()
+    written, path = match.groups()
     host = _host(written)
     return Link(host, path) if host else None
 
 
 def _host(written: str) -> str:
+    """Normalise a host name: undo escapes, compatibility characters, punycode and numeric forms."""
     host = written.lower()
     if not _PLAIN_HOST.fullmatch(host):
         host = unicodedata.normalize("NFKC", _unquoted(host)[:LONGEST_HOST]).lower()
@@ -82,8 +89,8 @@ def _from_punycode(label: str) -> str:
 
 
 def _dotted(address: str) -> str:
-    """An IPv4 address with dots, though it was written as one number, in octal or hexadecimal."""
-    import socket
+    """Return an IPv4 address in dotted decimal, even if it was one number, octal or hexadecimal."""
+    import socket  # Imported here to speed up a cold start.
 
     try:
         return socket.inet_ntoa(socket.inet_aton(address))
@@ -92,25 +99,26 @@ def _dotted(address: str) -> str:
 
 
 def _unquoted(text: str) -> str:
-    """Undo percent escapes. `urllib.parse` is slow to import."""
+    """Undo percent escapes. `urllib.parse` would do this, but it is slow to import."""
     return _PERCENT_ESCAPES.sub(
         lambda run: bytes.fromhex(run[0].replace("%", "")).decode(errors="replace"), text
     )
 
 
 @cache
-def endings() -> frozenset[str]:
+def top_level_domains() -> frozenset[str]:
+    """Return the top-level domains that the tokenizer recognises."""
     with open(os.path.join(os.path.dirname(__file__), "endings.txt"), encoding="ascii") as lines:
         return frozenset(word for line in lines if line[0] != "#" for word in line.split())
 
 
 def destination(link: Link) -> str:
-    """The link that this one carries inside it, or nothing."""
+    """Return the URL that a redirector's link holds in its path or query, or "" if it has none."""
     host, path = link.host, link.path
-    if host.endswith(".translate.goog"):  # dots are written as dashes, and dashes doubled
+    if host.endswith(".translate.goog"):  # Google writes dots as dashes, and doubles dashes.
         name = host.removesuffix(".translate.goog").replace("-", ".").replace("..", "-")
         return f"//{name}{path}"
-    if "urldefense" in host:  # Proofpoint's own escapes
+    if "urldefense" in host:  # Proofpoint has escapes of its own.
         if path.startswith("/v3/__"):
             return path[len("/v3/__") :].partition("__;")[0]
         if path.startswith("/v2/"):
@@ -133,30 +141,34 @@ def _has_signs_of_a_link(text: str) -> bool:
 
 
 def _from_parameters(query: str) -> str:
+    """Return the URL in the query parameter that is most likely to be the destination, or ""."""
     best, best_rank = "", 0
     for name, written in _PARAMETER.findall(query):
         if (
             len(written) < len("t.co")
             or not _has_signs_of_a_link(written)
-            or _ASIDE.fullmatch(name)
+            or _NOT_DESTINATION.fullmatch(name)
         ):
             continue
-        value, is_named = _unescaped(written), bool(_DESTINATION.fullmatch(name))
+        value = _unescaped(written)
+        # A full URL outranks a bare host name, and a name such as "url" outranks other names.
+        is_named = bool(_DESTINATION.fullmatch(name))
+        rank = 3 if is_named else 2
         if _INNER_LINK.match(value):
-            rank = 2 + is_named
+            url = value
         elif encoded := _BASE64_LINK.search(value, 0, MAX_LINK_CHARACTERS):
-            value, rank = _from_base64(encoded[0]), 2 + is_named
-        elif is_named and name != "q":  # a search for a name does not lead to it
-            value, rank = _without_scheme(value), 1
+            url = _from_base64(encoded[0])
+        elif is_named and name != "q":  # A search for a host name does not lead to that host.
+            url, rank = _without_scheme(value), 1
         else:
             continue
-        if value and rank > best_rank:
-            best, best_rank = value, rank
+        if url and rank > best_rank:
+            best, best_rank = url, rank
     return best
 
 
 def _unescaped(value: str) -> str:
-    """Undo as many layers of percent escapes as hide the scheme."""
+    """Undo layers of percent escapes until a slash appears."""
     for _ in range(_MAX_ESCAPE_LAYERS):
         if "%" not in value:
             break
@@ -167,8 +179,9 @@ def _unescaped(value: str) -> str:
 
 
 def _without_scheme(value: str) -> str:
-    found = _INNER_HOST.fullmatch(value)
-    return "//" + found[1] if found and found[2].lower() in endings() else ""
+    """Return `//` and the value if it starts with a host name, and otherwise ""."""
+    match = _INNER_HOST.fullmatch(value)
+    return "//" + match[1] if match and match[2].lower() in top_level_domains() else ""
 
 
 def _from_base64(encoded: str) -> str:

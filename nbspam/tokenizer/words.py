@@ -1,4 +1,4 @@
-"""Text to case-folded words, in any script, with disguised letters read as they look."""
+"""Split text in any script into case-folded words."""
 
 import re
 import unicodedata
@@ -13,7 +13,10 @@ MAX_WORD_BYTES = 48
 
 
 def folding_table(keep: bytes) -> bytes:
-    """For `bytes.translate`: ASCII letters to lower case, digits and `keep` stay, else a space."""
+    """Return a table for `bytes.translate` that lower-cases ASCII letters.
+
+    Digits and the bytes in `keep` stay as they are, and every other byte becomes a space.
+    """
     wanted = b"abcdefghijklmnopqrstuvwxyz0123456789" + keep
     return bytes(byte if byte in wanted else ord(" ") for byte in bytes(range(256)).lower())
 
@@ -30,7 +33,7 @@ _UNSPACED = f"({_UNSPACED_LETTER}{_UNSPACED_LETTER}*)"
 # Anything but ASCII, and the kana, Han and Hangul that are in their plain form already.
 _FOLDABLE_CHARACTER = "[^\0-\x7f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]"
 _FOLDABLE = f"({_FOLDABLE_CHARACTER}{_FOLDABLE_CHARACTER}*)"
-# These are most of what is not ASCII in mostly ASCII mail, and are quick to be rid of.
+# In much mail these are the only non-ASCII characters, so replacing them first saves the slow path.
 _COMMON_MARKS = "\xa0\xa9\xad\xae\u034f\u200b\u200c\u2013\u2014\u2019\u201c\u201d\u2022\ufffd"
 # Hebrew's points, and Arabic's vowels and stretching stroke: a word is the same without them.
 _OPTIONAL_MARKS = (
@@ -39,21 +42,21 @@ _OPTIONAL_MARKS = (
 )
 # Characters that may be part of a disguise. Western accents, usual punctuation, most emoji and
 # the scripts of Asia are left out, so that most mail is spared the slow path.
-_SUSPECT = (
+_POSSIBLE_DISGUISE = (
     "[\u0131\u0180-\u058f\u13a0-\u167f\u1ab0-\u1aff\u1c80-\u1dff\u202e\u20d0-\u20ff\u249c-\u24b5"
     "\u2c60-\u2cff\ua4d0-\ua4ff\ua640-\ua7ff\uab30-\uabbf\ufe20-\ufe2f\U0001f110-\U0001f1ff]"
 )
-_MAX_DIFFERENT_CHARACTERS = 8000  # more than a Chinese novel has
+_MAX_DISTINCT_CHARACTERS = 8000  # This is more than a Chinese novel uses.
 _ASCII = bytes(range(128))
 
 
 def _folded(character: str) -> str:
-    """A character's plain lower-case form."""
+    """Return a character's plain lower-case form, a space if it separates words, or ""."""
     name, category = unicodedata.name(character, ""), unicodedata.category(character)
     if is_invisible(character):
         return ""
     if category in ("Sk", "So") and "LATIN" not in name:
-        return " "  # or a trade mark sign would join its word as "tm"
+        return " "  # Otherwise a trade mark sign would add "tm" to the word before it.
     plain = unicodedata.normalize("NFKC", character).casefold()
     if name.startswith(("HEBREW", "ARABIC")):
         plain = re.sub(_OPTIONAL_MARKS, "", plain)
@@ -61,46 +64,57 @@ def _folded(character: str) -> str:
 
 
 _FOLDING = Translation(_folded)
-_FOLDING[0] = "\0"  # which joins the runs that are folded together
+_FOLDING[0] = "\0"  # `_in_plain_letters` uses NUL as a separator, so it must survive.
 
 
 def undisguised(text: str) -> tuple[str, bool]:
-    """The text in the letters that it appears to have, and whether it mixes scripts."""
-    # Newsletters fill their preview lines with this invisible mark, which is no disguise.
-    if text.isascii() or not re.search(_SUSPECT, _beyond_ascii(text).replace("\u034f", "")):
+    """Return the text with look-alike letters replaced, and whether any word mixed scripts."""
+    # Newsletters fill their preview lines with this invisible mark, which is not a disguise.
+    if text.isascii() or not re.search(_POSSIBLE_DISGUISE, _non_ascii(text).replace("\u034f", "")):
         return text, False
-    from nbspam.tokenizer import disguises
+    from nbspam.tokenizer import disguises  # Imported here to speed up a cold start.
 
     return disguises.removed(text)
 
 
 def within_limit(text: str) -> str:
-    """Text with spaces for characters past the limit, as each new one is slow to look up."""
-    if len(text) <= _MAX_DIFFERENT_CHARACTERS or text.isascii():
+    """Limit the number of distinct characters in a text, by replacing the later ones with spaces.
+
+    Each new character is slow to look up in Unicode's tables.
+    """
+    if len(text) <= _MAX_DISTINCT_CHARACTERS or text.isascii():
         return text
-    surplus = islice(dict.fromkeys(_beyond_ascii(text)), _MAX_DIFFERENT_CHARACTERS, None)
+    surplus = islice(dict.fromkeys(_non_ascii(text)), _MAX_DISTINCT_CHARACTERS, None)
     blanks = dict.fromkeys(map(ord, surplus), " ")
     return text.translate(blanks) if blanks else text
 
 
-def _beyond_ascii(text: str) -> str:
-    """A text's characters beyond ASCII. These few are quicker to pick out than to search for."""
+def _non_ascii(text: str) -> str:
+    """Return a text's non-ASCII characters. Extracting them is faster than searching the text."""
     return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 
 def split(text: str) -> list[bytes]:
-    """The words in order. Unspaced scripts give overlapping character pairs."""
+    """Return a text's words in order, as UTF-8.
+
+    Scripts that do not separate words with spaces give overlapping pairs of characters.
+
+    >>> [word.decode() for word in split("Free CAFÉ, 東京都")]
+    ['free', 'café', '東京', '京都']
+    """
     if not text.isascii():
         text = _in_plain_letters(text)
     data = text.encode().translate(_WORD_BYTES)
-    found = data.split(None, MAX_WORDS)
-    del found[MAX_WORDS:]
+    words = data.split(None, MAX_WORDS)
+    del words[MAX_WORDS:]
+    # Words that are too long are rare, and one search for them is faster than measuring each word.
     if len(data) > MAX_WORD_BYTES and data.translate(_ALL_TO_X).find(_TOO_LONG) >= 0:
-        return [word for word in found if len(word) <= MAX_WORD_BYTES]
-    return found
+        return [word for word in words if len(word) <= MAX_WORD_BYTES]
+    return words
 
 
 def _in_plain_letters(text: str) -> str:
+    """Fold a text's non-ASCII characters, and split unspaced scripts into character pairs."""
     for character in _COMMON_MARKS:
         if character in text:
             text = text.replace(character, _FOLDING[ord(character)])
@@ -108,7 +122,7 @@ def _in_plain_letters(text: str) -> str:
         return text
     # `re` compiles these on first use: it costs milliseconds that ASCII mail need not pay.
     pieces = re.split(_FOLDABLE, text)
-    if len(pieces) > 1:
+    if len(pieces) > 1:  # The odd pieces are the matches, which are translated in one call.
         pieces[1::2] = "\0".join(pieces[1::2]).translate(_FOLDING).split("\0")
         text = "".join(pieces)
         if text.isascii():
@@ -121,12 +135,20 @@ def _in_plain_letters(text: str) -> str:
 
 
 def prefixed(prefix: bytes, words: Iterable[bytes]) -> bytes:
-    """Tokens of one kind, each with a space before it."""
+    """Return the words as tokens with this prefix, each with a space before it.
+
+    >>> prefixed(b"to:", [b"kim", b"lee"])
+    b' to:kim to:lee'
+    """
     return (b" " + prefix).join([b"", *words])
 
 
 def host_parts(host: bytes) -> list[bytes]:
-    """A name's last one, two and three labels, or an IPv4 address's /16 and /24."""
+    """Return a host name's last one, two and three labels, or an IPv4 address's /16 and /24.
+
+    >>> host_parts(b"a.mail.example.org")
+    [b'org', b'example.org', b'mail.example.org']
+    """
     labels = host[-100:].strip(b".").split(b".")
     if labels[-1].isdigit():
         return [b".".join(labels[:2]), b".".join(labels[:3])] if len(labels) == 4 else []

@@ -1,9 +1,11 @@
-"""Which implied lessons are probably wrong, by the word of a model that has not seen them.
+"""Find the implicit training examples whose labels are probably wrong.
 
-Two things count: what a message says, and how many others from the same place seem wrong. So an
-odd message in a clean folder is learned, and the same one in an inbox full of opened spam is not.
-Each of the two is estimated from the other in turn, which is expectation maximisation.
-docs/first-month.md describes it for users.
+Two things are evidence of a wrong label: the message's score from a model that was not trained on
+it, and the noise rate of its group, which is the examples with the same folder and label. So an
+unusual message in a clean folder is learned, while the same message in an inbox full of opened
+spam is not. Expectation maximisation estimates each of the two from the other in turn.
+
+docs/first-month.md describes this for users.
 """
 
 from collections.abc import Sequence
@@ -21,87 +23,96 @@ from nbspam.training.calibrate import logistic_regression
 from nbspam.training.heldout import spam_weights
 from nbspam.training.matrix import BODY, CountArrays, Matrix
 
-_K = 0.3
-_ROUNDS = 4  # of counting again without what is set aside
-_STEPS = 12  # of estimating, in each round
-_PRECISION = 0.3  # of the prior that holds the coefficients near 0
-_FEW = 5  # lessons, which say little of their place
-_FEW_TOKENS = 5  # added to a message's length, so that a very short one says less
-# A place that would lose more than this share of its ham is checked for mail of a new kind.
+_K = 0.3  # The smoothing of the token weights.
+_ROUNDS = 4  # Each round counts the tokens again, without the examples that are now excluded.
+_STEPS = 12  # The steps of expectation maximisation in each round.
+_PRECISION = 0.3  # The strength of the logistic regression's L2 penalty.
+_FEW_EXAMPLES = 5  # Fewer examples than this say little about their folder.
+_FEW_TOKENS = 5  # This is added to a message's length, so that a very short one has less evidence.
+# A folder that would lose more than this share of its ham is checked for mail of a new kind.
 _LARGE_SHARE = 0.25
-# Spam outscores other spam half of the time, which would make this 2. But spam from another
-# month, or spam that was missed, does so less often.
+# A folder's share of spam is at most this times its `_overlap`. Spam outscores other spam half of
+# the time, which would make the factor 2, but older or harder spam does so less often.
 _SPAM_PER_OVERLAP = 4
-_MESSAGES_AT_ONCE = 2000  # keeps numpy's scratch small
+_MESSAGES_AT_ONCE = 2000  # This keeps numpy's temporary arrays small.
 
 
-class Doubts(NamedTuple):
-    """What to leave out of a fit."""
+class LabelNoise(NamedTuple):
+    """The examples to exclude from training."""
 
-    excluded: Flags  # (messages,) the held-back folders' messages among them
-    folders: list[str]  # those that are mostly spam
+    excluded: Flags  # One flag for each message. It is also set for all the ham of `folders`.
+    folders: list[str]  # The folders of supposed ham that turn out to be mostly spam.
 
 
-def find(matrix: Matrix, implicit: Sequence[bool], folders: Sequence[str]) -> Doubts:
-    """Judge the implied lessons. `folders` names each message's, or is "" for none to hold back.
+def find(matrix: Matrix, implicit: Sequence[bool], folders: Sequence[str]) -> LabelNoise:
+    """Decide which of the messages in `matrix` to exclude from training.
 
-    Nothing is set aside if too little would be left to fit a model.
+    `implicit` says for each message whether its label is implicit feedback. Only those messages can
+    be excluded. `folders` has each message's folder, or "" if the folder must never be excluded as
+    a whole. Nothing is excluded if too little mail would be left to fit a model.
     """
-    is_implied = np.array(implicit, bool)
+    is_implicit = np.array(implicit, bool)
     is_spam = np.array([label == SPAM for label in matrix.labels])[matrix.y]
-    nothing = Doubts(np.zeros(len(matrix), bool), [])
-    if not is_implied.any() or not _is_enough(is_spam):
-        return nothing
+    no_noise = LabelNoise(np.zeros(len(matrix), bool), [])
+    if not is_implicit.any() or not _is_enough(is_spam):
+        return no_noise
     names, folder_of = np.unique(folders, return_inverse=True)
-    doubt = _doubt(matrix, is_spam, is_implied, folder_of)
+    p_wrong = _noise_probabilities(matrix, is_spam, is_implicit, folder_of)
 
-    filed = is_implied & ~is_spam & (names != "")[folder_of]
-    size, spam = np.bincount(folder_of, filed), np.bincount(folder_of, filed & (doubt > 0.5))
-    is_held = (spam >= _FEW) & (spam > size / 2)
-    excluded = (doubt >= MOST_DOUBT) | (filed & is_held[folder_of])
-    return Doubts(excluded, names[is_held].tolist()) if _is_enough(is_spam[~excluded]) else nothing
+    filed = is_implicit & ~is_spam & (names != "")[folder_of]
+    size = np.bincount(folder_of, filed)
+    spam = np.bincount(folder_of, filed & (p_wrong > 0.5))
+    is_held_back = (spam >= _FEW_EXAMPLES) & (spam > size / 2)
+    excluded = (p_wrong >= MOST_DOUBT) | (filed & is_held_back[folder_of])
+    if not _is_enough(is_spam[~excluded]):
+        return no_noise
+    return LabelNoise(excluded, names[is_held_back].tolist())
 
 
 def _is_enough(is_spam: Flags) -> bool:
     return not lacking({SPAM: int(is_spam.sum()), HAM: int((~is_spam).sum())})
 
 
-def _doubt(matrix: Matrix, is_spam: Flags, is_implied: Flags, folder_of: Ints) -> Floats:
-    """The probability that each lesson is wrong. A place is one folder's lessons of one label."""
-    places = 2 * folder_of + is_spam
-    implied_ham = is_implied & ~is_spam
-    sizes = np.bincount(folder_of, implied_ham)
+def _noise_probabilities(
+    matrix: Matrix, is_spam: Flags, is_implicit: Flags, folder_of: Ints
+) -> Floats:
+    """Return the probability that each example's label is wrong."""
+    group_of = 2 * folder_of + is_spam  # Each folder has one group for ham and one for spam.
+    implicit_ham = is_implicit & ~is_spam
+    sizes = np.bincount(folder_of, implicit_ham)
 
     @cache
     def most_spam_in(folder: int) -> int:
-        overlap = _overlap(matrix, implied_ham & (folder_of == folder), is_spam)
+        overlap = _overlap(matrix, implicit_ham & (folder_of == folder), is_spam)
         return round(_SPAM_PER_OVERLAP * overlap * float(sizes[folder]))
 
     excluded = np.zeros(len(matrix), bool)
     evidence = _held_out_evidence(matrix, is_spam, ~excluded)
-    # To start with, ham is in doubt if it is more like spam than a quarter of the spam is.
-    doubt: Floats = 1.0 * implied_ham * (evidence[:, 0] > np.quantile(evidence[is_spam, 0], 0.25))
-    for done in range(_ROUNDS):
-        if done:
+    # The first guess is that ham is mislabelled if it outscores a quarter of the spam.
+    outscores_spam = evidence[:, 0] > np.quantile(evidence[is_spam, 0], 0.25)
+    p_wrong: Floats = np.where(implicit_ham & outscores_spam, 1.0, 0.0)
+    for round_number in range(_ROUNDS):
+        if round_number > 0:
             evidence = _held_out_evidence(matrix, is_spam, ~excluded)
-        doubt = _estimate(evidence, doubt, is_spam, is_implied, places)
-        lost = np.bincount(folder_of, implied_ham & (doubt >= MOST_DOUBT))
-        for folder in np.flatnonzero((lost >= _FEW) & (lost > _LARGE_SHARE * sizes)):
-            members = np.flatnonzero(implied_ham & (folder_of == folder))
+        p_wrong = _expectation_maximisation(evidence, p_wrong, is_spam, is_implicit, group_of)
+        excluded_per_folder = np.bincount(folder_of, implicit_ham & (p_wrong >= MOST_DOUBT))
+        loses_many = excluded_per_folder >= _FEW_EXAMPLES
+        for folder in np.flatnonzero(loses_many & (excluded_per_folder > _LARGE_SHARE * sizes)):
+            members = np.flatnonzero(implicit_ham & (folder_of == folder))
             spammiest_first = members[np.argsort(-evidence[members, 0], kind="stable")]
-            doubt[spammiest_first[most_spam_in(folder) :]] = 0
-        before, excluded = excluded, doubt >= MOST_DOUBT
+            p_wrong[spammiest_first[most_spam_in(folder) :]] = 0
+        before, excluded = excluded, p_wrong >= MOST_DOUBT
         if (excluded == before).all() or not _is_enough(is_spam[~excluded]):
             break
-    return doubt
+    return p_wrong
 
 
 def _overlap(matrix: Matrix, chosen: Flags, is_spam: Flags) -> float:
-    """How often a chosen message outscores a spam, by a model of these and the spam alone.
+    """Return how often a chosen message outscores a spam, by a model of only those two sets.
 
-    Wanted mail of a new kind may look more like spam than like the other ham. But unlike spam,
-    it can be told from the spam, so its overlap is near 0. Headers are left out, since they can
-    tell one month's spam from another's.
+    Wanted mail of a new kind may look more like spam than like the other ham. But it can still be
+    separated from the spam, so its overlap is near 0, while that of real spam is not. Headers are
+    left out, because they would also separate one month's spam from another's.
     """
     scores = _held_out_evidence(matrix, is_spam, chosen | is_spam, body_only=True)[:, 0]
     outscored = np.searchsorted(np.sort(scores[is_spam]), scores[chosen])
@@ -111,21 +122,22 @@ def _overlap(matrix: Matrix, chosen: Flags, is_spam: Flags) -> float:
 def _held_out_evidence(
     matrix: Matrix, is_spam: Flags, counted: Flags, body_only: bool = False
 ) -> Floats:
-    """The mean weight and mean cubed weight of each message's tokens, of shape (messages, 2).
+    """Return the mean weight and mean cubed weight of each message's tokens, shaped (messages, 2).
 
-    The weights come from all the counted mail but that message and its copies. Copies are counted
-    once, so leaving them out takes one off each count.
+    The weights are leave-one-out: they come from the `counted` messages without that message and
+    its duplicates. Duplicates are counted once, so leaving them out subtracts one from each count.
     """
-    once, has_copy_in = [], []
+    label_counts, has_copy_in = [], []
     for side in (~is_spam, is_spam):
         members = np.flatnonzero(counted & side)
         groups, firsts = np.unique(matrix.groups[members], return_index=True)
-        once.append(matrix.count(np.isin(np.arange(len(matrix)), members[firsts])))
+        label_counts.append(matrix.count(np.isin(np.arange(len(matrix)), members[firsts])))
         has_copy_in.append(np.isin(matrix.groups, groups))
-    totals = np.array([each.messages.sum() for each in once])
-    holding = np.array([each.holding.sum(axis=0, dtype=np.int32) for each in once])
+    totals = np.array([counts.messages.sum() for counts in label_counts])
+    holding = np.array([counts.holding.sum(axis=0, dtype=np.int32) for counts in label_counts])
 
     evidence = np.zeros((len(matrix), 2))
+    # Messages are taken in four sets, by whether they or a duplicate were counted in ham and spam.
     for in_ham, in_spam in np.ndindex(2, 2):
         messages = np.flatnonzero((has_copy_in[0] == in_ham) & (has_copy_in[1] == in_spam))
         others = np.maximum(holding - np.array([[in_ham], [in_spam]], np.int32), 0)
@@ -133,26 +145,30 @@ def _held_out_evidence(
         if body_only:
             weights[matrix.section_of != BODY] = 0
         for start in range(0, len(messages), _MESSAGES_AT_ONCE):
-            some = messages[start : start + _MESSAGES_AT_ONCE]
-            tokens, lengths = matrix.tokens_of(some), matrix.lengths[some]
-            each, known = weights[tokens], sums(is_known[tokens], lengths)
-            for column, values in enumerate([each, each * each * each]):
-                evidence[some, column] = sums(values, lengths) / (known + _FEW_TOKENS)
+            batch = messages[start : start + _MESSAGES_AT_ONCE]
+            tokens, lengths = matrix.tokens_of(batch), matrix.lengths[batch]
+            known = sums(is_known[tokens], lengths)
+            token_weights = weights[tokens]
+            cubed_weights = token_weights * token_weights * token_weights
+            for column, values in enumerate([token_weights, cubed_weights]):
+                evidence[batch, column] = sums(values, lengths) / (known + _FEW_TOKENS)
     return evidence
 
 
-def _estimate(
-    evidence: Floats, doubt: Floats, is_spam: Flags, is_implied: Flags, places: Ints
+def _expectation_maximisation(
+    evidence: Floats, p_wrong: Floats, is_spam: Flags, is_implicit: Flags, group_of: Ints
 ) -> Floats:
-    """Improve on `doubt`, by Bayes' rule with each place's share of wrong lessons as the prior."""
-    standard = (evidence - evidence.mean(axis=0)) / (evidence.std(axis=0) + 1e-9)
-    x = np.column_stack([standard, np.full(len(standard), 5)])  # 5 frees the intercept
-    lessons = np.bincount(places, is_implied)
+    """Refine `p_wrong` by Bayes' rule, with each group's noise rate as the prior."""
+    standardised = (evidence - evidence.mean(axis=0)) / (evidence.std(axis=0) + 1e-9)
+    # The intercept's column holds 5 instead of 1, so that the penalty hardly affects it.
+    x = np.column_stack([standardised, np.full(len(standardised), 5)])
+    group_sizes = np.bincount(group_of, is_implicit)
     for _ in range(_STEPS):
-        truth = np.abs(is_spam - doubt)
-        coefficients = logistic_regression(x, truth, np.zeros(x.shape[1]), _PRECISION)
-        for_spam = x @ coefficients - logit(truth.mean())
-        wrong_share = (np.bincount(places, doubt) + 0.5) / (lessons + _FEW + 0.5)
-        against = np.where(is_spam, -for_spam, for_spam) + logit(wrong_share)[places]
-        doubt = expit(against) * is_implied
-    return doubt
+        p_spam = np.abs(is_spam - p_wrong)
+        coefficients = logistic_regression(x, p_spam, np.zeros(x.shape[1]), _PRECISION)
+        log_likelihood_ratio = x @ coefficients - logit(p_spam.mean())
+        noise_rate = (np.bincount(group_of, p_wrong) + 0.5) / (group_sizes + _FEW_EXAMPLES + 0.5)
+        against_label = np.where(is_spam, -log_likelihood_ratio, log_likelihood_ratio)
+        log_odds_wrong = against_label + logit(noise_rate)[group_of]
+        p_wrong = expit(log_odds_wrong) * is_implicit
+    return p_wrong

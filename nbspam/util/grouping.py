@@ -1,10 +1,11 @@
-"""Cut a stream into groups, by count and by size."""
+"""Split a stream into groups of limited count and size."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Member = TypeVar("Member")
-Progress = Callable[[int], None]  # is told of each further number of messages that are done
+# A callback that receives the number of messages that were finished since its last call.
+Progress = Callable[[int], None]
 
 
 def groups(
@@ -13,7 +14,13 @@ def groups(
     most_bytes: int = 1 << 20,
     most_members: int | None = None,
 ) -> Iterator[list[Member]]:
-    """Groups that keep the members' order. A member that is too large by itself goes alone."""
+    """Yield consecutive groups of at most `most_members` members and `most_bytes` in total size.
+
+    A member that is larger than `most_bytes` gets a group of its own.
+
+    >>> list(groups(["a", "bb", "cccc", "d"], len, most_bytes=3))
+    [['a', 'bb'], ['cccc'], ['d']]
+    """
     group: list[Member] = []
     size = 0
     for member in members:

@@ -1,4 +1,4 @@
-"""Lengths of time in seconds, and moments as the commands show them."""
+"""Durations in seconds, and the formats in which commands print times."""
 
 import time
 from datetime import datetime
@@ -8,12 +8,12 @@ DAY = 24 * HOUR
 
 
 def iso_time(seconds: float | None) -> str | None:
-    """A time since 1970 in ISO 8601, in the local zone."""
+    """Format a Unix time as ISO 8601 in the local time zone. None stays None."""
     if seconds is None:
         return None
     return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def local_time(seconds: float | None) -> str:
-    """A time since 1970, to the minute, for a person to read."""
+    """Format a Unix time as a local date and time, to the minute. None means now."""
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
