@@ -1,1 +1,1 @@
-"""What is set up once: the settings file, providers' hosts, a service, and records of runs."""
+"""The accounts that `sort` looks after: settings, providers, the service, and records of runs."""

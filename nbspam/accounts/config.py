@@ -1,4 +1,7 @@
-"""The settings file. Its keys are `sort`'s options, at the top or under `[accounts.NAME]`."""
+"""The settings file. Its keys are `sort`'s options, at the top or under `[accounts.NAME]`.
+
+The TOML libraries and difflib are imported where they are used, to speed up a cold start.
+"""
 
 import os
 import re
@@ -22,22 +25,34 @@ class ConfigError(NbspamError):
 
 
 class _Kind(NamedTuple):
-    wanted: str
-    fits: Callable[[Any], bool]
+    """A kind of value that a key can have."""
+
+    description: str
+    accepts: Callable[[Any], bool]
 
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and "\0" not in value
 
 
+def _is_list_of_text(value: object) -> bool:
+    return isinstance(value, list) and all(_is_text(item) for item in value)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 _TEXT = _Kind("text in quotes", _is_text)
 _PATH = _Kind("a path in quotes", _is_text)
-_TEXTS = _Kind('a list, such as ["a", "b"]', lambda v: type(v) is list and all(map(_is_text, v)))
-_SWITCH = _Kind("true or false, without quotes", lambda v: type(v) is bool)
-_COUNT = _Kind("a whole number from 1 up, without quotes", lambda v: type(v) is int and v >= 1)
-_HOURS = _Kind("a number of hours, without quotes", lambda v: type(v) in (int, float) and v >= 0)
+_TEXTS = _Kind('a list, such as ["a", "b"]', _is_list_of_text)
+_SWITCH = _Kind("true or false, without quotes", lambda value: isinstance(value, bool))
+_COUNT = _Kind(
+    "a whole number from 1 up, without quotes", lambda value: type(value) is int and value >= 1
+)
+_HOURS = _Kind("a number of hours, without quotes", lambda value: _is_number(value) and value >= 0)
 _SHARE = _Kind(
-    "a number from 0 to 1, without quotes", lambda v: type(v) in (int, float) and 0 <= v <= 1
+    "a number from 0 to 1, without quotes", lambda value: _is_number(value) and 0 <= value <= 1
 )
 KEYS = {
     **dict.fromkeys(["junk", "suspects", "password-command", "notify-command"], _TEXT),
@@ -54,7 +69,10 @@ _SECRET_KEY = re.compile(r"(?i)(.*[-_])?(pass|passwd|password|passphrase|pwd?|se
 
 
 class Account(NamedTuple):
-    """A mailbox and its options, by their Python names. Without a name, it is not in the file."""
+    """A mailbox and its options, whose names have underscores in place of hyphens.
+
+    `name` is empty for a mailbox that was given on the command line and is not in the file.
+    """
 
     name: str
     address: str
@@ -62,6 +80,7 @@ class Account(NamedTuple):
 
     @property
     def model(self) -> str:
+        """The path of the account's model."""
         return reading.model_path(self.options.get("model"))
 
     @property
@@ -75,19 +94,19 @@ class Account(NamedTuple):
         return is_url(self.address) and not self.options.get("password_command")
 
     def overridden(self, options: Mapping[str, Any]) -> "Account":
-        """The account, with options that outrank its own."""
+        """Return a copy of the account in which `options` override its own."""
         return self._replace(options={**self.options, **options})
 
 
 class Config(NamedTuple):
-    """What the file says. Each account's options include the shared ones."""
+    """The contents of the settings file. Each account's options include the shared ones."""
 
     path: str
     shared: Mapping[str, Any]
     accounts: dict[str, Account]
 
     def account(self, name: str) -> Account:
-        """The account of this name, which must be in the file."""
+        """Return the account with this name. Raises `UsageError` if there is none."""
         if name not in self.accounts:
             known = f"it has {', '.join(self.accounts)}" if self.accounts else "run nbspam setup"
             raise UsageError(f"there is no account {name} in {self.path}", known)
@@ -95,30 +114,34 @@ class Config(NamedTuple):
 
     @property
     def models(self) -> list[str]:
-        """The path of each model that an account uses, or else of the one that a new one would."""
+        """The paths of the accounts' models, or the default model's path if there is no account."""
         used = dict.fromkeys(account.model for account in self.accounts.values())
         return list(used) or [reading.model_path(self.shared.get("model"))]
 
     def with_model(self, model: str | None) -> "Config":
-        """The settings, with the model that `-m` names, if any, in place of their own."""
+        """Return a copy in which every account uses `model`, unless that is None."""
         given = {"model": model} if model else {}
-        accounts = {name: each.overridden(given) for name, each in self.accounts.items()}
+        accounts = {name: account.overridden(given) for name, account in self.accounts.items()}
         return Config(self.path, {**self.shared, **given}, accounts)
 
 
 def default_path() -> str:
-    """Where the file is, unless `--config` says otherwise."""
+    """Return the file's path, for use unless `--config` says otherwise."""
     return os.path.join(xdg_folder("XDG_CONFIG_HOME", "~/.config"), "nbspam", "config.toml")
 
 
 def load(named: str | None, may_be_new: bool = False) -> Config:
-    """Read and check the file. If the default one is missing, there are no accounts."""
+    """Read and check the file at `named`, or else the default one.
+
+    A missing file has no accounts if it is the default one or `may_be_new`, and is otherwise an
+    error. Raises `ConfigError` if the file is wrong or other users could have written it.
+    """
     path = os.path.abspath(os.path.expanduser(named or default_path()))
     return _parse(_read(path, may_be_new or not named), path)
 
 
 def save(path: str, name: str, values: Mapping[str, Any]) -> None:
-    """Add an account, or change these of its keys. All else stays as the user wrote it."""
+    """Add an account or update its `values`. The rest of the file stays as the user wrote it."""
     import tomlkit
 
     def change(text: str) -> str:
@@ -128,14 +151,14 @@ def save(path: str, name: str, values: Mapping[str, Any]) -> None:
             accounts.setdefault(name, {})
             accounts[name].update(values)
             return tomlkit.dumps(document)
-        # At the very end, where it parts no comment from what that is about.
+        # Append the account, so that it cannot come between a comment and its subject.
         return f"{text.rstrip()}\n\n{tomlkit.dumps({'accounts': {name: dict(values)}})}".lstrip()
 
     _edit(path, change)
 
 
 def remove(path: str, name: str) -> None:
-    """Take an account out. Its lines of comment stay, since they may be about what follows it."""
+    """Remove an account. Its comment lines stay, since they may be about what follows it."""
     from difflib import ndiff
 
     import tomlkit
@@ -143,12 +166,14 @@ def remove(path: str, name: str) -> None:
     def change(text: str) -> str:
         document: Any = tomlkit.parse(text)
         del document["accounts"][name]
-        before, after = (each.splitlines(keepends=True) for each in (text, document.as_string()))
-        return "".join(
-            line[2:]
-            for line in ndiff(before, after)
-            if line[0] in " +" or (line[0] == "-" and line[2:].lstrip().startswith("#"))
-        )
+        before = text.splitlines(keepends=True)
+        after = document.as_string().splitlines(keepends=True)
+        kept = []
+        for difference in ndiff(before, after):
+            sign, line = difference[0], difference[2:]
+            if sign in " +" or (sign == "-" and line.lstrip().startswith("#")):
+                kept.append(line)
+        return "".join(kept)
 
     _edit(path, change)
 
@@ -156,7 +181,7 @@ def remove(path: str, name: str) -> None:
 def _edit(path: str, change: Callable[[str], str]) -> None:
     with writing.locked(path) as draft:
         text = change(_read(path, may_be_new=True))
-        _parse(text, path)  # never save what could not be read back
+        _parse(text, path)  # Never save a file that could not be read back.
         draft.save(text.encode())
 
 
@@ -170,11 +195,11 @@ def _read(path: str, may_be_new: bool) -> str:
             return ""
         raise unreadable(path, error) from error
     if len(data) > _MAX_BYTES:
-        raise ConfigError(f"{path} is over 1 MB, so it is no settings file", "check --config")
+        raise ConfigError(f"{path} is over 1 MB, too large for a settings file", "check --config")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not in UTF-8", "save it again as that") from None
+        raise ConfigError(f"{path} is not in UTF-8", "save it again as UTF-8") from None
 
 
 def _check_private(path: str, file: os.stat_result) -> None:
@@ -189,7 +214,7 @@ def _check_private(path: str, file: os.stat_result) -> None:
 
 
 def _parse(text: str, path: str) -> Config:
-    """Check the file's text. No complaint repeats a value, which might be a password."""
+    """Parse and check the file's text. No error quotes a value, which might be a password."""
     import tomllib
 
     try:
@@ -238,10 +263,10 @@ def _options(table: Mapping[str, Any], where: str, folder: str, other_key: str) 
     for key, value in table.items():
         if key not in KEYS:
             raise ConfigError(f"{where}: {_why_unknown(key, value, [*KEYS, other_key])}")
-        if key == "inbox" and isinstance(value, str):  # most people have one
+        if key == "inbox" and isinstance(value, str):  # Most people have only one inbox.
             value = [value] if value else []
-        if not KEYS[key].fits(value):
-            raise ConfigError(f"{where}: {key} must be {KEYS[key].wanted}")
+        if not KEYS[key].accepts(value):
+            raise ConfigError(f"{where}: {key} must be {KEYS[key].description}")
         if KEYS[key] is _PATH and value:
             value = os.path.join(folder, os.path.expanduser(value))
         options[key.replace("-", "_")] = value
@@ -255,8 +280,8 @@ def _why_unknown(key: str, value: object, keys: Iterable[str]) -> str:
         return f"{key} is refused, since no password belongs in this file; use password-command"
     if key in FOR_ONE_RUN:
         return f"{key} is about one run; give --{key} on the command line"
-    for close in get_close_matches(key.lower().replace("_", "-"), keys, n=1):
-        return f"there is no key {key}; did you mean {close}?"
+    if close := get_close_matches(key.lower().replace("_", "-"), keys, n=1):
+        return f"there is no key {key}; did you mean {close[0]}?"
     if isinstance(value, dict):
         return f"there is no table {key}; start an account with [accounts.NAME], in one word"
     return f"there is no key {key}; the keys are {', '.join(sorted(keys))}"

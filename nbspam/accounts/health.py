@@ -1,4 +1,4 @@
-"""What `nbspam status` finds out: how each account and model is, and what would help most."""
+"""The checks behind `nbspam status`: the health of each account and model, and what to do next."""
 
 import os
 import time
@@ -36,21 +36,21 @@ class AccountHealth:
     model: str
     ok: bool
     state: str  # "working", "failing", "stopped", "stale" or "never run"
-    needs_you: bool  # its fault will not pass by itself
+    needs_you: bool  # The failure will not go away by itself.
     last_run: str | None
     last_success: str | None
     last_error: str | None
     last_error_time: str | None
     watching: bool
     week: dict[str, int]
-    suspects: int  # in their folder
+    suspects: int  # How many messages are in the folder for suspects.
     oldest_suspect: str | None
-    mostly_read: bool  # new mail, by the time that `sort` sees it
+    mostly_read: bool  # Most new mail has been read by the time that `sort` sees it.
 
 
 @dataclass
 class ModelHealth:
-    """How a model is doing. A fault in reading it is part of the answer."""
+    """How a model is doing. If it cannot be read, `error` says why."""
 
     model: str
     serving: bool
@@ -65,7 +65,10 @@ class ModelHealth:
 
 @dataclass
 class Health:
-    """What `status` reports. `ok` if every account works, or with none if the model is ready."""
+    """What `status` reports.
+
+    `ok` means that every account is working or, if there are no accounts, that the model is ready.
+    """
 
     ok: bool
     accounts: list[AccountHealth]
@@ -73,28 +76,32 @@ class Health:
 
 
 def check(config: Config, stale_hours: float) -> Health:
-    """Look at the records on disk. Nothing connects, and nothing is written."""
-    accounts, models = [], []
+    """Check the accounts and models by their files, without connecting or writing anything.
+
+    An account whose last run was more than `stale_hours` ago is not working.
+    """
+    all_reports, models = [], []
     for path in config.models:
-        users = [account for account in config.accounts.values() if account.model == path]
+        accounts = [account for account in config.accounts.values() if account.model == path]
         model = ModelHealth(path, is_held(server_lock(path)))
         week: list[Judged] = []
         suspects: dict[str, list[float]] = {}
         try:
             _read_model(model)
-            for _, journal in journal_files.journals([path] if users else []):
+            for _, journal in journal_files.journals([path] if accounts else []):
                 week = judged.listed(journal, "time >= ?", time.time() - 7 * DAY)
                 suspects = _suspects(journal)
         except NbspamError as error:
             model.error = str(error)
-        found = [
-            _account(user, week, suspects.get(user.mailbox, []), stale_hours) for user in users
+        reports = [
+            _account(account, week, suspects.get(account.mailbox, []), stale_hours)
+            for account in accounts
         ]
-        model.advice = _advice(model, users, found)
-        accounts += found
+        model.advice = _advice(model, accounts, reports)
+        all_reports += reports
         models.append(model)
-    is_well = all(each.ok for each in accounts) if accounts else models[0].ready
-    return Health(is_well, accounts, models)
+    is_well = all(report.ok for report in all_reports) if all_reports else models[0].ready
+    return Health(is_well, all_reports, models)
 
 
 def _read_model(model: ModelHealth) -> None:
@@ -107,7 +114,7 @@ def _read_model(model: ModelHealth) -> None:
 
 
 def _suspects(journal: Journal) -> dict[str, list[float]]:
-    """For each mailbox, when each message that is now in its folder for suspects arrived."""
+    """Return the arrival times of the messages in each mailbox's folder for suspects."""
     states = {address: State(journal, address, time.time()) for address in addresses(journal)}
     return {
         address: [copy.arrived for copy in state.find("role = ? AND gone = 0", Role.SUSPECTS)]
@@ -133,7 +140,7 @@ def _account(
         last_error=latest.error,
         last_error_time=iso_time(latest.failure),
         watching=is_watched,
-        week=_counts([each for each in week if each.account == mailbox])
+        week=_counts([message for message in week if message.account == mailbox])
         | {"waiting": len(suspects)},
         suspects=len(suspects),
         oldest_suspect=iso_time(min(suspects, default=None)),
@@ -152,32 +159,32 @@ def _state(latest: RunRecord, is_watched: bool, stale_hours: float) -> str:
 
 
 def _counts(messages: list[Judged]) -> dict[str, int]:
-    """What `sort` did with some messages, and what the user then did."""
-    verdicts = Counter(each.verdict for each in messages)
-    stayed = [each for each in messages if not each.has_left_the_inbox]
+    """Count what `sort` did with some messages, and what the user then did."""
+    verdicts = Counter(message.verdict for message in messages)
+    stayed = [message for message in messages if not message.has_left_the_inbox]
     return {
         "judged": len(messages),
         "moved": verdicts["spam"] + verdicts["blocked"],
         "suspected": verdicts["suspected"],
         "unsure": verdicts["unsure"],
-        "rescued": sum(each.why == Why.RESCUED for each in messages),
-        "missed": sum(each.place == "junk" for each in stayed),
+        "rescued": sum(message.why == Why.RESCUED for message in messages),
+        "missed": sum(message.place == "junk" for message in stayed),
     }
 
 
-def _advice(model: ModelHealth, users: list[Account], found: list[AccountHealth]) -> str:
-    """The one thing that would help most."""
+def _advice(model: ModelHealth, accounts: list[Account], reports: list[AccountHealth]) -> str:
+    """Return the one piece of advice that would help most. `reports` match `accounts`."""
     if model.error:
         return f"{model.error}."
-    if not (users or model.saved):
+    if not (accounts or model.saved):
         return "Run nbspam setup, to add your mailbox, or nbspam train, to make a model for a hook."
-    if not users:
+    if not accounts:
         return next(iter(model.warnings), "Nothing is lacking. Correct mistakes with nbspam learn.")
     if not model.saved:
         return "Run nbspam sort. Its first run learns from your folders."
     for label, count in sorted(lacking(model.messages).items(), reverse=True):
         return f"It needs {count} more {label} before it can judge: {_HOW_TO_TEACH[label]}."
-    for account, health in zip(users, found, strict=True):
+    for account, health in zip(accounts, reports, strict=True):
         if account.options.get("learn_only"):
             continue
         if health.mostly_read and not account.options.get("move_read"):
@@ -190,7 +197,7 @@ def _advice(model: ModelHealth, users: list[Account], found: list[AccountHealth]
                 "Give doubtful mail a folder, so that it leaves the inbox too: "
                 f"nbspam setup {account.name} --suspects Suspects"
             )
-    if (waiting := sum(each.suspects for each in found)) >= _MANY_SUSPECTS:
+    if (waiting := sum(report.suspects for report in reports)) >= _MANY_SUSPECTS:
         return (
             f"{waiting:,} suspects are waiting. Move the spam to Junk and the rest to the inbox: "
             "it learns most from these."

@@ -1,4 +1,4 @@
-"""The providers in the manual, and the programs that keep passwords. Nothing is looked up."""
+"""Built-in tables of mail providers and password managers. Nothing here uses the network."""
 
 import shlex
 import shutil
@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 
 class Provider(NamedTuple):
-    """A mail provider. Its `domains` have spaces between them."""
+    """A mail provider. Spaces separate its `domains`, and `advice` continues after its name."""
 
     name: str
     host: str
@@ -69,9 +69,12 @@ PROVIDERS = [
     Provider("GMX", "imap.gmx.com", "gmx.com gmx.us gmx.co.uk gmx.fr gmx.es gmx.it gmx.ca", _GMX),
     Provider("Naver", "imap.naver.com", "naver.com", _KOREAN),
     Provider("Daum", "imap.daum.net", "daum.net hanmail.net", _KOREAN),
-    *(Provider("NetEase", f"imap.{d}", d, _NETEASE) for d in ("163.com", "126.com", "yeah.net")),
+    *(
+        Provider("NetEase", f"imap.{domain}", domain, _NETEASE)
+        for domain in ("163.com", "126.com", "yeah.net")
+    ),
 ]
-# Others at which anyone can have an address. A `?` stands for a letter of a country's code.
+# Other domains at which anyone can have an address. `??` stands for a country code.
 _PUBLIC = """aol.com mail.com zoho.com tuta.com tutanota.com hey.com posteo.de mailbox.org web.de
     t-online.de orange.fr free.fr laposte.net libero.it seznam.cz wp.pl mail.ru qq.com sina.com
     comcast.net att.net verizon.net btinternet.com gmx.?? yandex.com yandex.?? live.?? outlook.??
@@ -79,22 +82,22 @@ _PUBLIC = """aol.com mail.com zoho.com tuta.com tutanota.com hey.com posteo.de m
 
 
 def provider_of(address: str) -> Provider | None:
-    """The provider that has the domain of an email address."""
-    return next((each for each in PROVIDERS if _is_at(address, each.domains)), None)
+    """Return the provider of an email address, if its domain is in the table."""
+    return next((provider for provider in PROVIDERS if _is_at(address, provider.domains)), None)
 
 
 def provider_at(host: str, user: str) -> Provider | None:
-    """The provider that has this server, which may keep the mail of people's own domains too."""
-    found = (
-        p
-        for p in PROVIDERS
-        if p.host == host or (f"//{host}:" in p.host and _is_at(user, p.domains))
-    )
-    return next(found, None)
+    """Return the provider that runs this server, where `user` may have a domain of their own."""
+    for provider in PROVIDERS:
+        # Proton's bridge is on localhost, as other servers are, so the user's domain must match.
+        is_bridge = f"//{host}:" in provider.host and _is_at(user, provider.domains)
+        if provider.host == host or is_bridge:
+            return provider
+    return None
 
 
 def is_public(domain: str) -> bool:
-    """Whether strangers share this domain."""
+    """Return whether unrelated people have addresses at this domain, as at gmail.com."""
     return "." not in domain or bool(provider_of(domain)) or _is_at(domain, _PUBLIC)
 
 
@@ -104,14 +107,20 @@ def _is_at(address: str, patterns: str) -> bool:
 
 
 def url(user: str, host: str) -> str:
-    """An account's URL. `host` may have a port and a scheme. With none, port 143 is STARTTLS."""
+    """Build an account's URL. `host` may include a scheme and a port.
+
+    Without a scheme, ports 143 and 1143 use STARTTLS, and all others use TLS.
+
+    >>> url("kim@example.org", "mail.example.org:143")
+    'imap://kim@example.org@mail.example.org:143'
+    """
     scheme, _, server = host.rpartition("://")
     scheme = scheme or ("imap" if server.endswith((":143", ":1143")) else "imaps")
     return f"{scheme}://{quote(user, safe='@+')}@{server}"
 
 
 class Keychain(NamedTuple):
-    """Shell commands. `store` asks for the password itself, so nbspam never handles it."""
+    """A password manager's shell commands. `store` prompts by itself, so nbspam sees no secret."""
 
     fetch: str
     store: str
@@ -135,9 +144,10 @@ _TOKEN_KEEPERS = [Keychain("oama access {user}", "")]
 
 
 def keychains(user: str, oauth: bool) -> list[Keychain]:
-    """The keepers of passwords, or of tokens, that this machine has."""
+    """Return the commands of the installed password managers, or with `oauth` token managers."""
+    quoted = shlex.quote(user)
     return [
-        Keychain(*(command.format(user=shlex.quote(user)) for command in each))
-        for each in (_TOKEN_KEEPERS if oauth else _KEYCHAINS)
-        if shutil.which(each.fetch.split()[0])
+        Keychain(keychain.fetch.format(user=quoted), keychain.store.format(user=quoted))
+        for keychain in (_TOKEN_KEEPERS if oauth else _KEYCHAINS)
+        if shutil.which(keychain.fetch.split()[0])
     ]

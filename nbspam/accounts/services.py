@@ -13,7 +13,8 @@ from nbspam.errors import CannotWriteError, UnavailableError
 from nbspam.store import writing
 from nbspam.store.reading import xdg_folder
 
-# A service starts with next to no environment. These find the model, the keychain and the desktop.
+# A service starts with almost no environment. It needs these variables to find the model, the
+# keychain and the desktop.
 _VARIABLES = """PATH NBSPAM_MODEL XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_RUNTIME_DIR
     GNUPGHOME PASSWORD_STORE_DIR""".split()
 _SIGNATURE = "Written by nbspam setup"
@@ -40,41 +41,41 @@ class SortService(NamedTuple):
     """The service that sorts the accounts of one settings file."""
 
     kind: str
-    path: str
-    text: str
-    config: str  # the settings file's path, as `text` spells it
-    start: Sequence[str]  # commands
+    path: str  # Where the unit or agent file goes.
+    text: str  # That file's contents.
+    config: str  # The settings file's path, quoted as it is in `text`.
+    start: Sequence[str]  # The commands that start it. The next two fields are commands too.
     restart: str
     stop: str
     hints: Sequence[str]
 
     def is_installed(self) -> bool:
-        """Whether its file is there, and was written by setup for these settings."""
+        """Return whether the service's file exists, and was written by setup for these settings."""
         with suppress(OSError), open(self.path, "rb") as file:
-            found = os.fsdecode(file.read())
-            return _SIGNATURE in found and self.config in found
+            text = os.fsdecode(file.read())
+            return _SIGNATURE in text and self.config in text
         return False
 
     def install(self) -> None:
-        """Write its file, and start it now and at every login."""
+        """Write the service's file, and start the service now and at every login."""
         if os.path.lexists(self.path) and not self.is_installed():
             raise CannotWriteError(
                 f"{self.path} was not written by setup for these settings, so it is left alone",
                 "move it away, and run nbspam setup again with --service",
             )
         if self.is_installed():
-            with suppress(UnavailableError):  # it may not be running
+            with suppress(UnavailableError):  # The service may not be running.
                 _call(self.stop)
         with writing.locked(self.path) as draft:
             draft.save(os.fsencode(self.text))
         _call(*self.start)
 
     def reload(self) -> None:
-        """Restart it, so that it reads the settings again."""
+        """Restart the service, so that it reads the settings again."""
         _call(self.restart)
 
     def uninstall(self) -> None:
-        """Stop it, and remove its file even if that fails."""
+        """Stop the service, and remove its file even if that fails."""
         try:
             _call(self.stop)
         finally:
@@ -82,20 +83,22 @@ class SortService(NamedTuple):
 
 
 def for_this_machine(config: str) -> SortService | None:
-    """The kind of service that this system has. None where there is only cron."""
+    """Return the service for the settings file `config`, or None if this system has only cron."""
     if sys.platform == "darwin":
         return launchd(config)
     return systemd(config) if shutil.which("systemctl") else None
 
 
 def systemd(config: str) -> SortService:
-    """A user unit for systemd."""
-    words = [*_command(config), "--watch"]
+    """Describe a systemd user unit."""
+    program, *arguments = _command(config)
+    # systemd expands $NAME in arguments, but not in the program's path.
+    words = [program, *(argument.replace("$", "$$") for argument in arguments), "--watch"]
+    assignments = [_quoted(f"{name}={value}") for name, value in _environment()]
     text = _UNIT.format(
         signature=_SIGNATURE,
-        # systemd expands $NAME in arguments, and not in the program's path.
-        command=" ".join(_quoted(w.replace("$", "$$") if at else w) for at, w in enumerate(words)),
-        environment="\n".join(f"Environment={_quoted(f'{k}={v}')}" for k, v in _environment()),
+        command=" ".join(_quoted(word) for word in words),
+        environment="\n".join(f"Environment={assignment}" for assignment in assignments),
     )
     control = "systemctl --user"
     return SortService(
@@ -114,7 +117,8 @@ def systemd(config: str) -> SortService:
 
 
 def launchd(config: str) -> SortService:
-    """An agent for macOS."""
+    """Describe a launchd agent for macOS."""
+    # These are imported here to speed up a cold start on other systems.
     import plistlib
     from xml.sax.saxutils import escape
 
@@ -145,7 +149,7 @@ def launchd(config: str) -> SortService:
 
 
 def cron_line(config: str) -> str:
-    """A line for crontab. What the command prints goes to the log, since cron would mail it."""
+    """Return a line for crontab. The command's output goes to syslog, since cron would mail it."""
     settings = [f"{name}={shlex.quote(value)}" for name, value in _environment() if name != "PATH"]
     command = " ".join([*settings, shlex.join(_command(config))]).replace("%", r"\%")
     return f"*/5 * * * * {command} 2>&1 | logger -t nbspam"
@@ -158,14 +162,14 @@ def _command(config: str) -> list[str]:
 
 
 def _environment() -> list[tuple[str, str]]:
-    found = {name: os.environ[name] for name in _VARIABLES if os.environ.get(name)}
-    if model := found.get("NBSPAM_MODEL"):
-        found["NBSPAM_MODEL"] = os.path.abspath(os.path.expanduser(model))
-    return list(found.items())
+    variables = {name: os.environ[name] for name in _VARIABLES if os.environ.get(name)}
+    if model := variables.get("NBSPAM_MODEL"):
+        variables["NBSPAM_MODEL"] = os.path.abspath(os.path.expanduser(model))
+    return list(variables.items())
 
 
 def _quoted(word: str) -> str:
-    """A word as a systemd unit file must write it."""
+    """Quote a word for a systemd unit file."""
     for special, escaped in (("\\", r"\\"), ('"', r"\""), ("\n", r"\n"), ("%", "%%")):
         word = word.replace(special, escaped)
     return f'"{word}"'
@@ -182,7 +186,7 @@ def _call(*commands: str) -> None:
                 check=True,
             )
         except (OSError, subprocess.SubprocessError) as error:
-            said = " ".join(os.fsdecode(getattr(error, "stderr", None) or str(error)).split())
+            reason = " ".join(os.fsdecode(getattr(error, "stderr", None) or str(error)).split())
             raise UnavailableError(
-                f"'{command}' failed: {said.rstrip('.')}", "try it by itself"
+                f"'{command}' failed: {reason.rstrip('.')}", "try it by itself"
             ) from error

@@ -1,6 +1,6 @@
 """The command line. A command's module is imported only when it runs."""
 
-# Only modules that are built in or already loaded, so that `main` hears Ctrl-C from the start.
+# Import only built-in modules here, so that `main` can catch Ctrl-C from the very start.
 import gc
 import os
 import sys
@@ -9,12 +9,12 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
-    """The `nbspam` program. It never returns."""
+    """Run the `nbspam` program, and exit."""
     try:
         code = _run(sys.argv[1:])
     except KeyboardInterrupt:
         code = _INTERRUPTED
-    gc.freeze()  # spares a last search for cycles, through everything that is about to go
+    gc.freeze()  # This skips the garbage collection at exit, which would only waste time.
     sys.exit(code)
 
 
@@ -22,9 +22,10 @@ def _run(arguments: list[str]) -> int:
     # BLAS reserves memory for a thread on every core, and nothing here gains from them.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")
-    # Few cycles are made, and searching for them as often as usual costs a tenth of a short run.
+    # nbspam makes few reference cycles, and the default threshold costs a tenth of a short run.
     gc.set_threshold(100_000)
-    # Mail is at stake also when an option is misplaced before the command.
+    # `filter` must pass the message through even if an option was put before the command by
+    # mistake. It also has its own path, without click, because it starts once for every message.
     if "filter" in arguments and (arguments[0] == "filter" or arguments[0].startswith("-")):
         from nbspam.cli import filtering
 

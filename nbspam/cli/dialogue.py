@@ -1,4 +1,8 @@
-"""Talk with the user. Questions go to stderr, and each names the flag that would answer it."""
+"""Ask the user questions, on stderr.
+
+Each question has a `flag`: the option that gives the same answer without a prompt. If there is no
+answer, the error suggests that option.
+"""
 
 import shutil
 import sys
@@ -12,17 +16,17 @@ from nbspam.util.wording import printable
 
 
 def has_terminal() -> bool:
-    """Whether a person can type."""
+    """Return whether standard input is a terminal."""
     return bool(sys.stdin and sys.stdin.isatty())
 
 
 def may_ask() -> bool:
-    """Whether questions may be asked, which --yes forbids."""
+    """Return whether questions may be asked. With --yes they may not."""
     return not click.get_current_context().params["yes"]
 
 
 def say(*lines: str) -> None:
-    """Print lines as they are. With --json they go to stderr, to leave stdout to that."""
+    """Print lines as they are. With --json they go to stderr, so that stdout stays JSON."""
     for line in lines:
         if render.form() == "json":
             terminal.notes([line])
@@ -31,18 +35,21 @@ def say(*lines: str) -> None:
 
 
 def explain(*paragraphs: str) -> None:
-    """Print paragraphs, wrapped. An empty one is an empty line."""
+    """Print paragraphs, wrapped to the terminal's width. An empty one gives an empty line."""
     width = min(shutil.get_terminal_size().columns - 1, 88)
     for text in paragraphs:
-        say(*textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""])
+        lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+        for line in lines or [""]:
+            say(line)
 
 
 def ask(question: str, flag: str, default: str = "") -> str:
-    """Ask until there is an answer. An empty one gives any default, and so does --yes."""
+    """Ask until there is an answer. An empty answer, or --yes, chooses any `default`."""
     if not (may_ask() or default):
         raise UsageError(f"--yes has no answer to '{question.rstrip(':')}'", f"give {flag}")
+    prompt = f"{question} [{default}]" if default else question
     while may_ask():
-        if answer := _answer(question + f" [{default}]" * bool(default), flag) or default:
+        if answer := _answer(prompt, flag) or default:
             return answer
     return default
 

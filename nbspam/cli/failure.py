@@ -1,4 +1,4 @@
-"""Any exception to one line on stderr and an exit code."""
+"""Report any exception as one line on stderr."""
 
 import sys
 from contextlib import suppress
@@ -8,9 +8,9 @@ from nbspam.util.wording import printable
 
 
 def complain(error: BaseException) -> int:
-    """Say what went wrong, and give the exit code."""
-    ours = errors.explained(error)
+    """Print the cause of an error and its remedy, and return the exit code."""
+    explained = errors.explained(error)
     with suppress(OSError):
-        if sys.stderr:  # or print would write into the mail
-            print(f"nbspam: {printable(str(ours))}", file=sys.stderr, flush=True)
-    return ours.exit_code
+        if sys.stderr:  # With stderr closed, print would write to stdout, into the mail.
+            print(f"nbspam: {printable(str(explained))}", file=sys.stderr, flush=True)
+    return explained.exit_code

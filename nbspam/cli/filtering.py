@@ -1,6 +1,7 @@
-"""What `nbspam filter` does. Whatever fails, the whole message comes out.
+"""The work of `nbspam filter`. Whatever fails, the whole message is written out.
 
-Everything that could fail, imports too, happens inside the one `try`.
+Everything that could fail happens inside the `try` in `deliver`. That includes most imports, which
+is why they are inside functions.
 """
 
 import os
@@ -15,12 +16,12 @@ from nbspam.errors import closed_stream
 _CHUNK_BYTES = 1 << 16
 _HELP = {"-h", "--help"}
 _SECONDS_TO_WAIT_FOR_MAIL = 1.0
-# The options of the usual hooks, and the parameters of `_stamped` that they set.
+# The options that hooks usually give, and the parameters of `_with_verdict` that they set.
 _USUAL_OPTIONS = {"-m": "model", "--model": "model", "--users": "users", "--user": "user"}
 
 
 def only_wants_help(arguments: list[str]) -> bool:
-    """Whether help may be printed. It never is if it would take the place of a message."""
+    """Return whether to print help, which must never take the place of a message on stdin."""
     if _HELP.isdisjoint(arguments):
         return False
     if sys.stdin is None or sys.stdin.isatty():
@@ -32,15 +33,16 @@ def only_wants_help(arguments: list[str]) -> bool:
     # A bare `filter --help` must not hang on a pipe that stays open and silent.
     select.select([0], [], [], _SECONDS_TO_WAIT_FOR_MAIL if len(arguments) == 2 else None)
     try:
-        return not any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))  # how many bytes are waiting
-    except OSError:  # a device, such as /dev/null
+        bytes_waiting = fcntl.ioctl(0, termios.FIONREAD, bytes(4))
+    except OSError:  # Standard input is a device, such as /dev/null.
         return True
+    return int.from_bytes(bytes_waiting, sys.byteorder) == 0
 
 
 def deliver(arguments: list[str]) -> int:
     """Copy stdin to stdout with verdict headers, and return the exit code."""
     raw = bytearray()
-    chunk = b""  # read, but not yet in `raw`
+    chunk = b""  # Bytes that have been read, but are not yet in `raw`.
     if not (sys.stdin and sys.stdout):
         complain(closed_stream("output" if sys.stdin else "input"))
         return os.EX_TEMPFAIL
@@ -49,58 +51,67 @@ def deliver(arguments: list[str]) -> int:
         while chunk := os.read(0, _CHUNK_BYTES):
             raw += chunk
             chunk = b""
-        pieces = _stamped(raw, **options)
+        pieces = _with_verdict(raw, **options)
     except BaseException as error:
         complain(error)
-        whole = _write(_as_it_came(raw, chunk))
-        return os.EX_OK if whole and "--fail-open" in arguments else os.EX_TEMPFAIL
+        is_written = _write(_original(raw, chunk))
+        return os.EX_OK if is_written and "--fail-open" in arguments else os.EX_TEMPFAIL
     return os.EX_OK if _write(pieces) else os.EX_TEMPFAIL
 
 
 def _options(arguments: list[str]) -> dict[str, Any]:
-    """The options. A usual hook's are read here, since importing click would double the time."""
-    found: dict[str, Any] = {}
+    """Parse the options. The usual ones are parsed by hand, as importing click doubles the time."""
+    options: dict[str, Any] = {}
     command, *rest = arguments
     is_usual = command == "filter"
     while is_usual and rest:
         word = rest.pop(0)
         if word in _USUAL_OPTIONS and rest:
-            found[_USUAL_OPTIONS[word]] = rest.pop(0)
+            options[_USUAL_OPTIONS[word]] = rest.pop(0)
         elif word == "--spam-flag":
-            found["spam_flag"] = True
+            options["spam_flag"] = True
         else:
             is_usual = word == "--fail-open"
     if is_usual:
-        return found
+        return options
     from nbspam.cli.commands.filter import parse_filter
 
     return parse_filter(arguments)
 
 
-def _stamped(
-    raw: bytearray, spam_flag: bool = False, model: str | None = None, **which: Any
+def _with_verdict(
+    raw: bytearray,
+    model: str | None = None,
+    users: str | None = None,
+    user: str | None = None,
+    spam_cutoff: float | None = None,
+    ham_cutoff: float | None = None,
+    spam_flag: bool = False,
 ) -> list[bytes | memoryview]:
+    """Classify a message, and return it in pieces, with the verdict headers added."""
     from nbspam import load_user
     from nbspam.mail import splice
     from nbspam.model import verdict_headers
 
-    classifier = load_user(which.pop("users", None), which.pop("user", None), model, **which)
+    classifier = load_user(users, user, model, spam_cutoff=spam_cutoff, ham_cutoff=ham_cutoff)
     lines = verdict_headers.header_lines(classifier.classify(raw), spam_flag)
     return splice.with_headers(splice.without_verdicts(raw), lines)
 
 
-def _as_it_came(raw: bytearray, chunk: bytes) -> Iterator[bytes | bytearray]:
-    """What has been read, and then the rest."""
+def _original(raw: bytearray, chunk: bytes) -> Iterator[bytes | bytearray]:
+    """Yield the message unchanged: first what has been read, and then the rest of stdin."""
     yield raw
     yield chunk
-    with suppress(BufferError):  # the failed work still has a view of it, and so all was read
-        raw.clear()  # or there may be no memory to read more into
+    # Free the buffer, since memory may have run out. That fails only if the classifier still has a
+    # view of it, in which case the whole message has been read already.
+    with suppress(BufferError):
+        raw.clear()
     while not os.isatty(0) and (chunk := os.read(0, _CHUNK_BYTES)):
         yield chunk
 
 
 def _write(pieces: Iterable[bytes | bytearray | memoryview]) -> bool:
-    """Write to stdout with no buffer, for which there may be no memory. False if that fails."""
+    """Write to stdout unbuffered, since memory may be short. Return whether it succeeded."""
     try:
         for piece in pieces:
             written = 0

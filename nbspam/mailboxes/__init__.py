@@ -7,10 +7,11 @@ from typing import NamedTuple, Protocol
 from nbspam.errors import NbspamError, TryAgainError, UnavailableError, UsageError
 from nbspam.mail.message import MAX_MESSAGE_BYTES
 
-# All that the tokenizer reads, with room for the carriage returns that it does not count.
+# As much as the tokenizer reads, plus room for the carriage returns that it does not count.
 MAX_FETCH_BYTES = MAX_MESSAGE_BYTES * 17 // 16
-# A message that we move is marked with its new place, so that nbspam on another machine can tell.
-# A digest is marked as one.
+# nbspam marks each message that it moves with the destination, and marks its own digests. A copy of
+# nbspam on another machine can then tell these from the user's moves. The mark is an IMAP keyword,
+# or in a Maildir part of the file's name.
 OWN_MARKS = {place: f"nbspam-{place}" for place in ("inbox", "suspects", "junk", "digest")}
 PROTON_PARENT = "Folders"  # Proton Bridge allows new folders only inside this one
 
@@ -18,25 +19,25 @@ PROTON_PARENT = "Folders"  # Proton Bridge allows new folders only inside this o
 class Folder(NamedTuple):
     """One folder of a mailbox."""
 
-    name: str  # as the user knows it
-    path: tuple[str, ...]  # its own name, after those of the folders above it
-    uses: frozenset[str] = frozenset()  # special-use flags, such as "junk"
+    name: str  # The full name, as a mail program shows it.
+    path: tuple[str, ...]  # The names of its parent folders, and then its own.
+    uses: frozenset[str] = frozenset()  # Special-use flags (RFC 6154), such as "junk".
 
 
 class Listed(NamedTuple):
-    """What a folder says of a message, without the message being read."""
+    """The metadata of a message, which is available without fetching its content."""
 
-    key: str  # names it within its folder
-    arrived: float  # a move keeps this
-    placed: float  # it came to the folder no later than this
+    key: str  # Identifies the message within its folder.
+    arrived: float  # When it was delivered. A move does not change this.
+    placed: float  # It entered this folder no later than this time.
     size: int
-    sent_to: str | None  # the place in `OWN_MARKS` whose mark it bears
+    sent_to: str | None  # If nbspam moved it, the destination: a key of `OWN_MARKS`.
 
 
 class Marks(IntFlag):
-    """What a folder says of a message. Journals hold these bits."""
+    """A message's flags and keywords. Journals store these values, so they must not change."""
 
-    READ = 1  # or answered, or flagged
+    READ = 1  # An answered or flagged message also counts as read.
     ANSWERED = 2
     JUNK = 4
     NOT_JUNK = 8
@@ -48,23 +49,23 @@ KEYWORDS |= dict.fromkeys(["$notjunk", "notjunk", "nonjunk"], Marks.NOT_JUNK)
 
 
 class Listing(NamedTuple):
-    """A folder's messages, but for those marked deleted."""
+    """A folder's messages, leaving out those that are marked as deleted."""
 
-    validity: str  # when this changes, old keys mean nothing
-    marks: Mapping[str, int]  # by key; as plain numbers, which are far quicker than `Marks`
-    deleted_read: Collection[str] = ()  # marked deleted, so not among the keys, and not unread
+    validity: str  # IMAP's UIDVALIDITY. When it changes, all earlier keys are invalid.
+    marks: Mapping[str, int]  # Each key's `Marks`, as plain integers for speed.
+    deleted_read: Collection[str] = ()  # The keys of read messages that are marked as deleted.
     # If not 0, the server may be showing only its newest messages, and this is the lowest key.
     oldest_shown: int = 0
 
 
 class Unreadable(NamedTuple):
-    """Stands for a message that is there, but cannot be had."""
+    """Takes the place of a message that exists but cannot be fetched."""
 
     reason: str
 
 
 class UnknownHostError(NbspamError):
-    """No server has that name."""
+    """The server's host name does not resolve."""
 
     exit_code = 68
 
@@ -82,7 +83,7 @@ class BadFolderError(TryAgainError):
 
 
 class SlowDownError(TryAgainError):
-    """The server wants to be left alone, for `seconds` if it has said how long."""
+    """The server is refusing requests for now. `seconds` is the wait that it asks for, or 0."""
 
     def __init__(self, cause: str, seconds: float = 0) -> None:
         super().__init__(cause, "try again")
@@ -104,62 +105,70 @@ class LoginRefusedError(NbspamError):
 class Mailbox(Protocol):
     """Folders of mail, which can be listed, read and moved between.
 
-    Keys refer to the folder's last listing. A message that has gone since is passed over.
-    Whatever takes a folder raises `BadFolderError` if the fault lies with that folder alone.
+    Keys refer to the folder's last listing, and a message that has gone since then is skipped.
+    A method that takes a folder raises `BadFolderError` if only that folder is at fault.
     """
 
-    address: str  # in one spelling, however the user wrote it
-    user: str  # who logs in, if anyone
+    address: str  # The canonical path or URL, however the user wrote it.
+    user: str  # The login name, which is empty for a Maildir.
 
     def folders(self) -> list[Folder]:
-        """Every folder that can hold mail."""
+        """Return every folder that can hold mail."""
 
     def create(self, name: str) -> Folder:
-        """Make and subscribe a folder, unless it is there. A slash divides its levels."""
+        """Create and subscribe to a folder, unless it exists. Slashes in `name` separate levels."""
 
     def stamp(self, folder: Folder) -> str | None:
-        """A cheap value that changes whenever the listing would. None if it cannot tell."""
+        """Return a cheap value that changes whenever the listing would, or None if unknown."""
 
     def listing(self, folder: Folder) -> Listing:
-        """What the folder holds now."""
+        """Return the keys and marks of the messages that the folder holds now."""
 
     def describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
-        """Each message's dates, size and mark. A message whose date cannot be had is left out."""
+        """Yield each message's metadata. A message whose date is unavailable is skipped."""
 
     def fetch(
         self, folder: Folder, keys: Sequence[str], head_only: bool = False
     ) -> Iterator[tuple[str, bytes | Unreadable]]:
-        """Messages by key, cut off where the tokenizer would stop. None is marked as read."""
+        """Yield each key and its message, up to `MAX_FETCH_BYTES`, without marking it as read."""
 
     def check_can_move(self) -> None:
-        """Raise if no safe move exists."""
+        """Raise `UnavailableError` if the mailbox has no safe way to move a message."""
 
     def move(
         self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
     ) -> None:
         """Move messages with their flags and arrival dates, and mark them as sent to `place`.
 
-        May raise `CannotMoveError`.
+        With `if_unread`, a message that has been read in the meantime stays where it is. Raises
+        `CannotMoveError` if the originals may not be removed.
         """
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:
-        """Remove the original of a move that was cut off after it had made its copy.
+        """Remove the original of a move that was interrupted after it had made its copy.
 
-        Raises `CannotMoveError` if it will not go.
+        Raises `CannotMoveError` if the original may not be removed.
         """
 
     def append(self, folder: Folder, raw: bytes) -> None:
         """Deliver a new, unread message, marked as a digest where marks can be kept."""
 
     def wait(self, inbox: Folder, *busy: Folder) -> None:
-        """Return when there may be news, or within a minute. `busy` folders are checked most."""
+        """Block until something may have changed, for a minute at most.
+
+        The `busy` folders are checked more often than the others.
+        """
 
     def close(self) -> None:
-        """Let go of the mailbox."""
+        """Close any connection."""
 
 
 def levels_of(name: str) -> list[str]:
-    """The levels of a name for a new folder, which slashes divide."""
+    """Split the name of a new folder into levels. Raises `UsageError` if the name is unsafe.
+
+    >>> levels_of("Mail/Suspects")
+    ['Mail', 'Suspects']
+    """
     levels = name.strip("/").split("/")
     if not name.isprintable() or any(not level.strip() or level[0] == "." for level in levels):
         raise UsageError(
@@ -169,6 +178,13 @@ def levels_of(name: str) -> list[str]:
 
 
 def combined(marks: Iterable[int]) -> int:
-    """A message's marks as one number. To be marked both as junk and as not junk is neither."""
-    total, both = sum(set(marks)), Marks.JUNK | Marks.NOT_JUNK
-    return int(total & ~both if total & both == both else total)
+    """Combine a message's marks into one integer. JUNK and NOT_JUNK cancel each other.
+
+    >>> combined([Marks.READ, Marks.JUNK, Marks.NOT_JUNK]) == Marks.READ
+    True
+    """
+    total = sum(set(marks))
+    contradiction = Marks.JUNK | Marks.NOT_JUNK
+    if total & contradiction == contradiction:
+        total &= ~contradiction
+    return int(total)

@@ -1,4 +1,4 @@
-"""From a URL to a logged-in IMAP client, and from its failures to advice."""
+"""Connect and log in to an IMAP server, and turn the libraries' exceptions into nbspam's."""
 
 import imaplib
 import io
@@ -14,7 +14,7 @@ from imapclient import IMAPClient
 
 from nbspam.errors import MissingInputError, TryAgainError, UnavailableError
 from nbspam.mailboxes import InsecureError, LoginRefusedError, SlowDownError, UnknownHostError
-from nbspam.mailboxes.replies import Asked, Fault, ImapRefusal
+from nbspam.mailboxes.replies import ImapRefusal, RefusalKind, RequestKind
 from nbspam.mailboxes.transcript import Transcript
 from nbspam.mailboxes.urls import ImapUrl
 
@@ -27,7 +27,7 @@ _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNSUPPORTED_PROTOCO
 
 
 class _Incoming(io.RawIOBase):
-    """What a socket receives. Unlike the socket's own file, it can be read after a timeout."""
+    """A socket as a readable file. Unlike `socket.makefile`, it still works after a timeout."""
 
     def __init__(self, source: socket.socket) -> None:
         self._source = source
@@ -39,15 +39,15 @@ class _Incoming(io.RawIOBase):
         return self._source.recv_into(buffer)
 
 
-class Wire:
-    """An IMAP client that can wait for a line, and tell a transcript what passes.
+class Connection:
+    """An IMAP client that can wait for input with a timeout, and can log its traffic.
 
-    It takes over the client's reading and writing, so TLS must have been started by then.
+    This class replaces the client's read and write methods, so start TLS before creating it.
     """
 
     def __init__(self, client: IMAPClient, transcript: Transcript | None) -> None:
         self.client = client
-        self.imap = client._imap  # imaplib, for what IMAPClient lacks or cannot parse
+        self.imap = client._imap  # imaplib's client, for what IMAPClient lacks or cannot parse.
         self._transcript = transcript
         self._socket = client.socket()
         self._socket.settimeout(_REPLY_SECONDS)
@@ -70,8 +70,8 @@ class Wire:
         self._socket.sendall(data)
 
     @contextmanager
-    def patience(self, seconds: float) -> Iterator[None]:
-        """Within a block, allow the server to be silent for this long."""
+    def timeout(self, seconds: float) -> Iterator[None]:
+        """Use another socket timeout within a `with` block."""
         before = self._socket.gettimeout()
         self._socket.settimeout(seconds)
         try:
@@ -79,9 +79,9 @@ class Wire:
         finally:
             self._socket.settimeout(before)
 
-    def hears_within(self, seconds: float) -> bool:
-        """Whether there is something to read, or the connection has ended."""
-        with suppress(TimeoutError), self.patience(max(seconds, 0.001)):
+    def is_readable_within(self, seconds: float) -> bool:
+        """Wait for input or the end of the connection. Return False if neither comes in time."""
+        with suppress(TimeoutError), self.timeout(max(seconds, 0.001)):
             self._file.peek(1)
             return True
         return False
@@ -101,8 +101,12 @@ def log_in(
     oauth: bool,
     ca_file: str | None,
     debug: Callable[[str], None] | None = None,
-) -> Wire:
-    """Connect and log in. The secret is sent only to a verified server, or to this machine."""
+) -> Connection:
+    """Connect and log in. The secret is sent only to a verified server, or to this machine.
+
+    `get_secret` returns the password, or with `oauth` the access token. `debug` receives each line
+    of the redacted transcript.
+    """
     is_plain = not url.is_tls and not ca_file and _is_loopback(url.host)
     context = None if is_plain else _tls_context(ca_file)
     secret = get_secret()
@@ -111,7 +115,8 @@ def log_in(
     except LoginRefusedError:
         if not oauth or (fresh := get_secret()) == secret:
             raise
-    return _connect(url, fresh, oauth, context, debug)  # the token had just expired
+    # The first token had just expired, and the command has now given a new one.
+    return _connect(url, fresh, oauth, context, debug)
 
 
 def _connect(
@@ -120,8 +125,8 @@ def _connect(
     oauth: bool,
     context: ssl.SSLContext | None,
     debug: Callable[[str], None] | None,
-) -> Wire:
-    with translated(url), refusals(Asked.ACCOUNT):
+) -> Connection:
+    with as_nbspam_errors(url), as_refusals(RequestKind.ACCOUNT):
         client = IMAPClient(
             url.host,
             url.port,
@@ -130,27 +135,27 @@ def _connect(
             timeout=_CONNECT_SECONDS,
         )
         try:
-            # IMAPClient has imaplib format all traffic for a log: the password, and whole messages.
+            # Otherwise imaplib formats all traffic for a log, including passwords and messages.
             client._imap.debug = 0
             client.normalise_times = False
             if not url.is_tls and (context or client.has_capability("LOGINDISABLED")):
                 _start_tls(client, url, context)
             private = [secret, url.user, url.user.partition("@")[0]]
-            wire = Wire(client, Transcript(debug, private) if debug else None)
+            connection = Connection(client, Transcript(debug, private) if debug else None)
             had_id = client.has_capability("ID")
             _authenticate(client, url, secret, oauth)
-            if client.has_capability("ID") or had_id:  # NetEase opens no folder without it
+            if client.has_capability("ID") or had_id:  # NetEase opens no folder without it.
                 with suppress(imaplib.IMAP4.error):
                     client._imap._simple_command("ID", '("name" "nbspam")')
         except BaseException:
             with suppress(OSError):
                 client.shutdown()
             raise
-    return wire
+    return connection
 
 
 @contextmanager
-def refusals(request: Asked, folder: str = "") -> Iterator[None]:
+def as_refusals(request: RequestKind, folder: str = "") -> Iterator[None]:
     """Turn what the libraries raise into an `ImapRefusal`, unless the network has failed."""
     try:
         yield
@@ -161,13 +166,13 @@ def refusals(request: Asked, folder: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def translated(url: ImapUrl) -> Iterator[None]:
-    """Turn the failures of a network and a server into ours."""
+def as_nbspam_errors(url: ImapUrl) -> Iterator[None]:
+    """Turn network errors and an `ImapRefusal` into an `NbspamError` with a cause and a remedy."""
     server = f"{url.host}:{url.port}"
     try:
         yield
     except ImapRefusal as refusal:
-        if refusal.fault == Fault.ASK_THE_USER:
+        if refusal.kind == RefusalKind.ASK_THE_USER:
             raise UnavailableError(f"{url.host} refuses ({refusal})", refusal.remedy) from None
         raise SlowDownError(f"{url.host} refuses for now ({refusal})", refusal.seconds) from None
     except ssl.SSLCertVerificationError as error:
@@ -204,9 +209,11 @@ def _tls_context(ca_file: str | None) -> ssl.SSLContext:
             f"cannot read a certificate from {ca_file}", "give --ca-file a PEM file"
         ) from error
     if ca_file:
-        # From Python 3.13 this is on, and refuses many a home-made certificate for its form alone.
+        # Strict checks are the default from Python 3.13, and reject many home-made certificates.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # it need not be an authority's
+        context.verify_flags |= (
+            ssl.VERIFY_X509_PARTIAL_CHAIN
+        )  # Accept the server's own certificate.
     return context
 
 
@@ -220,19 +227,20 @@ def _start_tls(client: IMAPClient, url: ImapUrl, context: ssl.SSLContext | None)
 
 def _authenticate(client: IMAPClient, url: ImapUrl, secret: str, oauth: bool) -> None:
     user = url.user
-    secret = secret.encode(errors="replace").decode()  # bytes that are no text are a wrong password
+    # A secret that is not valid text should be refused as a wrong password, and not crash.
+    secret = secret.encode(errors="replace").decode()
     try:
-        with refusals(Asked.LOGIN):
+        with as_refusals(RequestKind.LOGIN):
             if oauth:
                 # A server explains a bad token in a second challenge, which takes an empty answer.
                 answers = iter([f"user={user}\1auth=Bearer {secret}\1\1"])
                 client.sasl_login("XOAUTH2", lambda _challenge: next(answers, ""))
             elif re.fullmatch("[ -~]+", user + secret) and not re.search(r'[ (){%*"\\]', user):
                 client.login(user, secret)
-            else:  # LOGIN cannot carry these
+            else:  # The LOGIN command cannot carry these characters.
                 client.plain_login(user, secret)
     except ImapRefusal as refusal:
-        if refusal.fault == Fault.WAIT:
+        if refusal.kind == RefusalKind.WAIT:
             raise
         cause = f"{url.host} refused the login of {user}"
         if refusal.remedy:

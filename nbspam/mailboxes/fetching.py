@@ -1,4 +1,4 @@
-"""Tell a message that the server can never give from a server that gives nothing just now."""
+"""Fetch messages, and tell an unreadable message from a server that is failing for now."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -6,98 +6,115 @@ from itertools import islice
 from typing import Any
 
 from nbspam.mailboxes import BadFolderError, Folder
-from nbspam.mailboxes.replies import Asked, ImapRefusal
+from nbspam.mailboxes.replies import ImapRefusal, RequestKind
 from nbspam.mailboxes.session import Session
 
-Fetched = dict[bytes, Any]
+Fetched = dict[bytes, Any]  # One message's FETCH response, by item name.
 
-_MOST_OTHERS_TRIED = 4
-# Dovecot hangs up at a file that it cannot read. The logins that this many bad messages cost do
-# not count towards a run's limit.
-_MOST_HANG_UPS = 10
+_MAX_OTHERS_TRIED = 4
+# Dovecot closes the connection when it cannot read a message's file. For this many bad messages,
+# logging in again does not count towards the session's limit on logins.
+_MAX_FREE_RECONNECTS = 10
 
 
 class Fetcher:
-    """Fetches messages. One is bad only if it fails twice by itself, and another then comes."""
+    """Fetches the same `items` of many messages.
+
+    A message counts as bad only if it fails twice when it is fetched alone, and the server then
+    delivers some other message. `is_complete` says whether a response has all that was asked for.
+    `counts` has each folder's STATUS, which shows where other messages can be found.
+    """
 
     def __init__(
         self,
         session: Session,
         items: Sequence[str],
-        is_whole: Callable[[Fetched], bool],
+        is_complete: Callable[[Fetched], bool],
         counts: Mapping[Folder, Mapping[str, int]],
     ) -> None:
         self._session = session
         self._items = items
-        self._is_whole = is_whole
-        self._counts = counts  # each folder's STATUS
-        self._good: tuple[Folder, int] | None = None
-        self._bad: set[tuple[Folder, int]] = set()
-        self._is_erratic = False  # it has refused a message and then given it, so proves nothing
+        self._is_complete = is_complete
+        self._counts = counts
+        self._known_good: tuple[Folder, int] | None = None
+        self._known_bad: set[tuple[Folder, int]] = set()
+        # Once the server has refused a message and then delivered it, its refusals prove nothing.
+        self._is_erratic = False
 
     def fetch(self, folder: Folder, uids: list[int]) -> Iterator[tuple[int, Fetched | None]]:
-        """Each message that is still there, with None if it is bad."""
+        """Yield the UID and response of each message that still exists. A bad one has None."""
         session = self._session
         pending = [(uids, False)]
         while pending:
             batch, is_second_try = pending.pop()
-            with session.talking(folder):
-                whole, refusal = self._try(folder, batch)
-            self._is_erratic |= is_second_try and bool(whole)
-            yield from whole.items()
-            if len(whole) == len(batch):
+            with session.translate_errors(folder):
+                fetched, refusal = self._try(folder, batch)
+            if is_second_try and fetched:
+                self._is_erratic = True
+            yield from fetched.items()
+            if len(fetched) == len(batch):
                 continue
-            with session.talking(folder):
+            with session.translate_errors(folder):
                 if refusal and refusal.is_about_the_account:
                     raise refusal
-                # Halving finds a bad message sooner, but meets it more often.
-                is_costly = session.has_hung_up
+                was_disconnected = session.has_hung_up
                 session.select(folder)
-                missing = session.among([uid for uid in batch if uid not in whole])
+                missing = session.matching([uid for uid in batch if uid not in fetched])
                 if missing and is_second_try:
-                    self._blame(folder, missing[0], refusal)
+                    self._confirm_bad(folder, missing[0], refusal)
             if is_second_try:
                 yield from ((uid, None) for uid in missing)
             elif missing:
-                size = 1 if is_costly else (len(missing) + 1) // 2
-                starts = reversed(range(0, len(missing), size))
-                pending += [(missing[at : at + size], len(batch) == 1) for at in starts]
+                # Bisection finds a bad message in fewer commands, but hits it several times. If
+                # each hit costs a new login, it is cheaper to fetch the messages one by one.
+                size = 1 if was_disconnected else (len(missing) + 1) // 2
+                was_alone = len(batch) == 1
+                for start in reversed(range(0, len(missing), size)):
+                    pending.append((missing[start : start + size], was_alone))
 
     def _try(
         self, folder: Folder, uids: list[int]
     ) -> tuple[dict[int, Fetched], ImapRefusal | None]:
+        """Send one FETCH, and return its complete responses and any refusal."""
         replies, refusal = self._session.fetch(folder, uids, self._items)
-        whole = {uid: replies[uid] for uid in uids if self._is_whole(replies.get(uid, {}))}
-        if whole:
-            self._good = folder, min(whole, key=lambda uid: whole[uid].get(b"RFC822.SIZE") or 0)
-        return whole, refusal
+        fetched = {uid: replies[uid] for uid in uids if self._is_complete(replies.get(uid, {}))}
+        if fetched:
+            smallest = min(fetched, key=lambda uid: fetched[uid].get(b"RFC822.SIZE") or 0)
+            self._known_good = folder, smallest
+        return fetched, refusal
 
-    def _blame(self, folder: Folder, uid: int, refusal: ImapRefusal | None) -> None:
-        """Note a message as bad. Raises unless the server can give some other message."""
-        self._bad.add((folder, uid))
+    def _confirm_bad(self, folder: Folder, uid: int, refusal: ImapRefusal | None) -> None:
+        """Record a message as bad. Raises `ImapRefusal` if no other can be fetched either."""
+        self._known_bad.add((folder, uid))
         if not self._is_erratic:
-            for other_folder, other in islice(self._other_messages(folder), _MOST_OTHERS_TRIED):
-                whole, other_refusal = self._try(other_folder, [other])
-                if whole:
-                    if len(self._bad) <= _MOST_HANG_UPS:
+            for other_folder, other in islice(self._other_messages(folder), _MAX_OTHERS_TRIED):
+                fetched, other_refusal = self._try(other_folder, [other])
+                if fetched:
+                    if len(self._known_bad) <= _MAX_FREE_RECONNECTS:
                         self._session.logins = 1
                     return
                 if other_refusal and other_refusal.is_about_the_account:
                     raise other_refusal
-        raise ImapRefusal(Asked.ACCOUNT, str(refusal or "it leaves out what it is asked for"))
+        reason = str(refusal or "it leaves out what it is asked for")
+        raise ImapRefusal(RequestKind.ACCOUNT, reason)
 
-    def _other_messages(self, folder: Folder) -> Iterator[tuple[Folder, int]]:
-        """Messages that the server should be able to give."""
-        if self._good and self._good[1] in self._uids_in(self._good[0]):
-            yield self._good
-            return
-        others = [each for each, counts in self._counts.items() if counts["MESSAGES"]]
-        for each in dict.fromkeys([folder, *others]):
-            uids = sorted(uid for uid in self._uids_in(each) if (each, uid) not in self._bad)
-            yield from ((each, uid) for uid in dict.fromkeys(uids[-1:] + uids[:1]))
+    def _other_messages(self, first_folder: Folder) -> Iterator[tuple[Folder, int]]:
+        """Yield a message that was fetched before, or else each folder's newest and oldest."""
+        if self._known_good:
+            folder, uid = self._known_good
+            if uid in self._uids_in(folder):
+                yield folder, uid
+                return
+        non_empty = [folder for folder, counts in self._counts.items() if counts["MESSAGES"]]
+        for folder in dict.fromkeys([first_folder, *non_empty]):
+            uids = [uid for uid in self._uids_in(folder) if (folder, uid) not in self._known_bad]
+            if uids:
+                yield folder, max(uids)
+            if len(uids) > 1:
+                yield folder, min(uids)
 
     def _uids_in(self, folder: Folder) -> set[int]:
-        with suppress(BadFolderError), self._session.talking(folder):
+        with suppress(BadFolderError), self._session.translate_errors(folder):
             self._session.select(folder)
             return self._session.search("ALL")
         return set()

@@ -1,4 +1,4 @@
-"""Where folders lie on disk: in a Maildir++, or in a tree as mbsync and offlineimap keep."""
+"""Find and create folders on disk: in a Maildir++, or in mbsync's or offlineimap's tree."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ from nbspam.store import writing
 
 
 def folders_in(root: str) -> dict[Folder, str]:
-    """The path of each folder under a root."""
+    """Return each folder under `root`, with its path."""
     return dict(_folders_under(root, (), set()))
 
 
@@ -22,11 +22,13 @@ def _folders_under(
     visited.add(os.path.realpath(path))
     try:
         with os.scandir(path) as entries:
-            names = sorted(each.name for each in entries if os.path.isdir(each))
+            names = sorted(entry.name for entry in entries if os.path.isdir(entry))
     except OSError as error:
         if not above or isinstance(error, FileNotFoundError):
             raise
-        names = ["cur"]  # it may hold mail, so it is a bad folder and not a missing one
+        # An unreadable directory may hold mail. List it, so that it is reported as a bad folder
+        # and its mail is not taken for deleted.
+        names = ["cur"]
     is_maildir = "cur" in names or {"new", "tmp"} <= set(names)
     if is_maildir and above:
         shown = [folder_names.decoded(name.removeprefix(".")) for name in above]
@@ -43,20 +45,20 @@ def _folders_under(
         below = os.path.join(path, name)
         if (is_maildir and name in (*BOXES, "tmp")) or os.path.realpath(below) in visited:
             continue
-        # A hidden folder that is no Maildir is some program's index.
+        # A hidden directory that is not a Maildir holds some program's index.
         if name != "lost+found" and (name[0] != "." or _may_hold_boxes(below)):
             with suppress(FileNotFoundError):
                 yield from _folders_under(below, (*above, name), visited)
 
 
 def _may_hold_boxes(path: str) -> bool:
-    is_closed = not os.access(path, os.X_OK)
-    return is_closed or any(os.path.isdir(os.path.join(path, box)) for box in BOXES)
+    is_unreadable = not os.access(path, os.X_OK)
+    return is_unreadable or any(os.path.isdir(os.path.join(path, box)) for box in BOXES)
 
 
 def create(root: str, folders: dict[Folder, str], name: str) -> str:
-    """Make a folder in the manner of those that are there. Returns its path."""
-    from imapclient import imap_utf7  # slow to import
+    """Create a folder in the same layout as the existing `folders`, and return its path."""
+    from imapclient import imap_utf7  # Imported here, because it slows down a cold start.
 
     others = [os.path.relpath(path, root) for path in folders.values()]
     others = [other for other in others if other.upper() not in (".", "INBOX")]
@@ -65,8 +67,8 @@ def create(root: str, folders: dict[Folder, str], name: str) -> str:
         levels = [imap_utf7.encode(level).decode() for level in levels]
     is_plus_plus = root in folders.values() and all(other[0] == "." for other in others)
     separator = "." if is_plus_plus else _tree_separator(root, others)
-    # Some servers keep every folder inside the inbox, and copies of them do likewise.
-    prefix = "." * is_plus_plus
+    prefix = "." if is_plus_plus else ""
+    # Some servers keep every folder inside the inbox, and so does a synced copy of such a server.
     inside_inbox = f"{prefix}INBOX{separator}"
     if others and all(other.startswith(inside_inbox) for other in others):
         prefix = inside_inbox
@@ -83,20 +85,19 @@ def create(root: str, folders: dict[Folder, str], name: str) -> str:
 def _tree_separator(root: str, others: list[str]) -> str:
     if any("/." in other for other in others):
         return "/."  # mbsync's Legacy style
-    is_mbsync = any(os.path.exists(os.path.join(root, each, ".uidvalidity")) for each in others)
+    is_mbsync = any(os.path.exists(os.path.join(root, other, ".uidvalidity")) for other in others)
     return "/" if is_mbsync or any("/" in other for other in others) else "."
 
 
 def _subscribe(root: str, name: str) -> None:
     """Add a folder to the server's subscriptions, since mail programs show no others."""
-    courier, dovecot = (
-        os.path.join(root, file) for file in ("courierimapsubscribed", "subscriptions")
-    )
+    courier = os.path.join(root, "courierimapsubscribed")
+    dovecot = os.path.join(root, "subscriptions")
     if os.path.exists(courier):
         _add_line(courier, f"INBOX.{name}")
         return
     with suppress(FileNotFoundError), open(dovecot, "rb") as file:
-        if file.readline() == b"V\t2\n":
+        if file.readline() == b"V\t2\n":  # Version 2 of the file separates levels by tabs.
             name = name.replace(".", "\t")
     _add_line(dovecot, name)
 
@@ -108,7 +109,8 @@ def _add_line(path: str, text: str = "") -> None:
         file.seek(0)
         old, line = file.read(), os.fsencode(text)
         if line and line not in old.splitlines():
-            file.write(b"\n" * (old[-1:] not in b"\n") + line + b"\n")
+            needs_newline = old and not old.endswith(b"\n")
+            file.write(b"\n" + line + b"\n" if needs_newline else line + b"\n")
     if is_new:
         inherit(path, 0o666)
 
@@ -122,6 +124,7 @@ def _make_directory(path: str) -> None:
 
 def inherit(path: str, mask: int) -> None:
     """Give a new file its folder's owner and mode, so that the mail server can use it."""
-    writing.give_owner(path, parent := os.stat(os.path.dirname(path)))
+    parent = os.stat(os.path.dirname(path))
+    writing.give_owner(path, parent)
     with suppress(PermissionError):
         os.chmod(path, stat.S_IMODE(parent.st_mode) & mask)

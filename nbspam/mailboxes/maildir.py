@@ -29,8 +29,9 @@ from nbspam.sources.maildir import split_name
 from nbspam.store import writing
 
 _SIZE_FIELD = re.compile(r",[SW]=[0-9]+")
+_TRASHED = "T"  # The flag of a message that is marked as deleted.
 _FLAGS = {"S": Marks.READ, "F": Marks.READ, "R": Marks.READ | Marks.ANSWERED}
-# Some file systems keep times no finer than this, so a later change might leave them as they are.
+# Some file systems have times this coarse, so two changes within it can have the same time.
 _TIME_RESOLUTION_NS = 2 * 10**9
 _POLL_SECONDS = 2
 
@@ -43,7 +44,7 @@ class Maildir:
         self.user = ""
         self._root = root
         self._paths: dict[Folder, str] = {}
-        self._files: dict[Folder, dict[str, str]] = {}  # key to "cur/NAME", as last listed
+        self._files: dict[Folder, dict[str, str]] = {}  # Each key's "cur/NAME", as last listed.
 
     def folders(self) -> list[Folder]:
         try:
@@ -77,7 +78,7 @@ class Maildir:
             for box in BOXES:
                 with suppress(FileNotFoundError):
                     times.append(os.stat(os.path.join(self._paths[folder], box)).st_ctime_ns)
-            os.stat(self._paths[folder])  # a folder that was just renamed is not an empty one
+            os.stat(self._paths[folder])  # A folder that was just renamed must not look empty.
         return times
 
     @contextmanager
@@ -85,11 +86,11 @@ class Maildir:
         try:
             yield
         except OSError as error:
-            unread = unreadable(error.filename or self._paths[folder], error)
-            bad = BadFolderError(unread.cause, folder, unread.remedy)
-            if isinstance(error, PermissionError):  # which will not pass by itself
-                bad.exit_code = unread.exit_code
-            raise bad from error
+            reason = unreadable(error.filename or self._paths[folder], error)
+            bad_folder = BadFolderError(reason.cause, folder, reason.remedy)
+            if isinstance(error, PermissionError):  # Trying again will not help.
+                bad_folder.exit_code = reason.exit_code
+            raise bad_folder from error
 
     def listing(self, folder: Folder) -> Listing:
         files: dict[str, str] = {}
@@ -109,9 +110,10 @@ class Maildir:
             return combined(mark for flag in flags for mark in meanings.get(flag, ()))
 
         flags = {key: name[len(key) + len("cur/:2,") :] for key, name in files.items()}
-        marks = {key: marks_of(each) for key, each in flags.items() if "T" not in each}
+        marks = {key: marks_of(text) for key, text in flags.items() if _TRASHED not in text}
         deleted = flags.keys() - marks.keys()
-        return Listing("", marks, {key for key in deleted if marks_of(flags[key]) & Marks.READ})
+        deleted_read = {key for key in deleted if marks_of(flags[key]) & Marks.READ}
+        return Listing(validity="", marks=marks, deleted_read=deleted_read)
 
     def _list(self, folder: Folder) -> dict[str, str]:
         files = {}
@@ -119,13 +121,13 @@ class Maildir:
             path = os.path.join(self._paths[folder], box)
             try:
                 with os.scandir(path) as entries:
-                    names = [each.name for each in entries if each.is_file()]
+                    names = [entry.name for entry in entries if entry.is_file()]
             except FileNotFoundError:
                 continue
             for name in names:
                 if not name.startswith("."):
-                    key, found, _ = name.partition(":2,")
-                    files[key if found else split_name(name)[0]] = f"{box}/{name}"
+                    key, separator, _ = name.partition(":2,")
+                    files[key if separator else split_name(name)[0]] = f"{box}/{name}"
         return files
 
     def _path(self, folder: Folder, key: str) -> str:
@@ -136,16 +138,16 @@ class Maildir:
     def describe(self, folder: Folder, keys: Sequence[str]) -> Iterator[Listed]:
         for key in keys:
             with self._reading(folder), suppress(FileNotFoundError):
-                found = os.stat(self._path(folder, key))
+                file = os.stat(self._path(folder, key))
                 sent_to = next((place for place, mark in OWN_MARKS.items() if mark in key), None)
-                yield Listed(key, found.st_mtime, found.st_ctime, found.st_size, sent_to)
+                yield Listed(key, file.st_mtime, file.st_ctime, file.st_size, sent_to)
 
     def fetch(
         self, folder: Folder, keys: Sequence[str], head_only: bool = False
     ) -> Iterator[tuple[str, bytes | Unreadable]]:
         limit = MAX_HEADER_BYTES if head_only else MAX_FETCH_BYTES
         if not all(os.path.exists(self._path(folder, key)) for key in keys):
-            self.listing(folder)  # a change of flags renames a file
+            self.listing(folder)  # A change of flags renames a file.
         for key in keys:
             path = self._path(folder, key)
             try:
@@ -158,7 +160,7 @@ class Maildir:
         self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
     ) -> None:
         source, destination = self._paths[folder], self._paths[target]
-        self._change_times(target)  # is it still there?
+        self._change_times(target)  # This raises if the target folder has gone.
         try:
             letters = _keyword_letters(source, destination)
             for key in keys:
@@ -166,10 +168,10 @@ class Maildir:
                 path = self._path(folder, key)
                 box, name = path.split(os.sep)[-2:]
                 flags = split_name(name)[2]
-                if "T" in flags or (if_unread and not _FLAGS.keys().isdisjoint(flags)):
+                if _TRASHED in flags or (if_unread and not _FLAGS.keys().isdisjoint(flags)):
                     continue
                 if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
-                    continue  # from another folder it would lead nowhere
+                    continue  # A relative link would break in another folder.
                 _make_box(destination, box)
                 with suppress(FileNotFoundError):
                     new_name = _new_name(name, letters, place)
@@ -186,7 +188,7 @@ class Maildir:
         try:
             _make_box(path, "tmp")
             _make_box(path, "new")
-            with open(draft, "xb", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(raw.replace(b"\r\n", b"\n"))
                 file.flush()
                 os.fsync(file.fileno())
@@ -212,7 +214,11 @@ class Maildir:
 
 
 def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
-    """A unique name that bears the mark of `place`, and no old UID, which would confuse mbsync."""
+    """Return a unique file name that has the mark of `place`, and the flags and sizes of `name`.
+
+    The rest of the old name is dropped, because a UID from another folder would confuse mbsync.
+    `letters` translates the keywords, which are the lower-case flags.
+    """
     key, mark, flags = split_name(name)
     if letters is not None:
         flags = "".join(sorted(c if c.isupper() else letters.get(c, "") for c in flags))
@@ -221,7 +227,10 @@ def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
 
 
 def _keyword_letters(source: str, destination: str) -> dict[str, str] | None:
-    """Map one folder's letters for Dovecot's keywords to another's. None if neither has any."""
+    """Map the letters that Dovecot uses for keywords in one folder to those in another.
+
+    Returns None if neither folder has any keywords.
+    """
     ours, theirs = _keywords(source), _keywords(destination)
     if not ours and not theirs:
         return None
@@ -229,12 +238,13 @@ def _keyword_letters(source: str, destination: str) -> dict[str, str] | None:
 
 
 def _keywords(path: str) -> dict[str, str]:
+    """Return the letter that stands for each of a folder's keywords in file names."""
     try:
         with open(os.path.join(path, "dovecot-keywords"), encoding="latin-1") as file:
             lines = re.findall(r"(?m)^([0-9]{1,2}) (\S+)", file.read())
     except FileNotFoundError:
         return {}
-    return {name.lower(): chr(ord("a") + int(at)) for at, name in lines if int(at) < 26}
+    return {name.lower(): chr(ord("a") + int(index)) for index, name in lines if int(index) < 26}
 
 
 def _make_box(folder: str, box: str) -> None:

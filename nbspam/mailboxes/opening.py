@@ -1,4 +1,4 @@
-"""Open a mailbox of either kind. Only the kind that is needed is imported."""
+"""Open a Maildir or an IMAP account. Only the one in use is imported, for a faster start."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ def open_mailbox(
 ) -> Mailbox:
     """Open a path or a URL. `secret` gives the password, and is called only for a server.
 
-    `debug` is given each line of the conversation with a server, less all that is private.
+    `debug` receives each line of the conversation with a server, with private data redacted.
     """
     if not is_url(location):
         from nbspam.mailboxes.maildir import Maildir

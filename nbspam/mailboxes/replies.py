@@ -1,4 +1,4 @@
-"""What a server's refusal means. Providers invent new ones, so the answer to doubt is to wait."""
+"""Classify a server's refusals. Providers keep inventing new ones, so the default is to wait."""
 
 import re
 from collections.abc import Collection
@@ -6,20 +6,20 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Asked(Enum):
+class RequestKind(Enum):
     """What a server was asked for, when it refused."""
 
     LOGIN = auto()
-    ACCOUNT = auto()  # such as the list of folders
+    ACCOUNT = auto()  # Something about the whole account, such as the list of folders.
     FOLDER = auto()
     MESSAGES = auto()
-    CHANGE = auto()  # making a folder, or removing the original of a move
+    CHANGE = auto()  # Creating a folder, or removing the original of a move.
 
 
-class Fault(Enum):
+class RefusalKind(Enum):
     """What a refusal means.
 
-    A message or a folder counts as bad only once the server has given another.
+    A message or a folder counts as bad only after the server has delivered some other one.
     """
 
     BAD_MESSAGE = auto()
@@ -29,16 +29,16 @@ class Fault(Enum):
 
 
 class _Meaning(NamedTuple):
-    requests: Collection[Asked]
+    requests: Collection[RequestKind]
     pattern: str
-    fault: Fault
-    cause: str = ""  # in place of the server's own words
+    kind: RefusalKind
+    cause: str = ""  # If this is given, it is shown in place of the server's own words.
     remedy: str = ""
 
 
-_ANY, _LOGIN = tuple(Asked), [Asked.LOGIN]
-_WAIT, _ASK = Fault.WAIT, Fault.ASK_THE_USER
-# The first that fits decides. Codes, in brackets, are those of RFC 5530.
+_ANY, _LOGIN = tuple(RequestKind), [RequestKind.LOGIN]
+_WAIT, _ASK = RefusalKind.WAIT, RefusalKind.ASK_THE_USER
+# The first match decides. The codes in brackets are those of RFC 5530.
 _MEANINGS = [
     _Meaning(
         _LOGIN,
@@ -67,33 +67,43 @@ _MEANINGS = [
         _ASK,
     ),
     _Meaning(
-        [Asked.CHANGE], r"\[(NOPERM|CANNOT|ACL)\]|permi[st]|denied|not allowed|read.?only", _ASK
+        [RequestKind.CHANGE],
+        r"\[(NOPERM|CANNOT|ACL)\]|permi[st]|denied|not allowed|read.?only",
+        _ASK,
     ),
-    _Meaning([Asked.FOLDER], "", Fault.BAD_FOLDER),
-    _Meaning([Asked.MESSAGES], "", Fault.BAD_MESSAGE),
+    _Meaning([RequestKind.FOLDER], "", RefusalKind.BAD_FOLDER),
+    _Meaning([RequestKind.MESSAGES], "", RefusalKind.BAD_MESSAGE),
     _Meaning(_ANY, "", _WAIT),
 ]
-_LONGEST_REPLY = 200
-_LONGEST_WAIT_SECONDS = 3600
+_MAX_REPLY_LENGTH = 200
+_MAX_WAIT_SECONDS = 3600
 
 
 class ImapRefusal(Exception):
-    """A server's NO, BAD or BYE, or an answer that makes no sense."""
+    """A server's NO, BAD or BYE, or a response that cannot be parsed.
 
-    def __init__(self, request: Asked, reply: str, folder: str = "") -> None:
-        # A reply may quote a folder's name, which may hold any of the words above.
-        words = (
-            re.sub(rf"(?<!\w){re.escape(folder)}(?!\w)", "", reply, count=1) if folder else reply
-        )
+    `seconds` is how long the server has asked the client to wait, or 0.
+    """
+
+    def __init__(self, request: RequestKind, reply: str, folder: str = "") -> None:
+        # A reply may quote the folder's name, which could match any of the patterns above.
+        words = reply
+        if folder:
+            words = re.sub(rf"(?<!\w){re.escape(folder)}(?!\w)", "", reply, count=1)
         meaning = next(
-            each
-            for each in _MEANINGS
-            if request in each.requests and re.search(each.pattern, words, re.IGNORECASE)
+            meaning
+            for meaning in _MEANINGS
+            if request in meaning.requests and re.search(meaning.pattern, words, re.IGNORECASE)
         )
-        self.fault, self.remedy = meaning.fault, meaning.remedy
-        self.is_about_the_account = self.fault in (_WAIT, _ASK)
-        asked = re.search(r"(?i)Backoff Time: *([0-9]{1,12}) *milli", reply)
-        self.seconds = min(int(asked[1]) / 1000, _LONGEST_WAIT_SECONDS) if asked else 0
-        # A reply to a login is never repeated, since it might quote the secret.
-        quoted = "".join(filter(str.isprintable, reply))[:_LONGEST_REPLY].rstrip(". ")
-        super().__init__(meaning.cause or ("--debug shows why" if request in _LOGIN else quoted))
+        self.kind = meaning.kind
+        self.remedy = meaning.remedy
+        self.is_about_the_account = self.kind in (_WAIT, _ASK)
+        backoff = re.search(r"(?i)Backoff Time: *([0-9]{1,12}) *milli", reply)
+        self.seconds = min(int(backoff[1]) / 1000, _MAX_WAIT_SECONDS) if backoff else 0
+        if meaning.cause:
+            text = meaning.cause
+        elif request == RequestKind.LOGIN:
+            text = "--debug shows why"  # The reply is not shown, since it might quote the secret.
+        else:
+            text = "".join(filter(str.isprintable, reply))[:_MAX_REPLY_LENGTH].rstrip(". ")
+        super().__init__(text)

@@ -14,20 +14,22 @@ from nbspam.mailboxes import PROTON_PARENT, Folder
 
 
 class Role(StrEnum):
+    """What a folder is for. This decides whether `sort` learns from it, and with which label."""
+
     INBOX = "inbox"
     JUNK = "junk"
     SUSPECTS = "suspects"
-    SPAM = "spam"  # any other folder in which the user collects spam
-    FILED = "filed"  # any ordinary folder
-    ALL = "all"  # shows the mail of the other folders too, as Gmail's All Mail does
+    SPAM = "spam"  # Any other folder in which the user collects spam.
+    FILED = "filed"  # Any ordinary folder.
+    ALL = "all"  # It also shows the mail of the other folders, as Gmail's All Mail does.
     SENT = "sent"
     TRASH = "trash"
-    LEFT_OUT = "left out"  # Drafts, whatever is named for spam or doubt, and whatever is ignored
-    VIEW = "view"  # a saved search, other people's mail, or no mail at all
+    LEFT_OUT = "left out"  # Drafts, ignored folders, and those whose names suggest spam.
+    VIEW = "view"  # A saved search, other people's mail, or a folder of something other than mail.
 
 
 class MissingFolderError(UsageError):
-    """The inbox or Junk cannot be told. That may pass, as while a folder is being renamed."""
+    """The inbox or Junk cannot be identified. This can be temporary, as during a rename."""
 
     def __init__(
         self, cause: str, role: str, candidates: Sequence[Folder], advice: str = ""
@@ -49,7 +51,8 @@ _ROLE_OF_USE = {
     **dict.fromkeys(["flagged", "important", "virtual", "shared"], Role.VIEW),
 }
 _NOT_WANTED = folder_names.JUNK | folder_names.DRAFTS
-# Found anywhere in a name, as in "teach-isspam". Those that start other words must stand alone.
+# These match anywhere in a name, as in "teach-isspam". The last few must be whole words, because
+# they also begin harmless ones.
 _SPAM_OR_DOUBT = re.compile(
     r"spam|спам|phish|quarant|cuarenten|karant|kwarantann|карантин|unsure|uncertain|doubt|suspic"
     r"|suspect|sospe[ct]|suspeit|verdacht|unsolicited|unwanted|malware|blacklist|blocklist"
@@ -82,10 +85,13 @@ def assign(
     suspects: str | None = None,
     kept: Roles | None = None,
 ) -> Roles:
-    """Each folder's role. There is one Junk, and at least one inbox. The main inbox comes first.
+    """Return each folder's role, with the main inbox first.
 
-    The folder named for the suspects need not be there. `kept` are roles that folders had before,
-    and keep unless an option or their names say otherwise.
+    The parameters from `inbox` to `suspects` are the options of `sort`. The folder for suspects
+    need not exist yet. `kept` has the roles that folders had before, which they keep unless an
+    option or their name says otherwise.
+
+    There is always one Junk and at least one inbox, or else `MissingFolderError` is raised.
     """
     for_suspects = find(folders, suspects, "suspects") if suspects else None
     kept = kept or {}
@@ -97,6 +103,7 @@ def assign(
     roles = {folder: by_name(folder, folders, the_junk) for folder in [*inboxes, *folders]}
     for folder, role in kept.items():
         if roles[folder] == Role.FILED or (roles[folder] == Role.LEFT_OUT and role != Role.FILED):
+            # A former Junk still holds spam, and a former inbox may hold unread spam.
             roles[folder] = {Role.JUNK: Role.SPAM, Role.INBOX: Role.LEFT_OUT}.get(role, role)
     roles |= dict.fromkeys(inboxes, Role.INBOX) | {the_junk: Role.JUNK}
     if for_suspects and roles[for_suspects] not in (Role.FILED, Role.LEFT_OUT, Role.SUSPECTS):
@@ -117,15 +124,19 @@ def assign(
 
 
 def find(folders: Sequence[Folder], name: str, option: str) -> Folder | None:
-    """The folder that a user means by this name, if there is one."""
-    found = [folder for folder in folders if folder.name == name] or [
-        folder for folder in folders if name.casefold().rstrip("/") in _spellings(folder)
-    ]
-    if len(found) > 1:
+    """Return the folder that a user means by `name`, or None.
+
+    Raises `UsageError`, which names `option`, if several folders match.
+    """
+    matches = [folder for folder in folders if folder.name == name]
+    if not matches:
+        spelling = name.casefold().rstrip("/")
+        matches = [folder for folder in folders if spelling in _spellings(folder)]
+    if len(matches) > 1:
         raise UsageError(
-            f"there is no single folder {name}", f"give --{option} one of: {_list(found)}"
+            f"there is no single folder {name}", f"give --{option} one of: {_list(matches)}"
         )
-    return found[0] if found else None
+    return matches[0] if matches else None
 
 
 def _matches(folder: Folder, patterns: Sequence[str]) -> bool:
@@ -148,34 +159,36 @@ def _spellings(folder: Folder) -> set[str]:
 
 
 def _top_down(folder: Folder) -> tuple[str, ...]:
-    """The path, less the parent that some servers put above every folder."""
+    """Return the path without the parent that some servers put above every folder."""
     first, *rest = folder.path
     return tuple(rest) if rest and (first.upper() == "INBOX" or first in _GMAIL) else folder.path
 
 
 def _named(folders: Sequence[Folder], name: str, option: str) -> Folder:
-    if found := find(folders, name, option):
-        return found
+    if folder := find(folders, name, option):
+        return folder
     raise MissingFolderError(f"there is no folder {name}", option, folders)
 
 
 def _has_usual_name(folder: Folder, role: Role) -> bool:
     path = _top_down(folder)
-    return len(path) == 1 and plain(path[0]) in (
-        folder_names.INBOX if role == Role.INBOX else folder_names.JUNK
-    )
+    usual_names = folder_names.INBOX if role == Role.INBOX else folder_names.JUNK
+    return len(path) == 1 and plain(path[0]) in usual_names
 
 
 def _usual(folders: Sequence[Folder], use: Role, kept: Roles) -> Folder:
-    found = [folder for folder in folders if use in folder.uses]
-    found = found or [folder for folder in folders if _has_usual_name(folder, use)]
-    found = found or [folder for folder in kept if kept[folder] == use]
-    if len(found) > 1:
-        raise MissingFolderError(f"the {use} folder is in doubt", use, found)
-    if not found:
+    """Find the inbox or Junk: by its special-use flag, or else its name, or else its old role."""
+    candidates = (
+        [folder for folder in folders if use in folder.uses]
+        or [folder for folder in folders if _has_usual_name(folder, use)]
+        or [folder for folder in kept if kept[folder] == use]
+    )
+    if len(candidates) > 1:
+        raise MissingFolderError(f"the {use} folder is in doubt", use, candidates)
+    if not candidates:
         advice = f"make one called {use.title()}, or "
         raise MissingFolderError(f"found no {use} folder", use, folders, advice)
-    return found[0]
+    return candidates[0]
 
 
 def _list(folders: Sequence[Folder]) -> str:
@@ -184,6 +197,7 @@ def _list(folders: Sequence[Folder]) -> str:
 
 @lru_cache(maxsize=1)
 def _not_mail(folders: tuple[Folder, ...]) -> frozenset[str]:
+    """Return the names of top-level folders that hold something other than mail."""
     names = {plain(folder.path[0]) for folder in folders}
     is_exchange = names & _CALENDAR and names & _CONTACTS
     return (
@@ -200,12 +214,16 @@ def _speaks_of_spam(name: str) -> bool:
 
 
 def folder_named(name: str) -> Folder:
-    """A folder of which only the name is known. A slash or a dot divides its levels."""
+    """Make a `Folder` from a name alone. A slash or a dot separates its levels."""
     return Folder(name, tuple(re.split("[./]", name)))
 
 
 def role_of_name(name: str) -> Role:
-    """The role that a folder would have by its name alone."""
+    """Return the role that a folder would have by its name alone.
+
+    >>> role_of_name("INBOX.Papierkorb").value
+    'trash'
+    """
     folder = folder_named(name)
     for role in (Role.INBOX, Role.JUNK):
         if _has_usual_name(folder, role):
@@ -214,10 +232,10 @@ def role_of_name(name: str) -> Role:
 
 
 def by_name(folder: Folder, folders: Sequence[Folder], junk: Folder | None = None) -> Role:
-    """A folder's role by the flags and names of itself and its parents. Never inbox or Junk."""
-    lineage = [each for each in folders if folder.path[: len(each.path)] == each.path]
+    """Return a role by the flags and names of a folder and its parents: never inbox or Junk."""
+    lineage = [other for other in folders if folder.path[: len(other.path)] == other.path]
     for use, role in _ROLE_OF_USE.items():
-        if any(use in each.uses for each in lineage):
+        if any(use in member.uses for member in lineage):
             return role
     names = set(map(plain, folder.path))
     if plain(folder.path[0]) == "virtual" or plain(folder.path[0]) in _not_mail(tuple(folders)):

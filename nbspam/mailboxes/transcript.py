@@ -1,4 +1,4 @@
-"""The conversation with a server, fit to be published.
+"""A log of the conversation with a server, redacted so that it can go in a public bug report.
 
 A server may quote anything in a reply, so only words that are known to be harmless are kept.
 Each other word becomes w1, w2 and so on, which still shows where two are the same.
@@ -34,6 +34,7 @@ _HARMLESS = frozenset(
     """.split()
 )
 _LONGEST_LINE = 1000
+# Email and IP addresses are hidden, dates and numbers are kept, and words are looked up above.
 _PIECE = re.compile(
     r"""
       (?P<hidden> [^\s"<(]+@[^\s">)]+ | \b[0-9]+(?:\.[0-9]+){3}\b | \w*::[\w:]+ | (?:\w+:){7}\w+ )
@@ -51,18 +52,21 @@ _QUOTED = re.compile(r'(?<!DATE )"(?:[^"\\]|\\.)*"?|(?P<date>"[^"]*")')
 
 
 class Transcript:
-    """Writes each line of a conversation. Mail, which goes as a literal, is left out."""
+    """Passes each line to `write`, without the `private` strings and without any mail."""
 
     def __init__(self, write: Callable[[str], None], private: Iterable[str]) -> None:
         self._write = write
         self._private = sorted(filter(None, private), key=len, reverse=True)
         self._names: dict[str, str] = {}
-        self._is_logging_in = self._is_mail_next = False
+        self._is_logging_in = False
+        self._is_mail_next = False
 
     def sent(self, data: bytes) -> None:
-        """Note what was sent to the server."""
+        """Log what was sent to the server."""
         line = data.decode(errors="replace").strip()
-        is_mail, self._is_mail_next = self._is_mail_next, bool(re.search(r"\{[0-9]+\}$", line))
+        is_mail = self._is_mail_next
+        # A line that ends in {SIZE} announces a literal, which is how a message is uploaded.
+        self._is_mail_next = bool(re.search(r"\{[0-9]+\}$", line))
         if is_mail or not line:
             return
         if login := re.match(r"\w+ (LOGIN|AUTHENTICATE \w+)", line):
@@ -70,27 +74,27 @@ class Transcript:
             line = login[0] + " ..."
         elif self._is_logging_in:
             line = "..."
-        self._note("C", line)
+        self._log("C", line)
 
     def received(self, data: bytes) -> None:
-        """Note a line that came from the server."""
+        """Log a line that came from the server."""
         line = data[: 100 * _LONGEST_LINE].decode(errors="replace").strip()
         if not line.startswith(("+", "*")):
             self._is_logging_in = False
         if re.match(r"\* [0-9]+ FETCH", line, re.IGNORECASE) or not data[:1].strip():
             # A short message may come in quotes.
-            line = _QUOTED.sub(lambda found: found["date"] or '"..."', line)
-        self._note("S", line if data else "(connection closed)")
+            line = _QUOTED.sub(lambda match: match["date"] or '"..."', line)
+        self._log("S", line if data else "(connection closed)")
 
-    def _note(self, speaker: str, line: str) -> None:
+    def _log(self, speaker: str, line: str) -> None:
         for private in self._private:
             line = re.sub(re.escape(private), "...", line, flags=re.IGNORECASE)
-        start = found.end() if (found := _FIXED.match(line)) else 0
-        rest = _PIECE.sub(self._shown, line[start:_LONGEST_LINE])
-        more = " ..." * (len(line) > _LONGEST_LINE)
+        start = fixed.end() if (fixed := _FIXED.match(line)) else 0
+        rest = _PIECE.sub(self._redacted, line[start:_LONGEST_LINE])
+        more = " ..." if len(line) > _LONGEST_LINE else ""
         self._write(f"{time.strftime('%H:%M:%S')} {speaker}: {line[:start]}{rest}{more}")
 
-    def _shown(self, piece: re.Match[str]) -> str:
+    def _redacted(self, piece: re.Match[str]) -> str:
         if piece["hidden"]:
             return "..."
         if piece["kept"] or piece[0].lower() in _HARMLESS:

@@ -9,48 +9,55 @@ from nbspam.errors import UsageError
 
 _PORTS = {"imap": 143, "imaps": 993}
 _URL = re.compile(
-    r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)(?::([0-9]{1,5}))?/?"
+    r"(?i)(?P<scheme>imaps?)://(?P<user>[^/]+)@"
+    r"(?P<host>\[[0-9a-f:.]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)(?::(?P<port>[0-9]{1,5}))?/?"
 )
 
 
 class ImapUrl(NamedTuple):
     """Where an IMAP account is, and who logs in to it."""
 
-    is_tls: bool  # from the first byte
+    is_tls: bool  # True for imaps://, which uses TLS from the first byte and not STARTTLS.
     user: str
     host: str
     port: int
 
     @property
     def address(self) -> str:
-        """The URL in one spelling, however the user wrote it."""
+        """The canonical URL, however the user wrote it."""
         return f"imap://{self.user}@{self.host}:{self.port}"
 
 
 def parse_url(url: str) -> ImapUrl:
-    """Read an account's URL. No complaint repeats it, since it might hold a password."""
-    found = _URL.fullmatch(url)
+    """Parse an account's URL. A `UsageError` never quotes it, since it might hold a password.
+
+    >>> parse_url("imaps://kim@Mail.Example.org")
+    ImapUrl(is_tls=True, user='kim', host='mail.example.org', port=993)
+    """
+    match = _URL.fullmatch(url)
     if re.match(r"[^/]*//[^/]*:.*@", url):
         raise UsageError(
             "a password does not belong in the URL, where others can see it",
             "use --password-command or $NBSPAM_PASSWORD",
         )
-    if not found or int(found[4] or 0) > 65535 or not unquote(found[2]).isprintable():
+    if not match or int(match["port"] or 0) > 65535 or not unquote(match["user"]).isprintable():
         raise UsageError("write the account as imaps://USER@HOST or imaps://USER@HOST:PORT")
-    scheme, user, host, port = found.groups()
-    scheme = scheme.lower()
+    scheme = match["scheme"].lower()
     return ImapUrl(
-        scheme == "imaps", unquote(user), host.strip("[]").lower(), int(port or _PORTS[scheme])
+        is_tls=scheme == "imaps",
+        user=unquote(match["user"]),
+        host=match["host"].strip("[]").lower(),
+        port=int(match["port"] or _PORTS[scheme]),
     )
 
 
 def is_url(location: str) -> bool:
-    """Whether this names a server, and not a path."""
+    """Return whether a mailbox's location is a URL, as opposed to a path."""
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+]*://", location))
 
 
 def address_of(location: str) -> str:
-    """What `Mailbox.address` would be, without connecting."""
+    """Return the canonical path or URL, which is `Mailbox.address`, without connecting."""
     if not is_url(location):
         return os.path.realpath(os.path.expanduser(location))
     return parse_url(location).address

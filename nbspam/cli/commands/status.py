@@ -14,6 +14,7 @@ from nbspam.cli.output import render, terminal
 from nbspam.util.times import DAY, HOUR
 from nbspam.util.wording import counted, plural
 
+# The week's counts to print, by their names in the JSON.
 _WEEK = {
     "judged": "judged",
     "moved": "moved to Junk",
@@ -28,7 +29,7 @@ _WEEK = {
 @options.model
 @options.json
 def status(stale: float, config: str | None, model: str | None) -> int:
-    """Show whether it is running, and what it has done this week.
+    """Show whether nbspam is working, and what it has done this week.
 
     It connects nowhere. It exits 0 if every account is working, or if there is none and the model
     is ready. Otherwise it exits 1.
@@ -38,21 +39,24 @@ def status(stale: float, config: str | None, model: str | None) -> int:
       nbspam status --stale 1
     """
     settings = settings_file.load(config).with_model(model)
-    found = health.check(settings, stale)
+    report = health.check(settings, stale)
     service = services.for_this_machine(settings.path)
     start = service.restart if service and service.is_installed() else "nbspam sort --watch"
-    render.show(found, lambda _: _print(found, stale, start))
-    return 0 if found.ok else 1
+    render.show(report, lambda _: _print(report, stale, start))
+    return 0 if report.ok else 1
 
 
-def _print(found: Health, stale: float, start: str) -> None:
+def _print(report: Health, stale: float, start: str) -> None:
+    """Print the report as text. `start` is the command that would start a watcher."""
     states = {"stale": f"no run in the last {stale:g} h", "stopped": "its watcher has stopped"}
-    for account in found.accounts:
-        state = states.get(account.state, account.state) + ", and needs you" * account.needs_you
+    for account in report.accounts:
+        state = states.get(account.state, account.state)
+        if account.needs_you:
+            state += ", and needs you"
         _print_block(f"{account.name}: {state}", _account_rows(account, start))
         terminal.line()
-    for model in found.models:
-        rows = _model_rows(model, is_for_hooks=not found.accounts)
+    for model in report.models:
+        rows = _model_rows(model, is_for_hooks=not report.accounts)
         _print_block(f"model: {terminal.short_path(model.model)}", rows)
 
 
@@ -92,6 +96,7 @@ def _model_rows(model: ModelHealth, is_for_hooks: bool) -> dict[str, object]:
 
 
 def _when(iso: str | None) -> str:
+    """Format a time, as in "2026-01-05 10:00 (3 hours ago)"."""
     if not iso:
         return "never"
     moment = datetime.fromisoformat(iso)

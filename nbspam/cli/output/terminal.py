@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nbspam.training.metrics import Rate
 
 _MESSAGES_BEFORE_A_BAR = 50
-_ROWS_THAT_SET_WIDTHS = 10_000  # so that a longer table need not be held in memory
+_ROWS_THAT_SET_WIDTHS = 10_000  # A longer table is streamed, and not held in memory.
 _LONGEST_SHOWN = 80
 
 
@@ -28,25 +28,31 @@ def line(text: str = "") -> None:
 
 
 def notes(texts: Iterable[str]) -> None:
-    """Print remarks that are not results."""
+    """Print remarks that are not results, on stderr."""
     for text in texts:
         click.echo(printable(text), err=True)
 
 
 def table(rows: Iterable[Sequence[object]], align: str) -> None:
-    """Print columns, each aligned as `<` or `>` in `align`; its last letter serves for the rest."""
+    """Print rows in columns. See `aligned` for `align`."""
     for text in aligned(rows, align):
         print(text)
     sys.stdout.flush()
 
 
 def aligned(rows: Iterable[Sequence[object]], align: str) -> Iterator[str]:
-    """The lines of a `table`."""
+    """Yield the lines of a table.
+
+    `align` has `<` (left) or `>` (right) for each column, and its last sign applies to the rest.
+
+    >>> list(aligned([("ham", 5), ("spam", 120)], "<>"))
+    ['ham     5', 'spam  120']
+    """
     texts = ([printable(str(cell)) for cell in row] for row in rows)
-    opening = list(islice(texts, _ROWS_THAT_SET_WIDTHS))
-    widths = [max(map(_width, column)) for column in zip(*opening, strict=True)]
+    first_rows = list(islice(texts, _ROWS_THAT_SET_WIDTHS))
+    widths = [max(map(_width, column)) for column in zip(*first_rows, strict=True)]
     sides = align.ljust(len(widths), align[-1])
-    for row in chain(opening, texts):
+    for row in chain(first_rows, texts):
         yield "  ".join(map(_padded, row, sides, widths)).rstrip()
 
 
@@ -56,45 +62,45 @@ def _padded(text: str, side: str, width: int) -> str:
 
 
 def _width(text: str) -> int:
-    """The columns that a text takes. Chinese, Japanese and Korean letters take two each."""
+    """Return a text's width in a terminal, where an East Asian character takes two columns."""
     if text.isascii():
         return len(text)
     return len(text) + sum(east_asian_width(letter) in "WF" for letter in text)
 
 
-def caption(found: Iterable[str], indent: int) -> None:
-    """A line with a message's sender and subject, if it has anything to show."""
-    if parts := [cut(part, _LONGEST_SHOWN) for part in found if part]:
+def caption(preview: Iterable[str], indent: int) -> None:
+    """Print a message's sender and subject on one line, unless both are empty."""
+    if parts := [cut(part, _LONGEST_SHOWN) for part in preview if part]:
         line(" " * indent + " | ".join(parts))
 
 
 def cut(text: str, width: int) -> str:
-    """Text of at most `width`, without the invisible letters that spam puts between others."""
+    """Shorten a text to `width`, after removing the invisible characters that pad spam."""
     text = visible(text)
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def visible(text: str) -> str:
-    """Text without zero-width and direction marks."""
+    """Remove zero-width characters and direction marks."""
     return text if text.isascii() else "".join(c for c in text if category(c) != "Cf")
 
 
 def short_path(path: str) -> str:
-    """A path with a tilde for the home folder."""
+    """Abbreviate the home folder in a path to a tilde."""
     home = os.path.join(os.path.expanduser("~"), "")
     return f"~/{path.removeprefix(home)}" if path.startswith(home) and home != "/" else path
 
 
 def number(value: float | None, form: str) -> str:
-    """A formatted number, or a dash for one that is undefined."""
+    """Format a number by the specification `form`. None becomes a dash."""
     return "-" if value is None else format(value, form)
 
 
 def rate_rows(rates: "Mapping[str, Rate]", form: str) -> list[list[str]]:
-    """For each rate its name, its value, its interval and its counts."""
+    """Return a table row for each rate, with its name, value, interval and counts."""
     return [
         [
-            # No ham is lost by being called spam.
+            # The JSON field says "lost", but a false positive is only misfiled.
             name.replace("ham_lost", "ham_called_spam").replace("_", " "),
             number(rate.rate, form),
             f"{number(rate.low, form)} to {number(rate.high, form)}",
@@ -108,7 +114,7 @@ def rate_rows(rates: "Mapping[str, Rate]", form: str) -> list[list[str]]:
 def progress(
     label: str, total: Callable[[], int | None], wanted: bool = True
 ) -> Iterator[Progress]:
-    """Yields a function to call with each number of messages done. Only a terminal sees a bar.
+    """Show a progress bar on a terminal. Yields a function that advances it by some messages.
 
     `total` is a function, so that messages are counted only if there will be a bar.
     """
