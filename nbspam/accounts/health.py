@@ -126,7 +126,7 @@ def _account(
     account: Account, week: list[Judged], suspects: list[float], stale_hours: float
 ) -> AccountHealth:
     runs, mailbox = Runs(account), account.mailbox
-    latest, is_watched = runs.latest(), runs.is_watched()
+    latest, is_watched = runs.for_status(), runs.is_watched()
     state = _state(latest, is_watched, stale_hours)
     return AccountHealth(
         account.name,

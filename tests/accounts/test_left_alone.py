@@ -1,6 +1,9 @@
 """With nobody looking: `sort` keeps going, backs off and raises an alarm, and `status` is true."""
 
+import errno
 import json
+import os
+import resource
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +22,7 @@ from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.proxy import DROP
 from tests.mailboxes.users import DAY
 from tests.sorting.support import mail
-from tests.support import NBSPAM, assert_refused, run, run_json
+from tests.support import NBSPAM, assert_refused, run, run_json, spawn
 
 MINUTE, HOUR = 60, 3600
 
@@ -197,6 +200,56 @@ def test_an_alarm_that_reached_nobody_is_raised_again(password, settings, clock)
     (Path.home() / "online").touch()
     run("sort")
     assert len(lines_of("alarms")) == 1
+
+
+def run_on_a_full_disk(*arguments):
+    """No file can grow. The output goes to pipes, which the limit leaves alone."""
+    return spawn(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
+
+
+def age_the_record(seconds):
+    record = next(Path.home().glob(".local/state/nbspam/*.json"))
+    earlier = record.stat().st_mtime - seconds
+    os.utime(record, (earlier, earlier))
+
+
+def test_a_full_disk_raises_one_alarm_and_shows_in_status(laptop):
+    stand_in("notify-send", 'mkdir "$HOME/alarm-$$"')  # which needs no room in a file
+    run_json("sort")
+    spam, alarms = laptop.add(mail("spam")), []
+    for minutes in (5, 50, 15, 600, 0):
+        assert run_on_a_full_disk("sort").returncode != 0
+        account = status()["laptop"]
+        assert (account["state"], account["needs_you"]) == ("failing", True)
+        alarms.append(len(list(Path.home().glob("alarm-*"))))
+        age_the_record(minutes * MINUTE)
+    assert alarms == [0, 0, 0, 1, 1] and "free space" in account["last_error"]
+    run_json("sort")
+    assert status()["ok"] and laptop.where(spam) == ["Junk"]
+
+
+def test_without_a_state_folder_the_record_is_beside_the_model(customer, password, clock, home):
+    (home / ".local").write_text("a file, where the folder should be")
+    for clock.ahead in range(0, 3 * HOUR, 10 * MINUTE):
+        assert_refused(run("sort"), 77, "refused the login")
+    assert len(customer.proxy.links) <= 7 and len(lines_of("desktop.log")) == 1
+    assert status()["home"]["state"] == "failing"
+
+
+def test_on_a_read_only_disk_the_alarm_comes_at_once(customer, password, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    password.write_text(PASSWORD)
+    run_json("sort")
+    monkeypatch.setattr("nbspam.store.writing._try_lock", refuse)
+    monkeypatch.setattr("nbspam.accounts.runs.Runs._mark_unsaved", lambda *_: False)
+    real_access = os.access
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: mode != os.W_OK and real_access(path, mode)
+    )
+    assert run("sort").returncode == 73 and len(lines_of("desktop.log")) == 1
+    assert status()["home"]["state"] == "failing"
 
 
 def test_status_counts_the_suspects_that_are_there_however_old(laptop, clock):
