@@ -1,4 +1,4 @@
-"""The sockets to listen on, systemd's among them, and telling systemd how the server stands."""
+"""Open the server's listening socket or take it from systemd, and report readiness to systemd."""
 
 import errno
 import os
@@ -17,7 +17,10 @@ _FIRST_PASSED_DESCRIPTOR = 3
 def listening(
     path: str | None, mode: int | None, listen: str | None
 ) -> AbstractContextManager[socket.socket]:
-    """A Unix socket at `path`, or TCP at `listen`, or else systemd's, or else spamd's port."""
+    """Listen on the Unix socket `path`, or else by TCP on `listen`, which is HOST:PORT.
+
+    With neither, use the socket that systemd has passed, or else spamd's usual port on loopback.
+    """
     if path:
         return unix(path, 0o600 if mode is None else mode)
     if listen:
@@ -27,9 +30,9 @@ def listening(
 
 @contextmanager
 def unix(path: str, mode: int) -> Iterator[socket.socket]:
-    """A Unix socket, removed afterwards. One left by a dead server is replaced."""
+    """Listen on a Unix socket, and remove it afterwards. One left by a dead server is replaced."""
     with socket.socket(socket.AF_UNIX) as listener:
-        # Through the mask, so that it is never more open than asked.
+        # With umask, unlike chmod, there is no moment at which the socket is open to too many.
         old_mask = os.umask(~mode & 0o777)
         try:
             _clear_if_dead(path)
@@ -53,21 +56,30 @@ def _clear_if_dead(path: str) -> None:
                 os.unlink(path)
 
 
-def tcp(where: str) -> socket.socket:
-    """HOST:PORT, where a missing host means loopback."""
+def host_and_port(where: str) -> tuple[str, int]:
+    """Parse HOST:PORT, in which a missing host means loopback. Raises UsageError.
+
+    >>> host_and_port("[::1]:783")
+    ('::1', 783)
+    """
     host, _, port = where.rpartition(":")
     if not (port.isascii() and port.isdigit() and int(port) < 1 << 16):
-        raise UsageError(f"cannot listen on {where!r}", "write HOST:PORT, as in 127.0.0.1:783")
-    host = host.strip("[]") or "127.0.0.1"
+        raise UsageError(f"{where!r} is not an address", "write HOST:PORT, as in 127.0.0.1:783")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def tcp(where: str) -> socket.socket:
+    """Listen on HOST:PORT."""
+    host, port = host_and_port(where)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, int(port)), family=family, backlog=_BACKLOG)
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         raise _cannot_listen(where, error) from error
 
 
 def address(listener: socket.socket) -> str:
-    """Where a socket listens, with the port that the system chose for port 0."""
+    """Return where a socket listens, with the port that the system chose for port 0."""
     name = listener.getsockname()
     return name if isinstance(name, str) else f"{name[0]}:{name[1]}"
 
@@ -75,12 +87,12 @@ def address(listener: socket.socket) -> str:
 def _cannot_listen(where: str, error: OSError) -> CannotWriteError:
     return CannotWriteError(
         f"cannot listen on {where}: {error.strerror or error}",
-        "stop what holds it, or name another place with --socket or --listen",
+        "stop the program that uses it, or give another address with --socket or --listen",
     )
 
 
 def passed_socket() -> socket.socket | None:
-    """The socket of a unit that started this process, as in sd_listen_fds(3)."""
+    """Return the socket that systemd has passed to this process, if any: see sd_listen_fds(3)."""
     if os.environ.get("LISTEN_PID") != str(os.getpid()):
         return None
     listener = socket.socket(fileno=_FIRST_PASSED_DESCRIPTOR)

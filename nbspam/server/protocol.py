@@ -1,4 +1,4 @@
-"""Requests and replies on the wire."""
+"""Read the requests of SpamAssassin's spamd protocol, and format its replies."""
 
 import os
 import re
@@ -6,27 +6,31 @@ import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
+from nbspam.model.scoring import Result
+
 MAX_HEAD_BYTES = 16 << 10
 
-Reply = list[bytes | memoryview]
-Receive = Callable[[], Awaitable[bytes]]  # the next piece of a stream, or nothing at its end
+Reply = list[bytes | memoryview]  # Pieces to send in order, which saves copying a large message.
+Receive = Callable[[], Awaitable[bytes]]  # Gives the next piece of a stream, or b"" at its end.
 
 _REQUEST_LINE = re.compile(
-    rb"(CHECK|PROCESS|HEADERS|REPORT|REPORT_IFSPAM|SYMBOLS|TELL|PING|SKIP) SPAMC/(\d\.\d)\s*"
+    rb"(CHECK|PROCESS|HEADERS|REPORT|REPORT_IFSPAM|SYMBOLS|TELL|PING|SKIP|STATS) SPAMC/(\d\.\d)\s*"
 )
 _HEAD_END = re.compile(rb"\n\r?\n")
 _LENGTH = re.compile("[0-9]{1,18}")
 
 
 class Refusal(Exception):
-    """A request that is answered with one line. `code` is from sysexits."""
+    """An error that is sent to the client as one line. `code` is from sysexits."""
 
     def __init__(self, reason: str, code: int = os.EX_PROTOCOL) -> None:
         super().__init__(reason)
         self.code = code
 
-    def reply(self) -> Reply:
-        return [f"SPAMD/1.0 {self.code} {self}\r\n".encode("ascii")]
+    def answer(self) -> "Answer":
+        """Return the answer that tells the client of this error."""
+        line = f"SPAMD/1.0 {self.code} {self}\r\n".encode("ascii")
+        return Answer([line], outcome=f"refused: {self}", is_error=True)
 
 
 class Request(NamedTuple):
@@ -39,33 +43,44 @@ class Request(NamedTuple):
     message: bytes | bytearray
 
 
+class Answer(NamedTuple):
+    """A reply, and what the log and the server's counts need to know about it."""
+
+    reply: Reply
+    result: Result | None = None  # The verdict, if a message was classified.
+    outcome: str = "ok"
+    is_error: bool = False
+
+
 async def read_head(receive: Receive) -> Request:
-    """A request, with as much of its message as came with its headers."""
+    """Read a request's headers. Its `message` has only the bytes that arrived with them."""
     data = bytearray()
     while not (head := _head_in(data)):
         if len(data) > MAX_HEAD_BYTES:
             raise Refusal("Request headers too long")
         if not (chunk := await receive()):
-            # To connect and leave is how monitors test a port, and is no fault.
-            raise Refusal("Request cut short") if data else ConnectionAbortedError
+            if data:
+                raise Refusal("Request cut short")
+            # A monitor tests a port by connecting and leaving, which is not an error.
+            raise ConnectionAbortedError
         data += chunk
     return head
 
 
 async def read_rest(head: Request, receive: Receive, max_size: int) -> Request:
-    """The whole request. Without a stated length, its message runs to the end of the stream."""
+    """Read the rest of the message: up to its Content-length, or else to the end of the stream."""
     stated = head.headers.get("content-length")
     if stated is not None and not _LENGTH.fullmatch(stated):
         raise Refusal("Bad Content-length")
     if stated and int(stated) > max_size:
         raise _too_large(max_size)
-    most = int(stated) if stated else max_size + 1
+    limit = int(stated) if stated else max_size + 1
     data = bytearray(head.message)
-    while len(data) < most and (chunk := await receive()):
+    while len(data) < limit and (chunk := await receive()):
         data += chunk
-    # As spamd does. SpamAssassin's Perl client may send a line end more than it states.
-    del data[most:]
-    if stated and len(data) < most:
+    # Ignore any surplus, as spamd does. SpamAssassin's Perl client may send an extra line end.
+    del data[limit:]
+    if stated and len(data) < limit:
         raise Refusal("Message shorter than its Content-length")
     if len(data) > max_size:
         raise _too_large(max_size)
@@ -74,13 +89,13 @@ async def read_rest(head: Request, receive: Receive, max_size: int) -> Request:
 
 
 def _head_in(data: bytearray) -> Request | None:
-    """The start of a request, or None until all of its headers have come."""
+    """Parse the start of a request. Return None if some of its headers have yet to arrive."""
     if (line_end := data.find(b"\n")) < 0:
         return None
     if not (line := _REQUEST_LINE.fullmatch(data, 0, line_end)):
         raise Refusal("Bad request line")
     verb, version = line[1].decode(), line[2].decode()
-    if verb in ("PING", "SKIP"):
+    if verb in ("PING", "SKIP", "STATS"):
         return Request(verb, version, "", {"content-length": "0"}, b"")
     if not (head_end := _HEAD_END.search(data, 0, MAX_HEAD_BYTES)):
         return None
@@ -119,7 +134,8 @@ def _too_large(max_size: int) -> Refusal:
 
 
 def reply(request: Request, headers: Sequence[str], body: Reply | None = None) -> Reply:
-    # Exim speaks version 1.2, whose reports have no length, and cannot parse one.
+    """Format a successful reply to a request."""
+    # In version 1.2 a report has no Content-length. Exim uses that version, and cannot parse one.
     has_length = request.version > "1.2" or request.verb in ("PROCESS", "HEADERS")
     if body is not None and has_length:
         headers = [f"Content-length: {sum(map(len, body))}", *headers]

@@ -6,27 +6,26 @@ from datetime import datetime
 
 from nbspam.mail import splice
 from nbspam.mail.headers import MAX_HEADER_BYTES
-from nbspam.server.protocol import Request
-from nbspam.server.service import Answer
+from nbspam.server.protocol import Answer, Request
 
 _MESSAGE_ID = re.compile(rb"(?im)^message-id[ \t]*:[ \t]*(?:\r?\n[ \t]+)?(.*)")
 _MAX_CHARACTERS = 250
-_PLAIN = re.compile(r"[!#-<>-\[\]-~]+")  # printable ASCII, less space, quote, = and backslash
+_PLAIN = re.compile(r"[!#-<>-\[\]-~]+")  # Printable ASCII, except space, quote, = and backslash.
 
 
 def log_line(form: str, request: Request | None, answer: Answer, seconds: float) -> str:
-    """A request's line in the log, which holds nothing of the mail but its Message-ID.
+    """Return a request's line in the log. The Message-ID is the only part of the mail in it.
 
     `form` is "json", or "text" for `name=value` with a value quoted wherever it could mislead.
     """
     result = answer.result
     fields = {
         "time": datetime.now().astimezone().isoformat(timespec="milliseconds"),
-        "verb": request and request.verb,
-        "user": (request and request.user[:_MAX_CHARACTERS]) or None,
-        "message_id": request and _message_id(request.message),
-        "verdict": result and result.verdict,
-        "score": result and result.score,
+        "verb": request.verb if request else None,
+        "user": request.user[:_MAX_CHARACTERS] if request and request.user else None,
+        "message_id": _message_id(request.message) if request else None,
+        "verdict": result.verdict if result else None,
+        "score": result.score if result else None,
         "size": len(request.message) if request and request.message else None,
         "milliseconds": round(seconds * 1000, 2),
         "outcome": answer.outcome,
@@ -37,8 +36,8 @@ def log_line(form: str, request: Request | None, answer: Answer, seconds: float)
 
 
 def _message_id(raw: splice.Bytes) -> str | None:
-    found = _MESSAGE_ID.search(raw, 0, splice.header_end(raw[:MAX_HEADER_BYTES]))
-    return found[1].strip()[:_MAX_CHARACTERS].decode(errors="replace") if found else None
+    match = _MESSAGE_ID.search(raw, 0, splice.header_end(raw[:MAX_HEADER_BYTES]))
+    return match[1].strip()[:_MAX_CHARACTERS].decode(errors="replace") if match else None
 
 
 def _as_text(value: object) -> str:

@@ -1,79 +1,72 @@
-"""What each verb means."""
+"""Answer each verb of the protocol."""
 
+import json
 import os
 import re
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from math import floor
-from typing import NamedTuple
 
 from nbspam import __version__
-from nbspam.api.classifier import Classifier, edit
-from nbspam.api.refitting import refit_in_background
-from nbspam.errors import explained
-from nbspam.labels import HAM, SPAM
+from nbspam.api.classifier import Classifier
+from nbspam.labels import SPAM
 from nbspam.mail import splice
 from nbspam.model import verdict_headers
 from nbspam.model.calibration import logit
 from nbspam.model.explanation import Share
 from nbspam.model.scoring import Result
 from nbspam.server.cache import SiteModel, UserCorrectionsCache
-from nbspam.server.protocol import Refusal, Reply, Request, reply
-from nbspam.store import user_corrections
+from nbspam.server.monitoring import Counts
+from nbspam.server.protocol import Answer, Refusal, Reply, Request, reply
+from nbspam.server.teaching import Teaching
 from nbspam.util.wording import printable
 
 SPAM_POINTS = 5.0
 # With the default cut-off, this puts a score of one half near 0 points.
 _POINTS_PER_LOG_ODDS = 0.95
-# spamc joins the headers that it gets back to whatever follows this in its own copy.
+# After HEADERS, spamc appends its own copy of the body, which it takes to start after this pattern.
 _SPAMC_BODY_START = re.compile(rb"\r\n\r\n|\n\n")
 _REPORTED_SHARES = 10
-_MAX_TEACHER_LENGTH = 100
-# Moving a folder to Junk is a TELL for each message, and each would start a process.
-_SECONDS_BETWEEN_REFITS = 60
-
-
-class Answer(NamedTuple):
-    """A reply, and what the log says of it."""
-
-    reply: Reply
-    result: Result | None = None
-    outcome: str = "ok"
 
 
 class Service:
-    """Answers requests, in any thread. `users` is the folder of the users' layers, if any."""
+    """Answers requests, in any thread.
+
+    `users` is the folder of the users' corrections, if there is one. Without `teaching`, TELL is
+    refused. `note` writes a line to the server's log.
+    """
 
     def __init__(
-        self, site: SiteModel, users: str | None, allow_tell: bool, note: Callable[[str], None]
+        self,
+        site: SiteModel,
+        users: str | None,
+        teaching: Teaching | None,
+        note: Callable[[str], None],
     ) -> None:
+        self.counts = Counts()
         self._site = site
         self._users = users
-        self._allow_tell = allow_tell
-        self._note = note
-        self._layers = UserCorrectionsCache(note)
-        self._is_refit_due = False  # as the last TELL found it
-        self._next_refit = 0.0
+        self._teaching = teaching
+        self._corrections = UserCorrectionsCache(note)
 
-    def tend(self) -> None:
-        """Between requests: keep the model in memory up to date, and start a refit that is due."""
-        self._site.tend()
-        if self._is_refit_due and time.monotonic() >= self._next_refit:
-            self._is_refit_due = False
-            self._next_refit = time.monotonic() + _SECONDS_BETWEEN_REFITS
-            try:
-                refit_in_background(self._site.path, self._note)
-            except (OSError, RuntimeError, MemoryError) as error:
-                self._note(f"cannot start a refit: {explained(error)}")
+    def between_requests(self) -> None:
+        """Keep the model in memory up to date, and start any background work that is due."""
+        self._site.refresh()
+        if self._teaching:
+            self._teaching.start_background_work()
 
     def answer(self, request: Request) -> Answer:
+        """Answer a request. Raises `Refusal` if it is not allowed, or makes no sense."""
         if request.verb == "PING":
             return Answer([b"SPAMD/1.5 0 PONG\r\n"])
         if request.verb == "SKIP":
             return Answer([])
+        if request.verb == "STATS":
+            return Answer(reply(request, [], [json.dumps(self._statistics()).encode()]))
         if request.verb == "TELL":
-            return self._tell(request)
+            if not self._teaching:
+                reason = "TELL is off; start nbspam serve with --allow-tell"
+                raise Refusal(reason, os.EX_UNAVAILABLE)
+            return self._teaching.tell(request)
         classifier = self._classifier_for(request.user)
         result = classifier.classify(request.message)
         value = points(result, classifier.cutoffs.spam)
@@ -82,53 +75,32 @@ class Service:
 
     def _classifier_for(self, user: str) -> Classifier:
         site = self._site.current()
-        if self._users and user and (layer := self._layers.get(self._users, user)):
-            return site.for_user(layer)
+        if self._users and user and (corrections := self._corrections.get(self._users, user)):
+            return site.for_user(corrections)
         return site
 
-    def _tell(self, request: Request) -> Answer:
-        if not self._allow_tell:
-            raise Refusal("TELL is off; start nbspam serve with --allow-tell", os.EX_UNAVAILABLE)
-        to_set, to_remove = ("local" in request.headers.get(name, "") for name in ("set", "remove"))
-        label = request.headers.get("message-class", "")
-        if to_set and (to_remove or label not in (SPAM, HAM)):
-            raise Refusal("Set needs a Message-class of spam or ham, and no Remove")
-        if not (to_set or to_remove):
-            return Answer(reply(request, []), outcome="nothing asked")
-        by = f"tell:{printable(request.user)[:_MAX_TEACHER_LENGTH]}" if request.user else "tell"
-        with self._editing(request.user) as classifier:
-            if to_set:
-                outcome = f"{classifier.learn(request.message, label, by)} as {label}"
-            else:
-                outcome = "forgotten" if classifier.forget(request.message, by) else "unknown"
-        for note in classifier.notes:
-            self._note(note)
-        self._is_refit_due = classifier.refit_due
-        did = [f"Did{'Set' if to_set else 'Remove'}: local"] if classifier.changed else []
-        return Answer(reply(request, did), outcome=outcome)
-
-    @contextmanager
-    def _editing(self, user: str) -> Iterator[Classifier]:
-        if not self._users:
-            with edit(self._site.path) as site:
-                yield site
-        elif user:
-            with user_corrections.editing(
-                user_corrections.layer_path(self._users, user), user
-            ) as layer:
-                yield self._site.current().for_user(layer)
-        else:
-            raise Refusal("TELL needs a User, as each user has their own layer", os.EX_NOUSER)
+    def _statistics(self) -> dict[str, object]:
+        summary = self._site.current().info()
+        return {
+            "version": __version__,
+            "messages": summary.messages,
+            "ready": summary.ready,
+            **self.counts.as_json(),
+        }
 
 
 def points(result: Result, spam_cutoff: float) -> float:
-    """The score on SpamAssassin's scale. Clients compare it themselves, to one decimal."""
+    """Convert a score to SpamAssassin's scale, on which spam has 5.0 points or more.
+
+    Some clients compare the points themselves, to one decimal, so they always match the verdict.
+    """
     above_cutoff = logit(result.score or 0) - logit(spam_cutoff)
     value = floor(10 * (SPAM_POINTS + _POINTS_PER_LOG_ODDS * above_cutoff)) / 10
     return max(value, SPAM_POINTS) if result.verdict == SPAM else min(value, SPAM_POINTS - 0.1)
 
 
 def _body(request: Request, classifier: Classifier, result: Result, value: float) -> Reply | None:
+    """Return the body of the reply, if its verb has one. `value` is the result's points."""
     is_spam = result.verdict == SPAM
     symbol = f"NBSPAM_{verdict_headers.three_way(result).upper()}"
     if request.verb == "CHECK":
@@ -156,7 +128,7 @@ def _body(request: Request, classifier: Classifier, result: Result, value: float
 
 
 def _reasons(shares: list[Share]) -> list[str]:
-    """The tokens that decided, strongest first."""
+    """Return the lines of a report that list the most influential tokens, strongest first."""
     rows = [(printable(what), share) for what, share in shares[:_REPORTED_SHARES]]
     if rest := shares[_REPORTED_SHARES:]:
         rows.append((f"({len(rest):,} more)", sum(share for _, share in rest)))

@@ -12,7 +12,10 @@ from tests.support import NBSPAM
 class Running:
     def __init__(self, process):
         self.process = process
-        assert b"listening" in process.stderr.readline()
+        self.first_lines = [process.stderr.readline()]
+        if b"no model" in self.first_lines[0]:
+            self.first_lines.append(process.stderr.readline())
+        assert b"listening" in self.first_lines[-1]
 
     def connect(self):
         client = socket.socket(socket.AF_UNIX)

@@ -4,7 +4,7 @@ import pytest
 
 import nbspam
 from nbspam.errors import MissingInputError
-from nbspam.server import cache, service
+from nbspam.server import cache, teaching
 from nbspam.server.cache import SiteModel, UserCorrectionsCache
 from nbspam.server.protocol import Request
 from tests.support import HAM, SPAM
@@ -49,28 +49,33 @@ def test_a_failed_reload_is_noted_once_and_tried_again(site, failure):
 
 def test_of_a_run_of_reloads_only_the_last_is_prepared(site):
     loaded = [site.model.current(), *(site.change() for _ in range(4))]
-    site.model.tend()
+    site.model.refresh()
     assert site.prepared == loaded[:1]
     site.now += 3
-    site.model.tend()
+    site.model.refresh()
     assert site.prepared == [loaded[0], loaded[-1]]
 
 
 def test_a_run_of_tells_starts_one_refit_a_minute_and_none_is_dropped(site, monkeypatch):
     started = []
     monkeypatch.setattr(nbspam.Classifier, "refit_due", True)
-    monkeypatch.setattr(service, "refit_in_background", lambda *_: started.append(site.now))
-    server = service.Service(site.model, None, True, print)
+    monkeypatch.setattr(teaching, "refit_in_background", lambda *_: started.append(site.now))
+    server = teaching.Teaching(site.model, None, print)
+
+    def do_background_work():
+        server.start_background_work()
+        server._background_job.result()
+
     for _ in range(3):
-        server.answer(Request("TELL", "1.5", "", {"set": "local", "message-class": "ham"}, HAM))
-        server.tend()
+        server.tell(Request("TELL", "1.5", "", {"set": "local", "message-class": "ham"}, HAM))
+        do_background_work()
     for _ in range(2):
         site.now += 60
-        server.tend()
+        do_background_work()
     assert started == [100, 160]
 
 
-def test_the_cache_keeps_the_layers_last_used_within_its_size(model, tmp_path):
+def test_the_cache_keeps_the_corrections_last_used_within_its_size(model, tmp_path):
     users = [f"user{number}" for number in range(10)]
     for name in users:
         with nbspam.edit_user(tmp_path, name, model) as user:

@@ -56,7 +56,7 @@ def test_anything_is_a_request_or_a_one_line_refusal(pieces, starts_well):
     except ConnectionError:
         assert not (starts_well or any(pieces))
     except Refusal as refusal:
-        assert refusal.reply()[0].count(b"\n") == 1
+        assert refusal.answer().reply[0].count(b"\n") == 1
     else:
         assert len(request.message) <= 20
 

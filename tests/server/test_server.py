@@ -95,7 +95,7 @@ def test_a_changed_model_is_used_at_once_and_a_bad_one_never(serve, model):
     assert b"keeping the old model" in server.process.stderr.readline()
 
 
-def test_entries_hold_at_once_and_are_named(serve, model):
+def test_sender_rules_hold_at_once_and_are_named(serve, model):
     server = serve()
     run("allow", "@megadraw.test", "-m", model, check=True)
     for verb in (b"PROCESS", b"REPORT"):
@@ -218,9 +218,9 @@ def test_silent_clients_do_no_harm_where_memory_and_descriptors_are_short(serve)
 def test_a_tell_that_waits_for_the_lock_holds_up_nobody(serve, model):
     run_json("train", SAMPLE / "labelled", "-k", 0.1, "-m", model, "--force")  # with a journal
     server = serve("--allow-tell")
-    with ThreadPoolExecutor(1) as learned_by:
+    with ThreadPoolExecutor(1) as client:
         with writing.locked(str(model)):
-            told = learned_by.submit(server.tell, HAM, b"kim", b"spam")
+            told = client.submit(server.tell, HAM, b"kim", b"spam")
             assert [server.verdict(SPAM) for _ in range(50)] == ["spam"] * 50
             assert not told.done()
         assert b"DidSet" in told.result()
@@ -232,7 +232,7 @@ def test_a_tell_that_waits_for_the_lock_holds_up_nobody(serve, model):
     [(HTML + b"<p>Hello", False), (SPAM * 1000, True), (attached("a.pdf", pdf(b"")), True)],
     ids=["plain page", "large", "PDF"],
 )
-def test_a_costly_message_is_judged_on_another_thread(serve, message, is_slow):
+def test_a_costly_message_is_classified_on_another_thread(serve, message, is_slow):
     server = serve()
     threads = psutil.Process(server.process.pid).num_threads
     before = threads()

@@ -1,4 +1,4 @@
-"""Users' layers, through the server and the commands."""
+"""Users' corrections, through the server and the commands."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ NAMES = [
 
 
 def files_in(folder):
-    """But for the model's note of where its layers are."""
+    """Return each file's bytes, except for the model's list of users' folders."""
     files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".users")
     return {path: path.read_bytes() for path in files}
 
@@ -61,7 +61,7 @@ def test_parallel_tells_are_all_kept(serve, model, tmp_path):
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: b""])
-def test_a_damaged_layer_stops_no_mail_and_is_not_overwritten(serve, model, tmp_path, damage):
+def test_damaged_corrections_stop_no_mail_and_are_not_overwritten(serve, model, tmp_path, damage):
     server = serve("--allow-tell", "--users", "users")
     server.tell(SPAM, b"kim", b"ham")
     layer = tmp_path / "users" / "kim.layer"

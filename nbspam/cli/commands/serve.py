@@ -7,7 +7,6 @@ import socket
 import threading
 from contextlib import AbstractContextManager, suppress
 from functools import partial
-from typing import Any
 
 import click
 
@@ -17,18 +16,21 @@ from nbspam.cli import options
 from nbspam.cli.options import FROM_1, PATH, flag, value
 from nbspam.cli.output import terminal
 from nbspam.errors import UsageError
+from nbspam.labels import SPAM
+from nbspam.model import updates
 from nbspam.runtime import memory
 from nbspam.server import listeners
 from nbspam.server.cache import SiteModel
 from nbspam.server.connections import Limits, Server
-from nbspam.server.protocol import Request
+from nbspam.server.protocol import Answer, Request
 from nbspam.server.requestlog import log_line
-from nbspam.server.service import Answer, Service
-from nbspam.store import reading, user_corrections
+from nbspam.server.service import Service
+from nbspam.server.teaching import Teaching
+from nbspam.store import journal_files, reading, user_corrections
 from nbspam.util.times import DAY
 
 
-def _mode(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
+def _parse_mode(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
     if value is not None and (not value or value.strip("01234567") or int(value, 8) > 0o777):
         raise click.BadParameter("write it in octal, such as 660.")
     return None if value is None else int(value, 8)
@@ -37,9 +39,9 @@ def _mode(_context: click.Context, _option: click.Parameter, value: str | None) 
 @click.command()
 @options.model
 @value("--socket socket_path PATH", "Listen on this Unix socket.", PATH)
-@value("--socket-mode MODE", "Who may connect to it. Default: 600.", callback=_mode)
+@value("--socket-mode MODE", "Who may connect to it. Default: 600.", callback=_parse_mode)
 @value("--listen HOST:PORT", "Or listen on TCP. Default: 127.0.0.1:783.")
-@flag("--allow-tell", "Let any client teach (spamc -L).")
+@flag("--allow-tell", "Let any client teach (spamc -L). The model need not exist yet.")
 @options.users
 @value(
     "--log [text|json]",
@@ -68,13 +70,17 @@ def serve(
     allow_tell: bool,
     users: str | None,
     log: str | None,
-    **rest: Any,
+    spam_cutoff: float | None,
+    ham_cutoff: float | None,
+    max_size: int,
+    max_connections: int,
+    timeout: float,
 ) -> None:
-    """Stay resident, and answer spamc, Exim and other spamd clients.
+    """Run a server for spamc, Exim and other spamd clients.
 
-    Started by a systemd socket unit, it listens on that unit's socket. The model is read again when
-    its file changes. With --users and --allow-tell, what a user teaches changes their own verdicts,
-    and nobody else's. SIGTERM finishes the requests in flight.
+    If a systemd socket unit starts it, it listens on that unit's socket. The model is read again
+    when its file changes. With --users and --allow-tell, what a user teaches changes their own
+    verdicts, and nobody else's. SIGTERM finishes the requests in flight.
 
     \b
     Example:
@@ -88,11 +94,38 @@ def serve(
 
     memory.keep_flat()
     folder = None if users is None else user_corrections.checked_folder(users)
-    path, limits = reading.model_path(model), Limits._make(map(rest.pop, Limits._fields))
-    site = SiteModel(path, partial(nbspam.load, path, **rest), _note)
-    server = Server(Service(site, folder, allow_tell, _note), limits, _note, partial(_record, log))
+    path = reading.model_path(model)
+    # A journal without its model means a lost model, which is an error, and not a new site.
+    is_new_site = allow_tell and not (os.path.lexists(path) or journal_files.is_there(path))
+    site = SiteModel(
+        path,
+        load=partial(nbspam.load, path, ham_cutoff=ham_cutoff, spam_cutoff=spam_cutoff),
+        note=_note,
+        until_created=_empty_classifier(path, ham_cutoff, spam_cutoff) if is_new_site else None,
+    )
+    teaching = Teaching(site, folder, _note) if allow_tell else None
+    server = Server(
+        Service(site, folder, teaching, _note),
+        Limits(max_size=max_size, max_connections=max_connections, timeout=timeout),
+        note=_note,
+        log_request=partial(_log_request, log),
+    )
+    if is_new_site:
+        _note(f"there is no model at {path} yet, so every verdict is unsure until it is trained")
     with runs.held(runs.server_lock(path)):
         asyncio.run(_serve(server, listeners.listening(socket_path, socket_mode, listen)))
+        if teaching:
+            teaching.finish()
+
+
+def _empty_classifier(
+    path: str, ham_cutoff: float | None, spam_cutoff: float | None
+) -> nbspam.Classifier:
+    """Return a spam filter that has the labels spam and ham, and no messages."""
+    classifier = nbspam.Classifier(path=os.path.abspath(path))
+    updates.count(classifier.model, [], SPAM, 0)
+    classifier.override_cutoffs(ham_cutoff, spam_cutoff)
+    return classifier
 
 
 async def _serve(server: Server, listening: AbstractContextManager[socket.socket]) -> None:
@@ -107,13 +140,13 @@ async def _serve(server: Server, listening: AbstractContextManager[socket.socket
     await server.finish()
 
 
-# Mail is still filtered when a log cannot be written.
+# These two ignore errors, so that mail is still filtered when a log cannot be written.
 def _note(text: str) -> None:
     with suppress(OSError):
         terminal.notes([f"nbspam: {text}"])
 
 
-def _record(form: str | None, request: Request | None, answer: Answer, seconds: float) -> None:
+def _log_request(form: str | None, request: Request | None, answer: Answer, seconds: float) -> None:
     if form:
         with suppress(OSError):
             os.write(1, f"{log_line(form, request, answer, seconds)}\n".encode())

@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime
+from typing import Any
 
 import click
 
@@ -9,8 +10,10 @@ from nbspam.accounts import config as settings_file
 from nbspam.accounts import health, services
 from nbspam.accounts.health import AccountHealth, Health, ModelHealth
 from nbspam.cli import options
-from nbspam.cli.options import AMOUNT, value
+from nbspam.cli.options import AMOUNT, PATH, value
 from nbspam.cli.output import render, terminal
+from nbspam.errors import UnavailableError, UsageError
+from nbspam.server import monitoring
 from nbspam.util.times import DAY, HOUR
 from nbspam.util.wording import counted, plural
 
@@ -25,25 +28,66 @@ _WEEK = {
 
 @click.command()
 @value("--stale HOURS", "How recent a last run must be.", AMOUNT, default=24)
+@value("--socket socket_path PATH", "Check only the server at this Unix socket.", PATH)
+@value("--server host HOST:PORT", "Check only the server at this TCP address.")
 @options.config
 @options.model
 @options.json
-def status(stale: float, config: str | None, model: str | None) -> int:
+def status(
+    stale: float, socket_path: str | None, host: str | None, config: str | None, model: str | None
+) -> int:
     """Show whether nbspam is working, and what it has done this week.
 
-    It connects nowhere. It exits 0 if every account is working, or if there is none and the model
-    is ready. Otherwise it exits 1.
+    It exits 0 if every account is working, or if there is none and the model is ready. Otherwise it
+    exits 1. It does not connect to your mailboxes.
+
+    With --socket or --server, it asks `nbspam serve` for its counts, and exits 0 if that answers.
 
     \b
     Example:
       nbspam status --stale 1
+      nbspam status --socket /run/nbspam/socket --json
     """
+    if socket_path is not None or host is not None:
+        return _check_server(socket_path, host)
     settings = settings_file.load(config).with_model(model)
     report = health.check(settings, stale)
     service = services.for_this_machine(settings.path)
     start = service.restart if service and service.is_installed() else "nbspam sort --watch"
     render.show(report, lambda _: _print(report, stale, start))
     return 0 if report.ok else 1
+
+
+def _check_server(socket_path: str | None, host: str | None) -> int:
+    if socket_path and host:
+        raise UsageError("--socket and --server are two ways to reach a server", "give one")
+    server: dict[str, Any] = {"address": socket_path or host, "error": None}
+    try:
+        server |= monitoring.ask(socket_path, host)
+    except UnavailableError as error:
+        server["error"] = str(error)
+    is_ok = server["error"] is None
+    render.show({"ok": is_ok, "server": server}, lambda _: _print_server(server))
+    return 0 if is_ok else 1
+
+
+def _print_server(server: dict[str, Any]) -> None:
+    if server["error"]:
+        _print_block(f"{server['address']}: not answering", {"error": server["error"]})
+        return
+    knows = counted(server["messages"])
+    if not server["ready"]:
+        knows += ", which is too little, so every verdict is unsure"
+    verbs = f" ({counted(server['verbs'])})" if server["verbs"] else ""
+    rows = {
+        "version": server["version"],
+        "started": _when(server["started"]),
+        "knows": knows,
+        "requests": f"{server['requests']:,}{verbs}",
+        "verdicts": counted(server["verdicts"]),
+        "errors": f"{server['errors']:,}",
+    }
+    _print_block(f"{server['address']}: answering", rows)
 
 
 def _print(report: Health, stale: float, start: str) -> None:
