@@ -31,11 +31,14 @@ _VOID_ELEMENTS = frozenset("br hr img image area base link frame embed input met
 #   2. A start or end tag. Group 3 is its name, with any slash, and group 4 its attributes.
 #   3. A comment.
 #   4. A doctype, processing instruction or malformed end tag.
+# In this file, every group with a possessive repeat ends in an empty alternative: `(?:a|b|)*+`.
+# Early releases of Python 3.11, such as Debian 12's, otherwise keep the characters that the last,
+# failed repetition consumed. The empty alternative means that no repetition fails.
 _MARKUP = re.compile(
     r"""<(?: (?=[sStTxXiInN])((?i:script|style|title|textarea|xmp|iframe|noembed|noframes))
-             (?=[_/>])(?![^<>]*+(?<=/)>) ((?:[^<]++|<(?!/(?i:\1)))*+) [^>]*+
-           | (/?[a-zA-Z][^_/>]*+) ((?:[^=>]++|=[_]*+(?:"[^"]*+"?|'[^']*+'?|[^_>]*+))*+)
-           | !--(?:-?(?=>)|(?:[^-]++|-(?!-!?>))*+(?:--!?)?)
+             (?=[_/>])(?![^<>]*+(?<=/)>) ((?:[^<]++|<(?!/(?i:\1))|)*+) [^>]*+
+           | (/?[a-zA-Z][^_/>]*+) ((?:[^=>]++|=[_]*+(?:"[^"]*+"?|'[^']*+'?|[^_>]*+)|)*+)
+           | !--(?:-?(?=>)|(?:[^-]++|-(?!-!?>)|)*+(?:--!?)?)
            | [!?/][^>]*+
          )>?""".replace("_", r"\t\n\f\r\x20"),
     re.VERBOSE | re.ASCII,
@@ -61,7 +64,7 @@ _HIDING_STYLE = re.compile(
     re.VERBOSE,
 )
 _HIDDEN_ATTRIBUTE = re.compile(r"\shidden(?<!: hidden)(?=[\s=]|\Z)")
-_MEDIA_QUERY = re.compile(r"@media[^{}@]*+\{(?:[^{}@]*+\{[^{}@]*+\})*+")
+_MEDIA_QUERY = re.compile(r"@media[^{}@]*+\{(?:[^{}@]*+\{[^{}@]*+\}|)*+")
 _CLASS_OR_ID_RULE = re.compile(r"[.#]([\w-]++)\s*+\{([^{}]*+)")
 _CLASS_OR_ID = re.compile(r"""(?:class|id)\s*+=\s*+(?:["']([^"']*+)|(\S*+))""")
 

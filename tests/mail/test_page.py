@@ -1,5 +1,10 @@
 """All of a page's text is read, and hidden letters split no word."""
 
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from benchmarks.extremes import HTML
@@ -87,3 +92,21 @@ def test_what_lies_past_the_limit_on_tags_is_still_read():
 
 def test_bytes_that_do_not_decode_are_still_evidence():
     assert "bytes:fdfc" in tokenize(HTML + b"<p>\xfd\xfc")
+
+
+# Debian 12's own Python is 3.11.2, whose `re` module mishandles possessive repeats of groups.
+@pytest.mark.parametrize("python", [sys.executable, "/usr/bin/python3"])
+def test_no_text_is_lost_after_markup_on_any_python(python):
+    if subprocess.run(f"'{python}' -c 'import tomllib'", shell=True).returncode:
+        pytest.skip("the system has no Python 3.11 or later")
+    sheet = "<style>@media print{.a{color:red}} .b{display:none}</style>"
+    page = f"a<!---->>b<!-- c -->d<title>e</title>f{sheet}<i class=b>g</i><!-- h --!>i>"
+    script = "import runpy, sys; print(*runpy.run_path(sys.argv[1])['read'](sys.argv[2])[:2])"
+    done = subprocess.run([python, "-I", "-c", script, html.__file__, page], capture_output=True)
+    assert done.stdout.split() == [b"a>bdfi>", b"g"], done.stderr
+
+
+def test_no_pattern_repeats_a_group_possessively_without_an_empty_alternative():
+    """The comment on `html._MARKUP` says why. This catches it on a Python without that fault."""
+    for path in Path(html.__file__).parents[1].rglob("*.py"):
+        assert not re.findall(r"[^|\\(]\)[*+?]\+", path.read_text()), path
