@@ -14,6 +14,15 @@ from nbspam.mail import decode
 
 _ESCAPE = 0x1B
 _EXTENDS_ASCII = frozenset(["", "us-ascii", "utf-8", "iso-8859-1", "windows-1252"])
+# The Windows code pages whose charset name is not simply "cp" and the number.
+_CODE_PAGE_NAMES = {
+    20866: "koi8-r",
+    50220: "iso-2022-jp",
+    51932: "euc-jp",
+    51949: "euc-kr",
+    54936: "gb18030",
+    **{28590 + number: f"iso-8859-{number}" for number in range(1, 16)},
+}
 
 
 def to_text(data: bytes, charset: str) -> str:
@@ -27,6 +36,11 @@ def to_text(data: bytes, charset: str) -> str:
     charset = _usual_name(charset)
     error_handler = _HANDLERS.get(decode.encoding_of(charset).name, "replace")
     return decode.to_text(data, charset, error_handler)
+
+
+def of_code_page(number: int) -> str:
+    """Return the charset name for a Windows code page."""
+    return _CODE_PAGE_NAMES.get(number, f"cp{number}")
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ used, because a crafted file of a few bytes can keep them busy for minutes.
 import re
 import struct
 
-from nbspam.mail import charsets, html
+from nbspam.mail import charsets, html, rtf
 from nbspam.mail.budget import Budget
 from nbspam.mail.message import PartText
 
@@ -23,27 +23,6 @@ _TEXT = re.compile(rb"\x1e\0\0\x10\x01\0\0\0|\x01\x0c\x80\x02\0")  # Or the olde
 _RTF = re.compile(rb"\x02\x01\x09\x10\x01\0\0\0")
 _CODE_PAGE = re.compile(rb"\x01\x07\x90\x06\0")
 _HTML_CODE_PAGE = re.compile(rb"(?s)\x03\0\xde\x3f(..)\0\0")
-# The Windows code pages whose charset name is not simply "cp" and the number.
-_CHARSETS = {
-    20866: "koi8-r",
-    50220: "iso-2022-jp",
-    51932: "euc-jp",
-    51949: "euc-kr",
-    54936: "gb18030",
-    **{28590 + number: f"iso-8859-{number}" for number in range(1, 16)},
-}
-
-_RTF_CODE_PAGE = re.compile(rb"\\ansicpg(\d{1,5})")
-_RTF_TOKEN = re.compile(
-    rb"""([{}])
-       | \\(?!u-?\d)([a-z]++|[^'u])(?:(?<=[a-z])-?\d*+\ ?)?  # a command
-       | \\'([0-9a-fA-F]{2})  # a byte
-       | \\u(-?\d{1,5})\ ?(?:\\'..|\?)?  # a character, and what old readers show for it
-       | ([^\\{}\r\n]++)""",
-    re.VERBOSE,
-)
-_NOT_TEXT = frozenset(b"* fonttbl colortbl stylesheet info pict object".split())
-_GAPS = frozenset(b"par line tab cell row ~ \n \r".split(b" "))
 
 
 def read(data: bytes, budget: Budget) -> PartText:
@@ -57,8 +36,9 @@ def read(data: bytes, budget: Budget) -> PartText:
         )
         return PartText(f"{page.text} {page.hidden_text}", page.links)
     text = _value(_UTF16_TEXT, data).decode("utf-16-le", "replace")
-    text = text or _decoded(_value(_TEXT, data), code_page) or _rich_text(data, budget)
-    return PartText(text.replace("\0", ""))
+    text = text or _decoded(_value(_TEXT, data), code_page)
+    content = PartText(text) if text else _rich_text(data, budget)
+    return content._replace(text=content.text.replace("\0", ""))
 
 
 def _value(introduction: re.Pattern[bytes], data: bytes) -> bytes:
@@ -71,16 +51,16 @@ def _value(introduction: re.Pattern[bytes], data: bytes) -> bytes:
 
 
 def _decoded(data: bytes, code_page: int) -> str:
-    return charsets.to_text(data, _CHARSETS.get(code_page, f"cp{code_page}"))
+    return charsets.to_text(data, charsets.of_code_page(code_page))
 
 
-def _rich_text(data: bytes, budget: Budget) -> str:
+def _rich_text(data: bytes, budget: Budget) -> PartText:
     packed = _value(_RTF, data)
     form, opening = packed[8:12], packed[16:_MAX_RTF_BYTES]
     if not opening:
-        return ""
+        return PartText()
     budget.spend(len(opening) * _STEPS_PER_RTF_BYTE)
-    return _rtf_text(_decompressed(opening) if form == b"LZFu" else opening)
+    return rtf.read(_decompressed(opening) if form == b"LZFu" else opening)
 
 
 def _decompressed(opening: bytes) -> bytes:
@@ -92,24 +72,3 @@ def _decompressed(opening: bytes) -> bytes:
         return bytes(decompress(head + opening))
     except struct.error:  # The data was cut between the two bytes of a back-reference.
         return _decompressed(opening[:-1])
-
-
-def _rtf_text(source: bytes) -> str:
-    named = _RTF_CODE_PAGE.search(source)
-    code_page = int(named[1]) if named else 1252
-    pieces, run = [], bytearray()  # a character may be written as two escapes, so bytes are joined
-    depth, skipped_depth = 0, 0
-    for brace, word, escape, code, text in _RTF_TOKEN.findall(source):
-        if brace:
-            depth += 1 if brace == b"{" else -1
-            skipped_depth = skipped_depth if depth >= skipped_depth else 0
-        elif skipped_depth:
-            continue
-        elif word in _NOT_TEXT:
-            skipped_depth = depth
-        elif code:
-            pieces += [_decoded(bytes(run), code_page), chr(int(code) % 0x10000)]
-            run.clear()
-        else:
-            run += b" " if word in _GAPS else text or bytes.fromhex(escape.decode())
-    return "".join(pieces) + _decoded(bytes(run), code_page)

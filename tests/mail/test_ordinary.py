@@ -113,3 +113,44 @@ def test_a_signed_message_that_was_written_as_a_stream_or_is_cut_off():
     assert smime.signed_content(file) == b"prize"
     assert smime.signed_content(file[: file.index(b"ze") + 1]) == b"priz"
     assert smime.signed_content(file.replace(kind + b"\x02", kind + b"\x03")) == b""  # encrypted
+
+
+def rich_text(source):
+    packed = compress(rb"{\rtf1\ansi\ansicpg1252" + source + b"}")
+    return attached("winmail.dat", winmail(0x102, 0x1009, packed))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        rb'{\field{\*\fldinst{HYPERLINK "https://pay.example.com/login"}}{\fldrslt prize}}',
+        rb'{\field{\*\fldinst {\f1 HYPERLINK "https://pay.exa}{mple.com/login" \\o "tip"}}{prize}}',
+        rb"{\field{\fldinst HYPERLINK https://pay.example.com/login}{\fldrslt prize}}",
+        rb'\fromhtml1{\*\htmltag84 <a href="https://pay.example.com/login">}prize',
+    ],
+    ids=["field", "field in pieces", "field without quotes", "from HTML"],
+)
+def test_links_in_rich_text(source):
+    [message] = run_json("tokenize", stdin=rich_text(source))
+    assert {"url:pay.example.com", "path:login"} <= set(message["tokens"])
+    assert words(rich_text(source)) == {"see", "file", "prize"}
+
+
+FONTS = (
+    rb"\deff1{\fonttbl{\f0\fswiss\fcharset0 Arial;}{\f1\fcharset204{\*\panose 02}Arial Cyr;}"
+    rb"{\f2\fcharset128 MS Gothic;}{\f3\fcharset1 Other;}}"
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (rb"\'ef\'f0\'e8\'e7 {\f0 caf\'e9} \'e4\'e0", "приз café да"),
+        (rb"\f2 \'96\'b3\'97\'bf \plain \'e4\'e0", "無料 да"),
+        (rb"\f2 \'95\\\'8e\'a6", "表示"),  # The second byte of the first character is a backslash.
+        (rb"\f3 caf\'e9", "café"),
+        (rb"\uc2\u28961\'96\'b3\u26009\'97\'bf \uc0\u1076\'e0", "無料 да"),
+    ],
+)
+def test_rich_text_is_decoded_in_the_charset_of_its_font(source, expected):
+    assert words(rich_text(FONTS + source)) == {"see", "file", *expected.split()}
