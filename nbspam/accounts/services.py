@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -20,6 +21,11 @@ _VARIABLES = """PATH NBSPAM_MODEL XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME X
 _SIGNATURE = "Written by nbspam setup"
 _LABEL = "nbspam.sort"
 _WAIT_SECONDS = 120
+# After `launchctl bootout`, `bootstrap` fails with this status until the old agent has gone.
+# launchd kills an agent 20 seconds after asking it to stop, so the retries last longer than that.
+_LAUNCHD_BUSY = 5
+_START_ATTEMPTS = 30
+_RETRY_SECONDS = 1
 _UNIT = """\
 # {signature}
 [Unit]
@@ -48,6 +54,7 @@ class SortService(NamedTuple):
     restart: str
     stop: str
     hints: Sequence[str]
+    busy_status: int | None = None  # If starting fails with this exit status, it is tried again.
 
     def is_installed(self) -> bool:
         """Return whether the service's file exists, and was written by setup for these settings."""
@@ -68,7 +75,8 @@ class SortService(NamedTuple):
                 _call(self.stop)
         with writing.locked(self.path) as draft:
             draft.save(os.fsencode(self.text))
-        _call(*self.start)
+        for command in self.start:
+            _call(command, retry_on=self.busy_status)
 
     def reload(self) -> None:
         """Restart the service, so that it reads the settings again."""
@@ -145,6 +153,7 @@ def launchd(config: str) -> SortService:
         restart=f"launchctl kickstart -k {domain}/{_LABEL}",
         stop=f"launchctl bootout {domain}/{_LABEL}",
         hints=[f"Its log: {log}"],
+        busy_status=_LAUNCHD_BUSY,
     )
 
 
@@ -175,8 +184,12 @@ def _quoted(word: str) -> str:
     return f'"{word}"'
 
 
-def _call(*commands: str) -> None:
-    for command in commands:
+def _call(command: str, retry_on: int | None = None) -> None:
+    """Run a command, again for a while if its exit status is `retry_on`.
+
+    Raises `UnavailableError` if it does not succeed.
+    """
+    for attempt in range(1, _START_ATTEMPTS + 1):
         try:
             subprocess.run(
                 shlex.split(command),
@@ -185,8 +198,14 @@ def _call(*commands: str) -> None:
                 timeout=_WAIT_SECONDS,
                 check=True,
             )
+            return
         except (OSError, subprocess.SubprocessError) as error:
-            reason = " ".join(os.fsdecode(getattr(error, "stderr", None) or str(error)).split())
-            raise UnavailableError(
-                f"'{command}' failed: {reason.rstrip('.')}", "try it by itself"
-            ) from error
+            is_busy = (
+                isinstance(error, subprocess.CalledProcessError) and error.returncode == retry_on
+            )
+            if not is_busy or attempt == _START_ATTEMPTS:
+                reason = " ".join(os.fsdecode(getattr(error, "stderr", None) or str(error)).split())
+                raise UnavailableError(
+                    f"'{command}' failed: {reason.rstrip('.')}", "try it by itself"
+                ) from error
+        time.sleep(_RETRY_SECONDS)

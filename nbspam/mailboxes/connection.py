@@ -6,8 +6,10 @@ import ipaddress
 import re
 import socket
 import ssl
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from imapclient import IMAPClient
@@ -112,6 +114,14 @@ def log_in(
     secret = get_secret()
     try:
         return _connect(url, secret, oauth, context, debug)
+    except InsecureError as error:
+        is_untrusted = isinstance(error.__cause__, ssl.SSLCertVerificationError)
+        if is_untrusted and not ca_file and not _has_root_certificates():
+            raise InsecureError(
+                f"this Python has no root certificates, so it cannot verify {url.host}",
+                f"{_how_to_install_root_certificates()}, or give --ca-file",
+            ) from error
+        raise
     except LoginRefusedError:
         if not oauth or (fresh := get_secret()) == secret:
             raise
@@ -215,6 +225,19 @@ def _tls_context(ca_file: str | None) -> ssl.SSLContext:
             ssl.VERIFY_X509_PARTIAL_CHAIN
         )  # Accept the server's own certificate.
     return context
+
+
+def _has_root_certificates() -> bool:
+    """Return whether OpenSSL's default file or folder of trusted certificates has anything."""
+    paths = ssl.get_default_verify_paths()  # A path that does not exist is None.
+    return bool(paths.cafile or (paths.capath and any(Path(paths.capath).glob("*"))))
+
+
+def _how_to_install_root_certificates() -> str:
+    if sys.platform == "darwin":  # python.org's installer leaves this step to the user.
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        return f'run "/Applications/Python {version}/Install Certificates.command"'
+    return "install your system's ca-certificates package"
 
 
 def _start_tls(client: IMAPClient, url: ImapUrl, context: ssl.SSLContext | None) -> None:
