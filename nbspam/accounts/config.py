@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from nbspam.errors import NbspamError, UsageError, unreadable
-from nbspam.mailboxes.urls import address_of, is_url
+from nbspam.mailboxes.urls import address_of, is_url, parse_url
 from nbspam.store import reading, writing
 from nbspam.store.reading import xdg_folder
 
@@ -87,6 +87,11 @@ class Account(NamedTuple):
     def mailbox(self) -> str:
         """The mailbox's address as the journal has it, however the user wrote it."""
         return address_of(self.address)
+
+    @property
+    def login(self) -> str:
+        """The user name on the IMAP server, or "" for a Maildir."""
+        return parse_url(self.address).user if is_url(self.address) else ""
 
     @property
     def lacks_password_command(self) -> bool:

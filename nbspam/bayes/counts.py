@@ -87,6 +87,17 @@ class Vocabulary:
             self._dict = dict(zip(self.in_row_order(), range(self._next_row), strict=True))
         return list(map(self._search if self._dict is None else self._dict.get, tokens))
 
+    def starting_with(self, prefix: bytes) -> dict[bytes, int]:
+        """Return the row of each token that starts with a prefix."""
+        rows: dict[bytes, int | None] = {}
+        offset, row = self._place(prefix)
+        while self.blob.startswith(b"\n" + prefix, offset):
+            end = self.blob.index(b"\n", offset + 1)
+            rows[self.blob[offset + 1 : end]] = row
+            offset, row = end, row + 1
+        rows |= {token: row for token, row in self._changes.items() if token.startswith(prefix)}
+        return {token: row for token, row in rows.items() if row is not None}
+
     def _search(self, token: bytes) -> int | None:
         if token in self._changes:
             return self._changes[token]

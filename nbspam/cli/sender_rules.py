@@ -1,6 +1,7 @@
 """List, add and remove allow and block rules. `nbspam allow` and `nbspam block` share this code."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -14,11 +15,15 @@ from nbspam.cli.options import flag
 from nbspam.cli.output import render, terminal
 from nbspam.errors import UsageError
 from nbspam.model.model import Model
-from nbspam.model.sender_rules import ALLOW, BLOCK, LIST, parse
+from nbspam.model.sender_rules import ALLOW, BLOCK, LIST, as_spelled_in, parse
+from nbspam.sources import contacts
 from nbspam.store import journal_files, reading
 from nbspam.store.schema import SenderRule
 from nbspam.util.times import iso_time
+from nbspam.util.wording import plural, printable
 
+# None of these is a top-level domain.
+_FILE_EXTENSIONS = (".vcf", ".vcard", ".csv", ".tsv", ".txt", ".ldif", ".xlsx", ".abbu")
 _PAST_TENSE = {ALLOW: "allowed", BLOCK: "blocked"}
 _RISK = {ALLOW: "lets spam through", BLOCK: "sends wanted mail to Junk"}
 
@@ -42,9 +47,12 @@ def run(
     model: str | None,
 ) -> None:
     """List, add or remove rules in every account's model. `kind` is ALLOW or BLOCK."""
-    patterns = list(dict.fromkeys(parse(sender) for sender in senders))
+    if not remove:
+        _refuse_file_names(senders)
+    typed = [parse(sender) for sender in senders]
     models = settings_file.load(config).with_model(model).models
     rules = _merged_rules(models)
+    patterns = list(dict.fromkeys(as_spelled_in([*typed, *rules], typed)))
     if remove:
         _check_rules_exist(kind, patterns, rules)
         _save(models, dict.fromkeys(patterns, None))
@@ -58,6 +66,63 @@ def run(
         listed = [rule for rule in rules.values() if rule.kind == kind]
         records = [_json_fields("listed", rule) for rule in listed]
         render.show(records, lambda _: _print_table(kind, listed))
+
+
+def _refuse_file_names(senders: Sequence[str]) -> None:
+    """Refuse the name of an address book, which would otherwise pass for a domain."""
+    for sender in senders:
+        if sender.lower().endswith(_FILE_EXTENSIONS):
+            raise UsageError(
+                f"{sender} looks like a file, and not a sender",
+                f"to allow the contacts in it: nbspam allow --from {shlex.quote(sender)}",
+            )
+
+
+def allow_contacts(
+    paths: Sequence[str], *, remove: bool, config: str | None, model: str | None
+) -> None:
+    """Add or remove an allow rule for each address in some exported address books."""
+    addresses = []
+    for path in paths:
+        address_book = contacts.read(path)
+        addresses += address_book.addresses
+        _note_skipped(address_book.invalid, f"not valid in {path}")
+    settings = settings_file.load(config).with_model(model)
+    rules = _merged_rules(settings.models)
+    addresses = list(dict.fromkeys(as_spelled_in([*addresses, *rules], addresses)))
+    kinds = {address: rules[address].kind for address in addresses if address in rules}
+
+    if remove:
+        changed = [address for address in addresses if kinds.get(address) == ALLOW]
+        _save(settings.models, dict.fromkeys(changed, None))
+        action, summary = "removed", f"Removed {plural(len(changed), 'rule')}."
+    else:
+        logins = {account.login.lower() for account in settings.accounts.values()}
+        own = [address for address in addresses if address in logins]
+        blocked = [address for address in addresses if kinds.get(address) == BLOCK]
+        _note_skipped(own, "your own, which spam forges")
+        _note_skipped(blocked, "blocked")
+        skipped = logins | kinds.keys()
+        changed = [address for address in addresses if address not in skipped]
+        _save(settings.models, dict.fromkeys(changed, ALLOW))
+        rules = _merged_rules(settings.models)
+        action, summary = "added", f"Allowed {_count_of_addresses(len(changed))}."
+        if already_allowed := len(kinds) - len(blocked):
+            summary += f" Already allowed: {already_allowed:,}."
+    records = [_json_fields(action, rules[address]) for address in changed]
+    render.show(records, lambda _: terminal.line(summary))
+
+
+def _note_skipped(addresses: list[str], reason: str) -> None:
+    if addresses:
+        examples = ", ".join(printable(address[:80]) for address in addresses[:3])
+        more = ", ..." if len(addresses) > 3 else ""
+        count = _count_of_addresses(len(addresses))
+        terminal.notes([f"Skipped {count} ({reason}): {examples}{more}"])
+
+
+def _count_of_addresses(count: int) -> str:
+    return "1 address" if count == 1 else f"{count:,} addresses"
 
 
 def _merged_rules(models: Sequence[str]) -> dict[str, SenderRule]:

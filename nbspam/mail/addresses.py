@@ -59,7 +59,11 @@ def shows_other_address(field_text: str, address: bytes) -> bool:
 
 
 def registered(name: bytes) -> bytes:
-    """Estimate the registered domain of a host or address from its last two or three labels."""
+    """Estimate the registered domain of a host or address from its last two or three labels.
+
+    Tokens use this estimate, because they must not change when the Public Suffix List does. To
+    decide whether one domain may speak for another, use `domains.have_same_owner`.
+    """
     labels = name.rpartition(b"@")[2].strip(b".").rsplit(b".", 3)
     under_registry = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES
     return b".".join(labels[-3 if under_registry else -2 :])

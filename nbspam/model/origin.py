@@ -31,13 +31,10 @@ class Origin(NamedTuple):
         return "\n".join(map(str, self))
 
     @classmethod
-    def decode(cls, text: str, sender: str = "") -> "Origin":
-        """The origin that `encode` gave this text for.
-
-        Journals of schema 1 kept none, and the From field must do.
-        """
+    def decode(cls, text: str) -> "Origin":
+        """Return the origin that `encode` gave this text for. An empty text states nothing."""
         if not text:
-            return origin_of({b"from": [sender.encode()]})
+            return cls()
         address, name, mailing_list, authentication = text.split("\n")
         return cls(address, name, mailing_list, int(authentication))
 

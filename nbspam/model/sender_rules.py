@@ -7,14 +7,15 @@ the mailing list with that List-Id or posting address. The argument `rules` maps
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from nbspam.errors import UsageError
 from nbspam.labels import HAM, SPAM
-from nbspam.mail.addresses import registered, sender_of
-from nbspam.mail.authentication import FAILED, authentication_of
+from nbspam.mail import authentication, domains
+from nbspam.mail.addresses import sender_of
 from nbspam.mail.headers import Fields, first
+from nbspam.model.own_servers import OwnServers
 
 # A run of sort that finds no new mail needs this module, and starts faster without `scoring`.
 if TYPE_CHECKING:
@@ -25,33 +26,71 @@ LIST = "list:"
 
 _LIST_FIELDS = (b"list-id", b"list-post", b"x-mailing-list", b"mailing-list")
 _MAX_FIELD_BYTES = 1000
-_NAME = r"[\w-]+(?:\.[\w-]+)*"
+# Beyond `\w`, a label may have the combining marks with which Hindi or Thai write their vowels.
+_LABEL = r"[\w\u0300-\u036f\u0900-\u0eff-]+"
+_NAME = rf"{_LABEL}(?:\.{_LABEL})*"
 _MAILBOX = r"""[^\s<>(),;:"@*]+"""
 _PATTERN = rf"(?:{_MAILBOX})?@{_NAME}|{LIST}{_MAILBOX}(?:@{_NAME})?"
+_NO_SERVERS = OwnServers()
 
 
-def find(rules: Mapping[str, str], fields: Fields) -> str | None:
+def find(rules: Mapping[str, str], fields: Fields, servers: OwnServers = _NO_SERVERS) -> str | None:
     """Return the pattern of the most specific rule that applies to a message, or None.
 
-    An allow rule does not apply to mail that fails authentication. Nor does an allowed address
-    apply where a mailing list puts it in From for all its posters.
+    An allow rule does not apply to mail that fails authentication, except that a list's rule does
+    if the list itself passed. An allowed address does not apply where a mailing list puts it in
+    From for all its posters. `servers` says which of the authentication results can be believed.
     """
-    for text in _matching_patterns(fields):
-        if rules.get(text) == BLOCK:
-            return text
-        if rules.get(text) == ALLOW and authentication_of(fields) != FAILED:
-            is_address = not text.startswith(("@", LIST))
-            if not (is_address and is_from_whole_list(fields)):
-                return text
+    for pattern in _matching_rules(rules, fields):
+        if rules[pattern] == BLOCK or _may_allow(pattern, fields, servers):
+            return pattern
     return None
 
 
-def applied(rules: Mapping[str, str], fields: Fields, result: "Result") -> "Result":
+def _may_allow(pattern: str, fields: Fields, servers: OwnServers) -> bool:
+    report = authentication.read(fields)
+    if servers.has_failed(report):
+        # A list that keeps its posters' From makes their DMARC fail, but sends under its own name.
+        return pattern.startswith(LIST) and authentication.passed_for(
+            servers.checks_in(report), pattern.removeprefix(LIST)
+        )
+    is_address = not pattern.startswith(("@", LIST))
+    return not (is_address and is_from_whole_list(fields))
+
+
+def _matching_rules(rules: Mapping[str, str], fields: Fields) -> Iterator[str]:
+    """Yield the patterns in `rules` that match a message, with the most specific first."""
+    patterns = list(_matching_patterns(fields))
+    if any(domains.is_international(pattern) for pattern in patterns):
+        patterns = as_spelled_in(rules, patterns)
+    return (pattern for pattern in patterns if pattern in rules)
+
+
+def as_spelled_in(rules: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """Respell each pattern that is in `rules` under the other spelling of its domain.
+
+    If `rules` has both spellings, the later one is used.
+
+    >>> as_spelled_in(["@bücher.example"], ["@xn--bcher-kva.example", "@example.org"])
+    ['@bücher.example', '@example.org']
+    """
+    spellings = {_in_unicode(rule): rule for rule in rules if domains.is_international(rule)}
+    return [spellings.get(_in_unicode(pattern), pattern) for pattern in patterns]
+
+
+def _in_unicode(pattern: str) -> str:
+    before, separator, domain = pattern.rpartition("@" if "@" in pattern else ":")
+    return before + separator + domains.in_unicode(domain)
+
+
+def applied(
+    rules: Mapping[str, str], fields: Fields, result: "Result", servers: OwnServers = _NO_SERVERS
+) -> "Result":
     """Return `result` with the verdict of the rule that applies, if any. The score is unchanged.
 
     An allowed message gets the likeliest label other than spam.
     """
-    pattern = find(rules, fields) if rules else None
+    pattern = find(rules, fields, servers) if rules else None
     if not pattern:
         return result
     if rules[pattern] == BLOCK:
@@ -112,7 +151,7 @@ def parse(typed: str) -> str:
         text = text[1:]
     elif "." in text and re.fullmatch(_NAME, text):
         # A List-Id is a name and then a domain, so it looks just like a host below that domain.
-        if registered(text.encode()) != text.encode():
+        if domains.registrable(text) != domains.in_unicode(text):
             raise UsageError(
                 f"{text} could be a domain or a mailing list", f"write @{text} or {LIST}{text}"
             )

@@ -148,7 +148,7 @@ class Journal(JournalFile):
 
     def origin(self, example: TrainingExample) -> Origin:
         """Return the sender and mailing list of an example's message."""
-        return self.decoded(lambda text: Origin.decode(text, example.sender), example.origin)
+        return self.decoded(Origin.decode, example.origin)
 
     def record(self, example: TrainingExample) -> MessageRecord:
         """Return an example's message, as it was when it was first learned."""

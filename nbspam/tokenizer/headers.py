@@ -20,7 +20,7 @@ from nbspam.tokenizer.words import prefixed
 
 MAX_FIELD_CHARACTERS = 1000
 _MAX_RECEIVED = 30
-_MAX_AUTHENTICATIONS = 5
+_MAX_SIGNATURES = 5
 _SHORT_FIELD_BYTES = 200
 
 # The fields whose words become tokens, and the prefix that those tokens get.
@@ -81,7 +81,6 @@ _DOT = ord(".")
 _ZONE = re.compile(rb" ([+-]\d{4})")
 _BOUNDARY = re.compile(rb'(?i)boundary\s*=\s*"?([^";\n]{1,70})')
 _SIGNER = re.compile(rb"(?:^|[;\s])d\s*=\s*([\w.-]{1,100})")
-_METHODS = (b"spf", b"dkim", b"dmarc")
 _OUTCOMES = frozenset(b"pass fail softfail neutral none policy temperror permerror".split())
 _SPF_RESULT = re.compile(rb"\s*(pass|fail|softfail|neutral|none|temperror|permerror)\b")
 _LETTERS_AND_DIGITS = re.compile(rb"[9a]*a[9a]*")
@@ -220,7 +219,7 @@ def _agreement_tokens(
     if domains.get(b"reply-to"):
         others[b"reply-to"] = {domains[b"reply-to"]}
     if b"dkim-signature" in fields:
-        signatures = fields[b"dkim-signature"][:_MAX_AUTHENTICATIONS]
+        signatures = fields[b"dkim-signature"][:_MAX_SIGNATURES]
         tags = [_SIGNER.search(value, 0, 4 * MAX_FIELD_CHARACTERS) for value in signatures]
         if signers := {registered(tag[1].lower()) for tag in tags if tag}:
             others[b"signer"] = signers
@@ -232,24 +231,19 @@ def _agreement_tokens(
 
 
 def _authentication_tokens(fields: Fields) -> bytes:
-    """The receiving server's results. It writes them on top; those lower down may be forged."""
+    """Return tokens for the topmost server's results, and for its name if it passed the message."""
     if authentication.FIELD not in fields and b"received-spf" not in fields:
         return b""
-    results = {}
-    if spf := b"received-spf" in fields and _SPF_RESULT.match(fields[b"received-spf"][0].lower()):
-        results[b"spf"] = [spf[1]]
-    reports = map(authentication.parse, fields.get(authentication.FIELD, [])[:_MAX_AUTHENTICATIONS])
-    seen: set[bytes] = set()
-    topmost = None
-    for report in reports:
-        if topmost and not (report.server and report.server == topmost.server):
-            break
-        topmost = topmost or report
-        # A server may write one field for each method, but no method twice.
-        fresh: dict[bytes, list[bytes]] = {}
-        for method, outcome, _ in report.results:
-            if method in _METHODS and outcome in _OUTCOMES and method not in seen:
-                fresh.setdefault(method, []).append(outcome)
-        seen.update(fresh)
-        results.update(fresh)
-    return b"".join(b" auth:%s=%s" % (name, each) for name in results for each in results[name])
+    report = authentication.read(fields)
+    results = [(method, outcome) for method, outcome, _ in report.checks if outcome in _OUTCOMES]
+    has_spf = any(method == b"spf" for method, _ in results)
+    if not has_spf and (spf := _SPF_RESULT.match(first(fields, b"received-spf").lower())):
+        results.append((b"spf", spf[1]))
+    tokens = [b" auth:%s=%s" % result for result in results]
+
+    # `model.own_servers` finds the user's own server by counting these two kinds of token.
+    if report.server and authentication.any_passed(report.checks):
+        tokens.append(b" " + authentication.SERVER_PREFIX + report.server)
+    if authentication.any_passed(report.lower):
+        tokens.append(b" " + authentication.SEVERAL_FIELDS_PREFIX + report.server)
+    return b"".join(tokens)

@@ -42,7 +42,7 @@ def test_a_result_counts_only_where_the_grammar_has_one(report):
         ("mx; dmarc=pass; dmarc=fail", FAILED),
         ("mx; dkim=pass header.d=example.org; dmarc=fail", FAILED),
         ("mx; spf=softfail; dkim=none; dmarc=none", FAILED),
-        ("mx; dkim=fail header.d=example.org", FAILED),
+        ("mx; dkim=fail header.d=example.org", UNCHECKED),
         ("mx; dkim=fail header.d=example.org; spf=pass smtp.mailfrom=list.example.com", UNCHECKED),
         ("mx; spf=fail; dkim=pass header.d=example.org; dmarc=none", PASSED),
         ("mx; dkim=pass header.i=@news.example.org", PASSED),
@@ -52,15 +52,25 @@ def test_a_result_counts_only_where_the_grammar_has_one(report):
         ("mx; dkim=pass header.d=notexample.org", UNCHECKED),
     ],
 )
-def test_standing(report, expected):
+def test_the_state_that_one_field_claims(report, expected):
     assert authentication.authentication_of(message(report).fields) == expected
 
 
-def test_only_the_topmost_field_is_believed():
-    assert (
-        authentication.authentication_of(message("mx; none", "mx; dmarc=pass").fields) == UNCHECKED
-    )
-    assert authentication.authentication_of(message().fields) == UNCHECKED
+@pytest.mark.parametrize(
+    ("reports", "expected"),
+    [
+        ([], UNCHECKED),
+        (["mx; none", "other; dmarc=pass"], UNCHECKED),
+        (["mx; none", "other; none", "mx; dmarc=pass"], UNCHECKED),
+        (["spf=none", "dmarc=pass"], UNCHECKED),
+        (["mx; dmarc=none", "mx; dmarc=pass"], UNCHECKED),
+        (["mx; spf=fail", "mx; dmarc=pass"], FAILED),
+        (["mx/4F2A; none", "mx/4F2B; dmarc=fail"], FAILED),
+        (["a.example.net; none", "b.example.net; dmarc=pass"], PASSED),
+    ],
+)
+def test_only_the_topmost_servers_fields_are_read(reports, expected):
+    assert authentication.authentication_of(message(*reports).fields) == expected
 
 
 def test_a_display_name_does_not_align():

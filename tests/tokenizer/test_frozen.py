@@ -31,5 +31,5 @@ def digest(raw):
 
 
 @pytest.mark.parametrize("name", PINNED)
-def test_the_tokens_and_grams_are_as_released(name):
+def test_the_tokens_and_ngrams_are_as_released(name):
     assert digest(MESSAGES[name]()) == PINNED[name]

@@ -56,7 +56,11 @@ def test_who_sent_it_and_whether_the_parts_agree():
 @pytest.mark.parametrize(
     ("reports", "expected"),
     [
-        (["mx; spf=pass (dkim=fail); DKIM=pass; dmarc=fail"], "spf=pass dkim=pass dmarc=fail"),
+        (
+            ["mx; spf=pass (dkim=fail); DKIM=pass; dmarc=fail"],
+            "spf=pass dkim=pass dmarc=fail server=mx",
+        ),
+        (["mx; arc=none", "mx; dkim=pass"], "dkim=pass server=mx several-fields=mx"),
         (["mx; dkim=fail", "mx; dmarc=fail"], "dkim=fail dmarc=fail"),
         (["mx; dkim=fail", "forged; dmarc=pass"], "dkim=fail"),
         (["mx; dkim=fail", "mx; dkim=pass"], "dkim=fail"),
@@ -86,18 +90,18 @@ def test_a_tokens_prefix_tells_its_section():
 @given(st.lists(st.binary(max_size=200) | st.binary(max_size=3), max_size=5), st.integers(1, 2))
 def test_both_ways_to_grams_follow_the_definition(pieces, copies):
     samples = [piece * copies for piece in pieces]
-    expected = list(map(grams_by_definition, samples))
+    expected = list(map(ngrams_by_definition, samples))
     assert ngrams.with_numpy(samples) == list(map(ngrams.without_numpy, samples)) == expected
 
 
 @given(st.text(" \t\n\v\f\r\x1c\xa0ab", max_size=30), st.integers(1, 200))
 def test_grams_are_of_the_opening_with_single_spaces(piece, copies):
     opening = f"{piece} {(piece * copies)[:3000]}".encode()
-    expected = grams_by_definition(b" ".join(opening.split())[:1000])
+    expected = ngrams_by_definition(b" ".join(opening.split())[:1000])
     assert ngrams.of([(piece, piece * copies)]) == [expected]
 
 
-def grams_by_definition(sample):
+def ngrams_by_definition(sample):
     runs = {sample[at : at + 4] for at in range(len(sample) - 3)}
     hashes = {(int.from_bytes(run, "little") * 2654435761 % 2**32) >> 15 for run in runs}
     return b"".join(each.to_bytes(2, "little") for each in sorted(hashes) if each < 1 << 16)

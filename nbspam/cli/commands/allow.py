@@ -5,13 +5,26 @@ from collections.abc import Sequence
 import click
 
 from nbspam.cli import sender_rules
+from nbspam.errors import UsageError
 from nbspam.model.sender_rules import ALLOW
 
 
 @click.command()
+@click.option(
+    "--from",
+    "address_books",
+    metavar="FILE",
+    multiple=True,
+    help="Allow the addresses in this vCard or CSV export of your contacts.",
+)
 @sender_rules.arguments
 def allow(
-    senders: Sequence[str], remove: bool, yes: bool, config: str | None, model: str | None
+    senders: Sequence[str],
+    address_books: Sequence[str],
+    remove: bool,
+    yes: bool,
+    config: str | None,
+    model: str | None,
 ) -> None:
     """Never call a sender's, domain's or list's mail spam.
 
@@ -22,6 +35,12 @@ def allow(
     \b
     Example:
       nbspam allow kim@example.org @bank.example list:garden@lists.example.org
+      nbspam allow --from contacts.vcf
       nbspam allow --remove @bank.example
     """
-    sender_rules.run(ALLOW, senders, remove=remove, yes=yes, config=config, model=model)
+    if address_books and senders:
+        raise UsageError("--from cannot be combined with other senders", "run allow once for each")
+    if address_books:
+        sender_rules.allow_contacts(address_books, remove=remove, config=config, model=model)
+    else:
+        sender_rules.run(ALLOW, senders, remove=remove, yes=yes, config=config, model=model)
