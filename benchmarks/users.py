@@ -115,7 +115,7 @@ def agree(site: nbspam.Classifier, past: list[Mail], new: list[Mail]) -> list[li
     for habit, lessons in habits.items():
         personal = user(site, [(each.label, each) for each in lessons])
         tally = judge(personal, new)
-        size = len(personal.layer.encode()) // 1024
+        size = len(personal.user_corrections.encode()) // 1024
         verdicts = [tally[HAM, SPAM], tally[HAM, "unsure"], share(tally, SPAM, SPAM)]
         rows.append([habit, len(lessons), *verdicts, size])
     return rows
@@ -123,7 +123,7 @@ def agree(site: nbspam.Classifier, past: list[Mail], new: list[Mail]) -> list[li
 
 def crowd(site: nbspam.Classifier, mail: list[Mail], scratch: Path) -> list[int]:
     """The server's memory in MB, as ever more users with layers are served."""
-    layer = user(site, [(it.label, it) for it in mail[:CROWD_LESSONS]]).layer.encode()
+    layer = user(site, [(it.label, it) for it in mail[:CROWD_LESSONS]]).user_corrections.encode()
     for number in range(CROWD[-1]):
         Path(user_corrections.layer_path(scratch, str(number))).write_bytes(layer)
     site.save(scratch / "model.joblib")

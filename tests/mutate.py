@@ -25,14 +25,17 @@ MODULES = {
     "nbspam/sorting/rules.py": _SORTING_TESTS,
     "nbspam/sorting/tracing.py": _SORTING_TESTS,
     "nbspam/learning/feedback.py": [
-        "tests/api/test_teaching.py",
-        "tests/api/test_strengths.py",
-        "tests/api/test_correcting.py",
+        "tests/learning/test_teaching.py",
+        "tests/learning/test_strengths.py",
+        "tests/learning/test_correcting.py",
     ],
-    "nbspam/learning/syncing.py": ["tests/api/test_teaching.py", "tests/api/test_strengths.py"],
+    "nbspam/learning/syncing.py": [
+        "tests/learning/test_teaching.py",
+        "tests/learning/test_strengths.py",
+    ],
     "nbspam/store/journal_files.py": [
         "tests/store/test_journal_files.py",
-        "tests/api/test_teaching.py",
+        "tests/learning/test_teaching.py",
     ],
     "nbspam/store/user_corrections.py": ["tests/store/test_user_corrections.py"],
     "nbspam/model/corrections.py": ["tests/model/test_corrections.py"],

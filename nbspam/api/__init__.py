@@ -1,1 +1,1 @@
-"""The jobs that the package offers, and that the commands do."""
+"""The public Python interface. Its names are imported from `nbspam`, as docs/python.md shows."""

@@ -1,4 +1,8 @@
-"""The one way to teach: write the lesson in a journal, and let the model or the layer follow."""
+"""Learn, forget and undo. Each change is written in a journal, and the model is synced with that.
+
+A model without a journal, and a user's corrections, get a temporary journal for each change. So the
+rules for learning are written only once, in `Journal.learn`.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,10 +10,11 @@ from contextlib import contextmanager, suppress
 
 from nbspam import labels
 from nbspam.bayes import ledger
-from nbspam.errors import MissingInputError, NbspamError
+from nbspam.errors import BadDataError, MissingInputError, NbspamError
 from nbspam.learning import syncing
 from nbspam.learning.open_model import OpenModel
-from nbspam.mail.identity import identity_of
+from nbspam.mail.identity import ID_PREFIX, identity_of
+from nbspam.model import updates
 from nbspam.model.model import Model
 from nbspam.runtime import parallel
 from nbspam.sources.report import without_report
@@ -18,132 +23,234 @@ from nbspam.store import journal_files, judged, records, user_corrections
 from nbspam.store.database import IN_MEMORY
 from nbspam.store.journal import COUNTED, Journal
 from nbspam.store.records import TRAIN, MessageRecord, NewExample, Outcome, TrainingExample
+from nbspam.store.user_corrections import UserCorrections
 from nbspam.tokenizer import Content, Features
 
 _BATCH_MESSAGES = 100
 
 
 def learn(
-    judge: OpenModel, messages: Sequence[tuple[MessageRecord, str]], by: str
+    opened: OpenModel, messages: Sequence[tuple[MessageRecord, str]], by: str
 ) -> list[Outcome]:
-    """Hold each message under its label. The journal notes whom it was taught `by`."""
-    names = [labels.checked(name, "learn") for _, name in messages]
-    model, before = judge.model, judge.model.corrections
-    labels.check_count(len(model.counts.columns.keys() | names))
-    if judge.layer and judge.path:  # so that `forget` on the model finds this layer too
-        with suppress(NbspamError):
-            user_corrections.note_folder(judge.path, os.path.dirname(judge.layer.path))
-    with _journal_for(judge, [record for record, _ in messages]) as (journal, known_as):
-        # All are judged first, since each change to the model costs a new scorer.
-        is_asked = judge.scorer.ready and not judge.layer
-        said = [judge.judge(each)[0][:2] if is_asked else (None, None) for each in known_as]
-        lessons = zip(known_as, names, said, strict=True)
-        outcomes = journal.learn(by, [NewExample(each, name, *its) for each, name, its in lessons])
-    judge.note_change(set(outcomes) != {"known"} or model.corrections is not before)
+    """Learn each `(record, label)` as explicit feedback from `by`, and return what that did."""
+    new_labels = [labels.checked(label, "learn") for _, label in messages]
+    model, corrections_before = opened.model, opened.model.corrections
+    labels.check_count(len(model.counts.columns.keys() | new_labels))
+    if opened.user_corrections:
+        _note_users_folder(opened, opened.user_corrections)
+    elif not opened.open_journal():
+        for (record, _), label in zip(messages, new_labels, strict=True):
+            _check_can_relabel(opened, record, label)
+    with _changing(opened, [record for record, _ in messages]) as (journal, known_as):
+        # All the messages are scored first, because each change to the model needs a new scorer.
+        examples = [
+            _scored_example(opened, record, label)
+            for record, label in zip(known_as, new_labels, strict=True)
+        ]
+        outcomes = journal.learn(by, examples)
+    if set(outcomes) != {"known"} or model.corrections is not corrections_before:
+        opened.note_change()
     return outcomes
 
 
-def learn_items(judge: OpenModel, items: Iterable[Item], by: str) -> Iterator[Outcome]:
-    """`learn` each of the items that `Inputs.read` gives, a batch at a time."""
+def _scored_example(opened: OpenModel, record: MessageRecord, label: str) -> NewExample:
+    """Return the example with the model's present verdict, which shows if it needs a correction."""
+    if opened.user_corrections or not opened.scorer.ready:
+        return NewExample(record, label)
+    result, _ = opened.judge(record)
+    return NewExample(record, label, result.verdict, result.score)
+
+
+def _note_users_folder(opened: OpenModel, corrections: UserCorrections) -> None:
+    """Record beside the model where its users' corrections are, so that `forget` finds them."""
+    if not opened.path:
+        return
+    folder = os.path.dirname(corrections.path)
+    try:
+        user_corrections.note_folder(opened.path, folder)
+    except NbspamError as error:  # a user may learn without the right to write beside the model
+        note = f"nbspam forget will look in {folder} only if given --users, because {error.cause}."
+        if note not in opened.notes:
+            opened.notes.append(note)
+
+
+def _check_can_relabel(opened: OpenModel, record: MessageRecord, label: str) -> None:
+    """Refuse to count a message under a second label, in a model that has no journal.
+
+    Such a model recognises a message only by its exact tokens. It cannot take out one that it read
+    with an earlier tokenizer, or from a copy with other trace headers.
+    """
+    features, _ = record.unpacked()
+    if opened.model.ledger.copies(_digest(features)):
+        return
+    likely_labels = updates.labels_likely_to_hold(opened.model, features)
+    if likely_labels and label not in likely_labels:
+        raise BadDataError(
+            f"the model seems to hold {record.source or 'this message'} as {likely_labels[0]}, "
+            "and without a journal it cannot move it",
+            "file the message under its right label, and make the model again with nbspam train",
+        )
+
+
+def learn_items(opened: OpenModel, items: Iterable[Item], by: str) -> Iterator[Outcome]:
+    """Learn the items that `Inputs.read` yields, a batch at a time, and yield each outcome."""
     for batch in parallel.map_batches(list, items, _BATCH_MESSAGES, jobs=1):
         contents = [(item.content, item.source) for item in batch]
-        read = zip(records.read_all(contents, judge.model.tokenizer), batch, strict=True)
-        yield from learn(judge, [(record, item.label) for record, item in read], by)
+        batch_records = records.read_all(contents, opened.model.tokenizer)
+        batch_labels = [item.label for item in batch]
+        yield from learn(opened, list(zip(batch_records, batch_labels, strict=True)), by)
 
 
-def learn_id(judge: OpenModel, message_id: str, label: str, by: str) -> Outcome:
-    """`learn` the message with an id. If `sort` has judged it, the next run moves it to match."""
-    if not ((record := record_with_id(judge, message_id)) and (journal := judge.journal)):
+def learn_id(opened: OpenModel, message_id: str, label: str, by: str) -> Outcome:
+    """Learn the message with an id. If `sort` has judged it, the next run moves it to match."""
+    journal = _required_journal(opened)
+    record = _record_with_id(journal, message_id)
+    if not record:
         raise MissingInputError(
             f"the model's journal has no message with {message_id}", "name its file instead"
         )
-    [outcome] = learn(judge, [(record, label)], by)
+    [outcome] = learn(opened, [(record, label)], by)
     for row in judged.listed(journal, "identity = ?", record.identity):
         judged.update(journal, row, is_asked=True)
-        judge.notes.append(f"The next run of sort will move {message_id}, if it is misplaced.")
+        opened.notes.append(f"The next run of sort will move {message_id}, if it is misplaced.")
     return outcome
 
 
-def forget(judge: OpenModel, record: MessageRecord, by: str) -> bool:
-    """Take out all the copies of a message. False if there were none."""
-    if judge.journal and (copies := judge.journal.copies(record.identity)):
-        record = judge.journal.record(copies[0])  # with the tokens that were counted
-    with _journal_for(judge, [record]) as (journal, [known_as]):
-        found = journal.forget(known_as.identity, by) | judged.erase(journal, record.identity)
-    judge.forgotten.append(record)
-    judge.note_change(found)
-    return found
+def forget(opened: OpenModel, record: MessageRecord, by: str) -> bool:
+    """Remove every copy of a message, and return whether there was any."""
+    own_journal = opened.open_journal()
+    if own_journal and (copies := own_journal.copies(record.identity)):
+        record = own_journal.record(copies[0])  # with the tokens that were counted
+    with _changing(opened, [record]) as (journal, [known_as]):
+        was_example = journal.forget(known_as.identity, by)
+        was_judged = judged.erase(journal, record.identity)
+    opened.forgotten.append(record.identity)
+    if was_example or was_judged:
+        opened.note_change()
+        return True
+    if not (own_journal or opened.user_corrections):
+        note_cannot_search(opened)
+    return False
+
+
+def forget_id(opened: OpenModel, message_id: str, by: str) -> bool:
+    """Remove the message with an id, and return whether the journal had it."""
+    if record := _record_with_id(_required_journal(opened), message_id):
+        return forget(opened, record, by)
+    opened.forgotten.append(identity_prefix(message_id))  # a backup may still have it
+    return False
+
+
+def note_cannot_search(opened: OpenModel) -> None:
+    """Record that a model without a journal did not find a message, and may yet hold it."""
+    opened.note_forget_failure(
+        f"{opened.path or 'The model'} may still hold what was not found in it. Without a journal "
+        "it recognises only an exact copy that was tokenized in the same way. "
+        "To be sure, make the model again with nbspam train --force, and then forget again."
+    )
+
+
+def identity_prefix(message_id: str) -> bytes:
+    """Return the start of the identity that an id stands for."""
+    return bytes.fromhex(message_id[len(ID_PREFIX) :])
 
 
 def undo(model: Model, journal: Journal) -> dict[bytes, str]:
-    """Take back the last run of `learn`. Each of its messages is "removed", or else "restored"."""
-    lessons = journal.undo()
-    if lessons and lessons[-1].row_id <= model.journal.fitted_entry:
-        model.journal = model.journal._replace(fitted_entry=0)  # the fit has to be made again
-    syncing.follow(model, journal)
-    return {it.identity: "restored" if journal.copies(it.identity) else "removed" for it in lessons}
+    """Take back the last run of `learn`.
+
+    The result says by identity whether each message was "removed", or "restored" to an old label.
+    """
+    undone = journal.undo()
+    if undone and undone[-1].row_id <= model.journal.fitted_entry:
+        # The model was fitted to some of these examples, so a refit is due.
+        model.journal = model.journal._replace(fitted_entry=0)
+    syncing.sync(model, journal)
+    return {
+        example.identity: "restored" if journal.copies(example.identity) else "removed"
+        for example in undone
+    }
 
 
 @contextmanager
-def _journal_for(
-    judge: OpenModel, messages: list[MessageRecord]
+def _changing(
+    opened: OpenModel, messages: list[MessageRecord]
 ) -> Iterator[tuple[Journal, list[MessageRecord]]]:
-    """A journal to change, and the messages as it knows them. The judge then follows it.
+    """Yield a journal in which to change some messages, and their records as it knows them.
 
-    A layer, or a model with no journal, is lent one that holds just what it has of these messages.
-    Such a model knows a message by its tokens.
+    After the block, the model or the user's corrections are made to match that journal.
     """
-    model, layer = judge.model, judge.layer
-    if judge.journal:
-        yield judge.journal, messages
-        syncing.follow(model, judge.journal)
-        return
-    if not layer:
-        messages = [each._replace(identity=_digest(each.unpacked()[0])) for each in messages]
-    held = layer.labels_of if layer else model.ledger.copies
-    different = {each.identity: each for each in messages}
-    with Journal(IN_MEMORY).start(model.tokenizer) as lent, lent.transaction():
-        for identity, record in different.items():
-            for label, copies in held(identity).items():
-                lent.learn(TRAIN, [NewExample(record, label)] * copies)
-        lent.pop_changes(before := lent.revision)
-        yield lent, messages
-        if layer:
-            for identity, record in different.items():
-                if (now := [each.label for each in lent.copies(identity)]) != list(held(identity)):
-                    layer.forget(identity)
-                    for label in now:
-                        layer.keep(record, label, judge.scorer)
-        elif (changes := lent.pop_changes(before)) and lent.revision != before:
-            syncing.apply(model, lent, changes)
-            model.journal = model.journal._replace(revision=lent.revision)
+    model, users = opened.model, opened.user_corrections
+    if own_journal := opened.open_journal():
+        yield own_journal, messages
+        syncing.sync(model, own_journal)
+    elif users:
+        with _temporary_journal(model, messages, users.labels_of) as journal:
+            yield journal, messages
+            for record in {record.identity: record for record in messages}.values():
+                new_labels = [example.label for example in journal.copies(record.identity)]
+                if new_labels != list(users.labels_of(record.identity)):
+                    users.forget(record.identity)
+                    for label in new_labels:
+                        users.keep(record, label, opened.scorer)
+    else:
+        # A model without a journal knows each message by the digest of its tokens.
+        messages = [record._replace(identity=_digest(record.unpacked()[0])) for record in messages]
+        with _temporary_journal(model, messages, model.ledger.copies) as journal:
+            before = journal.revision
+            journal.pop_changes(before)  # the model already has what the journal starts with
+            yield journal, messages
+            changes = journal.pop_changes(before)
+            if changes and journal.revision != before:
+                syncing.apply_changes(model, journal, changes)
+                # If the model's own journal comes back, it will see that the model has changed.
+                model.journal = model.journal._replace(revision=journal.revision)
 
 
-def record_of(judge: OpenModel, message: Content) -> MessageRecord:
-    """A message as it is taught: as it was sent, if SpamAssassin has put its report around it."""
+@contextmanager
+def _temporary_journal(
+    model: Model, messages: list[MessageRecord], labels_of: Callable[[bytes], dict[str, int]]
+) -> Iterator[Journal]:
+    """Yield a journal in memory, with as many copies of each message as `labels_of` reports."""
+    with Journal(IN_MEMORY).start(model.tokenizer) as journal, journal.transaction():
+        for record in {record.identity: record for record in messages}.values():
+            for label, copies in labels_of(record.identity).items():
+                journal.learn(TRAIN, [NewExample(record, label)] * copies)
+        yield journal
+
+
+def record_of(opened: OpenModel, message: Content) -> MessageRecord:
+    """Tokenize a message for learning, without any report that SpamAssassin has put around it."""
     as_sent = message if isinstance(message, str) else without_report(bytes(message))
-    return records.read(as_sent, judge.model.tokenizer)
+    return records.read(as_sent, opened.model.tokenizer)
 
 
-def record_with_id(judge: OpenModel, message_id: str) -> MessageRecord | None:
-    """The message that has this id, if it was taught, or `sort` judged it lately."""
-    if not (journal := judge.sites_journal()):
-        raise journal_files.no_journal(judge.path or "the model")
-    found = judged.with_id(journal, message_id)
-    return found[0].record if found else None
+def _required_journal(opened: OpenModel) -> Journal:
+    opened.check_is_not_a_users()
+    if journal := opened.open_journal():
+        return journal
+    raise journal_files.no_journal(opened.path or "the model")
 
 
-def holding(judge: OpenModel) -> Callable[[Content], bool]:
-    """A test of whether the model holds a message: by identity if it can, and else by tokens.
+def _record_with_id(journal: Journal, message_id: str) -> MessageRecord | None:
+    """Return the message with this id, if it was learned or `sort` has judged it lately."""
+    if found := judged.with_id(journal, message_id):
+        kept, _ = found
+        return kept.record
+    return None
 
-    It keeps no file open, so worker processes may call it.
+
+def holding(opened: OpenModel) -> Callable[[Content], bool]:
+    """Return a function that tells whether the model has counted a message.
+
+    The function goes by the message's identity if there is a journal, and else by its tokens. It
+    keeps no file open, so worker processes may call it.
     """
-    model, identities = judge.model, None
+    model, identities = opened.model, None
     with suppress(NbspamError):
-        if journal := vars(judge).get("journal"):  # without making a private copy
-            identities = set(journal.identities(where=COUNTED))
-        elif judge.path:
-            with journal_files.open_journal(judge.path, model, wait=1) as saved:
+        if opened.journal:
+            identities = set(opened.journal.identities(where=COUNTED))
+        elif opened.path:
+            with journal_files.open_journal(opened.path, model, wait=1) as saved:
                 identities = set(saved.identities(where=COUNTED))
 
     def holds(message: Content) -> bool:
@@ -156,9 +263,11 @@ def holding(judge: OpenModel) -> Callable[[Content], bool]:
 
 
 def example_behind(journal: Journal, key: bytes) -> TrainingExample | None:
-    """The lesson that the model's correction with this key was made from."""
-    could_be = journal.examples(f"{COUNTED} AND NOT implied AND score IS NOT NULL")
-    return next((it for it in reversed(could_be) if _digest(journal.features(it)) == key), None)
+    """Return the example from which the model's correction with this key was made."""
+    for example in reversed(journal.examples(f"{COUNTED} AND NOT implied AND score IS NOT NULL")):
+        if _digest(journal.features(example)) == key:
+            return example
+    return None
 
 
 def _digest(features: Features) -> bytes:

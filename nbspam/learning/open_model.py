@@ -1,20 +1,16 @@
-"""A model at work on mail: the part of a `Classifier` that the other jobs are built on."""
+"""A model in memory, with the state that using and changing it needs. `Classifier` builds on it."""
 
 from collections.abc import Iterable
-from functools import cached_property, partial
-from itertools import repeat
 from typing import TYPE_CHECKING, Self
 
 from nbspam.errors import UsageError
 from nbspam.mail.message import ParsedMessage
-from nbspam.model import sender_rules
-from nbspam.model.corrections import Shift, Traits, shifts
 from nbspam.model.model import Model
-from nbspam.model.origin import Origin, origin_of
 from nbspam.model.scoring import Result, Scorer
-from nbspam.tokenizer import Content, Features
+from nbspam.model.verdict import Decision, Tokenized, decide
+from nbspam.tokenizer import Content
 
-# Classifying one message must start fast, so what only the other jobs need is imported by them.
+# Classifying one message must start fast, so the methods that need more import it themselves.
 if TYPE_CHECKING:
     from nbspam.model.explanation import Explanation
     from nbspam.store.journal import Journal
@@ -24,101 +20,208 @@ if TYPE_CHECKING:
 
 
 class OpenModel:
-    """A model with its cut-offs, its journal, and any user's layer."""
+    """A model that was read from `path`, with its cut-offs, journal and any user's corrections."""
 
     def __init__(self, model: Model | None = None, path: str | None = None) -> None:
-        self.model, self.path = model or Model(), path
+        self.model = model or Model()
+        self.path = path
         self.cutoffs = self.model.cutoffs
-        self.layer: UserCorrections | None = None  # a user's, which then takes all that is taught
-        self.changed = False
-        self.notes: list[str] = []  # for the user, on a journal that is not as it should be
-        self.forgotten: list[MessageRecord] = []  # to take out of backups and layers too, on saving
+        # If these are set, learning changes them and leaves the model alone.
+        self.user_corrections: UserCorrections | None = None
+        # None if there is none, or if nothing has opened it yet: see `open_journal`.
+        self.journal: Journal | None = None
+        self._has_looked_for_journal = False
+        self._scorer: Scorer | None = None
+        self.changed = False  # whether there is anything to save
+        self.notes: list[str] = []  # remarks for the user
 
-    @cached_property
+        # The identities of forgotten messages, or the starts of them that ids give. Saving removes
+        # these messages from the backups and the users' corrections too, and fills in the rest.
+        self.forgotten: list[bytes] = []
+        self.found_elsewhere: set[bytes] = set()  # the identities that those files held
+        self.forget_failures: list[str] = []  # a sentence for each file that may still hold one
+
+    @property
     def scorer(self) -> Scorer:
-        """Scores with the model as it is, until `note_change`."""
-        return Scorer(self.model)
+        """The scorer of the model as it now is. It is cached until the model changes."""
+        if self._scorer is None:
+            self._scorer = Scorer(self.model)
+        return self._scorer
 
-    @cached_property
-    def journal(self) -> "Journal | None":
-        """The model's journal. Outside `edit` it is a private copy, so that no file changes."""
-        from nbspam.learning import syncing
+    def note_change(self) -> None:
+        """Record that the model, or the user's corrections, have changed."""
+        self.changed = True
+        if not self.user_corrections:
+            self._scorer = None
 
-        vars(self).pop("scorer", None)  # since the model follows that journal
-        return syncing.private_journal(self.model, self.path, self.notes)
+    def note_forget_failure(self, sentence: str) -> None:
+        """Record that a file may still hold a forgotten message."""
+        if sentence not in self.forget_failures:
+            self.forget_failures.append(sentence)
+            self.notes.append(sentence)
 
-    def note_change(self, happened: bool = True) -> None:
-        """Record that the model or the layer has changed, if that has `happened`."""
-        self.changed |= happened
-        if happened and not self.layer:
-            vars(self).pop("scorer", None)
+    def use_journal(self, journal: "Journal | None") -> None:
+        """Make all changes in this journal, or with None in the model alone."""
+        self.journal = journal
+        self._has_looked_for_journal = True
 
-    def for_user(self, layer: "UserCorrections") -> Self:
-        """The same model as one user sees it."""
-        users = type(self)(self.model, self.path)
-        users.layer, users.journal = layer, None
-        users.cutoffs, users.scorer = self.cutoffs, self.scorer
-        return users
+    def release_journal(self) -> None:
+        """Stop using a journal that is about to close. `open_journal` will then open a copy."""
+        self.journal = None
+        self._has_looked_for_journal = False
+
+    def open_journal(self) -> "Journal | None":
+        """Return the journal in use, or None if the model has none. Open one if need be.
+
+        What this opens is a private copy of the saved journal, so that no file changes. If the
+        model does not match that journal, it is counted again from it.
+        """
+        if not self._has_looked_for_journal:
+            from nbspam.learning import syncing
+
+            self.use_journal(syncing.private_journal(self.model, self.path, self.notes))
+            self._scorer = None
+        return self.journal
+
+    def check_is_not_a_users(self) -> None:
+        """Raise UsageError if this is one user's view of the model."""
+        if self.user_corrections:
+            raise UsageError("that works on the site's model alone", "leave out the user")
+
+    def for_user(self, corrections: "UserCorrections") -> Self:
+        """Return the same model as one user sees it, with that user's corrections."""
+        view = type(self)(self.model, self.path)
+        view.user_corrections = corrections
+        view.use_journal(None)
+        view.cutoffs = self.cutoffs
+        view._scorer = self.scorer
+        return view
 
     def override_cutoffs(self, ham: float | None = None, spam: float | None = None) -> None:
-        """Use other cut-offs than the model's own. They are not saved."""
+        """Use other cut-offs than the model's own, without saving them. `refit` saves cut-offs.
+
+        Parameters
+        ----------
+        ham : float, optional
+            Scores below this get the verdict ham. The default is the model's own.
+        spam : float, optional
+            Scores from this up get the verdict spam. The default is the model's own.
+
+        Raises
+        ------
+        NbspamError
+            If a cut-off is not a probability, or `ham` is above `spam`.
+
+        Examples
+        --------
+        >>> import nbspam
+        >>> classifier = nbspam.train(nbspam.Inputs(["data/sample/labelled"])).classifier
+        >>> classifier.override_cutoffs(spam=0.9)
+        >>> classifier.cutoffs.spam
+        0.9
+        """
         self.cutoffs = self.model.cutoffs.overridden(ham, spam)
 
     def classify(self, message: Content | ParsedMessage) -> Result:
+        """Classify one message.
+
+        Parameters
+        ----------
+        message : bytes or str
+            Raw mail as bytes, or a body alone as a string. Any bytes get a verdict.
+
+        Returns
+        -------
+        Result
+            The verdict, the calibrated score, and the values of naive Bayes.
+
+        Examples
+        --------
+        >>> import nbspam, pathlib
+        >>> classifier = nbspam.train(nbspam.Inputs(["data/sample/labelled"])).classifier
+        >>> classifier.classify(pathlib.Path("data/sample/new/meeting.eml").read_bytes()).verdict
+        'ham'
+        """
         return self.classify_group([message])[0]
 
     def classify_group(self, messages: Iterable[Content | ParsedMessage]) -> list[Result]:
-        """The verdicts on a few messages, which is quicker than one message at a time."""
-        parsed = list(map(self.model.tokenizer.parse, messages))
-        features = self.model.tokenizer.read_all(parsed, self.model.reads_ngrams)
-        correct = [partial(self._correct, self._origin(each)) for each in parsed]
-        results = map(self.scorer.classify, features, repeat(self.cutoffs), correct)
-        fields = [each.fields for each in parsed]
-        return list(map(sender_rules.applied, repeat(self.model.sender_rules), fields, results))
+        """Classify a few messages in this process, which is faster than one at a time."""
+        return [decision.result for decision in self._decide(self._tokenize(messages))]
 
     def expect_many(self) -> None:
-        """Spend time and memory now, to classify faster until the model next changes."""
+        """Build look-up tables now, so that `classify` is faster until the model next changes.
+
+        The tables take time and memory in proportion to the model's size. `classify_many` and
+        `classify_all` call this by themselves.
+
+        Examples
+        --------
+        >>> import nbspam
+        >>> classifier = nbspam.train(nbspam.Inputs(["data/sample/labelled"])).classifier
+        >>> classifier.expect_many()
+        >>> classifier.classify("Claim your free prize now").label
+        'spam'
+        """
         self.scorer.tabulate()
         self.model.corrections.prepare()
 
     def judge(self, record: "MessageRecord") -> tuple[Result, bool]:
-        """The verdict on a stored message, and whether a correction had a part in it."""
+        """Return the result for a stored message, and whether a correction shifted its score.
+
+        A record has no header fields, so no allow or block rule applies.
+        """
         features, origin = record.unpacked()
-        found: list[Shift] = []
-
-        def correct(features: Features, log_odds: float) -> list[Shift]:
-            found.extend(self._correct(origin, features, log_odds))
-            return found
-
-        return self.scorer.classify(features, self.cutoffs, correct), bool(found)
+        [decision] = self._decide([Tokenized(features, origin=origin)])
+        return decision.result, bool(decision.shifts)
 
     def explain(self, message: "Content | ParsedMessage | Kept") -> "Explanation":
-        """The terms that add up to a message's log odds."""
+        """Show what each token contributes to a message's score and to its naive Bayes log odds.
+
+        Parameters
+        ----------
+        message : bytes or str
+            Raw mail as bytes, or a body alone as a string.
+
+        Returns
+        -------
+        Explanation
+            `result` is what `classify` returns. `shares` add up to the log odds of the score, and
+            `tokens` has the naive Bayes weights. Both list the strongest first.
+
+        Raises
+        ------
+        NbspamError
+            If the model has fewer than two labels.
+
+        Examples
+        --------
+        >>> import nbspam
+        >>> classifier = nbspam.train(nbspam.Inputs(["data/sample/labelled"])).classifier
+        >>> [(row.token, row.weight > 0) for row in classifier.explain("prize").tokens]
+        [('prize', True)]
+        """
         from nbspam.model.explanation import explain
 
         if isinstance(message, Content | ParsedMessage):
-            message = self.model.tokenizer.parse(message)
-            features, origin = self.model.tokenizer.features(message), self._origin(message)
-        else:
+            parsed = self.model.tokenizer.parse(message)
+            tokenized = Tokenized(self.model.tokenizer.features(parsed), parsed.fields)
+        else:  # a message that `sort` has stored
             features, origin = message.to_judge.unpacked()
-        found = explain(self.scorer, features, self.cutoffs, partial(self._correct, origin))
-        result = sender_rules.applied(self.model.sender_rules, message.fields, found.result)
-        return found._replace(result=result)
+            tokenized = Tokenized(features, message.fields, origin)
+        [decision] = self._decide([tokenized])
+        explanation = explain(
+            self.scorer, tokenized.features, self.cutoffs, lambda *_: decision.shifts
+        )
+        return explanation._replace(result=decision.result)
 
-    def sites_journal(self) -> "Journal | None":
-        """The journal, for a job that a user's layer cannot do."""
-        if self.layer:
-            raise UsageError("that works on the site's model alone", "leave out the user")
-        return self.journal
+    def _tokenize(self, messages: Iterable[Content | ParsedMessage]) -> list[Tokenized]:
+        tokenizer = self.model.tokenizer
+        parsed = [tokenizer.parse(message) for message in messages]
+        all_features = tokenizer.read_all(parsed, self.model.reads_ngrams)
+        return [
+            Tokenized(features, message.fields)
+            for features, message in zip(all_features, parsed, strict=True)
+        ]
 
-    def _origin(self, message: ParsedMessage) -> Origin:
-        return origin_of(message.fields) if self.model.corrections or self.layer else Origin()
-
-    def _correct(self, origin: Origin, features: Features, log_odds: float) -> list[Shift]:
-        """What the model's corrections add to a message's log odds, and then the user's."""
-        if not (self.model.corrections or self.layer):
-            return []
-        traits = Traits.of(features, origin)
-        models = self.model.corrections.ruling(traits, log_odds)
-        users = self.layer.ruling(traits, log_odds, self.scorer) if self.layer else None
-        return shifts(models, users, log_odds, self.cutoffs)
+    def _decide(self, messages: list[Tokenized]) -> list[Decision]:
+        return decide(self.scorer, messages, self.cutoffs, self.user_corrections)

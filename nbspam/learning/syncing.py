@@ -1,4 +1,7 @@
-"""Make a model hold what its journal does."""
+"""Sync a model with its journal: make its counts and corrections those of the journal's examples.
+
+Syncing leaves the fitted parts as they are: k, the SVM weights and the calibration.
+"""
 
 from array import array
 from collections.abc import Iterable
@@ -6,96 +9,104 @@ from collections.abc import Iterable
 from nbspam.errors import BadJournalError, MissingInputError
 from nbspam.labels import SPAM
 from nbspam.model import corrections, updates
-from nbspam.model.model import JournalPlace, Model
+from nbspam.model.model import Model
 from nbspam.store import journal_files
 from nbspam.store.journal import COUNTED, MOST_CHANGES, Changes, Journal
 from nbspam.store.records import TRAIN, TrainingExample
 
 
-def follow(model: Model, journal: Journal) -> None:
-    """Make the model hold what the journal does: by its latest changes, or by counting again."""
+def sync(model: Model, journal: Journal) -> None:
+    """Apply the journal's latest changes to the model, or if they are unknown count it again."""
     changes = journal.pop_changes(model.journal.revision)
     if changes and len(changes.added) <= MOST_CHANGES:
-        apply(model, journal, changes)
+        apply_changes(model, journal, changes)
     else:
         _count_again(model, journal)
-    model.journal = place_in(journal, model.journal.fitted_entry)
+    model.journal = journal.place(model.journal.fitted_entry)
     model.sender_rules = journal.sender_rules
 
 
-def place_in(journal: Journal, fitted_entry: int) -> JournalPlace:
-    """What a model notes once it holds all of a journal."""
-    return JournalPlace(journal.get("id"), journal.last_entry, fitted_entry, journal.revision)
-
-
-def apply(model: Model, journal: Journal, changes: Changes) -> None:
-    """Make the same changes to the counts and corrections as were made to the journal."""
-    started = [journal.examples("entry = ?", [entry])[0] for entry in sorted(changes.added)]
-    # Adding first keeps a moved message's tokens in the vocabulary, with their refined weights.
-    count(model, journal, started, +1)
+def apply_changes(model: Model, journal: Journal, changes: Changes) -> None:
+    """Make the same changes to the model's counts and corrections as were made to the journal."""
+    added = [journal.examples("entry = ?", [row_id])[0] for row_id in sorted(changes.added)]
+    # Adding comes first, so that a relabelled message's tokens never leave the vocabulary, and so
+    # keep their SVM weights.
+    count(model, journal, added, copies=+1)
     for (label, packed), copies in changes.removed.items():
         updates.count(model, journal.unpack(packed).token_set(), label, -copies)
-    correct(model, journal, started)
+    add_corrections(model, journal, added)
 
 
 def _count_again(model: Model, journal: Journal) -> None:
-    """Make the counts and corrections afresh. What was fitted stays until the next refit."""
-    lessons, old_tokens, fresh = journal.examples(COUNTED), model.counts.vocabulary, Model()
-    if lessons:
-        from nbspam.training import corpus  # which imports numpy
+    """Replace the model's counts and corrections with ones made from all the journal's examples."""
+    examples, old_vocabulary = journal.examples(COUNTED), model.counts.vocabulary
+    fresh = Model()
+    if examples:
+        from nbspam.training import corpus  # imports numpy, which an ordinary `learn` does without
 
-        fresh = Model(*corpus.from_journal(journal, lessons, False, 1, None).stored())
+        matrix = corpus.from_journal(journal, examples, with_ngrams=False, jobs=1, progress=None)
+        counts, ledger = matrix.stored()
+        fresh = Model(counts, ledger)
+        del matrix
     model.counts, model.ledger.current = fresh.counts, fresh.ledger.current
-    updates.count(model, [], SPAM, 0)  # which gives a spam filter both of its labels
+    updates.count(model, [], SPAM, copies=0)  # this gives a spam filter both of its labels
     model.tokenizer, model.choices = journal.tokenizer, journal.choices
-    if svm := model.svm:
-        weights = dict(zip(old_tokens.in_row_order(), svm.weights, strict=False))
+    if model.svm:  # its weights are stored by row, and the tokens now have other rows
+        weights = dict(zip(old_vocabulary.in_row_order(), model.svm.weights, strict=False))
         tokens = model.counts.vocabulary.in_row_order()
-        svm.weights = array("d", [weights.get(token, 0.0) for token in tokens])
+        model.svm.weights = array("d", [weights.get(token, 0.0) for token in tokens])
     model.pruned, model.corrections = 0, fresh.corrections
     updates.prune(model)
-    correct(model, journal, lessons)
-    # The journal may have been restored or trained anew, so its entries say little of the fit.
-    fitted_entry = min(model.journal.fitted_entry, journal.last_entry - sum(model.ledger.changes()))
-    model.journal = model.journal._replace(fitted_entry=max(fitted_entry, 0))
+    add_corrections(model, journal, examples)
+    # The journal may have been restored or trained again, so its row ids may understate how much
+    # has changed since the fit. The model's own ledger gives a lower bound.
+    fitted_row_id = min(
+        model.journal.fitted_entry, journal.last_entry - sum(model.ledger.changes())
+    )
+    model.journal = model.journal._replace(fitted_entry=max(fitted_row_id, 0))
 
 
-def count(model: Model, journal: Journal, lessons: Iterable[TrainingExample], copies: int) -> None:
-    """Put lessons into the counts, or take them out, by the features that the journal kept."""
-    for lesson in lessons:
-        updates.count(model, journal.features(lesson).token_set(), lesson.label, copies)
+def count(model: Model, journal: Journal, examples: Iterable[TrainingExample], copies: int) -> None:
+    """Add examples to the counts, or with negative `copies` take them out."""
+    for example in examples:
+        updates.count(model, journal.features(example).token_set(), example.label, copies)
 
 
-def correct(model: Model, journal: Journal, lessons: Iterable[TrainingExample]) -> None:
-    """Make a correction of each lesson that the user meant, and that the model had needed."""
-    taught = [lesson for lesson in lessons if lesson.learned_by != TRAIN]
+def add_corrections(model: Model, journal: Journal, examples: Iterable[TrainingExample]) -> None:
+    """Make a correction of each explicit example that the model had not clearly got right."""
+    feedback = [example for example in examples if example.learned_by != TRAIN]
     needed = [
-        lesson.row_id
-        for lesson in taught
-        if not lesson.implicit and corrections.is_needed(lesson.label, lesson.score, model.cutoffs)
+        example.row_id
+        for example in feedback
+        if not example.implicit
+        and corrections.is_needed(example.label, example.score, model.cutoffs)
     ]
-    latest = set(needed[-corrections.MOST_CORRECTIONS :])
-    for lesson in taught:
-        if lesson.row_id in latest:
-            features, origin = journal.features(lesson), journal.origin(lesson)
-            updates.correct(model, features, origin, lesson.label, lesson.score or 0)
-        elif lesson.label != SPAM and model.corrections:
-            model.corrections = model.corrections.after_ham(journal.origin(lesson))
+    newest = set(needed[-corrections.MOST_CORRECTIONS :])
+    for example in feedback:
+        if example.row_id in newest:
+            features, origin = journal.features(example), journal.origin(example)
+            updates.correct(model, features, origin, example.label, example.score or 0)
+        elif example.label != SPAM and model.corrections:
+            model.corrections = model.corrections.after_ham(journal.origin(example))
 
 
 def private_journal(model: Model, path: str | None, notes: list[str]) -> Journal | None:
-    """A copy of a model's journal, which it then follows. An empty model gets a new one."""
+    """Return a temporary copy of the journal of the model at `path`, and sync the model with it.
+
+    An empty model gets a new journal. The result is None if the model has no usable journal, and
+    then any reason is added to `notes`.
+    """
     if not model.journal.id and not any(model.counts.messages.values()):
-        copy = Journal().start(model.tokenizer)
-        copy.choices = model.choices
-        copy.set_sender_rules(model.sender_rules)
+        journal = Journal().start(model.tokenizer)
+        journal.choices = model.choices
+        journal.set_sender_rules(model.sender_rules)
     elif not path:
         return None
     else:
         try:
-            copy = journal_files.open_journal(path, model, private=True)
+            journal = journal_files.open_journal(path, model, private=True)
         except (BadJournalError, MissingInputError) as error:
             notes += journal_files.why_not_used(path, error)
             return None
-    follow(model, copy)
-    return copy
+    sync(model, journal)
+    return journal

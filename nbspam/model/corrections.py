@@ -1,9 +1,9 @@
-"""Let a message that the user put right speak for mail like it. docs/correcting.md has the rule.
+"""Corrections: messages that the user has labelled, which then decide the verdict of related mail.
 
-One message hardly moves the counts of a large model. Given more weight, it would teach that every
-common word is spam. So a correction moves the score only of related mail: that with much the same
-text, from the same sender, or on the same list. A model keeps corrections, and so does each user's
-layer on a server.
+One message hardly moves the counts of a large model, and giving it more weight would teach the
+model that every common word is spam. So a correction shifts the score of related mail only: mail
+with much the same text, from the same sender, or on the same mailing list. A model has corrections,
+and so has each user of a server. docs/correcting.md states the rule for users.
 """
 
 import json
@@ -25,41 +25,44 @@ from nbspam.model.calibration import Cutoffs, logit
 from nbspam.model.origin import Origin
 from nbspam.tokenizer import Features
 
+# Similar text is recognised by a sample of the corrected message's distinctive tokens.
 _SAMPLE_TOKENS = 64
-# A token is a message's own if no more than this share of the other side's mail has it.
+# A token is distinctive if at most this share of the mail with the opposite label has it.
 _RARE_SHARE = 0.002
-_LEAST_OWN_TOKENS = 8  # with fewer, its text tells it from no other message
-_LEAST_SHARED = 0.4  # of the sample, for a message to have much the same text
+_LEAST_DISTINCTIVE_TOKENS = 8  # with fewer, the text cannot be told from that of other messages
+_LEAST_SHARED = 0.4  # the share of the sample that a similar message has
 
 MOST_CORRECTIONS = 500  # in a model
 BY_MODEL, BY_USER = "(like a corrected message)", "(your own corrections)"
 
-# A message that corrections decide gets log odds this far from 0, and this far past the cut-off.
+# A message that corrections decide gets log odds at least this far from 0, and at least this far
+# past the cut-off.
 _DECIDED = 7.0
 _PAST_CUTOFF = 1.5
-# One that they only make unsure gets log odds this far from 0, on their side.
+# A message that they only make unsure gets log odds at least this far from 0, towards their label.
 _UNSURE = 0.5
-# With log odds this far on the wrong side, the model was sure. The user then disagrees with it
-# about such mail, and the correction speaks for related mail however that scores.
+# If a corrected message had log odds this far on the wrong side, the model was sure of its mistake.
+# The user disagrees with the model about such mail, so the correction applies whatever the score.
 _SURE = 3.0
-# Any other correction speaks only for mail whose log odds are at most this much further from its
-# label. So junking the spam that bears a friend's address does not junk the friend's letters.
+# Any other correction applies only to mail whose log odds are at most this much further from its
+# label. So junking spam that forges a friend's address does not junk the friend's real letters.
 _SIMILAR_LOG_ODDS = 4.0
-# A layer scores each related correction again, so only so many are looked at.
+# Only this many of the newest related corrections count, because a user's must be scored again.
 _LATEST = 10
-# An implied lesson that is this likely to be wrong is set aside.
+# Implicit feedback that is at least this likely to be wrong is excluded from training.
 MOST_DOUBT = 0.2
 
 
 class Traits(NamedTuple):
-    """What a message is compared with corrections by."""
+    """The properties of a message that are compared with those of corrections."""
 
     origin: Origin
     hashes: set[int]  # of the tokens that its sender wrote
-    words: int  # how many of those are its body's
+    words: int  # the number of different tokens in its body
 
     @classmethod
     def of(cls, features: Features, origin: Origin) -> "Traits":
+        """Return the traits of a tokenized message."""
         sections = features.sections()
         return cls(origin, set(map(crc32, sections.written())), len(sections.body))
 
@@ -70,16 +73,16 @@ class Traits(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """One message that the user taught on purpose."""
+    """One message that the user has labelled explicitly."""
 
-    key: bytes  # by which to take it back
+    key: bytes  # identifies the message, so that the correction can be removed
     is_spam: bool
-    log_odds: float  # that the model gave it when it was taught
-    fingerprint: int
+    log_odds: float  # what the model gave the message just before learning it
+    fingerprint: int  # this and `words` are as in `Traits`
     words: int
     origin: Origin
-    sample: Sequence[int]  # hashes of its own tokens, from its subject and body
-    # Its vote on other mail from its sender, and on its list. Votes decide when they come to 1.
+    sample: Sequence[int]  # hashes of distinctive tokens of its subject and body
+    # Its votes on other mail from its sender, and on its list. Votes that add up to 1 decide.
     sender_vote: float = 1 / 2
     list_vote: float = 1 / 2
 
@@ -93,63 +96,82 @@ class Correction(NamedTuple):
         log_odds: float,
         counts: Counts,
     ) -> "Correction":
-        """The correction for a message. `counts` tell which of its tokens are rare, so its own."""
+        """Make the correction for a message. `counts` show which of its tokens are distinctive."""
         is_spam, traits = label == SPAM, Traits.of(features, origin)
-        body, sender, _ = features.sections()
-        tokens = body | {token for token in sender if token.startswith(b"subject:")}
-        others = [each for name, each in counts.columns.items() if (name == SPAM) != is_spam]
-        most = _RARE_SHARE * sum(each.messages for each in others)
-        own = [
-            crc32(token)
-            for token, row in zip(tokens, counts.vocabulary.find(tokens), strict=True)
-            if row is None or sum(each.holding[row] for each in others) <= most
-        ]
-        sample = sorted(own)[:_SAMPLE_TOKENS] if len(own) >= _LEAST_OWN_TOKENS else []
-        text = traits.fingerprint, traits.words
-        return cls(key, is_spam, log_odds, *text, origin, array("I", sample))
+        sample = _sample(features, is_spam, counts)
+        return cls(key, is_spam, log_odds, traits.fingerprint, traits.words, origin, sample)
 
     @property
     def side(self) -> int:
-        """1 for spam and -1 for ham, as in log odds."""
+        """The sign of the log odds that its label has: 1 for spam, and -1 for ham."""
         return 1 if self.is_spam else -1
 
-    def is_like(self, shared: int, words: int) -> bool:
-        """Whether a message of so many `words`, with `shared` of the sample, has much its text."""
-        # A longer message may only be quoting it.
-        length = sqrt(min((self.words + 1) / (words + 1), 1))
-        return shared * length >= _LEAST_SHARED * len(self.sample)
+    def has_similar_text(self, shared: int, words: int) -> bool:
+        """Return whether a message of `words` words, with `shared` of the sample, is similar."""
+        # A longer message must share more, since it may only be quoting this one.
+        length_factor = sqrt(min((self.words + 1) / (words + 1), 1))
+        return shared * length_factor >= _LEAST_SHARED * len(self.sample)
 
-    def may_speak_for(self, origin: Origin) -> bool:
-        """Whether it may apply. Ham vouches for no forgery, and no forgery condemns real mail."""
+    def may_apply_to(self, origin: Origin) -> bool:
+        """Return whether authentication allows this correction to apply to mail from `origin`.
+
+        A ham correction never applies to mail that did worse at authentication, which may be a
+        forgery. A spam correction never applies to its sender's mail that did better, since the
+        spam may have been the forgery.
+        """
         if self.is_spam:
-            is_better = origin.authentication > self.origin.authentication
-            return not (is_better and origin.same_sender(self.origin))
+            did_better = origin.authentication > self.origin.authentication
+            return not (did_better and origin.same_sender(self.origin))
         return origin.authentication >= self.origin.authentication
 
     def as_row(self) -> list[Any]:
-        """The correction's fields, as values that JSON can hold."""
+        """Return the fields as values that JSON can hold."""
         sample = struct.pack(f"<{len(self.sample)}I", *self.sample)
-        in_text = {"key": self.key.hex(), "sample": b2a_base64(sample, newline=False).decode()}
-        return list((self._asdict() | in_text).values())
+        as_text = {"key": self.key.hex(), "sample": b2a_base64(sample, newline=False).decode()}
+        return list((self._asdict() | as_text).values())
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> "Correction":
-        """The correction that `as_row` gave this row for."""
-        key, *plain, origin, sample, sender_vote, list_vote = row
-        data = a2b_base64(sample)
-        hashes = array("I", struct.unpack(f"<{len(data) // 4}I", data))
-        votes = sender_vote, list_vote
-        return cls._make([bytes.fromhex(key), *plain, Origin(*origin), hashes, *votes])
+        """Decode what `as_row` returned."""
+        key, is_spam, log_odds, fingerprint, words, origin, sample, sender_vote, list_vote = row
+        packed = a2b_base64(sample)
+        return cls(
+            key=bytes.fromhex(key),
+            is_spam=is_spam,
+            log_odds=log_odds,
+            fingerprint=fingerprint,
+            words=words,
+            origin=Origin(*origin),
+            sample=array("I", struct.unpack(f"<{len(packed) // 4}I", packed)),
+            sender_vote=sender_vote,
+            list_vote=list_vote,
+        )
+
+
+def _sample(features: Features, is_spam: bool, counts: Counts) -> Sequence[int]:
+    """Return the hashes of some subject and body tokens that are rare under the opposite label."""
+    body, from_sender, _ = features.sections()
+    tokens = body | {token for token in from_sender if token.startswith(b"subject:")}
+    opposite = [column for label, column in counts.columns.items() if (label == SPAM) != is_spam]
+    most_messages = _RARE_SHARE * sum(column.messages for column in opposite)
+    distinctive = [
+        crc32(token)
+        for token, row in zip(tokens, counts.vocabulary.find(tokens), strict=True)
+        if row is None or sum(column.holding[row] for column in opposite) <= most_messages
+    ]
+    if len(distinctive) < _LEAST_DISTINCTIVE_TOKENS:
+        return array("I")
+    return array("I", sorted(distinctive)[:_SAMPLE_TOKENS])
 
 
 class Ruling(NamedTuple):
-    """What corrections say of a message."""
+    """The conclusion of the corrections that apply to a message."""
 
     correction: Correction  # the newest of those that agree
-    decides: bool  # or else it only makes the message unsure
+    decides: bool  # if not, the ruling only makes the message unsure
 
     def shift(self, log_odds: float, cutoffs: Cutoffs) -> float:
-        """What it adds to these log odds. It never works against its own label."""
+        """Return what the ruling adds to `log_odds`. It never moves them away from its label."""
         side = self.correction.side
         cutoff = logit(cutoffs.spam if self.correction.is_spam else cutoffs.ham)
         goal = max(_DECIDED, side * cutoff + _PAST_CUTOFF) if self.decides else _UNSURE
@@ -165,19 +187,24 @@ class Shift(NamedTuple):
 
 
 def shifts(
-    models: Ruling | None, users: Ruling | None, log_odds: float, cutoffs: Cutoffs
+    models_ruling: Ruling | None, users_ruling: Ruling | None, log_odds: float, cutoffs: Cutoffs
 ) -> list[Shift]:
-    """Apply the ruling of the model's corrections, and then that of a user's own."""
-    found = []
-    for what, ruling in ((BY_MODEL, models), (BY_USER, users)):
+    """Apply the ruling of the model's corrections and then the user's. Return the shifts made."""
+    made = []
+    for what, ruling in ((BY_MODEL, models_ruling), (BY_USER, users_ruling)):
         if ruling and (amount := ruling.shift(log_odds, cutoffs)):
-            found.append(Shift(what, amount, ruling))
+            made.append(Shift(what, amount, ruling))
             log_odds += amount
-    return found
+    return made
 
 
 def is_needed(label: str, score: float | None, cutoffs: Cutoffs) -> bool:
-    """Whether the score that a message had when it was taught was not well past its cut-off."""
+    """Return whether a message needs a correction: it does unless `score` was clearly right.
+
+    >>> cutoffs = Cutoffs(ham=0.2, spam=0.99)
+    >>> is_needed("ham", 0.15, cutoffs), is_needed("ham", 0.01, cutoffs)
+    (True, False)
+    """
     if score is None:
         return False
     if label == SPAM:
@@ -186,61 +213,65 @@ def is_needed(label: str, score: float | None, cutoffs: Cutoffs) -> bool:
 
 
 def contradicts(score: float | None, label: str) -> bool:
-    """Whether a score is far enough from an implied lesson to set it aside until the next refit.
+    """Return whether a score is so far from an implicit label that the label may be noise.
 
-    `score` is from a model that has not seen the message, or None if it could not judge.
+    `score` comes from a model that has not seen the message, and is None if that was not ready.
     """
-    return score is not None and abs(score - (label == SPAM)) >= MOST_DOUBT
+    if score is None:
+        return False
+    probability_of_error = 1 - score if label == SPAM else score
+    return probability_of_error >= MOST_DOUBT
 
 
 class Corrections:
-    """A model's or a user's corrections, oldest first. It never changes: make another."""
+    """The corrections of a model or a user. It is immutable: each change returns a new object."""
 
-    def __init__(self, each: Iterable[Correction] = ()) -> None:
-        self.each = list(each)
-        self._by_hash: dict[int, list[int]] | None = None
+    def __init__(self, oldest_first: Iterable[Correction] = ()) -> None:
+        self.oldest_first = list(oldest_first)
+        self._by_hash: dict[int, list[int]] | None = None  # made by `prepare`
 
     def __len__(self) -> int:
-        return len(self.each)
+        return len(self.oldest_first)
 
     def plus(self, new: Correction) -> "Corrections":
-        """The latest that a model keeps, with this one in place of any of the same message."""
-        return Corrections([*self.without(new.key).each, new][-MOST_CORRECTIONS:])
+        """Add a correction in place of any of the same message. Keep only `MOST_CORRECTIONS`."""
+        return Corrections([*self.without(new.key).oldest_first, new][-MOST_CORRECTIONS:])
 
     def without(self, key: bytes) -> "Corrections":
-        """All but the correction of the message with this key."""
-        kept = [each for each in self.each if each.key != key]
-        return self if len(kept) == len(self.each) else Corrections(kept)
+        """Remove the correction of the message with this key, if there is one."""
+        kept = [correction for correction in self.oldest_first if correction.key != key]
+        return self if len(kept) == len(self) else Corrections(kept)
 
     def after_ham(self, origin: Origin) -> "Corrections":
-        """The corrections once the user keeps mail from there: what they junked has no vote."""
-        changed = self.each.copy()
-        for at in self._by_place.get(origin.place, []):
-            each = changed[at]
-            if each.is_spam and origin.same_sender(each.origin):
-                changed[at] = each._replace(sender_vote=0, list_vote=0)
-            elif each.is_spam and origin.list:
-                changed[at] = each._replace(list_vote=0)
-        return self if changed == self.each else Corrections(changed)
+        """Cancel the spam votes against a sender or list, because the user has kept its mail."""
+        changed = self.oldest_first.copy()
+        for index in self._by_place.get(origin.place, []):
+            correction = changed[index]
+            if correction.is_spam and origin.same_sender(correction.origin):
+                changed[index] = correction._replace(sender_vote=0, list_vote=0)
+            elif correction.is_spam and origin.list:
+                changed[index] = correction._replace(list_vote=0)
+        return self if changed == self.oldest_first else Corrections(changed)
 
     def after_same_text(self, message: Traits, is_spam: bool) -> "Corrections":
-        """The corrections once a message is taught: any of the other label give up its text.
+        """Stop corrections with the opposite label from matching the text of a new correction.
 
-        A new correction could not outvote them: the words are on both sides, and so not its own.
+        The new one could not outvote them. Its words are counted under both labels, so they are not
+        distinctive, and it has no sample.
         """
-        changed = self.each.copy()
-        for at in self.alike(message):
-            if changed[at].is_spam != is_spam:
-                changed[at] = changed[at]._replace(sample=())
+        changed = self.oldest_first.copy()
+        for index in self.with_similar_text(message):
+            if changed[index].is_spam != is_spam:
+                changed[index] = changed[index]._replace(sample=())
         return Corrections(changed)
 
     def prepare(self) -> None:
-        """Spend time now, to match many messages faster."""
+        """Build an index of the samples, which makes `ruling` faster for many messages."""
         if self._by_hash is None:
             by_hash = defaultdict(list)
-            for at, correction in enumerate(self.each):
-                for token in correction.sample:
-                    by_hash[token].append(at)
+            for index, correction in enumerate(self.oldest_first):
+                for token_hash in correction.sample:
+                    by_hash[token_hash].append(index)
             self._by_hash = by_hash
 
     def ruling(
@@ -249,80 +280,104 @@ class Corrections:
         log_odds: float,
         log_odds_of: Callable[[Correction], float] = attrgetter("log_odds"),
     ) -> Ruling | None:
-        """What they say of a message, if anything.
+        """Return the corrections' conclusion about a message, or None if none applies.
 
-        `log_odds` are the model's for the message, and `log_odds_of` gives those for a correction.
+        `log_odds` are the model's for the message. `log_odds_of` returns those of a corrected one.
         """
 
-        def was_sure(each: Correction) -> bool:
-            return each.side * log_odds_of(each) <= -_SURE
+        def model_was_sure(correction: Correction) -> bool:
+            return correction.side * log_odds_of(correction) <= -_SURE
 
-        def speaks(each: Correction) -> bool:
-            return each.side * (log_odds_of(each) - log_odds) <= _SIMILAR_LOG_ODDS or was_sure(each)
+        def applies_at_this_score(correction: Correction) -> bool:
+            distance = correction.side * (log_odds_of(correction) - log_odds)
+            return distance <= _SIMILAR_LOG_ODDS or model_was_sure(correction)
 
-        origin = message.origin
-        at_place = self._by_place.get(origin.place, [])
-        near = self._related(at_place, origin)
-        for each in near:
-            if (each.fingerprint, each.origin.address) == (message.fingerprint, origin.address):
-                return Ruling(each, True)
+        origin, corrections = message.origin, self.oldest_first
+        same_place = self._by_place.get(origin.place, [])  # the same list, or else the same domain
+        neighbours = self._allowed_for(origin, same_place)
 
-        alike = self.alike(message)
-        from_sender = [
-            at
-            for at in at_place
-            if self.each[at].sender_vote and origin.same_sender(self.each[at].origin)
+        # 1. The message itself has been corrected.
+        for correction in neighbours:
+            is_same_text = correction.fingerprint == message.fingerprint
+            if is_same_text and correction.origin.address == origin.address:
+                return Ruling(correction, decides=True)
+
+        # 2. Mail with similar text, or from the same sender, has been corrected.
+        similar = self.with_similar_text(message)
+        same_sender = [
+            index
+            for index in same_place
+            if corrections[index].sender_vote and origin.same_sender(corrections[index].origin)
         ]
-        direct = _agreeing(self._related({*alike, *from_sender}, origin), speaks)
-        has_same_text = any(self.each[at] in direct for at in alike)
-        # Spam comes in many copies, so one rescue that may be a slip must not clear them all.
-        if len(direct) > 1 or (has_same_text and (direct[0].is_spam or not was_sure(direct[0]))):
-            return Ruling(direct[0], True)
-        # Spam reaches good lists too, so only the model's sure mistakes count against one.
-        on_list = _agreeing([each for each in near if origin.list and each.list_vote], was_sure)
-        votes = sum({each.origin.address: each.list_vote for each in on_list}.values())
-        if votes >= 1 and all(each.is_spam == on_list[0].is_spam for each in direct):
-            return Ruling(on_list[0], True)
-        # One junked post must not cast doubt on a whole list, but one rescue keeps it out of Junk.
-        alone = direct or [each for each in on_list if not each.is_spam]
-        return Ruling(alone[0], False) if alone else None
+        candidates = self._allowed_for(origin, {*similar, *same_sender})
+        direct = _agreeing(candidates, applies_at_this_score)
+        if len(direct) > 1:
+            return Ruling(direct[0], decides=True)
+        # Similar text takes only one correction. But spam comes in many copies, so one rescue of
+        # clear spam, which may be a slip, must not let them all through.
+        has_similar_text = any(corrections[index] in direct for index in similar)
+        if has_similar_text and (direct[0].is_spam or not model_was_sure(direct[0])):
+            return Ruling(direct[0], decides=True)
 
-    def alike(self, message: Traits) -> list[int]:
-        """The indexes in `each` of those that have much the same text as the message."""
-        shared: Iterable[tuple[int, int]]
+        # 3. Mail on the same list has been corrected. Spam reaches good lists too, so only the
+        # model's sure mistakes count, and each poster has one vote.
+        voters = [correction for correction in neighbours if origin.list and correction.list_vote]
+        on_list = _agreeing(voters, model_was_sure)
+        votes = {correction.origin.address: correction.list_vote for correction in on_list}
+        if sum(votes.values()) >= 1 and all(one.is_spam == on_list[0].is_spam for one in direct):
+            return Ruling(on_list[0], decides=True)
+
+        # 4. A single correction makes the message unsure. One junked post must not cast doubt on a
+        # whole list, but one rescued post keeps the list out of Junk.
+        single = direct or [correction for correction in on_list if not correction.is_spam]
+        return Ruling(single[0], decides=False) if single else None
+
+    def with_similar_text(self, message: Traits) -> list[int]:
+        """Return the indexes in `oldest_first` of the corrections with much the message's text."""
+        corrections = self.oldest_first
+        shared: Iterable[tuple[int, int]]  # an index, and how much of that sample the message has
         if self._by_hash is None:
-            shared = enumerate(len(message.hashes.intersection(it.sample)) for it in self.each)
+            shared = enumerate(len(message.hashes.intersection(one.sample)) for one in corrections)
         else:
-            found = filter(None, map(self._by_hash.get, message.hashes))
-            shared = sorted(Counter(chain.from_iterable(found)).items())
-        return [at for at, count in shared if count and self.each[at].is_like(count, message.words)]
+            # This runs for every token of every message, and `map` keeps the loop in C.
+            index_lists = filter(None, map(self._by_hash.get, message.hashes))
+            shared = sorted(Counter(chain.from_iterable(index_lists)).items())
+        return [
+            index
+            for index, count in shared
+            if count and corrections[index].has_similar_text(count, message.words)
+        ]
 
-    def _related(self, indexes: Iterable[int], origin: Origin) -> list[Correction]:
-        """The corrections at these indexes that may speak for mail from `origin`, newest first."""
-        newest_first = (self.each[at] for at in sorted(indexes, reverse=True))
-        return [each for each in newest_first if each.may_speak_for(origin)]
+    def _allowed_for(self, origin: Origin, indexes: Iterable[int]) -> list[Correction]:
+        """Return the corrections at `indexes` that may apply to `origin`, newest first."""
+        newest_first = (self.oldest_first[index] for index in sorted(indexes, reverse=True))
+        return [correction for correction in newest_first if correction.may_apply_to(origin)]
 
     @cached_property
     def _by_place(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for at, each in enumerate(self.each):
-            found[each.origin.place].append(at)
-        return found
+        """The indexes of the corrections for each `Origin.place`."""
+        by_place = defaultdict(list)
+        for index, correction in enumerate(self.oldest_first):
+            by_place[correction.origin.place].append(index)
+        return by_place
 
     def encode(self) -> bytes:
-        """The corrections as the model's file holds them."""
-        rows = [each.as_row() for each in self.each]
+        """Return the corrections as the model's file holds them."""
+        rows = [correction.as_row() for correction in self.oldest_first]
         return json.dumps(rows, separators=(",", ":")).encode() if rows else b""
 
 
 def _agreeing(
-    newest_first: list[Correction], counts: Callable[[Correction], bool]
+    newest_first: list[Correction], applies: Callable[[Correction], bool]
 ) -> list[Correction]:
-    """The newest few that count, back to the first with the other label.
+    """Return the newest corrections that apply, back to the first with the opposite label.
 
-    Any ham ends the spam before it, whether it counts or not: losing wanted mail costs the most.
+    A ham correction ends the spam corrections before it even if it does not apply itself, because
+    a false positive costs the most.
     """
     latest = newest_first[:_LATEST]
-    spam = list(filter(counts, takewhile(attrgetter("is_spam"), latest)))
-    counted = (each for each in latest if counts(each))
-    return spam or list(takewhile(lambda each: not each.is_spam, counted))
+    newest_spam = takewhile(lambda correction: correction.is_spam, latest)
+    if spam := [correction for correction in newest_spam if applies(correction)]:
+        return spam
+    applicable = (correction for correction in latest if applies(correction))
+    return list(takewhile(lambda correction: not correction.is_spam, applicable))

@@ -105,8 +105,8 @@ class Replacement:
                 self._refuse(error.cause)
         if has_corrections:
             self._refuse(
-                f"{self.path} holds learned corrections, "
-                "which training would lose (nbspam refit keeps them)"
+                f"{self.path} holds learned corrections, which training would lose "
+                "(nbspam refit keeps them, and can change the cut-offs or k)"
             )
         return old
 

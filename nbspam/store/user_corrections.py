@@ -201,9 +201,9 @@ def editing(path: str, user: str = "", model_path: str | None = None) -> Iterato
             writing.give_owner(folder, os.stat(model_path))
     with writing.locked(path, like=folder) as draft:
         users = load(path, user)
-        before = users.corrections.each
+        before = users.corrections.oldest_first
         yield users
-        if users.corrections.each == before:
+        if users.corrections.oldest_first == before:
             return
         if users.corrections:
             draft.save(users.encode())

@@ -148,7 +148,7 @@ def test_a_sample_is_of_the_words_that_the_other_side_lacks():
 
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_shift_passes_any_cut_off_and_never_works_against_its_side(side):
-    [correction] = taught(spam(0) if side > 0 else ham(0)).each
+    [correction] = taught(spam(0) if side > 0 else ham(0)).oldest_first
     decided, unsure = Ruling(correction, True), Ruling(correction, False)
     strict = Cutoffs(1e-6, 1 - 1e-6)
     assert decided.shift(0, strict) == pytest.approx(side * (logit(strict.spam) + 1.5))
@@ -165,7 +165,10 @@ def test_a_correction_is_needed_unless_the_score_was_well_past_its_cut_off():
 
 def test_a_model_keeps_the_latest_once_each_and_saves_them(monkeypatch):
     monkeypatch.setattr(corrections, "MOST_CORRECTIONS", 3)
-    each, kept = taught(spam(1), ham(2, post("é")), spam(3, REAL), ham(4)).each, Corrections()
+    each, kept = (
+        taught(spam(1), ham(2, post("é")), spam(3, REAL), ham(4)).oldest_first,
+        Corrections(),
+    )
     for at in (0, 1, 2, 1, 3):
         kept = kept.plus(each[at])
     assert list(map(Correction.from_row, json.loads(kept.encode()))) == [each[2], each[1], each[3]]
@@ -176,9 +179,9 @@ def test_the_index_finds_what_a_plain_search_does():
     counts = Model().counts
     kept = Corrections(Correction.of(b"", it, Origin(), "spam", 0, counts) for it in texts)
     messages = [Traits.of(each, Origin()) for each in texts[::10]]
-    plainly = list(map(kept.alike, messages))
+    plainly = list(map(kept.with_similar_text, messages))
     kept.prepare()
-    assert list(map(kept.alike, messages)) == plainly
+    assert list(map(kept.with_similar_text, messages)) == plainly
     assert sum(map(len, plainly)) > 20
 
 

@@ -79,7 +79,7 @@ def test_corrections_reach_any_cut_off(sample_model):
 
 
 def test_a_layer_holds_when_the_site_changes_its_mind(model):
-    layer = user(model, [("ham", newsletter(n)) for n in (0, 1)]).layer
+    layer = user(model, [("ham", newsletter(n)) for n in (0, 1)]).user_corrections
     with nbspam.edit(model) as site:
         for number in range(8):
             site.learn(newsletter(number), "spam")

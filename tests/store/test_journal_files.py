@@ -63,7 +63,7 @@ def test_a_restored_journal_is_noticed_however_much_it_is_taught(taught_since, p
     for number in range(taught_since):
         teach_journal(path, f"other {number}", "ham")
     with nbspam.edit(path) as classifier:
-        assert "did not hold the same lessons" in classifier.notes[0]
+        assert "did not hold the same messages" in classifier.notes[0]
     assert nbspam.load(path).info().messages == {"ham": 11 + taught_since, "spam": 14}
     assert b"lost" not in path.read_bytes()
 

@@ -23,15 +23,15 @@ def test_a_layer_is_saved_whole_and_only_when_it_changes(kim, tmp_path):
     with kim() as user:
         assert [user.learn(SPAM, "spam"), user.learn(HAM, "spam")] == ["learned"] * 2
         assert (user.learn(SPAM, "ham"), user.changed) == ("moved", True)
-    saved = os.stat(user.layer.path).st_ino
+    saved = os.stat(user.user_corrections.path).st_ino
     assert (
-        user_corrections.load(user_corrections.layer_path(tmp_path, "kim")).corrections.each
-        == user.layer.corrections.each
+        user_corrections.load(user_corrections.layer_path(tmp_path, "kim")).corrections.oldest_first
+        == user.user_corrections.corrections.oldest_first
     )
     with kim() as user:
         assert (user.learn(SPAM, "ham"), user.forget(b"never"), user.changed) == ("known", 0, 0)
         assert [user.classify(each).verdict for each in (SPAM, HAM)] == ["ham", "spam"]
-    assert os.stat(user.layer.path).st_ino == saved
+    assert os.stat(user.user_corrections.path).st_ino == saved
     assert user.layer_info() == ("kim", str(tmp_path / "kim.layer"), {"ham": 1, "spam": 1})
 
 
@@ -68,7 +68,7 @@ def test_a_changed_file_is_refused(old, new, words, kim, tmp_path):
 def test_a_link_is_not_followed(kim, tmp_path):
     with kim() as user:
         user.learn(HAM, "spam")
-    (tmp_path / "eve.layer").symlink_to(user.layer.path)
+    (tmp_path / "eve.layer").symlink_to(user.user_corrections.path)
     with pytest.raises(nbspam.NbspamError, match=r"eve\.layer"):
         user_corrections.load(user_corrections.layer_path(tmp_path, "eve"))
 
@@ -147,7 +147,10 @@ def test_a_relabelled_message_becomes_the_latest(kim):
     with kim() as user:
         for message, label in [(HAM, "ham"), (SPAM, "ham"), (HAM, "spam")]:
             user.learn(message, label)
-    assert [each.is_spam for each in user.layer.corrections.each] == [False, True]
+    assert [each.is_spam for each in user.user_corrections.corrections.oldest_first] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(("label", "speaks"), [("ham", [0, 1, 1]), ("spam", [1, 1, 1])])
@@ -155,6 +158,8 @@ def test_a_released_layer_speaks_for_authenticated_mail_too(label, speaks, tmp_p
     body = (ROOT / "tests/store/released/kim.layer").read_bytes().partition(b"\n")[2]
     body = body.replace(b'"label":"ham"', b'"label":"%s"' % label.encode())
     (tmp_path / "kim.layer").write_bytes(b"nbspam-layer 1 %08x\n%s" % (zlib.crc32(body), body))
-    kept = user_corrections.load(user_corrections.layer_path(tmp_path, "kim")).corrections.each[0]
+    kept = user_corrections.load(
+        user_corrections.layer_path(tmp_path, "kim")
+    ).corrections.oldest_first[0]
     origins = [kept.origin._replace(authentication=it) for it in (FAILED, UNCHECKED, PASSED)]
-    assert list(map(kept.may_speak_for, origins)) == speaks
+    assert list(map(kept.may_apply_to, origins)) == speaks

@@ -52,7 +52,7 @@ def test_32_learners_lose_no_update_and_readers_see_whole_files(tmp_path):
 
 @pytest.fixture
 def alone(model):
-    """A model without a journal. tests/api/test_teaching.py does the same to one with."""
+    """A model without a journal. tests/learning/test_teaching.py does the same to one with."""
     model.with_suffix(".journal").unlink()
 
 

@@ -148,7 +148,7 @@ def test_what_the_user_was_not_seen_to_do_is_no_longer_deliberate(tmp_path):
 
 
 def corrected(home):
-    corrections = nbspam.load(home.model).model.corrections.each
+    corrections = nbspam.load(home.model).model.corrections.oldest_first
     return {each.origin.address.partition("@")[0] for each in corrections}
 
 

@@ -45,7 +45,7 @@ def info(model: str | None, users: str | None, user: str | None) -> None:
             journal_warnings.append(f"{error}.")
     summary = summarise(classifier.model, refit_due, has_journal)
     summary.warnings.extend(journal_warnings + label_noise_warnings(fields["look_wrong"]))
-    if classifier.layer:
+    if classifier.user_corrections:
         fields |= classifier.layer_info()._asdict()
     describe(path, has_journal, summary, **fields)
     if render.form() == "text":

@@ -3,11 +3,11 @@
 import click
 
 import nbspam
-from nbspam.api.auditing import ReportRow
 from nbspam.cli import options
 from nbspam.cli.options import FROM_0, value
 from nbspam.cli.output import render, terminal
 from nbspam.cli.output.model_summary import exclusion_rows
+from nbspam.store.totals import ReportRow
 from nbspam.util.wording import counted
 
 

@@ -68,8 +68,7 @@ def test_what_is_taught_during_a_refit_neither_waits_nor_is_lost(path):
 
 
 def test_a_refit_does_not_undo_a_training_that_came_meanwhile(path):
-    with pytest.raises(nbspam.NbspamError, match="trained anew"):
-        refit(path, progress=lambda _: trained(path, pairs(30)))
+    refit(path, progress=lambda _: trained(path, pairs(30)))
     assert_counts_are_those_of(path, pairs(30))
 
 
@@ -78,9 +77,7 @@ def test_a_refit_does_not_undo_a_pruning_that_came_meanwhile(path):
         with nbspam.edit(path) as classifier:
             classifier.prune(1, 50)
 
-    with pytest.raises(nbspam.NbspamError, match="pruned during"):
-        refit(path, progress=prune)
-    assert refit(path).classifier.info().tokens == 50
+    assert refit(path, progress=prune).classifier.info().tokens == 50
 
 
 def test_a_model_started_by_learning_is_due_as_soon_as_it_can_be_fitted(tmp_path):
@@ -118,7 +115,7 @@ def test_a_ready_model_is_not_replaced_by_an_unready_one(path):
         for message, _ in pairs(50)[1::2]:
             classifier.forget(message)
     path.write_bytes(saved)
-    with pytest.raises(nbspam.NbspamError, match="is ready, and a refit would not be"):
+    with pytest.raises(nbspam.NbspamError, match="after a refit it would not"):
         refit(path)
     assert path.read_bytes() == saved
 

@@ -12,7 +12,7 @@ from nbspam.store import journal_files, records
 from nbspam.store.records import NewExample
 from nbspam.training import corpus
 from tests.api.support import assert_counts_are_those_of, mail, pairs, teach
-from tests.api.test_teaching import copies_killed_at_each_step
+from tests.learning.test_teaching import copies_killed_at_each_step
 from tests.support import clear_cut, run, run_json
 
 NEW = mail("a new message")

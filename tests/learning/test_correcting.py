@@ -47,7 +47,7 @@ def test_a_correction_holds_for_its_campaign_and_is_forgotten_exactly(label, ref
 
     classifier.forget(first)
     assert classifier.classify(second) == before
-    assert not classifier.model.corrections.each
+    assert not classifier.model.corrections.oldest_first
 
 
 def test_a_user_may_change_their_mind():

@@ -195,12 +195,14 @@ def test_a_message_that_only_a_backup_holds_is_forgotten_there(home):
     assert files_with(home.parent, *traces) == []
 
 
-def test_forget_finds_layers_that_it_is_told_of_and_names_what_it_cannot_clean(home, tmp_path):
+def test_forget_looks_in_a_users_folder_that_it_is_told_of_and_deletes_a_damaged_backup(
+    home, tmp_path
+):
     run_json("learn", "--spam", "--users", tmp_path / "old", "--user", "kim", stdin=SECRET)
     users = (tmp_path / "old").rename(tmp_path / "users")
     home.with_name("model.before-refit.joblib").write_bytes(home.read_bytes()[:-9])
     done = run("forget", "--users", users, stdin=SECRET)
-    assert b"before-refit.joblib may still hold" in done.stderr
+    assert b"Deleted the backup" in done.stderr
     assert (done.returncode, os.listdir(users)) == (0, [])
 
 
