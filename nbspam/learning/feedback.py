@@ -110,10 +110,17 @@ def learn_id(opened: OpenModel, message_id: str, label: str, by: str) -> Outcome
             f"the model's journal has no message with {message_id}", "name its file instead"
         )
     [outcome] = learn(opened, [(record, label)], by)
-    for row in judged.listed(journal, "identity = ?", record.identity):
-        judged.update(journal, row, is_asked=True)
+    if _ask_sort_to_place(journal, record.identity):
         opened.notes.append(f"The next run of sort will move {message_id}, if it is misplaced.")
     return outcome
+
+
+def _ask_sort_to_place(journal: Journal, identity: bytes) -> bool:
+    """Ask the next `sort` to move a message to match its label. False if `sort` has not seen it."""
+    rows = judged.listed(journal, "identity = ?", identity)
+    for row in rows:
+        judged.update(journal, row, is_asked=True)
+    return bool(rows)
 
 
 def forget(opened: OpenModel, record: MessageRecord, by: str) -> bool:
@@ -161,6 +168,8 @@ def undo(model: Model, journal: Journal) -> dict[bytes, str]:
     The result says by identity whether each message was "removed", or "restored" to an old label.
     """
     undone = journal.undo()
+    for example in undone:
+        _ask_sort_to_place(journal, example.identity)
     if undone and undone[-1].row_id <= model.journal.fitted_entry:
         # The model was fitted to some of these examples, so a refit is due.
         model.journal = model.journal._replace(fitted_entry=0)
