@@ -77,8 +77,8 @@ def for_each(
 
     def outcomes() -> Iterator[tuple[str, str, Output] | NbspamError]:
         items = mail.read(scan)
-        # Standard input may arrive slowly, and a batch would hold its results back.
-        for item in islice(items, None if mail.reads_stdin() else _UNBATCHED_MESSAGES):
+        # A batch would hold back the results of messages that arrive slowly.
+        for item in islice(items, None if mail.may_arrive_slowly() else _UNBATCHED_MESSAGES):
             yield process_one(item)
         for batch in parallel.map_batches(process_batch, items, _BATCH_MESSAGES, jobs, prepare):
             yield from batch

@@ -14,8 +14,7 @@ from nbspam.mail.message import MAX_READ_BYTES
 from nbspam.sources import compression, foreign
 from nbspam.sources.compression import READ_BYTES, read_to_limit
 from nbspam.sources.scan import DELETED, NOT_MAIL, Item, Scan
-
-TABLE_NAME = re.compile(r"(?i)\.(?:csv|tsv|tab)(?:\.(?:gz|bz2|xz|zst|lz4))?$")
+from nbspam.sources.tables import detection
 
 _EMLX_LENGTH = re.compile(rb" *(\d{1,12}) *(?:\r\n?|\n)")
 _EMLX_PLIST = re.compile(rb"<\?xml[^>]*>\s*(?:<!DOCTYPE[^>]*>\s*)?<plist")
@@ -55,48 +54,58 @@ def is_mbox(path: str) -> bool:
 
 def is_named_as_table(path: str) -> bool:
     """Return whether a file's name ends like a table's, and its content is not an mbox."""
-    return bool(TABLE_NAME.search(path)) and not is_mbox(path)
+    return detection.has_table_name(path) and not is_mbox(path)
 
 
 def is_one_message(path: str) -> bool:
     """Return whether a file's name and first bytes show that it holds just one message."""
-    if not os.path.isfile(path) or TABLE_NAME.search(path):
+    if not os.path.isfile(path) or detection.has_table_name(path):
         return False
     with compression.opened(path) as stream:
         start = stream.read(READ_BYTES)
     if not mbox.opens_mbox(start):
-        return True
+        return not detection.looks_like_table(start)
     return len(start) < READ_BYTES and not mbox.holds_several(start)
 
 
-def mail_in(path: str, label: str, scan: Scan, named: bool) -> Iterator[Item]:
-    """Yield the message in a file, or every message if the file is an mbox.
+def mail_found_in(path: str, label: str, scan: Scan) -> Iterator[Item]:
+    """Yield the messages in a file that was found in a folder."""
+    with compression.opened(path) as stream:
+        yield from mail_in_stream(stream, stream.read(READ_BYTES), path, label, scan, named=False)
 
-    `named` is true if the user gave this file itself, and false if it was found in a folder.
-    Files that are deleted or are not mail are skipped more readily when they were only found.
+
+def mail_in_stream(
+    stream: io.BufferedIOBase, start: bytes, path: str, label: str, scan: Scan, named: bool
+) -> Iterator[Item]:
+    """Yield the message in an open file, or every message if the file is an mbox.
+
+    `start` was already read from `stream`. `named` is true if the user gave this file itself, and
+    false if it was found in a folder. A file that is not mail is refused if it was named, and
+    skipped if it was found.
     """
     name = os.path.basename(path)
-    with compression.opened(path) as stream:
-        start = stream.read(READ_BYTES)
-        foreign.refuse_unsupported_format(start, path)
-        if is_emlx(name, start):
-            raw, is_deleted = read_emlx(stream, start, path)
-            if is_deleted and (not named or label == labels.HAM):
-                scan.skip(DELETED, path)
-            else:
-                yield Item(path, label, raw)
-        elif mbox.opens_mbox(start):
-            yield from _mail_after_envelope(stream, start, path, label, scan)
-        elif (scan.learning or not named) and foreign.is_program_file(name, start):
-            scan.skip(NOT_MAIL, path)
-        elif scan.learning and foreign.is_binary(start):
-            if named:
-                raise BadDataError(f"{path} is neither mail nor text", "leave it out")
-            scan.skip(NOT_MAIL, path)
-        elif not start and (scan.learning or os.path.exists(path + ".msf")):
-            return  # An empty file teaches nothing, and Thunderbird's empty mailboxes are such.
+    foreign.refuse_unsupported_format(start, path)
+    if is_emlx(name, start):
+        raw, is_deleted = read_emlx(stream, start, path)
+        if is_deleted and (not named or label == labels.HAM):
+            scan.skip(DELETED, path)
         else:
-            yield Item(path, label, read_to_limit(stream, start))
+            yield Item(path, label, raw)
+    elif mbox.opens_mbox(start):
+        yield from _mail_after_envelope(stream, start, path, label, scan)
+    elif (scan.learning or not named) and foreign.is_program_file(name, start):
+        scan.skip(NOT_MAIL, path)
+    elif scan.learning and foreign.is_binary(start):
+        if named:
+            foreign.refuse_data_or_document(start, path)
+            raise BadDataError(f"{path} is neither mail nor text", "leave it out")
+        scan.skip(NOT_MAIL, path)
+    elif not start and (scan.learning or os.path.exists(path + ".msf")):
+        return  # An empty file teaches nothing, and Thunderbird's empty mailboxes are such.
+    else:
+        if named:
+            foreign.refuse_data_or_document(start, path)
+        yield Item(path, label, read_to_limit(stream, start))
 
 
 def _mail_after_envelope(

@@ -56,7 +56,7 @@ class Walk(NamedTuple):
         elif is_mh or _BACKUP_BY_MH.fullmatch(entry.name) or files.is_named_as_table(entry.path):
             self.scan.skip(NOT_MAIL, entry.path)
         elif f"{real_folder}{os.sep}{entry.name}" not in self.visited:
-            yield from files.mail_in(entry.path, self.label, self.scan, named=False)
+            yield from files.mail_found_in(entry.path, self.label, self.scan)
 
 
 def is_deleted(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Recognise files that are not plain mail: unsupported formats, and mail programs' own files."""
 
+import os
 import re
 from typing import NamedTuple
 
@@ -56,6 +57,36 @@ _FORMATS = [
 ]
 # One pattern for all, as every message is checked. Its groups are in the order of `_FORMATS`.
 _SIGNATURES = re.compile(b"|".join(b"(%s)" % known.signature for known in _FORMATS))
+# These are refused only if the user names them, because a folder of mail may hold such files too.
+_DATA_SIGNATURES = {
+    b"ARROW1": "an Arrow or Feather file",
+    b"\xff\xff\xff\xff": "an Arrow stream",
+    b"Obj\x01": "an Avro file",
+    b"\x89HDF": "an HDF5 file",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+    b"SQLite format 3\0": "an SQLite database",
+    b"<stata_dta>": "a Stata file",
+    b"$FL2@(#)": "an SPSS file",
+}
+_DATA_SUFFIXES = {
+    ".arff": "an ARFF file",
+    ".orc": "an ORC file",
+    ".rdata": "an R data file",
+    ".rds": "an R data file",
+    ".sql": "an SQL dump",
+    ".xml": "an XML file",
+    ".yaml": "a YAML file",
+    ".yml": "a YAML file",
+}
+_DOCUMENT_SIGNATURES = {
+    b"%PDF-": "a PDF document",
+    b"\x89PNG": "a PNG image",
+    b"GIF87a": "a GIF image",
+    b"GIF89a": "a GIF image",
+    b"\xff\xd8\xff": "a JPEG image",
+}
 _SPREADSHEET = re.compile(rb"(?s)PK\x03\x04.{,8000}?(?:xl/w|xl/_rels/|opendocument\.spreadsheet)")
 _SPREADSHEET_NAME = re.compile(r"(?i)\.(?:xls[xmb]?|ods|numbers)$")
 _TAR_MAGIC = (b"ustar\0", b"ustar  \0")
@@ -81,7 +112,7 @@ _HEADER_SEARCH_BYTES = 8192
 def refuse_unsupported_format(start: bytes, name: str) -> None:
     """Raise `BadDataError` if a file that begins with `start` must be converted to be read."""
     if _SPREADSHEET.match(start) or (_SIGNATURES.match(start) and _SPREADSHEET_NAME.search(name)):
-        raise _refusal(name, "a spreadsheet", "save it as CSV, and give that")
+        raise _refusal(name, "a spreadsheet", "save it as CSV or xlsx, and give that")
     if signature := _SIGNATURES.match(start):
         known = _FORMATS[signature.groups().index(signature[0])]
         raise _refusal(name, known.description, known.remedy)
@@ -89,6 +120,20 @@ def refuse_unsupported_format(start: bytes, name: str) -> None:
         raise _refusal(name, "a tar archive", "unpack it with 'tar xf', and give what it holds")
     if compression.is_compressed(start):
         raise _refusal(name, "compressed twice", _UNPACK)
+
+
+def refuse_data_or_document(start: bytes, name: str) -> None:
+    """Raise `BadDataError` for a data set in an unsupported format, a document or an image."""
+    export = "export it as CSV, JSON Lines or Parquet"
+    for signature, description in _DATA_SIGNATURES.items():
+        if start.startswith(signature):
+            raise _refusal(name, description, export)
+    suffix = os.path.splitext(name)[1].lower()
+    if suffix in _DATA_SUFFIXES:
+        raise _refusal(name, _DATA_SUFFIXES[suffix], export)
+    for signature, description in _DOCUMENT_SIGNATURES.items():
+        if start.startswith(signature):
+            raise _refusal(name, description, "give the message that it came with")
 
 
 def dbox_refusal(folder: str) -> BadDataError:

@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
 from nbspam import labels
@@ -27,6 +28,30 @@ NOT_MAIL = SkipReason("file that is not mail", "files that are not mail")
 UNLABELLED = SkipReason(
     "mail file outside the label folders", "mail files outside the label folders"
 )
+
+
+class RowSource(str):
+    """The source of a table's row, which also carries what joins a result back to that row.
+
+    It is a string, so that it passes unchanged through everything that handles sources.
+    """
+
+    index_label: Hashable = None  # the row's label in the index of a DataFrame or Series
+    cells: Mapping[str, object] = MappingProxyType({})  # the cells that the scan keeps, by column
+
+    @classmethod
+    def with_index_label(cls, index_label: Hashable) -> "RowSource":
+        """Return the source for a row of a DataFrame or Series, such as "row 7"."""
+        source = cls(f"row {index_label}")
+        source.index_label = index_label
+        return source
+
+    @classmethod
+    def with_cells(cls, text: str, cells: Mapping[str, object]) -> "RowSource":
+        """Return the source `text`, carrying some of its row's cells."""
+        source = cls(text)
+        source.cells = cells
+        return source
 
 
 class Item(NamedTuple):
@@ -72,6 +97,13 @@ class Scan:
     on_error : callable, optional
         Receives the error for each input that cannot be read, after which reading goes on.
         Without it, the first such error is raised.
+    keep_columns : sequence of str
+        The columns of a table whose cells each row's `RowSource` should carry.
+    keep_all_columns : bool
+        Each row's `RowSource` should carry all its cells.
+    expect_one_message : bool
+        An input is a table only if its name or a column option says so. This is for callers that
+        pass on a stranger's text, whose content must not decide how it is read.
     """
 
     def __init__(
@@ -81,12 +113,18 @@ class Scan:
         learning: bool = False,
         allow_empty: bool = False,
         on_error: Callable[[NbspamError], None] | None = None,
+        keep_columns: Sequence[str] = (),
+        keep_all_columns: bool = False,
+        expect_one_message: bool = False,
     ) -> None:
         self.need_labels = need_labels
         self.known_labels = known_labels
         self.learning = learning or need_labels
         self.allow_empty = allow_empty
         self.on_error = on_error
+        self.keep_columns = keep_columns
+        self.keep_all_columns = keep_all_columns
+        self.expect_one_message = expect_one_message
 
         self.counts: list[InputCount] = []
         self.paths: list[str] = []  # the inputs that are files or folders
@@ -98,6 +136,12 @@ class Scan:
         self.skipped: Counter[SkipReason] = Counter()
         self._first_skipped: dict[SkipReason, str] = {}
         self._mbox_note = ""
+        self._notes: list[str] = []
+
+    @property
+    def keeps_columns(self) -> bool:
+        """Whether any of a table's cells are to be carried along with its rows."""
+        return bool(self.keep_columns) or self.keep_all_columns
 
     @cached_property
     def real_paths(self) -> frozenset[str]:
@@ -125,6 +169,10 @@ class Scan:
         self.skipped[reason] += 1
         self._first_skipped.setdefault(reason, source)
 
+    def add_note(self, note: str) -> None:
+        """Record a line to tell the user."""
+        self._notes.append(note)
+
     def note_mbox_read_as_one(self, name: str, remedy: str) -> None:
         """Record that an input that looks like an mbox was read as one message.
 
@@ -136,8 +184,10 @@ class Scan:
             )
 
     def notes(self) -> list[str]:
-        """Return lines for the user about what was skipped, or may have been misread."""
-        notes = [self._mbox_note] if self._mbox_note else []
+        """Return lines for the user about how the inputs were read, and what was skipped."""
+        notes = list(self._notes)
+        if self._mbox_note:
+            notes.append(self._mbox_note)
         for reason, count in self.skipped.items():
             example = self._first_skipped[reason]
             if count == 1:

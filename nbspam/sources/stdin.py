@@ -22,23 +22,40 @@ _MESSAGE_PATH = re.compile(
 _FILE_NAME = re.compile(rb"[^\s./\d]*[./\d]\S*")
 
 
-def mail_in(label: str, is_mbox: bool, scan: Scan) -> Iterator[Item]:
-    """Yield the one message on standard input, or every message if `is_mbox` is true.
+def stream() -> io.BufferedReader:
+    """Return standard input as bytes. Raises `MissingInputError` if it is closed."""
+    if sys.stdin is None:
+        raise MissingInputError("standard input is closed", "pipe a message in, or give a path")
+    buffer = cast(io.BufferedReader, sys.stdin.buffer)
+    return buffer if hasattr(buffer, "peek") else io.BufferedReader(buffer)
+
+
+def decompressing(raw: bytes) -> io.BufferedReader:
+    """Return a stream of the content of bytes from standard input, which may be compressed."""
+    return compression.decompressed(io.BufferedReader(io.BytesIO(raw)), NAME)
+
+
+def decompressed_start(raw: bytes) -> bytes:
+    """Return the first bytes of the content of `raw`, or no bytes if it is a damaged archive."""
+    try:
+        return decompressing(raw).read(compression.READ_BYTES)
+    except BadDataError:
+        return b""
+
+
+def mail_in_mbox(stream: io.BufferedReader, label: str, scan: Scan) -> Iterator[Item]:
+    """Yield each message of an mbox on standard input, as soon as it has arrived."""
+    stream = compression.decompressed(stream, NAME)
+    foreign.refuse_unsupported_format(stream.peek(), NAME)
+    return files.mail_in_mbox(stream, b"", "-", label, scan)
+
+
+def one_message(stream: io.BufferedReader, raw: bytes, label: str, scan: Scan) -> Iterator[Item]:
+    """Yield standard input as one message. `raw` was already read from it, up to the size limit.
 
     Any bytes can be classified. When learning, input that is plainly not one message raises an
     `NbspamError`.
     """
-    if sys.stdin is None:
-        raise MissingInputError("standard input is closed", "pipe a message in, or give a path")
-    stream = cast(io.BufferedReader, sys.stdin.buffer)
-    if is_mbox:
-        stream = compression.decompressed(
-            stream if hasattr(stream, "peek") else io.BufferedReader(stream), NAME
-        )
-        foreign.refuse_unsupported_format(stream.peek(), NAME)
-        yield from files.mail_in_mbox(stream, b"", "-", label, scan)
-        return
-    raw = compression.read_to_limit(stream)
     # Read to the end, because a delivery agent fails if the pipe closes while it is writing.
     while len(raw) == MAX_READ_BYTES and stream.read(compression.READ_BYTES):
         pass
@@ -58,8 +75,7 @@ def mail_in(label: str, is_mbox: bool, scan: Scan) -> Iterator[Item]:
 def _unwrapped(raw: bytes) -> bytes:
     """Return the message without any compression, or Apple Mail's framing."""
     if compression.is_compressed(raw):
-        stream = compression.decompressed(io.BufferedReader(io.BytesIO(raw)), NAME)
-        raw = compression.read_to_limit(stream)
+        raw = compression.read_to_limit(decompressing(raw))
     if files.is_emlx("", raw):
         return files.read_emlx(io.BytesIO(), raw, NAME)[0]
     return raw

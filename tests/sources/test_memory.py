@@ -71,7 +71,7 @@ def test_a_wrong_type_is_told_what_is_right(data):
         (pd.DataFrame(), "no messages"),
         ([("a", "ham"), ("b", None)], "row 1 of the data has ''"),
         ([("ham", "see you"), ("spam", "win")], "labels stand before"),
-        (pd.DataFrame({"a": TEXTS, "b": TEXTS}), "label from one of: 'a', 'b'"),
+        (pd.DataFrame({"a": TEXTS, "b": TEXTS}), "label_column to one of: 'a', 'b'"),
     ],
 )
 def test_bad_data_is_named(data, words):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from nbspam import Inputs, NbspamError
-from nbspam.sources.table import MAX_ROW_CHARACTERS
+from nbspam.sources.tables.table import MAX_ROW_CHARACTERS
 from tests.sources.support import PACKERS, items_in
 
 ROWS = [("ham", "see you, café"), ("spam", "Subject: win now"), ("ham", "NA")]
