@@ -50,6 +50,10 @@ _NAMES_IN = {
 __all__ = [name for names in _NAMES_IN.values() for name in names]
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
 def __getattr__(name: str) -> object:
     from importlib import import_module
 

@@ -1,15 +1,15 @@
 """Classify labelled messages, and summarise how the model did."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nbspam.analysis import measures
 from nbspam.analysis.bulk import classify_with_previews, for_each
-from nbspam.analysis.measures import Case, Confusion, LabelMeasures
-from nbspam.errors import BadDataError
-from nbspam.labels import UNSURE
+from nbspam.analysis.measures import Case, Confusion, CutoffRow, LabelMeasures
+from nbspam.errors import BadDataError, UsageError
+from nbspam.labels import SPAM, UNSURE
 from nbspam.learning import feedback
 from nbspam.learning.open_model import OpenModel
 from nbspam.mail.identity import Preview
@@ -22,6 +22,7 @@ from nbspam.util.grouping import Progress
 
 # With k = 0, a message may have probability 0 under every label, and so get none.
 _NO_LABEL = "(none)"
+_USUAL_SPAM_CUTOFFS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999)
 
 
 @dataclass
@@ -44,6 +45,9 @@ class Evaluation:
         1 - the area under the ROC curve. None if all the messages have one label.
     log_loss : float
         The mean negative log of the probability given to the true label.
+    cutoffs : list of CutoffRow
+        For several values of `spam_cutoff`, the `false_positives` and `spam_caught` that the scores
+        would give. Empty if no label is spam.
     label_confusion : dict
         `label_confusion[truth][label]` is a number of messages.
     label_measures : dict
@@ -74,6 +78,7 @@ class Evaluation:
     rates: dict[str, Rate]
     ranking_error: float | None
     log_loss: float
+    cutoffs: list[CutoffRow]
     label_confusion: Confusion
     label_measures: dict[str, LabelMeasures]
     worst: list[Case]
@@ -99,6 +104,7 @@ class Evaluation:
             "rates": self.rates,
             "ranking_error": self.ranking_error,
             "log_loss": self.log_loss,
+            "cutoffs": self.cutoffs,
             "label_confusion": self.label_confusion,
             "label_measures": self.label_measures,
             "worst": [self.fields_of(case) for case in self.worst],
@@ -112,11 +118,53 @@ class _Prediction(NamedTuple):
     was_trained_on: bool
 
 
-def evaluate_model(
-    classifier: OpenModel, inputs: Data, worst: int, jobs: int | None, progress: Progress | None
-) -> Evaluation:
-    """Classify and measure the messages. The parameters are those of `nbspam.evaluate`."""
-    labels = list(classifier.model.counts.columns)
+def evaluate_models(
+    classifiers: Sequence[OpenModel],
+    inputs: Data,
+    worst: int,
+    jobs: int | None,
+    progress: Progress | None,
+) -> tuple[list[Evaluation], list[str]]:
+    """Return an evaluation of each model, and notes on the inputs, which are read only once.
+
+    The other parameters are those of `nbspam.evaluate`. The models must have the same labels.
+    """
+    labels = list(classifiers[0].model.counts.columns)
+    if any(set(other.model.counts.columns) != set(labels) for other in classifiers):
+        raise UsageError("the models have different labels", "evaluate each by itself")
+    predictors = [_predictor(classifier) for classifier in classifiers]
+
+    def predict_with_all(messages: list[Content]) -> list[tuple[_Prediction, ...]]:
+        return list(zip(*(predict(messages) for predict in predictors), strict=True))
+
+    def prepare() -> None:
+        for classifier in classifiers:
+            classifier.expect_many()
+
+    scan = Scan(need_labels=True, known_labels=labels)
+    sources, truths, by_message = [], [], []
+    for source, truth, predictions in for_each(predict_with_all, inputs, jobs, scan, prepare):
+        if truth not in labels:
+            raise BadDataError(
+                f"{source} is labelled {truth!r}, but the model knows only {', '.join(labels)}",
+                "correct the label, train on it, or name the one that is spam with --spam-label",
+            )
+        sources.append(source)
+        truths.append(truth)
+        by_message.append(predictions)
+        if progress:
+            progress(1)
+
+    in_use = [classifier.cutoffs.spam for classifier in classifiers]
+    cutoffs = sorted({*_USUAL_SPAM_CUTOFFS, *in_use}) if SPAM in labels else []
+    evaluations = [
+        _summarise(classifier, sources, truths, predictions, cutoffs, worst)
+        for classifier, predictions in zip(classifiers, zip(*by_message, strict=True), strict=True)
+    ]
+    return evaluations, scan.notes()
+
+
+def _predictor(classifier: OpenModel) -> Callable[[list[Content]], list[_Prediction]]:
     was_trained_on = feedback.holding(classifier)
 
     def predict(messages: list[Content]) -> list[_Prediction]:
@@ -126,30 +174,18 @@ def evaluate_model(
             for message, (result, preview) in classified
         ]
 
-    scan = Scan(need_labels=True, known_labels=labels)
-    sources, truths, predictions = [], [], []
-    for source, truth, prediction in for_each(predict, inputs, jobs, scan, classifier.expect_many):
-        if truth not in labels:
-            raise BadDataError(
-                f"{source} is labelled {truth!r}, but the model knows only {', '.join(labels)}",
-                "correct the label, train on it, or name the one that is spam with --spam-label",
-            )
-        sources.append(source)
-        truths.append(truth)
-        predictions.append(prediction)
-        if progress:
-            progress(1)
-    return _summarise(labels, sources, truths, predictions, worst, scan.notes())
+    return predict
 
 
 def _summarise(
-    labels: list[str],
+    classifier: OpenModel,
     sources: list[str],
     truths: list[str],
-    predictions: list[_Prediction],
+    predictions: Sequence[_Prediction],
+    cutoffs: list[float],
     worst: int,
-    notes: list[str],
 ) -> Evaluation:
+    labels = list(classifier.model.counts.columns)
     results = [prediction.result for prediction in predictions]
     cases = [
         Case(source, truth, result.verdict, result.score, measures.belief_in(truth, result))
@@ -161,18 +197,19 @@ def _summarise(
     label_confusion = measures.confusion_matrix(truths, given_labels, labels, label_columns)
     mistakes = [case for case in cases if case.is_mistake]
     trained_on = sum(prediction.was_trained_on for prediction in predictions)
+    notes = []
     if trained_on:
-        notes = [
-            *notes,
+        notes.append(
             f"The model was trained on {trained_on:,} of these {len(cases):,} messages, or on "
-            "copies of them. Results on those flatter it: evaluate on mail that it has not seen.",
-        ]
+            "copies of them. Results on those flatter it: evaluate on mail that it has not seen."
+        )
     return Evaluation(
         messages=len(cases),
         confusion=measures.confusion_matrix(truths, verdicts, labels, [*labels, UNSURE]),
         rates=measures.rates(cases, label_confusion),
         ranking_error=measures.ranking_error(results, truths, labels),
         log_loss=measures.log_loss(cases),
+        cutoffs=measures.cutoff_table(cases, cutoffs, in_use=classifier.cutoffs.spam),
         label_confusion=label_confusion,
         label_measures={label: measures.label_measures(label_confusion, label) for label in labels},
         worst=heapq.nsmallest(worst, mistakes, key=lambda case: case.belief),

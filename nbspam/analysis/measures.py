@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbspam.labels import SPAM, UNSURE
 from nbspam.model.scoring import Result
@@ -40,6 +41,22 @@ class LabelMeasures(NamedTuple):
     recall: float | None
     f1: float | None
     messages: int
+
+
+class CutoffRow(NamedTuple):
+    """What would be called spam if every score from `spam_cutoff` up were."""
+
+    spam_cutoff: float
+    false_positives: Rate
+    spam_caught: Rate
+    in_use: bool  # whether the verdicts were given with this cut-off
+
+
+class Curve(NamedTuple):
+    """The number of spam and of other messages at or above each distinct score, highest first."""
+
+    true_positives: NDArray[np.int64]
+    false_positives: NDArray[np.int64]
 
 
 def belief_in(truth: str, result: Result) -> float:
@@ -107,6 +124,39 @@ def rates(cases: list[Case], label_confusion: Confusion) -> dict[str, Rate]:
     correct_labels = sum(row[label] for label, row in label_confusion.items())
     by_name["label_accuracy"] = metrics.rate(correct_labels, len(cases))
     return by_name
+
+
+def cutoff_table(cases: list[Case], cutoffs: list[float], in_use: float) -> list[CutoffRow]:
+    """Count the false positives and the spam caught at each of the spam `cutoffs`."""
+    scores, is_spam = _scores_and_truth(cases)
+
+    def rate_from(cutoff: float, among: NDArray[np.float64]) -> Rate:
+        return metrics.rate(int((among >= cutoff).sum()), len(among))
+
+    return [
+        CutoffRow(
+            spam_cutoff=cutoff,
+            false_positives=rate_from(cutoff, scores[~is_spam]),
+            spam_caught=rate_from(cutoff, scores[is_spam]),
+            in_use=cutoff == in_use,
+        )
+        for cutoff in cutoffs
+    ]
+
+
+def curve(cases: list[Case]) -> Curve:
+    """Return the counts from which the ROC and precision-recall curves are drawn."""
+    scores, is_spam = _scores_and_truth(cases)
+    distinct, position = np.unique(-scores, return_inverse=True)
+    return Curve(
+        true_positives=np.bincount(position[is_spam], minlength=len(distinct)).cumsum(),
+        false_positives=np.bincount(position[~is_spam], minlength=len(distinct)).cumsum(),
+    )
+
+
+def _scores_and_truth(cases: list[Case]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    scores = np.array([case.score for case in cases], float)
+    return scores, np.array([case.truth == SPAM for case in cases])
 
 
 def _verdict_rate(cases: list[Case], verdict: str) -> Rate:

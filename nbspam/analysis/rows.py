@@ -1,9 +1,18 @@
 """Turn results into flat rows, for a DataFrame or a CSV file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nbspam.errors import UsageError
+from nbspam.model.scoring import Result
+
+
+class ResultList(list[Result]):
+    """A list of results that remembers the index of the DataFrame or Series they came from."""
+
+    def __init__(self, results: Iterable[Result] = (), pandas_index: Any = None) -> None:
+        super().__init__(results)
+        self.pandas_index = pandas_index
 
 
 def flat(fields: Mapping[str, object]) -> dict[str, object]:

@@ -1,10 +1,10 @@
 """`tokenize` and `tokenize_all`, which show the features that a model sees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from nbspam.analysis.bulk import for_each as for_each
 from nbspam.errors import UsageError
-from nbspam.sources.memory import Data
+from nbspam.sources.memory import Data, as_inputs
 from nbspam.sources.scan import Scan
 from nbspam.tokenizer import Content, Tokenizer
 
@@ -45,7 +45,12 @@ def tokenize(message: Content, *, words_only: bool = False) -> list[str]:
 
 
 def tokenize_all(
-    inputs: Data, jobs: int | None = None, *, words_only: bool = False, scan: Scan | None = None
+    inputs: Data,
+    jobs: int | None = None,
+    *,
+    words_only: bool = False,
+    text_column: str | Sequence[str] | None = None,
+    scan: Scan | None = None,
 ) -> Iterator[tuple[str, list[str]]]:
     """Tokenize many messages, in input order.
 
@@ -57,6 +62,8 @@ def tokenize_all(
         The number of worker processes for a large input. The default is one for each core.
     words_only : bool, default False
         As for `tokenize`.
+    text_column : str or sequence of str, optional
+        A table's text columns, as for `Inputs`.
     scan : Scan, optional
         Used by the command line, to collect notes and errors.
 
@@ -83,5 +90,5 @@ def tokenize_all(
     def joined_tokens(messages: list[Content]) -> list[str]:
         return [" ".join(tokenize(message, words_only=words_only)) for message in messages]
 
-    for source, _, tokens in for_each(joined_tokens, inputs, jobs, scan):
+    for source, _, tokens in for_each(joined_tokens, as_inputs(inputs, text_column), jobs, scan):
         yield source, tokens.split(" ") if tokens else []

@@ -1,10 +1,12 @@
 """`evaluate`, which measures a model against labelled mail."""
 
+from collections.abc import Sequence
+
 from nbspam.analysis.evaluation import Evaluation as Evaluation
-from nbspam.analysis.evaluation import evaluate_model
+from nbspam.analysis.evaluation import evaluate_models
 from nbspam.api.classifier import Classifier
 from nbspam.errors import UsageError
-from nbspam.sources.memory import Data
+from nbspam.sources.memory import Data, as_inputs
 from nbspam.util.grouping import Progress
 
 
@@ -13,6 +15,9 @@ def evaluate(
     inputs: Data,
     *,
     worst: int = 10,
+    text_column: str | Sequence[str] | None = None,
+    label_column: str | None = None,
+    spam_label: object = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
@@ -26,6 +31,8 @@ def evaluate(
         The messages and their true labels.
     worst : int, default 10
         How many of the most confident mistakes to list.
+    text_column, label_column, spam_label : optional
+        How to read a table, as for `Inputs`.
     jobs : int, optional
         The number of worker processes for a large input. The default is one for each core.
     progress : callable, optional
@@ -52,4 +59,7 @@ def evaluate(
     """
     if not isinstance(classifier, Classifier):
         raise UsageError("evaluate takes a Classifier first", "get one from load(), or .classifier")
-    return evaluate_model(classifier, inputs, worst, jobs, progress)
+    inputs = as_inputs(inputs, text_column, label_column, spam_label)
+    [evaluation], notes = evaluate_models([classifier], inputs, worst, jobs, progress)
+    evaluation.notes = notes + evaluation.notes
+    return evaluation

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from nbspam.analysis.rows import ResultList, row_of
 from nbspam.analysis.rows import flat as flat
-from nbspam.analysis.rows import row_of
+from nbspam.sources.scan import RowSource
 
 if TYPE_CHECKING:
     import pandas
@@ -23,6 +24,7 @@ def to_frame(results: Any) -> "pandas.DataFrame":
     -------
     pandas.DataFrame
         A field with a value for each label becomes a column for each, such as `posteriors_spam`.
+        Results for the rows of a DataFrame or Series keep its index, so they line up with it.
 
     Raises
     ------
@@ -40,8 +42,14 @@ def to_frame(results: Any) -> "pandas.DataFrame":
     import pandas  # Imported here for a faster start.
 
     if hasattr(type(results), "table"):
-        return pandas.DataFrame([flat(row) for row in results.table()])
-    is_one_result = hasattr(results, "_asdict") or not isinstance(results, Iterable)
-    if is_one_result:
-        results = [results]
-    return pandas.DataFrame([row_of(result) for result in results])
+        rows = [flat(row) for row in results.table()]
+    elif hasattr(results, "_asdict") or not isinstance(results, Iterable):
+        rows = [row_of(results)]
+    else:
+        rows = [row_of(result) for result in results]
+
+    index = results.pandas_index if isinstance(results, ResultList) else None
+    sources = [source for row in rows if isinstance(source := row.get("source"), RowSource)]
+    if sources and len(sources) == len(rows):
+        index = pandas.Index([source.index_label for source in sources])
+    return pandas.DataFrame(rows, index=index)

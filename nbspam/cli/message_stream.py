@@ -1,5 +1,6 @@
 """One pass over the inputs of a command that prints a result for each message."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -16,12 +17,15 @@ Output = TypeVar("Output")
 class MessageStream:
     """Reports each input that fails and goes on. `exit_code` is that of the first failure, or 0.
 
-    Read the inputs with `scan`, and pass the results through `with_progress`.
+    Read the inputs with the same `scan`, and pass the results through `with_progress`.
     """
 
-    def __init__(self, activity: str, inputs: Readable) -> None:
-        self.scan = Scan(on_error=self._report)
+    def __init__(self, activity: str, inputs: Readable, scan: Scan) -> None:
+        self.scan = scan
+        scan.on_error = self._report
         self.exit_code = 0
+        if inputs.may_arrive_slowly() and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)  # The sender may wait for each reply.
         # Results that go to the terminal show the progress by themselves.
         self._bar = terminal.progress(activity, inputs.total, wanted=not sys.stdout.isatty())
 

@@ -122,6 +122,7 @@ def _collect_inputs(command: Command, default_paths: Sequence[str] = ("-",)) -> 
 
 _reading = stack(
     flag("--mbox", "Standard input is a mailbox, not one message."),
+    flag("--lines", "Each line of the input is one text."),
     value(
         "--text-column NAME",
         "A table's text column, or its number. May be repeated.",

@@ -31,6 +31,13 @@ _COMMON_FIELDS = frozenset(
     b"mime-version content-type content-transfer-encoding content-disposition content-id "
     b"content-description content-language content-location content-length".split()
 )
+# Mail programs and servers write these. A web form writes only such fields as From and Subject.
+_TRANSPORT_FIELDS = frozenset(
+    b"received return-path delivered-to message-id mime-version content-type "
+    b"content-transfer-encoding in-reply-to references list-id dkim-signature "
+    b"authentication-results received-spf".split()
+)
+_FORM_TEXT_FIELDS = frozenset(b"message comment text body".split())
 
 
 class Head(NamedTuple):
@@ -74,6 +81,21 @@ def read_head(data: bytes, start: int, end: int, limit: int) -> Head:
     else:
         body_start = min(block_end + 2, end)
     return Head(fields, b"\n".join(stray), body_start)
+
+
+def is_form_post(fields: Fields, has_body: bool) -> bool:
+    r"""Return whether "Name: value" lines are the text of a web form, and not a mail header.
+
+    They are if none comes from a mail system, and the message must be among them.
+
+    >>> is_form_post(fields_of(b"Name: Bob\nSubject: Hello\nMessage: Call me\n"), has_body=False)
+    True
+    """
+    if not _TRANSPORT_FIELDS.isdisjoint(fields):
+        return False
+    if has_body:
+        return not _FORM_TEXT_FIELDS.isdisjoint(fields)
+    return any(name not in _COMMON_FIELDS and not name.startswith(b"x-") for name in fields)
 
 
 def head_of(raw: bytes, start: int = 0, end: int | None = None) -> tuple[Fields, int]:

@@ -33,6 +33,11 @@ _MEDIA_TYPE = re.compile(rb"""[\s"']*(?:\([^)]*\)\s*)?([\w.+-]{1,40})\s*/\s*([\w
 _TRANSFER_ENCODING = re.compile(rb"base-?64|quoted.printable|[78] ?bit|binary")
 _TRANSFER_NAMES = {b"bas": "base64", b"quo": "quoted-printable"}
 _ANY_DELIMITER = re.compile(rb"\n--(\S{1,200})[ \t]*\n(?i:content-)")
+_HTML_TAG = re.compile(
+    r"(?i)</(?:a|b|body|div|em|font|h[1-6]|html|i|li|p|span|strong|table|td)>"
+    r"|<(?:br ?/?>|html[ >]|!doctype html|img )"
+)
+_NOT_SPACE = re.compile(rb"\S")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 _META_CHARSET = re.compile(rb"""(?i)<meta[^>]{0,200}charset\s*=\s*["']?([\w-]{1,40})""")
 # A page with no text, and no tag that could show an image, link anywhere or take input.
@@ -80,8 +85,13 @@ class ParsedMessage(NamedTuple):
 
 
 def from_text(text: str) -> ParsedMessage:
-    """Return a message that has only a body, such as the text in a table's cell."""
-    return ParsedMessage({}, [Part("text/plain", text[:MAX_TEXT_BYTES])])
+    """Return a message that has only a body, such as the text in a table's cell.
+
+    A text with HTML tags is read as a page, as exports of mail and comments often hold those.
+    """
+    text = text[:MAX_TEXT_BYTES]
+    is_page = "<" in text and _HTML_TAG.search(text) is not None
+    return ParsedMessage({}, [Part("text/plain", text, is_page=is_page)])
 
 
 def parse(raw: splice.Bytes) -> ParsedMessage:
@@ -149,6 +159,10 @@ class _Reader:
         """Read the message or part in `data[start:end]` and its children, and return its fields."""
         # Even when the limit on headers is used up, each part gets enough to state its type.
         head = headers.read_head(data, start, end, max(self.header_bytes_left, 256))
+        if not depth:
+            has_body = _NOT_SPACE.search(data, head.body_start, end) is not None
+            if headers.is_form_post(head.fields, has_body):
+                head = headers.Head({}, b"", start)
         self.header_bytes_left -= head.body_start - start
         start = head.body_start
         if not depth:

@@ -10,6 +10,7 @@ from nbspam.cli.message_stream import MessageStream
 from nbspam.cli.options import PATH, value
 from nbspam.cli.output import render, terminal
 from nbspam.sources.memory import Readable
+from nbspam.sources.scan import Scan
 from nbspam.util.wording import plural
 
 
@@ -28,7 +29,7 @@ def tokenize(inputs: Readable, model: str | None, words_only: bool, jobs: int | 
     """
     if model is not None:
         words_only = words_only or nbspam.load(model).model.tokenizer.words_only
-    stream = MessageStream("Tokenizing", inputs)
+    stream = MessageStream("Tokenizing", inputs, Scan())
     tokenized = stream.with_progress(
         nbspam.tokenize_all(inputs, jobs, words_only=words_only, scan=stream.scan)
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import nbspam
+from nbspam.analysis import measures
 from nbspam.analysis.measures import Case
 from nbspam.errors import UsageError, unwritable
 from nbspam.labels import SPAM
@@ -33,13 +34,12 @@ def check(path: str | None) -> None:
 
 
 @contextmanager
-def _two_panels(path: str) -> Iterator[tuple["Axes", "Axes"]]:
-    """Yield the two axes of a new figure, and save it to `path` when the block ends."""
+def _panels(path: str, rows: int) -> Iterator[list["Axes"]]:
+    """Yield the axes of a new figure, two to a row, and save it to `path` when the block ends."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    yield left, right
+    figure = Figure(figsize=(11, 4.2 * rows), layout="constrained")
+    yield list(figure.subplots(rows, 2, squeeze=False).flat)
     try:
         figure.savefig(path)
     except OSError as error:
@@ -52,7 +52,7 @@ def draw_sweep(tuning: nbspam.Tuning, path: str) -> None:
     loss = np.array([row.log_loss for row in tuning.rows], float)
     validation_error = 100 * (1 - np.array([row.accuracy for row in tuning.rows], float))
     training_error = 100 * np.array([row.training_error for row in tuning.rows], float)
-    with _two_panels(path) as (left, right):
+    with _panels(path, rows=1) as (left, right):
         left.plot(ks, loss, marker="o", label="validation log loss")
         left.set(title="How good the scores are", ylabel="log loss (lower is better)")
         right.plot(ks, validation_error, marker="o", label="validation error", clip_on=False)
@@ -90,19 +90,82 @@ def _scale_for_errors(
 
 
 def draw_evaluation(evaluation: nbspam.Evaluation, path: str, cutoffs: Cutoffs) -> None:
-    """Plot the confusion matrix, and the distribution of the scores."""
-    with _two_panels(path) as (left, right):
-        _draw_confusion(left, evaluation.confusion)
+    """Plot the confusion matrix, the distribution of the scores, and any curves that exist."""
+    has_curves = _has_curves(evaluation)
+    with _panels(path, rows=2 if has_curves else 1) as panels:
+        matrix, histogram = panels[:2]
+        _draw_confusion(matrix, evaluation.confusion)
         if SPAM in evaluation.confusion:
-            _draw_scores(right, evaluation.cases, cutoffs)
+            _draw_scores(histogram, evaluation.cases, cutoffs)
         else:
-            right.hist([case.belief for case in evaluation.cases], 40, range=(0, 1), log=True)
-            right.set(
-                title="Probability given to the true label", xlabel="posterior of the true label"
-            )
-        right.set(ylabel="messages", ylim=(0.7, 2.5 * right.get_ylim()[1]))  # room for a legend
-        right.yaxis.set_major_formatter("{x:,.0f}")
-        right.yaxis.set_minor_formatter("")
+            histogram.hist([case.belief for case in evaluation.cases], 40, range=(0, 1), log=True)
+            histogram.set(title="Probability given to the true label", xlabel="posterior")
+        top = 2.5 * histogram.get_ylim()[1]  # This leaves room for the legend.
+        histogram.set(ylabel="messages", ylim=(0.7, top))
+        histogram.yaxis.set_major_formatter("{x:,.0f}")
+        histogram.yaxis.set_minor_formatter("")
+        if has_curves:
+            _draw_curves(panels[2], panels[3], {"all cut-offs": evaluation})
+
+
+def draw_comparison(by_model: dict[str, nbspam.Evaluation], path: str) -> None:
+    """Plot the ROC and precision-recall curves of several models, given by their names."""
+    if not all(_has_curves(evaluation) for evaluation in by_model.values()):
+        raise UsageError(
+            "models are compared by curves that need both spam and other mail",
+            "give both, or plot each model by itself",
+        )
+    with _panels(path, rows=1) as (roc, precision_recall):
+        _draw_curves(roc, precision_recall, by_model)
+
+
+def _has_curves(evaluation: nbspam.Evaluation) -> bool:
+    return SPAM in evaluation.confusion and evaluation.ranking_error is not None
+
+
+def _draw_curves(
+    roc: "Axes", precision_recall: "Axes", by_name: dict[str, nbspam.Evaluation]
+) -> None:
+    """Draw two curves for each evaluation, with a dot at the spam cut-off in use."""
+    lines, legend = [], []
+    for name, evaluation in by_name.items():
+        true_positives, false_positives = measures.curve(evaluation.cases)
+        spam, ham = true_positives[-1], false_positives[-1]
+        recall = 100 * true_positives / spam
+        precision = 100 * true_positives / (true_positives + false_positives)
+        [line] = roc.plot([0, *(100 * false_positives / ham)], [0, *recall])
+        colour = line.get_color()
+        precision_recall.plot([0, *recall], [precision[0], *precision], color=colour)
+
+        in_use = next(row for row in evaluation.cutoffs if row.in_use)
+        caught, misfiled = in_use.spam_caught.hits, in_use.false_positives.hits
+        [dot] = roc.plot(
+            100 * misfiled / ham, 100 * caught / spam, "o", color=colour, clip_on=False
+        )
+        if caught + misfiled:
+            point = 100 * caught / spam, 100 * caught / (caught + misfiled)
+            precision_recall.plot(*point, "o", color=colour)
+        lines += [line, dot]
+        legend += [
+            f"{name} (area {1 - (evaluation.ranking_error or 0):.4f})",
+            f"cut-off in use, {in_use.spam_cutoff:.6g}",
+        ]
+
+    # Only low rates matter, so the scale is logarithmic from one false positive up.
+    one_message = 100 / ham
+    roc.set_xscale("symlog", linthresh=one_message, linscale=0.4)
+    ticks = [0, *(tick for tick in (0.001, 0.01, 0.1, 1, 10, 100) if tick >= one_message / 2)]
+    roc.set_xticks(ticks, [f"{tick:g}%" for tick in ticks])
+    roc.set(title="ROC curve", xlabel="false positives", ylabel="spam caught", xlim=(0, 100))
+    for text in roc.legend(lines, legend, loc="lower right").get_texts():
+        text.set_parse_math(False)  # A file's name may have dollar signs.
+    precision_recall.set(
+        title="Precision-recall curve", xlabel="spam caught (recall)", ylabel="precision"
+    )
+    precision_recall.xaxis.set_major_formatter("{x:g}%")
+    for axes in (roc, precision_recall):
+        axes.yaxis.set_major_formatter("{x:g}%")
+        axes.grid(alpha=0.25)
 
 
 def _draw_scores(axes: "Axes", cases: list[Case], cutoffs: Cutoffs) -> None:
