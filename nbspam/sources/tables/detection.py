@@ -14,7 +14,9 @@ _PARQUET = b"PAR1\x15"
 _XLSX = re.compile(rb"(?s)PK\x03\x04.{,8000}?xl/(?:w|_rels/)")
 _TEXT_TABLE_START = re.compile(
     rb"""(?:\xef\xbb\xbf)?(?:
-        (?:"?(?:ham|spam|label|[01])"?\t.*\n){2}       # two rows that start with a label and a tab
+        (?:"?(?:ham|spam|label|[01])"?\t.*\n){2}       # two rows that start with a label
+      | (?:"?(?:ham|spam)"?[,;]\S.*\n){2}
+      | (?:(?:"(?:[^"]|"")*+"[\t,;])++"(?:[^"]|"")*+"\r?\n){2}  # two rows of quoted cells
       | (?:"[\w. ]+"[ \t,;])+"[\w. ]+"\r?\n            # a quoted header, as R writes it
       | (?:"\w+"\ )?"(?:ham|spam)"\ " | "1"[ \t]["\d]  # R's first row, without a header
       | \s*\[\s*\{\s*"                                 # a JSON array of objects
@@ -69,4 +71,6 @@ def looks_like_table(start: bytes) -> bool:
     if not match:
         return False
     header = match["header"].split(match["separator"])
-    return any(names.key(name) in names.TEXT for name in header)
+    if any(names.key(name) in names.TEXT for name in header):
+        return True
+    return all(name.isidentifier() for name in header)
