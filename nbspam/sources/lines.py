@@ -1,12 +1,15 @@
 """Read a file or a pipe that has one text on each line."""
 
 import io
+import re
 from collections.abc import Iterator
 
-from nbspam.mail import charsets
 from nbspam.sources import foreign
 from nbspam.sources.scan import Item, Scan
 from nbspam.sources.tables.table import MAX_ROW_CHARACTERS, text_stream, wrong_encoding
+
+# The error handler "surrogateescape" turns each invalid byte into one of these.
+_INVALID_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def texts_in(
@@ -14,32 +17,31 @@ def texts_in(
 ) -> Iterator[Item]:
     """Yield each line as soon as it has arrived, with the source `path:line`.
 
-    Empty lines are not learned. They are classified, so that every line gets a reply.
+    Every line is classified, so that a sender gets a reply to each. When learning, empty lines are
+    skipped, and invalid bytes raise `BadDataError`.
     """
     foreign.refuse_unsupported_format(stream.peek(), name)
     text = text_stream(stream, encoding, errors="surrogateescape")
     try:
         number = 0
+        has_invalid_bytes = False
         while line := text.readline(MAX_ROW_CHARACTERS):
             number += 1
             if number == 1 and "\0" in line:  # This is what UTF-16 looks like in UTF-8.
                 raise wrong_encoding(name, encoding)
+            if not has_invalid_bytes and _INVALID_BYTE.search(line):
+                has_invalid_bytes = True
+                problem = wrong_encoding(f"{name} line {number}", encoding)
+                if scan.learning:
+                    raise problem
+                scan.add_note(str(problem))
             rest = line
             while rest and not rest.endswith("\n"):  # Only the start of a huge line is read.
                 rest = text.readline(MAX_ROW_CHARACTERS)
             if line.strip() or not scan.learning:
-                yield Item(f"{path}:{number}", label, _repaired(line.removesuffix("\n")))
+                yield Item(f"{path}:{number}", label, line.removesuffix("\n"))
     except UnicodeError as error:
         raise wrong_encoding(name, encoding) from error
     finally:
         if not text.closed:
             text.detach()  # Otherwise the wrapper would close standard input.
-
-
-def _repaired(line: str) -> str:
-    """Decode a line that had invalid bytes as mail without a charset is decoded."""
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        return charsets.to_text(line.encode(errors="surrogateescape"), "")
-    return line

@@ -85,7 +85,7 @@ def test_the_one_column_of_prose_is_the_text(table, tmp_path):
     [
         "id,email\n1,b@x.org\n2,k@x.org\n",
         "id,question,answer\n1,how are you,very well\n2,who is it,only me\n",
-        "id,sms,feedback\n1,yes,win now\n2,no,see you\n",
+        "id,mail,feedback\n1,daily,win now\n2,never,see you\n",
     ],
 )
 def test_an_unclear_text_column_is_refused(table, tmp_path, text_model):
@@ -124,7 +124,7 @@ def test_a_doubtful_label_column_is_asked_about(name, tmp_path):
 @pytest.mark.parametrize("options", [[], ["--text-column", "text"]])
 def test_json_lines_has_a_message_in_each_record(options):
     rows = words_of_rows(CASES / "posts.jsonl", *options)
-    assert [len(row) for row in rows] == [10, 5, 9]
+    assert [len(row) for row in rows] == [11, 5, 8]
     assert {"home", "love"} <= rows[2]
 
 
@@ -160,7 +160,7 @@ def test_json_records_may_differ_in_their_keys(tmp_path):
         ("a.json", '[\n{"text": "a b"},\n', "line 3 is not valid JSON"),
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.json", "[1, 2]", "row 1 is neither"),
-        ("a.json", FRAME.to_json(), "--text-column"),
+        ("a.json", FRAME.to_json(), "flatten the table"),
         ("a.jsonl", '{"text": "a b"}\n{"text": ["c"]}\n', "row 2 has a list"),
         ("a.parquet", b"PAR1\x15 cut off", "cannot be read as a Parquet file"),
         ("a.feather", b"ARROW1\0\0", "Feather"),
@@ -207,10 +207,13 @@ def test_text_cannot_turn_itself_into_a_table_under_exit_code(text_model):
 
 
 def test_each_line_is_a_text(tmp_path):
-    content = "Subject: win\r\n\ncafé crème".encode("latin-1")
+    content = "Subject: win\r\n\ncafé crème".encode()
     expected = [{"subject", "win"}, set(), {"café", "crème"}]
     assert words_of_rows("--lines", stdin=content) == expected
     assert words_of_rows("--lines", saved(tmp_path, content)) == expected
+    latin = content.decode().encode("latin-1")
+    assert words_of_rows("--lines", "--encoding", "latin-1", stdin=latin) == expected
+    assert b"line 3 is not utf-8" in run("tokenize", "--lines", stdin=latin, check=True).stderr
     ham, spam = saved(tmp_path, "lunch\n\nnoon\n", "ham"), saved(tmp_path, "prize\n", "spam")
     [info] = run_json("train", "--lines", "--ham", ham, "--spam", spam, "-m", tmp_path / "model")
     assert info["messages"] == {"ham": 2, "spam": 1}

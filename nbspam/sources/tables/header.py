@@ -39,7 +39,7 @@ def find(sample: list[list[str]], requested: Collection[str]) -> Header:
 
     known = _USUAL_NAMES | {names.key(name) for name in requested if not name.isdigit()}
     for at, row in enumerate(sample[: max(data_starts, default=_MAX_ROWS_ABOVE_HEADER)]):
-        if at >= first_full_row and _has_known_name(row, sample[at + 1 :], known):
+        if at >= first_full_row and _has_known_name(row, sample, known):
             return Header(row, at + 1)
     first_data_row = max(min(data_starts, default=0), first_full_row)
     if first_data_row > first_full_row:
@@ -47,11 +47,11 @@ def find(sample: list[list[str]], requested: Collection[str]) -> Header:
     return Header([""] * len(sample[0]), first_data_row)
 
 
-def _has_known_name(row: list[str], later_rows: list[list[str]], known: Collection[str]) -> bool:
-    """Return whether a cell is a known name. If it recurs below, it is a value such as "email"."""
+def _has_known_name(row: list[str], sample: list[list[str]], known: Collection[str]) -> bool:
+    """Return whether a cell is a known name. One that recurs is a value, such as "email"."""
     return any(
         names.key(cell) in known
-        and not any(later[column] == cell and later != row for later in later_rows)
+        and not any(other[column] == cell and other != row for other in sample)
         for column, cell in enumerate(row)
     )
 

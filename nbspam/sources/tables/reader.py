@@ -56,7 +56,6 @@ def read_batches(
             layout.label_cells(batch) for batch in layout.data_batches()
         )
         label_column = LabelColumn(all_cells, layout.label_name, meanings, file.name)
-    scan.add_note(layout.note(label_column))
 
     for batch in layout.data_batches():
         if label_column:
@@ -66,6 +65,7 @@ def read_batches(
             if label and layout.label is not None:
                 _refuse_other_labels(file, batch, layout, label)
         yield MessageBatch(layout.sources(batch), row_labels, layout.contents(batch))
+    scan.add_note(layout.note(label_column))
 
 
 def _open(file: TableFile) -> Table:
