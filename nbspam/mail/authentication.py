@@ -28,7 +28,8 @@ _METHODS = (b"spf", b"dkim", b"dmarc")
 _RESULT = re.compile(rb";\s*+([\w-]++)\s*+(?:/\s*+\d++\s*+)?=\s*+(\w++)([^;]*)")
 # The server's name opens the field, and may have a slash and a queue id after it.
 _SERVER = re.compile(rb"\s*+([\w.-]{1,100}+)[^\s;=]*+(?!\s*[=/])")
-_PROPERTY = re.compile(rb"(?<!\S)(header\.[di]|smtp\.mailfrom)\s*+=\s*+(\S+)")
+# Most mail never needs this one, so it is compiled on first use to speed up a cold start.
+_PROPERTY = rb"(?<!\S)(header\.[di]|smtp\.mailfrom)\s*+=\s*+(\S+)"
 
 
 class Check(NamedTuple):
@@ -41,7 +42,7 @@ class Check(NamedTuple):
     def domain(self) -> str:
         """Return the domain that SPF or DKIM checked, or "" if the server does not say."""
         # Reversing makes the first of two properties with the same name win.
-        properties = dict(reversed(_PROPERTY.findall(self.properties)))
+        properties = dict(reversed(re.findall(_PROPERTY, self.properties)))
         if self.method == b"spf":
             name = properties.get(b"smtp.mailfrom", b"")
         else:

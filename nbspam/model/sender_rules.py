@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from nbspam.bayes.counts import Counts
 from nbspam.errors import UsageError
 from nbspam.labels import HAM, SPAM
 from nbspam.mail import authentication, domains
@@ -83,14 +84,17 @@ def _in_unicode(pattern: str) -> str:
     return before + separator + domains.in_unicode(domain)
 
 
-def applied(
-    rules: Mapping[str, str], fields: Fields, result: "Result", servers: OwnServers = _NO_SERVERS
-) -> "Result":
+def applied(rules: Mapping[str, str], fields: Fields, result: "Result", counts: Counts) -> "Result":
     """Return `result` with the verdict of the rule that applies, if any. The score is unchanged.
 
-    An allowed message gets the likeliest label other than spam.
+    An allowed message gets the likeliest label other than spam. `counts` are the model's, from
+    which the user's own servers are found.
     """
-    pattern = find(rules, fields, servers) if rules else None
+    if not any(_matching_rules(rules, fields)):
+        return result
+    # Knowing the servers can only clear a message of a failure, so other mail is spared the search.
+    has_failed = _NO_SERVERS.has_failed(authentication.read(fields))
+    pattern = find(rules, fields, OwnServers.of(counts) if has_failed else _NO_SERVERS)
     if not pattern:
         return result
     if rules[pattern] == BLOCK:

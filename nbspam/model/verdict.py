@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from nbspam.mail.headers import Fields
-from nbspam.model import sender_rules
 from nbspam.model.calibration import Cutoffs
 from nbspam.model.corrections import Ruling, Shift, Traits, shifts
 from nbspam.model.origin import Origin, origin_of
@@ -76,6 +75,8 @@ def _decide_one(
 
     has_corrections = bool(model.corrections or user)
     result = scorer.classify(message.features, cutoffs, correct if has_corrections else None)
-    if message.fields is not None:
-        result = sender_rules.applied(model.sender_rules, message.fields, result)
+    if model.sender_rules and message.fields is not None:
+        from nbspam.model import sender_rules  # Imported here to speed up a cold start.
+
+        result = sender_rules.applied(model.sender_rules, message.fields, result, model.counts)
     return Decision(result, applied)

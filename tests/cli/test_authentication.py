@@ -125,6 +125,20 @@ def test_an_allowed_list_needs_its_own_pass_if_the_poster_fails(model, signer, i
     assert rule_applied(model, post) == expected
 
 
+@pytest.mark.parametrize("provider", LAYOUTS)
+def test_an_allowed_list_holds_at_each_provider(trained_at, provider):
+    model = trained_at(results(provider))
+    run("allow", "list:garden.lists.example.org", "-m", model, check=True)
+    post = results(provider, "example.org", dmarc="fail") + ON_A_LIST + SPAM
+    assert rule_applied(model, post) == "allow list:garden.lists.example.org"
+
+
+def test_forwarded_mail_passes_where_the_server_writes_spf_first(trained_at):
+    model = trained_at(results("proton"))
+    run("allow", SENDER, "-m", model, check=True)
+    assert rule_applied(model, results("proton", spf="softfail") + SPAM) == f"allow {SENDER}"
+
+
 @pytest.mark.parametrize(
     ("domain", "signer", "expected"),
     [
