@@ -83,8 +83,8 @@ def test_a_refit_does_not_undo_a_pruning_that_came_meanwhile(path):
 def test_a_model_started_by_learning_is_due_as_soon_as_it_can_be_fitted(tmp_path):
     path, examples = tmp_path / "model.joblib", pairs(200)
 
-    def due_after(lessons):
-        teach(path, lessons)
+    def due_after(more):
+        teach(path, more)
         due = nbspam.load(path).info().refit_due
         assert bool(refit(path, if_due=True)) == due
         return due
@@ -175,6 +175,6 @@ def test_a_journal_can_be_stocked_before_there_is_a_model(tmp_path):
 def test_a_few_new_spam_make_a_refit_due_however_much_ham_there_is(tmp_path):
     path = trained(tmp_path / "model.joblib", pairs(200, labels=["ham"]) + pairs(40, 1)[1::2], k=1)
     spam = pairs(10, 2)[1::2]
-    for lessons, is_due in [(spam[:4], False), (spam[4:], True)]:
-        teach(path, lessons)
+    for more, is_due in [(spam[:4], False), (spam[4:], True)]:
+        teach(path, more)
         assert nbspam.load(path).info().refit_due == bool(refit(path, if_due=True)) == is_due

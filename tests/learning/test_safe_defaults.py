@@ -40,7 +40,7 @@ def info(*options):
     return run_json("info", *options)[0]
 
 
-def lessons(path):
+def rows(path):
     with journal_files.open_journal(str(path)) as journal:
         return [journal.execute(f"SELECT * FROM {table}") for table in ("lessons", "features")]
 
@@ -93,7 +93,7 @@ def test_training_again_keeps_choices_until_they_are_changed_or_reset():
     assert chosen("--reset") == plain
 
 
-def test_entries_outlast_every_kind_of_training(home):
+def test_allow_and_block_rules_outlast_every_kind_of_training(home):
     sender = nbspam.tokenize(HAM)
     address = next(each[5:] for each in sender if each.startswith("from:") and "@" in each)
     run_json("block", address)
@@ -105,7 +105,7 @@ def test_entries_outlast_every_kind_of_training(home):
 
 def test_a_folder_learned_by_mistake_is_taken_back_whole(home):
     run_json("learn", "--ham", stdin=SPAM)
-    before = counts_in(home), lessons(home), run_json("classify", LABELLED)
+    before = counts_in(home), rows(home), run_json("classify", LABELLED)
     done = run(
         "learn", "--spam", LABELLED / "ham", "--spam", LABELLED / "spam", "--spam", "-", stdin=HAM
     )
@@ -113,12 +113,12 @@ def test_a_folder_learned_by_mistake_is_taken_back_whole(home):
     assert b"nbspam learn --undo" in done.stderr
     assert run_json("learn", "--spam", LABELLED / "ham")[0]["known"] == 52
     assert run_json("learn", "--undo") == [{"removed": 1, "restored": 52}]
-    assert (counts_in(home), lessons(home), run_json("classify", LABELLED)) == before
+    assert (counts_in(home), rows(home), run_json("classify", LABELLED)) == before
     assert run_json("learn", "--undo") == [{"removed": 1, "restored": 0}]
     assert_refused(run("learn", "--undo"), 64, "no run of learn")
 
 
-def test_undo_leaves_what_another_teacher_has_said_since_and_mends_a_fit(home):
+def test_undo_leaves_what_somebody_else_has_said_since_and_mends_a_fit(home):
     run_json("learn", "--spam", LABELLED / "ham", "--ham", "-", stdin=HAM)
     first, second = sorted(LABELLED.glob("ham/*"))[:2]
     teach(home, [(first.read_bytes(), "spam")])
@@ -240,7 +240,7 @@ def test_learn_leaves_a_due_refit_running_and_does_not_wait_for_it(monkeypatch):
     assert (info()["refined"], info()["refit_due"]) == (True, False)
 
 
-def test_a_refit_that_failed_is_not_started_again_by_every_lesson(monkeypatch):
+def test_a_refit_that_failed_is_not_started_again_by_every_learn(monkeypatch):
     monkeypatch.delenv("NBSPAM_NO_REFIT")
     monkeypatch.setattr("sys.executable", "false")
     assert b"in the background" in run("learn", LABELLED).stderr
@@ -249,7 +249,7 @@ def test_a_refit_that_failed_is_not_started_again_by_every_lesson(monkeypatch):
     assert b"in the background" in run("learn", "--ham", stdin=HAM).stderr
 
 
-def test_a_refit_says_when_lessons_look_wrong(tmp_path):
+def test_a_refit_says_when_examples_look_wrong(tmp_path):
     path, examples = tmp_path / "model.joblib", clear_cut(1000, 0, purity=30)
     nbspam.train(examples, k=1, jobs=1).classifier.save(path)
     assert b"audit" not in run("refit", "-m", path).stderr

@@ -1,4 +1,4 @@
-"""Lessons that the user meant, and those that were only implied."""
+"""Explicit and implicit feedback."""
 
 import random
 from contextlib import suppress
@@ -60,7 +60,7 @@ def withdraw(path, messages=(), source=None):
         (("ham", False), ("spam", False), "moved", ("spam", False)),
     ],
 )
-def test_what_is_meant_outranks_what_is_implied(first, second, outcome, stands, path):
+def test_explicit_feedback_outranks_implicit(first, second, outcome, stands, path):
     assert sort_teaches(path, [(NEW, first[0])], first[1]) == ["learned"]
     assert sort_teaches(path, [(NEW, second[0])], second[1]) == [outcome]
     assert last_word(path, NEW) == (*stands, False)
@@ -68,7 +68,7 @@ def test_what_is_meant_outranks_what_is_implied(first, second, outcome, stands, 
 
 
 @pytest.mark.parametrize(("label", "outcome"), [("ham", "learned"), ("spam", "moved"), (None, 0)])
-def test_a_disputed_lesson_is_not_counted_until_the_user_speaks(label, outcome, path):
+def test_suspected_label_noise_is_not_counted_until_the_user_labels_it(label, outcome, path):
     sort_teaches(path, [(NEW, "ham")], said=SURE_SPAM)
     assert last_word(path, NEW) == ("ham", True, True)
     assert not nbspam.load(path).holds(NEW)
@@ -80,13 +80,13 @@ def test_a_disputed_lesson_is_not_counted_until_the_user_speaks(label, outcome, 
 
 
 @pytest.mark.parametrize("implicit", [False, True])
-def test_only_a_deliberate_lesson_is_a_correction(implicit, path):
+def test_only_explicit_feedback_is_a_correction(implicit, path):
     sort_teaches(path, [(NEW, "spam")], implicit, ("unsure", 0.9))
     assert bool(nbspam.load(path).model.corrections) != implicit
     assert bool(nbspam.refit(path, jobs=1).classifier.model.corrections) != implicit
 
 
-def test_withdrawing_takes_only_that_teachers_lessons_and_is_no_forgetting(path):
+def test_withdrawing_takes_only_that_sources_examples_and_is_no_forgetting(path):
     (was_trained, _), filed = pairs(1)[0], [(mail(f"filed {n}"), "ham") for n in range(3)]
     sort_teaches(path, filed, source="box/Old")
     sort_teaches(path, [(was_trained, "spam")], implicit=False, source="box/Old")
@@ -100,7 +100,7 @@ def test_withdrawing_takes_only_that_teachers_lessons_and_is_no_forgetting(path)
 
 @pytest.fixture
 def spoiled(tmp_path):
-    """A first run's lessons, with opened spam in the inbox and a folder that is full of it."""
+    """A first run's examples, with opened spam in the inbox and a folder that is full of it."""
     path, examples = tmp_path / "home" / "model.joblib", clear_cut(300, 0, purity=30)
     ham, spam = examples[::2], [message for message, _ in examples[1::2]]
     sort_teaches(path, [(each, "spam") for each in spam[:40]], implicit=False, source="box/Junk")

@@ -78,7 +78,7 @@ def test_forget_leaves_nothing_but_a_mark(path):
         assert journal.find(identity_of(SECRET)).label is None
 
 
-def test_a_lesson_that_changes_nothing_still_has_its_teacher(path):
+def test_a_label_that_changes_nothing_still_records_who_gave_it(path):
     message, label = pairs(1)[0]
     assert teach(path, [(message, label)], by="me") == ["known"]
     with journal_files.open_to_learn(str(path)) as journal:
