@@ -6,7 +6,12 @@ from collections.abc import Iterator
 
 from nbspam.sources import foreign
 from nbspam.sources.scan import Item, Scan
-from nbspam.sources.tables.table import MAX_ROW_CHARACTERS, text_stream, wrong_encoding
+from nbspam.sources.tables.table import (
+    MAX_ROW_CHARACTERS,
+    looks_like_utf16,
+    text_stream,
+    wrong_encoding,
+)
 
 # The error handler "surrogateescape" turns each invalid byte into one of these.
 _INVALID_BYTE = re.compile("[\udc80-\udcff]")
@@ -27,7 +32,7 @@ def texts_in(
         has_invalid_bytes = False
         while line := text.readline(MAX_ROW_CHARACTERS):
             number += 1
-            if number == 1 and "\0" in line:  # This is what UTF-16 looks like in UTF-8.
+            if number == 1 and looks_like_utf16(line):
                 raise wrong_encoding(name, encoding)
             if not has_invalid_bytes and _INVALID_BYTE.search(line):
                 has_invalid_bytes = True

@@ -22,6 +22,8 @@ SAMPLES = {
     "index": b"ham a\n0 b\n",
     "a.csv": b'label,text\nham,"a, b"\nspam,c d\n',
     "a.tsv": b'ham\t"a b\nspam\tc d\n',
+    "a.jsonl": b'{"label": "ham", "text": "a b"}\n{"label": "spam", "text": "c d", "id": [1]}\n',
+    "a.json": b'[{"label": "ham", "text": "a b"},\n {"label": "spam", "text": "c d"}]',
     "a.txt": (Path(__file__).with_name("r_tables") / "default.txt").read_bytes(),
 }
 
@@ -52,7 +54,7 @@ def outcome(inputs, need_labels):
 def test_damage(name, tmp_path, monkeypatch):
     draws = random.Random(name)
     sample = SAMPLES.get(name) or PACKERS[name](BOX)
-    has_labels = name in ("index", "a.csv", "a.tsv", "a.txt")
+    has_labels = name == "index" or name.startswith("a.")
     monkeypatch.chdir(tmp_path)
     put(tmp_path, {"a": A, "b": B})
     path = name.partition("/")[0]
@@ -63,4 +65,5 @@ def test_damage(name, tmp_path, monkeypatch):
         result = outcome(Inputs([path]) if has_labels else Inputs(ham=[path]), True)
         assert number or result == "read"
         outcome(Inputs([path]), False)
+        outcome(Inputs([path], lines=True), False)
         outcome(Inputs(spam=["-"], mbox=bool(number % 2)), True)

@@ -27,6 +27,7 @@ FORMS = {
     "spaces, as R writes": '"label" "text" \n"1" "ham" "see you, café" \n'
     '"2" "spam" "Subject: win now" \n"3" "ham" NA \n',
     "ones and zeros": 'text,spam\n"see you, café",0\nSubject: win now,1\nNA,0.0\n',
+    "long numbers": 'text,spam\n"see you, café",0.00\nSubject: win now,1e+00\nNA,0\n',
     "more columns": ',label,text,label_num\n1,ham,"see you, café",0\n'
     "2,spam,Subject: win now,1\n3,ham,NA,0",
     "spare columns": 'v1,v2,,,\nham,"see you"," café",,\nspam,Subject: win now,,,\nham,NA,,,\n',
@@ -67,6 +68,11 @@ def test_a_lone_column_can_be_classified(tmp_path):
         ("", "win now"),
         ("", "see you"),
     ]
+
+
+def test_a_lone_column_keeps_its_unquoted_commas(tmp_path):
+    found = read(tmp_path, "text\nwin, win now\nsee\0you, Kim\n", need_labels=False)
+    assert [text for _, text in found] == ["win,win now", "see\0you,Kim"]
 
 
 def test_another_encoding_is_read_when_named(tmp_path):

@@ -175,7 +175,11 @@ def test_what_cannot_be_read_is_refused_by_name(name, content, reason, tmp_path,
     assert_refused(run("classify", saved(tmp_path, content, name), "-m", text_model), 65, reason)
 
 
-def test_a_workbook_of_several_sheets_is_refused(tmp_path):
+def test_a_workbook_may_have_other_sheets_but_only_one_of_texts(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
+        pd.DataFrame({"About": ["Exported in March"]}).to_excel(workbook, sheet_name="Read me")
+        FRAME.to_excel(workbook, sheet_name="March")
+    assert words_of_rows(tmp_path / "a.xlsx") == WORDS
     with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
         for sheet in ("March", "April"):
             FRAME.to_excel(workbook, sheet_name=sheet)

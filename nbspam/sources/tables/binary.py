@@ -5,8 +5,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import Any
 
 from nbspam.errors import BadDataError, UnavailableError
+from nbspam.sources.tables import header, names
 from nbspam.sources.tables.table import Table, TableFile, table_in_memory
 
 
@@ -25,7 +27,10 @@ def open_parquet(file: TableFile) -> Table:
 
 
 def open_xlsx(file: TableFile) -> Table:
-    """Return the table in an Excel workbook. Raises `BadDataError` if several sheets have data."""
+    """Return the table in an Excel workbook, which is held in memory.
+
+    Raises `BadDataError` if several sheets have data, unless only one has a text column's name.
+    """
     _require("openpyxl", "xlsx", f"{file.name} is an Excel spreadsheet")
     import pandas  # Imported here for a faster start.
 
@@ -35,6 +40,7 @@ def open_xlsx(file: TableFile) -> Table:
             content, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
     filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
+    filled = {name: sheet for name, sheet in filled.items() if _names_text(sheet)} or filled
     if len(filled) > 1:
         raise BadDataError(
             f"{file.name} has several sheets: {', '.join(repr(name) for name in filled)}",
@@ -47,6 +53,12 @@ def open_xlsx(file: TableFile) -> Table:
                 numbers.append(number)
                 rows.append(row)
     return table_in_memory(numbers, rows, header=None)
+
+
+def _names_text(sheet: Any) -> bool:
+    """Return whether a cell near the top of a sheet is a usual name for a text column."""
+    top = sheet.head(header.MAX_ROWS_ABOVE_HEADER).to_numpy()
+    return any(names.key(str(cell)) in names.TEXT for cell in top.flat)
 
 
 def _require(package: str, extra: str, cause: str) -> None:

@@ -164,6 +164,9 @@ def _find_quoting(file: TableFile, separator: str) -> Quoting:
 
     If there is none, quotes in TSV are taken as text, and CSV is read as leniently as by Excel.
     """
+    # Most files have nothing that the kinds disagree on, and searching is quicker than parsing.
+    if not _contains(file, '"' if separator == "\t" else '\\"'):
+        return "doubled"
     quoting: Quoting
     for quoting in ("doubled", "backslash"):
         with suppress(csv.Error, RowTooLongError), file.open_text() as text:
@@ -171,6 +174,16 @@ def _find_quoting(file: TableFile, separator: str) -> Quoting:
             if not any(separator == "\t" and _has_swallowed_row(rows) for rows in batches):
                 return quoting
     return "none" if separator == "\t" else "doubled"
+
+
+def _contains(file: TableFile, wanted: str) -> bool:
+    with file.open_text() as text:
+        chunk = ""
+        while more := text.read(_BATCH_CHARACTERS):
+            chunk = chunk[-len(wanted) :] + more
+            if wanted in chunk:
+                return True
+    return False
 
 
 def _has_swallowed_row(rows: list[Row]) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nbspam import labels
 from nbspam.sources.tables import names
 
-_MAX_ROWS_ABOVE_HEADER = 30
+MAX_ROWS_ABOVE_HEADER = 30
 _MIN_SHARE_OF_ONE_TYPE = 0.9
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 # "spam" and "ham" are column names too, but in a cell they are more often labels.
@@ -38,9 +38,11 @@ def find(sample: list[list[str]], requested: Collection[str]) -> Header:
     data_starts = _starts_of_typed_columns(sample) if usual_filled > 1 else []
 
     known = _USUAL_NAMES | {names.key(name) for name in requested if not name.isdigit()}
-    for at, row in enumerate(sample[: max(data_starts, default=_MAX_ROWS_ABOVE_HEADER)]):
+    for at, row in enumerate(sample[: max(data_starts, default=MAX_ROWS_ABOVE_HEADER)]):
         if at >= first_full_row and _has_known_name(row, sample, known):
             return Header(row, at + 1)
+    if not data_starts and names.key(sample[0][0]) in names.TEXT and filled[0] == 1:
+        return Header(sample[0], 1)  # There is one column, and its texts have unquoted commas.
     first_data_row = max(min(data_starts, default=0), first_full_row)
     if first_data_row > first_full_row:
         return Header(sample[first_data_row - 1], first_data_row)
@@ -58,7 +60,7 @@ def _has_known_name(row: list[str], sample: list[list[str]], known: Collection[s
 
 def _starts_of_typed_columns(sample: list[list[str]]) -> list[int]:
     """For each column that is nearly all labels or all numbers, return the row where they start."""
-    latest_start = min(_MAX_ROWS_ABOVE_HEADER, len(sample) // 2)
+    latest_start = min(MAX_ROWS_ABOVE_HEADER, len(sample) // 2)
     starts = []
     for column in zip(*sample, strict=True):
         types = [_type_of(cell) for cell in column]

@@ -1,5 +1,6 @@
 """Turn the cells of a table's label column into labels."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ from nbspam.labels import HAM, SPAM
 from nbspam.sources.tables import names
 
 _MISSING_VALUES = ("", "-", "na", "n/a", "#n/a", "nan", "null")
+_LONG_ZERO_OR_ONE = re.compile(r"([01])(?:\.00+|(?:\.0*)?e[-+]?0+)")
 _YES_IS_HAM = {value: HAM if label == SPAM else SPAM for value, label in labels.YES_OR_NO.items()}
 
 
@@ -57,7 +59,7 @@ class LabelColumn:
     ) -> None:
         counts: Counter[str] = Counter()
         for cell, count in Counter(cells).items():
-            counts[labels.fold(cell)] += count
+            counts[_folded(cell)] += count
         self._synonyms = meanings.synonyms(counts, table_name)
         yes_or_no = sorted(counts.keys() & labels.YES_OR_NO.keys())
         if self._synonyms == labels.YES_OR_NO and yes_or_no:
@@ -81,17 +83,24 @@ class LabelColumn:
 
     def label(self, cell: str, where: str) -> str:
         """Return the label that a cell stands for, or raise a `BadDataError` that names `where`."""
-        if labels.fold(cell) in self._invalid:
+        if _folded(cell) in self._invalid:
             raise BadDataError(
                 f"{where} has {cell[:30]!r} for a label", "correct it, or remove the row"
             )
-        label = labels.checked(cell, where)
+        label = labels.checked(_folded(cell), where)
         return self._synonyms.get(label, label)
+
+
+def _folded(cell: str) -> str:
+    """Return a cell as `labels.fold` does, with forms such as 1.00 and 0e+00 as one digit."""
+    value = labels.fold(cell)
+    number = _LONG_ZERO_OR_ONE.fullmatch(value)
+    return number[1] if number else value
 
 
 def stated_label(cell: str, column_name: str) -> str | None:
     """Return spam or ham if a cell plainly says so. A 1 does only under a label's usual name."""
-    value = labels.fold(cell)
+    value = _folded(cell)
     if names.key(column_name) in names.LABEL:
         value = (yes_and_no(column_name) or {}).get(value, value)
     return value if value in (SPAM, HAM) else None

@@ -49,14 +49,7 @@ class Layout:
         kept = [self._columns.find_requested(name, "keep") for name in scan.keep_columns]
         self._kept = self._unique_names(self._columns.in_use if scan.keep_all_columns else kept)
 
-        # If the text comes last, an unquoted separator inside it pushes the rest into more cells.
-        after_text = self._text[-1] + 1
-        self._text_spills = (
-            table.separator is not None
-            and self._text[-1] > max([self.label or 0, *self._text[:-1]])
-            and not any(self._header.names[after_text:])
-            and not all(any(row[after_text:]) for row in rows)
-        )
+        self._text_spills = table.separator is not None and self._is_text_last(rows)
 
     @property
     def label_name(self) -> str:
@@ -133,6 +126,17 @@ class Layout:
                 )
             contents.append(cells.as_message(text_cells))
         return contents
+
+    def _is_text_last(self, rows: list[list[str]]) -> bool:
+        """Return whether any cells after the text are more of it, cut off by unquoted separators."""
+        last = self._text[-1]
+        if any(self._header.names[last + 1 :]) or last < max([self.label or 0, *self._text]):
+            return False
+        is_only_named_column = self._header.names[last] and not any(self._header.names[:last])
+        if is_only_named_column:
+            return True
+        # Cells that follow in every row are more likely a column that has no name.
+        return last > 0 and not all(any(row[last + 1 :]) for row in rows)
 
     def _with_spilled_text(self, row: Row) -> Row:
         last = self._text[-1]

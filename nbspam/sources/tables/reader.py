@@ -16,7 +16,14 @@ from nbspam.sources.tables import binary, delimited, detection, json_records
 from nbspam.sources.tables.columns import ColumnOptions
 from nbspam.sources.tables.label_column import LabelColumn, stated_label
 from nbspam.sources.tables.layout import Layout
-from nbspam.sources.tables.table import SAMPLE_ROWS, RowBatch, Table, TableFile, wrong_encoding
+from nbspam.sources.tables.table import (
+    SAMPLE_ROWS,
+    RowBatch,
+    Table,
+    TableFile,
+    looks_like_utf16,
+    wrong_encoding,
+)
 
 _SAMPLE_CHARACTERS = 1 << 20
 
@@ -80,7 +87,7 @@ def _open(file: TableFile) -> Table:
     foreign.refuse_data_or_document(start, file.name)
     with file.open_text() as text:
         sample = text.read(_SAMPLE_CHARACTERS)
-    if "\0" in sample[:100]:  # This is what UTF-16 looks like in most other encodings.
+    if looks_like_utf16(sample):
         raise wrong_encoding(file.name, file.encoding)
     if detection.has_json_name(file.path) or json_records.is_json(sample):
         return json_records.open_table(file, sample)

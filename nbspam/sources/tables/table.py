@@ -65,6 +65,11 @@ def text_stream(stream: Any, encoding: str, errors: str = "strict") -> io.TextIO
         raise UsageError(f"{encoding!r} is not an encoding", "try --encoding cp1252") from error
 
 
+def looks_like_utf16(text: str) -> bool:
+    """Return whether a text starts with the many NULs that UTF-16 has in another encoding."""
+    return text.count("\0", 0, 100) > 1
+
+
 def wrong_encoding(name: str, encoding: str) -> BadDataError:
     """Return the error for a file that is not text in the expected encoding."""
     return BadDataError(
