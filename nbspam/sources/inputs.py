@@ -12,7 +12,7 @@ from nbspam.errors import BadDataError, NbspamError, UsageError, unreadable
 from nbspam.mail import mbox
 from nbspam.sources import StrPath, compression, files, folders, foreign, index, lines, stdin
 from nbspam.sources.report import without_report
-from nbspam.sources.scan import DELETED, InputCount, Item, Scan
+from nbspam.sources.scan import DELETED, InputCount, Item, MessageBatch, Scan
 from nbspam.sources.tables import detection
 from nbspam.sources.tables.table import TableFile
 
@@ -73,6 +73,14 @@ class Inputs(NamedTuple):
 
         Unless the scan goes on after errors, a missing path is reported before anything is read.
         """
+        for unit in self.read_batched(scan):
+            if isinstance(unit, MessageBatch):
+                yield from unit.items()
+            else:
+                yield unit
+
+    def read_batched(self, scan: Scan) -> Iterator[Item | MessageBatch]:
+        """Yield the same messages as `read`, but the rows of a table in batches."""
         labelled_paths = self._labelled_paths()
         scan.paths += [path for _, path in labelled_paths if path != "-"]
         if not scan.on_error:
@@ -83,11 +91,14 @@ class Inputs(NamedTuple):
             failures_before = scan.failures
             deleted_before = scan.skipped[DELETED]
             try:
-                for item in self._read_path(label, path, scan):
-                    scan.messages += 1
-                    if scan.learning and isinstance(item.data, bytes):
-                        item = item._replace(data=without_report(item.data))
-                    yield item
+                for unit in self._read_path(label, path, scan):
+                    if isinstance(unit, MessageBatch):
+                        scan.messages += len(unit.contents)
+                    else:
+                        scan.messages += 1
+                        if scan.learning and isinstance(unit.data, bytes):
+                            unit = unit._replace(data=without_report(unit.data))
+                    yield unit
                 if scan.messages == messages_before and scan.failures == failures_before:
                     _refuse_empty(path, scan, had_deleted=scan.skipped[DELETED] > deleted_before)
             except NbspamError as error:
@@ -148,7 +159,7 @@ class Inputs(NamedTuple):
             )
         return labelled_paths
 
-    def _read_path(self, label: str, path: str, scan: Scan) -> Iterator[Item]:
+    def _read_path(self, label: str, path: str, scan: Scan) -> Iterator[Item | MessageBatch]:
         _check_exists(path)
         if self.lines:
             return self._read_lines(label, path, scan)
@@ -169,7 +180,7 @@ class Inputs(NamedTuple):
             return iter([])
         return self._read_file(label, path, scan)
 
-    def _read_file(self, label: str, path: str, scan: Scan) -> Iterator[Item]:
+    def _read_file(self, label: str, path: str, scan: Scan) -> Iterator[Item | MessageBatch]:
         with compression.opened(path) as stream:
             start = stream.read(compression.READ_BYTES)
             if self._is_table(label, path, start, scan):
@@ -182,7 +193,7 @@ class Inputs(NamedTuple):
                 _require_label(label, path, scan)
                 yield from files.mail_in_stream(stream, start, path, label, scan, named=True)
 
-    def _read_stdin(self, label: str, scan: Scan) -> Iterator[Item]:
+    def _read_stdin(self, label: str, scan: Scan) -> Iterator[Item | MessageBatch]:
         stream = stdin.stream()
         if self.mbox:
             _require_label(label, "-", scan)
@@ -211,13 +222,12 @@ class Inputs(NamedTuple):
             with compression.opened(path) as stream:
                 yield from lines.texts_in(stream, path, path, self.encoding, label, scan)
 
-    def _read_table(self, file: TableFile, label: str, scan: Scan) -> Iterator[Item]:
+    def _read_table(self, file: TableFile, label: str, scan: Scan) -> Iterator[MessageBatch]:
         # Imported here for a faster start.
         from nbspam.sources.tables import columns, reader
 
         options = columns.ColumnOptions(self.text_column, self.label_column)
-        for batch in reader.read_batches(file, options, self._meanings(scan), label, scan):
-            yield from batch.items()
+        return reader.read_batches(file, options, self._meanings(scan), label, scan)
 
     def _is_table(self, label: str, path: str, start: bytes, scan: Scan) -> bool:
         """Return whether a file, or standard input, that begins with `start` is a table."""

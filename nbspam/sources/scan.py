@@ -72,6 +72,18 @@ class Item(NamedTuple):
         return 0 if callable(self.data) else len(self.data)
 
 
+class MessageBatch(NamedTuple):
+    """The messages of consecutive rows of a table, as three lists of one length."""
+
+    sources: Sequence[str]
+    labels: Sequence[str]
+    contents: Sequence[bytes | str]
+
+    def items(self) -> Iterator[Item]:
+        """Return an `Item` for each row."""
+        return map(Item, self.sources, self.labels, self.contents)
+
+
 class InputCount(NamedTuple):
     """How many messages an input gave. `label` is empty if it was given without one."""
 

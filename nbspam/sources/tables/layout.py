@@ -128,7 +128,7 @@ class Layout:
         return contents
 
     def _is_text_last(self, rows: list[list[str]]) -> bool:
-        """Return whether any cells after the text are more of it, cut off by unquoted separators."""
+        """Return whether cells after the text are more of it, cut off by unquoted separators."""
         last = self._text[-1]
         if any(self._header.names[last + 1 :]) or last < max([self.label or 0, *self._text]):
             return False

@@ -3,15 +3,15 @@
 A text cell is always a body. It is never parsed for mail headers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
-from typing import NamedTuple
 
 from nbspam import labels
 from nbspam.errors import UsageError
 from nbspam.sources import foreign
 from nbspam.sources.compression import READ_BYTES
-from nbspam.sources.scan import Item, Scan
+from nbspam.sources.report import without_report
+from nbspam.sources.scan import MessageBatch, Scan
 from nbspam.sources.tables import binary, delimited, detection, json_records
 from nbspam.sources.tables.columns import ColumnOptions
 from nbspam.sources.tables.label_column import LabelColumn, stated_label
@@ -26,18 +26,6 @@ from nbspam.sources.tables.table import (
 )
 
 _SAMPLE_CHARACTERS = 1 << 20
-
-
-class MessageBatch(NamedTuple):
-    """The messages of consecutive rows, as three lists of one length."""
-
-    sources: Sequence[str]
-    labels: Sequence[str]
-    contents: Sequence[bytes | str]
-
-    def items(self) -> Iterator[Item]:
-        """Return an `Item` for each row."""
-        return map(Item, self.sources, self.labels, self.contents)
 
 
 def read_batches(
@@ -71,7 +59,10 @@ def read_batches(
             row_labels = [label] * len(batch.rows)
             if label and layout.label is not None:
                 _refuse_other_labels(file, batch, layout, label)
-        yield MessageBatch(layout.sources(batch), row_labels, layout.contents(batch))
+        contents = layout.contents(batch)
+        if scan.learning:  # A cell of a Parquet file may be raw mail.
+            contents = [without_report(raw) if isinstance(raw, bytes) else raw for raw in contents]
+        yield MessageBatch(layout.sources(batch), row_labels, contents)
     scan.add_note(layout.note(label_column))
 
 
