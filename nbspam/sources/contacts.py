@@ -83,6 +83,7 @@ def _addresses_in(value: str) -> list[str]:
 
 def _vcard_values(text: str) -> list[str]:
     """Return the value of each EMAIL property (RFC 6350, and versions 2.1 and 3)."""
+    text = "\n".join(line.rstrip() for line in text.split("\n"))
     values = []
     for parameters, value in _VCARD_EMAIL.findall(_VCARD_FOLD.sub("", text)):
         if "quoted-printable" in parameters.lower():

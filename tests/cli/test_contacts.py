@@ -32,6 +32,7 @@ Draw,,,winners@megadraw.test,
 FILES = {
     "vCard": VCARD.encode(),
     "vCard with CRLF": VCARD.replace("\n", "\r\n").encode("utf-8-sig"),
+    "vCard with trailing spaces": VCARD.replace("\n", " \n").encode(),
     "vCard in UTF-16": VCARD.encode("utf-16"),
     "Google": GOOGLE.encode(),
     "title and semicolons": ("Email contacts\n\n" + GOOGLE.replace(",", ";")).encode("cp1252"),
