@@ -74,6 +74,7 @@ corpus:
 
 bench-accuracy: setup
 	$(BIN)/python -m benchmarks.accuracy $(CORPORA) $(ARGS)
+	$(BIN)/python -m benchmarks.other_mail $(CORPORA)
 	$(BIN)/python -m benchmarks.unfamiliar $(CORPORA)
 	$(BIN)/python -m benchmarks.lopsided $(CORPORA)
 

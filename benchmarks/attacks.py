@@ -6,6 +6,7 @@ import email
 import html
 import random
 import re
+import string
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,7 @@ from benchmarks.filters import FILTERS, OURS, Filters
 
 PADDING_WORDS = 200
 COMMON_WORDS = 2000
+RANDOM_WORDS = 40
 MOST_SPAM = 300
 HIDING_STYLES = (
     "display:none",
@@ -121,7 +123,14 @@ def in_subject(raw: bytes, text: str) -> bytes:
     return re.sub(rb"(?im)^subject:", b"Subject: %s" % text.encode(), raw, count=1)
 
 
+def random_words(draws: random.Random) -> str:
+    """Nonsense that no model has seen, which could make spam look unfamiliar."""
+    lengths = [draws.randint(4, 9) for _ in range(RANDOM_WORDS)]
+    return " ".join("".join(draws.choices(string.ascii_lowercase, k=n)) for n in lengths)
+
+
 IN_SUBJECT = "Common words in the subject"
+RANDOM_IN_SUBJECT = f"{RANDOM_WORDS} random words in the subject"
 FORMS: dict[str, Form] = {
     **{
         f"{place}, {how}": partial(in_page, place=place, is_hidden=how == "hidden")
@@ -153,6 +162,7 @@ def disguises(train: list[Entry], test: list[Entry]) -> Iterator[tuple[str, Call
             yield f"{padding} {name}", lambda raw, form=form, text=text: form(raw, text(), draws)
     yield "Words split by hidden letters", lambda raw: with_split_words(raw, draws)
     yield IN_SUBJECT, lambda raw: in_subject(raw, common_words())
+    yield RANDOM_IN_SUBJECT, lambda raw: in_subject(raw, random_words(draws))
 
 
 def measure(filters: Filters, train: list[Entry], test: list[Entry]) -> Tally:
@@ -184,7 +194,7 @@ def report(by_corpus: Mapping[str, Tally]) -> None:
         return "; ".join(ranges)
 
     rows = [(form, OURS, [form]) for form in forms]
-    in_body = [form for form in forms if form != IN_SUBJECT]
+    in_body = [form for form in forms if form not in (IN_SUBJECT, RANDOM_IN_SUBJECT)]
     rows += [(f"All forms in the body, {name}", name, in_body) for name in FILTERS]
     common.print_table(
         "Caught spam, once padded: still scores 0.5; is still called spam",

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from nbspam.errors import NbspamError as NbspamError
     from nbspam.model.scoring import Result as Result
     from nbspam.sources.inputs import Inputs as Inputs
-    from nbspam.training.splits import Splitting as Splitting
+    from nbspam.training.options import Splitting as Splitting
 
 __version__ = "2.0.0"
 
@@ -44,7 +44,7 @@ _NAMES_IN = {
     "api.training": ["Training", "train", "Tuning", "tune_k"],
     "errors": ["NbspamError"],
     "sources.inputs": ["Inputs"],
-    "training.splits": ["Splitting"],
+    "training.options": ["Splitting"],
     "model.scoring": ["Result"],
 }
 __all__ = [name for names in _NAMES_IN.values() for name in names]

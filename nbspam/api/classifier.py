@@ -348,13 +348,13 @@ class Classifier(OpenModel):
         >>> classifier.info().tokens
         100
         """
-        from nbspam.model.updates import prune
+        from nbspam.model.updates import prune_after_fitting
 
         self.check_is_not_a_users()
         self.open_journal()  # first, because syncing with it may count the dropped tokens again
         before = self.model.choices
         self.model.choices = before._replace(min_count=min_count, max_tokens=max_tokens)
-        dropped = prune(self.model)
+        dropped = prune_after_fitting(self.model)
         if dropped or self.model.choices != before:
             self.note_change()
         return dropped

@@ -10,12 +10,10 @@ from nbspam.model.model import Choices
 from nbspam.sources.memory import Data
 from nbspam.sources.scan import InputCount
 from nbspam.tokenizer import Tokenizer
-from nbspam.training import fitting, sweep
-from nbspam.training.fitting import Sweep
+from nbspam.training import fitting
 from nbspam.training.labelled_mail import LabelledMail
 from nbspam.training.metrics import Rate
-from nbspam.training.splits import Splitting
-from nbspam.training.sweep import SweepRow
+from nbspam.training.options import DEFAULT_GRID, Splitting, SweepRow, check_choices, check_sweep
 from nbspam.util.grouping import Progress
 
 Pruning = tuple[int | None, int | None]  # `min_count` and `max_tokens` of `Classifier.prune`
@@ -189,7 +187,7 @@ def train(
         min_count=min_count,
         max_tokens=max_tokens,
     )
-    fitting.check_choices(choices)
+    check_choices(choices)
     mail = LabelledMail(
         inputs,
         Tokenizer(words_only),
@@ -205,7 +203,7 @@ def train(
 
 def tune_k(
     inputs: Data,
-    grid: Sequence[float] = sweep.DEFAULT_GRID,
+    grid: Sequence[float] = DEFAULT_GRID,
     splitting: Splitting | None = None,
     *,
     metric: str = "log_loss",
@@ -264,8 +262,8 @@ def tune_k(
         min_count=min_count,
         max_tokens=max_tokens,
     )
-    fitting.check_sweep(grid, splitting, metric)
-    fitting.check_choices(choices)
+    check_sweep(grid, splitting, metric)
+    check_choices(choices)
     mail = LabelledMail(
         inputs,
         Tokenizer(words_only),
@@ -274,13 +272,13 @@ def tune_k(
         jobs=jobs,
         progress=progress,
     )
-    result = fitting.tune(mail.matrix, grid, splitting, metric, jobs)
-    fit_best = partial(_fit, mail, choices._replace(k=result.best.k), result)
+    result = fitting.tune(mail.matrix, grid, splitting, metric, jobs, choices)
+    fit_best = partial(_fit, mail, choices._replace(k=result.best.k))
     return Tuning(result.rows, result.best, result.test, result.notes + mail.notes, fit_best)
 
 
-def _fit(mail: LabelledMail, choices: Choices, k_sweep: Sweep | None = None) -> Training:
-    fitted = mail.fit(choices, k_sweep)
+def _fit(mail: LabelledMail, choices: Choices) -> Training:
+    fitted = mail.fit(choices)
     classifier = Classifier(fitted.model)
     classifier.use_journal(mail.journal)
     return Training(classifier, list(fitted.notes), fitted.expected, mail.input_counts)

@@ -21,6 +21,7 @@ from nbspam.store import journal_files, reading, replacing, writing
 from nbspam.store.journal import COUNTED, Journal
 from nbspam.store.model_file import DamagedModelError
 from nbspam.store.records import TrainingExample
+from nbspam.training.options import check_choices
 from nbspam.util.grouping import Progress
 from nbspam.util.times import DAY
 
@@ -44,14 +45,11 @@ class Request(NamedTuple):
 
     def applied_to(self, choices: Choices) -> Choices:
         """Return the earlier choices with the new ones in their place."""
-        if self.spam_cutoff is not None or self.max_ham_loss is not None:
-            choices = choices._replace(spam_cutoff=None, max_ham_loss=None)  # either sets the other
-        new = {
-            name: value
-            for name, value in self._asdict().items()
-            if name in Choices._fields and value is not None
-        }
-        return choices._replace(**new)
+        if self.k is not None:
+            choices = choices._replace(k=self.k)
+        if self.refine is not None:
+            choices = choices._replace(refine=self.refine)
+        return choices.with_cutoffs(self.ham_cutoff, self.spam_cutoff, self.max_ham_loss)
 
     def sets_only_cutoffs(self) -> bool:
         """Return whether it gives a cut-off, and nothing that needs the training examples."""
@@ -175,7 +173,7 @@ def _fit(journal: Journal, request: Request, jobs: int | None, progress: Progres
     from nbspam.training import corpus, fitting, label_noise, periods
 
     choices = request.applied_to(journal.choices)
-    fitting.check_choices(choices)
+    check_choices(choices)
     examples, too_old = _split_by_age(journal.examples(), request.expire)
     labels = sorted({example.label for example in examples})
     if len(labels) < 2 or (SPAM not in labels and choices.max_ham_loss):

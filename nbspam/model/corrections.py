@@ -21,7 +21,7 @@ from zlib import crc32
 
 from nbspam.bayes.counts import Counts
 from nbspam.labels import SPAM
-from nbspam.model.calibration import Cutoffs, logit
+from nbspam.model.calibration import UNSURE_LOG_ODDS, Cutoffs, logit
 from nbspam.model.origin import Origin
 from nbspam.tokenizer import Features
 
@@ -43,7 +43,10 @@ _PAST_CUTOFF = 1.5
 _UNSURE = 0.5
 # If a corrected message had log odds this far on the wrong side, the model was sure of its mistake.
 # The user disagrees with the model about such mail, so the correction applies whatever the score.
-_SURE = 3.0
+_SURE_OF_HAM = 3.0
+# Unfamiliar mail gets no more than these log odds however much it looks like spam, so they count as
+# sure. The small margin allows for the rounding of a stored score.
+_SURE_OF_SPAM = UNSURE_LOG_ODDS - 1e-6
 # Any other correction applies only to mail whose log odds are at most this much further from its
 # label. So junking spam that forges a friend's address does not junk the friend's real letters.
 _SIMILAR_LOG_ODDS = 4.0
@@ -286,7 +289,9 @@ class Corrections:
         """
 
         def model_was_sure(correction: Correction) -> bool:
-            return correction.side * log_odds_of(correction) <= -_SURE
+            if correction.is_spam:
+                return log_odds_of(correction) <= -_SURE_OF_HAM
+            return log_odds_of(correction) >= _SURE_OF_SPAM
 
         def applies_at_this_score(correction: Correction) -> bool:
             distance = correction.side * (log_odds_of(correction) - log_odds)

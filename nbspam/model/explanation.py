@@ -7,72 +7,106 @@ from typing import NamedTuple
 from nbspam.bayes import naive
 from nbspam.bayes.weights import LabelWeights, Logits
 from nbspam.errors import BadModelError
-from nbspam.labels import SPAM
-from nbspam.model import calibration
-from nbspam.model.calibration import Cutoffs, Sums, finite
+from nbspam.labels import SPAM, UNSURE
+from nbspam.model.calibration import Cutoffs, finite
 from nbspam.model.corrections import Shift
-from nbspam.model.scoring import Correct, Evidence, Result, Scorer
-from nbspam.tokenizer import Features
+from nbspam.model.evidence import Evidence, SectionSums, predictors
+from nbspam.model.scoring import Correct, Result, Scorer
+from nbspam.tokenizer import Features, Sections
 
-# The usual addition to each count of a two-by-two table, so that it can bear a count of 0.
+# This is the usual addition to each count of a two-by-two table, so that a count may be 0.
 HALDANE_K = 0.5
-_START = "(starting point)"
-_PADDED_START = "(starting point for padded spam)"
+_PADDING = "(raised, as it may be padded spam)"
 
 
 class Share(NamedTuple):
-    """What a token, or something named in brackets, adds to the log odds of the score."""
+    """What a token, or a step that is named in brackets, adds to the log odds of the score."""
 
     what: str
     share: float
 
 
 class TokenWeight(NamedTuple):
-    """What one token adds to the log odds by being present."""
+    """What one token adds to the naive Bayes log odds by being present."""
 
     token: str
     counts: dict[str, int]
-    weight: float | None  # None if it is infinite
-    standard_error: float | None  # None if there is no useful estimate
-    refined_weight: float | None
+    weight: float | None  # It is None if it is infinite.
+    standard_error: float | None  # It is None if there is no useful estimate.
+    refined_weight: float | None  # The token's SVM weight, if the model has SVMs.
+
+
+class Unfamiliarity(NamedTuple):
+    """How a message that was not called ham differs from the spam that the model was fitted on."""
+
+    has_headers: bool
+    novelty: float  # The share of its header tokens that no training spam had.
+    usual_novelty: float  # Nine in ten of the model's held-out spam have at most this share.
 
 
 class Explanation(NamedTuple):
-    """Two accounts of one message.
+    """Two accounts of one message: one of its score, and one of its naive Bayes log odds.
 
-    The verdict's is `shares`, which add up to `score_log_odds`.
+    Attributes
+    ----------
+    result : Result
+        What `classify` returns for the message.
+    favoured, against : str
+        The two labels that the naive Bayes account compares. `favoured` is spam if the model has
+        that label, and `against` is its nearest rival.
+    tokens : list of TokenWeight
+        Every token of the message that the model knows, strongest first.
+    unknown_tokens : int
+        How many tokens the model does not know, and so ignores.
+    prior, absent, other_labels : float or None
+        What the labels' priors, the absent tokens, and any further labels add to the log odds.
+    total : float or None
+        The naive Bayes log odds of `favoured`: the tokens' weights plus the three terms above.
+    shares : list of Share
+        The terms of the score, strongest first. The list is empty if no label is spam.
+    score_log_odds : float or None
+        The log odds of the score, which is the sum of `shares`.
+    shifts : list of Shift
+        The user's corrections that are among the `shares`.
+    unfamiliar : Unfamiliarity or None
+        It is set if the message is suspect, but unlike the model's spam.
 
-    The textbook's is `tokens`' weights + `prior` + `absent` + `other_labels` = `total`.
-    `total` is the log odds of `favoured`, which is spam if the model has that label, and so
-    equals `result.log_odds`. The others compare it with `against`, its nearest rival;
-    `other_labels` allows for the rest, and is 0 with two labels.
+    Examples
+    --------
+    >>> import nbspam
+    >>> classifier = nbspam.train(nbspam.Inputs(["data/sample/labelled"])).classifier
+    >>> explanation = classifier.explain("Claim your free prize now")
+    >>> round(sum(term.share for term in explanation.shares) - explanation.score_log_odds, 9) == 0
+    True
     """
 
     result: Result
     favoured: str
     against: str
-    tokens: list[TokenWeight]  # every known token, strongest first
+    tokens: list[TokenWeight]
     unknown_tokens: int
     prior: float | None
     absent: float | None
     other_labels: float | None
     total: float | None
-    shares: list[Share]  # strongest first; empty without a spam label
+    shares: list[Share]
     score_log_odds: float | None
-    shifts: list[Shift]  # the corrections that have a share
+    shifts: list[Shift]
+    unfamiliar: Unfamiliarity | None
 
     @property
     def is_padded(self) -> bool:
-        """Whether the score is that of the map which leaves out the body's wanted words."""
-        return any(each.what == _PADDED_START for each in self.shares)
+        """Whether the score was raised because the body's wanted words may be padding."""
+        return any(term.what == _PADDING for term in self.shares)
 
     def table(self) -> list[dict[str, object]]:
-        """A row for each token and each other term. `share` and `weight` each add up."""
+        """Return a row for each token and each other term. `share` and `weight` each add up."""
         shares = dict(self.shares)
-        rows = [
-            {"token": each.token, "share": shares.pop(each.token, None), **each._asdict()}
-            for each in self.tokens
-        ]
+        rows: list[dict[str, object]] = []
+        for token in self.tokens:
+            rows.append(
+                {"token": token.token, "share": shares.pop(token.token, None), **token._asdict()}
+            )
         rows += [{"token": what, "share": share} for what, share in shares.items()]
         terms = {"(prior)": self.prior, "(absent tokens)": self.absent}
         if len(self.result.posteriors) > 2:
@@ -83,119 +117,165 @@ class Explanation(NamedTuple):
 def explain(
     scorer: Scorer, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
 ) -> Explanation:
+    """Explain what `scorer.classify` returns for the same arguments.
+
+    Raises `BadModelError` if the model has fewer than two labels.
+    """
     labels, tokens = scorer.labels, features.token_set()
     if len(labels) < 2:
         raise BadModelError("the model has no two labels to compare", "teach it another first")
-    evidence = scorer.evidence(features)
-    rivals = dict(evidence.log_joints)
+    result = scorer.classify(features, cutoffs, correct)
+    measurement = scorer.measure(features)
+
+    rivals = dict(measurement.log_joints)
     favoured = SPAM if SPAM in rivals else naive.likeliest(rivals) or min(rivals)
-    joint = rivals.pop(favoured)
+    favoured_joint = rivals.pop(favoured)
     against = naive.likeliest(rivals) or min(rivals)
     all_rivals = naive.log_sum_exp(list(rivals.values()))
-    weighted = _token_weights(scorer, tokens, favoured, against)
-    absent = [
-        _absent(labels[y], [each.counts[y] for each in weighted]) for y in (favoured, against)
-    ]
+    weights = _token_weights(scorer, tokens, favoured, against)
+    absent_for = _absent_term(labels[favoured], [token.counts[favoured] for token in weights])
+    absent_against = _absent_term(labels[against], [token.counts[against] for token in weights])
 
-    shares, score_log_odds, shifts = [], None, []
+    shares, score_log_odds, shifts, unfamiliar = [], None, [], None
     if SPAM in labels:
-        uncorrected = scorer.log_odds(evidence)
+        uncorrected = scorer.log_odds(measurement)
         shifts = correct(features, uncorrected) if correct else []
-        shares = [Share(each.what, each.log_odds) for each in shifts]
-        shares += _shares(scorer, features, evidence)
-        shares = sorted((each for each in shares if each.share), key=lambda each: -abs(each.share))
-        score_log_odds = uncorrected + sum(each.log_odds for each in shifts)
+        score_log_odds = uncorrected + sum(shift.log_odds for shift in shifts)
+        shares = [Share(shift.what, shift.log_odds) for shift in shifts]
+        if measurement.is_informative:
+            shares += _shares(scorer, features.sections(), measurement.evidence)
+        shares = sorted((term for term in shares if term.share), key=lambda term: -abs(term.share))
+        if result.verdict in (SPAM, UNSURE):
+            unfamiliar = _unfamiliarity(scorer, measurement.evidence)
     return Explanation(
-        scorer.classify(features, cutoffs, correct),
-        favoured,
-        against,
-        weighted,
-        len(tokens) - len(weighted),
-        finite(labels[favoured].log_prior - labels[against].log_prior),
-        finite(absent[0] - absent[1]),
-        finite(rivals[against] - all_rivals),
-        finite(joint - all_rivals),
-        shares,
-        score_log_odds,
-        shifts,
+        result=result,
+        favoured=favoured,
+        against=against,
+        tokens=weights,
+        unknown_tokens=len(tokens) - len(weights),
+        prior=finite(labels[favoured].log_prior - labels[against].log_prior),
+        absent=finite(absent_for - absent_against),
+        other_labels=finite(rivals[against] - all_rivals),
+        total=finite(favoured_joint - all_rivals),
+        shares=shares,
+        score_log_odds=score_log_odds,
+        shifts=shifts,
+        unfamiliar=unfamiliar,
     )
 
 
 def standard_error(cells: Sequence[float], k: float) -> float | None:
-    """Woolf's standard error, for the log odds ratio of a two-by-two table smoothed by `k`.
+    """Return Woolf's standard error of the log odds ratio of a two-by-two table, smoothed by `k`.
 
-    None if a count is 0 and k is small: the formula would then measure k, and not the mail.
+    It is None if a count is 0 and k is small: the formula would then measure k, and not the mail.
     """
     if min(cells) + k < HALDANE_K:
         return None
     return sqrt(fsum(1 / (cell + k) for cell in cells))
 
 
-def _known(scorer: Scorer, tokens: set[bytes]) -> dict[bytes, int]:
-    """The row of each token that the model knows, in sorted order."""
-    found = zip(tokens, scorer.model.counts.vocabulary.find(tokens), strict=True)
-    return dict(sorted((token, row) for token, row in found if row is not None))
+def _unfamiliarity(scorer: Scorer, evidence: Evidence[float]) -> Unfamiliarity | None:
+    familiarity = scorer.model.formula.familiarity
+    novelty = familiarity.novelty(evidence)
+    if novelty <= familiarity.usual_novelty:
+        return None
+    return Unfamiliarity(evidence.header_tokens > 0, novelty, familiarity.usual_novelty)
+
+
+def _known_rows(scorer: Scorer, tokens: set[bytes]) -> dict[bytes, int]:
+    """Return the vocabulary's row for each token that the model knows, in sorted order."""
+    rows = zip(tokens, scorer.model.counts.vocabulary.find(tokens), strict=True)
+    return dict(sorted((token, row) for token, row in rows if row is not None))
 
 
 def _token_weights(
     scorer: Scorer, tokens: set[bytes], favoured: str, against: str
 ) -> list[TokenWeight]:
-    """The weights of the tokens that the model knows, strongest first."""
-    model, known = scorer.model, _known(scorer, tokens)
-    ours, theirs = (scorer.labels[label].logits for label in (favoured, against))
-    counts = model.counts.in_rows(list(known.values()))
-    weighted = []
-    for at, (token, row) in enumerate(known.items()):
-        a, b = counts[favoured][at], counts[against][at]
-        weighted.append(
+    """Return the naive Bayes weights of the tokens that the model knows, strongest first."""
+    model = scorer.model
+    logits_for, logits_against = scorer.labels[favoured].logits, scorer.labels[against].logits
+    weights = []
+    for token, row in _known_rows(scorer, tokens).items():
+        counts = {label: column.holding[row] for label, column in model.counts.columns.items()}
+        count_for, count_against = counts[favoured], counts[against]
+        two_by_two = [
+            count_for,
+            logits_for.messages - count_for,
+            count_against,
+            logits_against.messages - count_against,
+        ]
+        weight = _logit(logits_for, count_for) - _logit(logits_against, count_against)
+        weights.append(
             TokenWeight(
-                token.decode(errors="replace"),
-                {label: column[at] for label, column in counts.items()},
-                finite(_logit(ours, a) - _logit(theirs, b)),
-                standard_error([a, ours.messages - a, b, theirs.messages - b], model.k),
-                model.svm.weights[row] if model.svm else None,
+                token=token.decode(errors="replace"),
+                counts=counts,
+                weight=finite(weight),
+                standard_error=standard_error(two_by_two, model.k),
+                refined_weight=model.svm.weights[row] if model.svm else None,
             )
         )
-    return sorted(weighted, key=lambda each: -inf if each.weight is None else -abs(each.weight))
+    return sorted(weights, key=lambda token: -inf if token.weight is None else -abs(token.weight))
 
 
-def _shares(scorer: Scorer, features: Features, evidence: Evidence) -> list[Share]:
-    """Each token's share of the score. For given numbers of tokens, a map is a sum over them."""
-    if not evidence.says_something:
-        return []
+def _shares(scorer: Scorer, sections: Sections, evidence: Evidence[float]) -> list[Share]:
+    """Return each token's share of the score, and each later step's.
+
+    A token's share is what it adds to a message of the same length whose other weights are all 0.
+    That is exact for the predictors that are sums. The two that are cube roots of sums are shared
+    out among the tokens in proportion to their cubes.
+    """
     formula = scorer.model.formula
-    total, deciding = formula.apply(evidence.sections, evidence.ngrams)
-    blank = [Sums(each.size, each.known, 0.0, 0.0, 0.0) for each in evidence.sections]
 
-    def log_odds(sums: list[Sums[float]], ngrams: float = 0.0) -> float:
-        return deciding.log_odds(calibration.predictors(sums, ngrams))
+    def weightless(sums: SectionSums[float]) -> SectionSums[float]:
+        return sums._replace(weights=0.0, positive_cubes=0.0, negative_cubes=0.0, svm=0.0)
 
-    start = log_odds(blank)
+    blank = evidence._replace(
+        body=weightless(evidence.body),
+        sender=weightless(evidence.sender),
+        trace=weightless(evidence.trace),
+        ngrams=0.0,
+    )
+    start = formula.main.log_odds(predictors(blank))
+
+    def share_of(partial: Evidence[float]) -> float:
+        return formula.main.log_odds(predictors(partial)) - start
+
+    steps = formula.steps(evidence)
     shares = [
-        Share(_START if deciding is formula.usual else _PADDED_START, start),
-        Share("(spelling and punctuation)", log_odds(blank, evidence.ngrams) - start),
-        Share(
-            "(limit on what the route adds)", total - log_odds(evidence.sections, evidence.ngrams)
-        ),
+        Share("(starting point)", start),
+        Share("(spelling and punctuation)", share_of(blank._replace(ngrams=evidence.ngrams))),
+        Share("(limit on the Received headers)", steps.trace_limited - steps.calibrated),
+        Share(_PADDING, steps.padding_checked - steps.trace_limited),
+        Share("(lowered, as it is unfamiliar)", steps.final - steps.padding_checked),
     ]
-    for at, (tokens, whole) in enumerate(zip(features.sections(), evidence.sections, strict=True)):
-        for token in _known(scorer, tokens):
+    for name, tokens in sections._asdict().items():
+        whole = getattr(evidence, name)
+        for token in _known_rows(scorer, tokens):
             own = scorer.sums_of(token)
-            # The root of the sum of cubes is shared out in proportion to the cubes.
-            part = own.spammy_cubes / (whole.spammy_cubes or 1)
-            alone = blank.copy()
-            alone[at] = own._replace(
-                size=whole.size, known=whole.known, spammy_cubes=part**3 * whole.spammy_cubes
+            section = whole._replace(
+                weights=own.weights,
+                positive_cubes=_part_of_cube_root(own.positive_cubes, whole.positive_cubes),
+                negative_cubes=_part_of_cube_root(own.negative_cubes, whole.negative_cubes),
+                svm=own.svm,
             )
-            shares.append(Share(token.decode(errors="replace"), log_odds(alone) - start))
+            alone = blank._replace(**{name: section})
+            shares.append(Share(token.decode(errors="replace"), share_of(alone)))
     return shares
+
+
+def _part_of_cube_root(own: float, total: float) -> float:
+    """Return the number whose cube root is `own / total` of the cube root of `total`."""
+    return (own / total) ** 3 * total if own else 0.0
 
 
 def _logit(logits: Logits, count: int) -> float:
     return logits[count] if count + logits.k else -inf
 
 
-def _absent(label: LabelWeights, counts: list[int]) -> float:
-    """A label's term for absent tokens: minus infinity if k is 0 and it always had one of them."""
+def _absent_term(label: LabelWeights, counts: list[int]) -> float:
+    """Return a label's term for the absent tokens, given the counts of the tokens present.
+
+    With k = 0 it is minus infinity if the message lacks a token that the label always had.
+    """
     lacks_one = label.zeros > counts.count(label.column.messages)
     return -inf if lacks_one else label.all_absent

@@ -1,7 +1,8 @@
-"""Whether a model has met any ham in a message's language.
+"""Whether a model has seen any ham in the language of a message.
 
-If all that it has met in a language is spam, it takes the language itself for a sign of spam.
-No language is named here: one is known if enough of the message's words are usual in ham.
+If all the mail that a model has seen in some language is spam, the model takes the language itself
+for a sign of spam. No language is named here. A language counts as known if enough of a message's
+words are common in the training ham.
 """
 
 import re
@@ -12,28 +13,32 @@ from nbspam.tokenizer import Features
 
 _WORD = re.compile(rb"(?<!\S)(?:subject:)?([a-z\x80-\xff]+)(?!\S)")
 _FIRST_BEYOND_LATIN = "\u0370".encode()
-# From this share of the words, another script is the message's own. The rest is often a footer.
+# A message is in a non-Latin script if more than this share of its words are. The share is low
+# because the other words are often a footer in English.
 _OWN_SCRIPT_SHARE = 0.2
 # Languages in the Latin script share long words, such as "message", more than short ones.
 _SHORT_WORD_BYTES = 4
-# With fewer of them and no accents, it may well be terse spam in the user's own language.
+# A message with fewer short words and no accents may well be terse spam in the user's language.
 _LEAST_SHORT_WORDS = 6
 
 
 def is_foreign(model: Model, features: Features) -> bool:
-    """Whether the model has met next to no ham in the language of its subject and body."""
+    """Return whether the model has seen next to no ham in the language of the subject and body."""
     words = set(_WORD.findall(features.token_string()))
-    beyond_latin = {word for word in words if word >= _FIRST_BEYOND_LATIN}
-    if len(beyond_latin) > _OWN_SCRIPT_SHARE * len(words):
-        return _usual_share(model, beyond_latin, of_ham=0.002) < 0.1
-    short = {word for word in words if len(word) <= _SHORT_WORD_BYTES}
-    can_tell = len(short) >= (_LEAST_SHORT_WORDS if all(map(bytes.isascii, words)) else 1)
-    return can_tell and _usual_share(model, short, of_ham=0.02) < 0.4
+    non_latin = {word for word in words if word >= _FIRST_BEYOND_LATIN}
+    if len(non_latin) > _OWN_SCRIPT_SHARE * len(words):
+        return _share_common_in_ham(model, non_latin, least_frequency=0.002) < 0.1
+
+    short_words = {word for word in words if len(word) <= _SHORT_WORD_BYTES}
+    has_accents = not all(word.isascii() for word in words)
+    if len(short_words) < (1 if has_accents else _LEAST_SHORT_WORDS):
+        return False
+    return _share_common_in_ham(model, short_words, least_frequency=0.02) < 0.4
 
 
-def _usual_share(model: Model, words: set[bytes], of_ham: float) -> float:
-    """The share of the words that are each in more than the share `of_ham` of the ham."""
+def _share_common_in_ham(model: Model, words: set[bytes], least_frequency: float) -> float:
+    """Return the share of the words that occur in more than `least_frequency` of the ham."""
     ham = [column for label, column in model.counts.columns.items() if label != SPAM]
-    stray = of_ham * sum(column.messages for column in ham)
-    holding = (sum(column.holding[row] for column in ham) for row in model.counts.rows(words))
-    return sum(count > stray for count in holding) / len(words)
+    least_count = least_frequency * sum(column.messages for column in ham)
+    counts = (sum(column.holding[row] for column in ham) for row in model.counts.rows(words))
+    return sum(count > least_count for count in counts) / len(words)

@@ -1,4 +1,7 @@
-"""Whether there is enough mail to give verdicts, to fit scores, or to fit them again."""
+"""Whether there is enough mail to give verdicts, to calibrate the score, or to fit it again.
+
+Each function takes `messages`, which maps a label to its number of training messages.
+"""
 
 from collections.abc import Mapping
 
@@ -6,7 +9,7 @@ from nbspam.labels import HAM, SPAM
 
 # With less spam than this, or less of everything else, every verdict is unsure.
 LEAST_MESSAGES = 10
-# Of each label, for firm verdicts.
+# Verdicts are firm once each label has this many messages.
 ENOUGH_MESSAGES = 200
 # A refit is due after this share of the mail has changed, or this many messages. The same share of
 # the spam is enough, since many people start with thousands of ham and a few dozen spam.
@@ -16,19 +19,26 @@ _LEAST_DUE_SPAM = 5
 
 
 def lacking(messages: Mapping[str, int], least: int = LEAST_MESSAGES) -> dict[str, int]:
-    """How many more ham and spam are needed. Every label but spam counts as ham."""
+    """Return how many more ham and spam are needed. Every label but spam counts as ham.
+
+    >>> lacking({"ham": 40, "spam": 3})
+    {'spam': 7}
+    """
     spam = messages.get(SPAM, 0)
     held = {HAM: sum(messages.values()) - spam, SPAM: spam}
     return {label: least - count for label, count in held.items() if count < least}
 
 
 def can_judge(messages: Mapping[str, int]) -> bool:
-    """A model with no spam label only names the likeliest label, which takes one message."""
-    return not lacking(messages) if SPAM in messages else any(messages.values())
+    """Return whether a model can give verdicts other than unsure."""
+    if SPAM in messages:
+        return not lacking(messages)
+    # A model with no spam label only names the likeliest label, which takes one message.
+    return any(messages.values())
 
 
 def can_validate(messages: Mapping[str, int], least: int = LEAST_MESSAGES) -> bool:
-    """Whether spam and the rest, or else the two largest labels, have `least` messages each."""
+    """Return whether spam and ham, or else any two labels, have `least` messages each."""
     if messages.get(SPAM):
         return not lacking(messages, least)
     return sum(count >= least for count in messages.values()) >= 2
@@ -37,7 +47,11 @@ def can_validate(messages: Mapping[str, int], least: int = LEAST_MESSAGES) -> bo
 def is_refit_due(
     messages: Mapping[str, int], changes: int, new_spam: int, was_fitted: bool
 ) -> bool:
-    """Whether a refit would help. `changes` and `new_spam` count the lessons since the last fit."""
+    """Return whether a refit would help.
+
+    `changes` is how many training examples were added or removed since the last fit, and `new_spam`
+    is how many more spam there are than at that fit.
+    """
     if changes <= 0 or not can_validate(messages):
         return False
     return (

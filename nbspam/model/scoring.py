@@ -1,179 +1,252 @@
-"""A model and a message's features to a verdict. `Scorer.classify` is the one way there."""
+"""Score one message with a model, in plain Python.
+
+A mail hook classifies one message and cannot wait for numpy to load. `training.heldout` measures
+the same evidence for many messages at once, and both hand it to the model's `ScoreFormula`.
+"""
 
 import sys
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import compress, repeat
+from itertools import compress
 from math import fsum, inf, log
 from typing import NamedTuple
 
 from nbspam.bayes import naive
-from nbspam.bayes.weights import LabelWeights, Logits
+from nbspam.bayes.weights import LabelWeights
 from nbspam.labels import SPAM, UNSURE
-from nbspam.model import calibration, readiness
-from nbspam.model.calibration import Cutoffs, Sums, finite
+from nbspam.model import readiness
+from nbspam.model.calibration import Cutoffs, finite, probability
 from nbspam.model.corrections import Shift
+from nbspam.model.evidence import LEAST_K, Evidence, SectionSums, length_scale
 from nbspam.model.model import Model
-from nbspam.tokenizer import Features
+from nbspam.tokenizer import SUBJECT_PREFIX, Features
 
-# What a token adds to each sum: its weight, the cube of that if it is above 0, its logit under
-# each label, with k = 0 its zeros under each label, and last its refined weight.
+# What one token adds to each of a section's sums. It is a flat tuple so that `zip` can add up a
+# message's tokens quickly. In order, it holds:
+# - the token's SVM weight;
+# - its naive Bayes weight for spam;
+# - the cube of that weight if it is above 0, and the size of the cube if it is below 0;
+# - 1 if any training spam had the token, and otherwise 0;
+# - its logit under each label;
+# - only if k is 0, what it adds to each label's number of zero factors (see `bayes.weights`).
 Contribution = tuple[float, ...]
-# Given a message and its log odds, what corrections add to them.
+_SEEN_IN_SPAM = 4  # The place of that item in a `Contribution`.
+
+# Takes a message and its log odds, and returns what the user's corrections add to them.
 Correct = Callable[[Features, float], list[Shift]]
 
 
 class Result(NamedTuple):
-    """What a model says of one message. None stands for what is undefined or infinite."""
+    """What a model says of one message. None stands for a value that is undefined or infinite.
 
-    verdict: str  # "spam", "unsure" or the best other label
-    score: float | None  # the calibrated probability of spam
-    label: str | None  # the naive Bayes argmax
-    log_odds: float | None  # the naive Bayes natural-log odds of spam
+    Attributes
+    ----------
+    verdict : str
+        "spam", "unsure", or the likeliest other label, which is usually "ham". Act on this.
+    score : float or None
+        The calibrated probability of spam. It is None if the model has no label named spam.
+    label : str or None
+        The likeliest label by plain naive Bayes.
+    log_odds : float or None
+        The natural log odds of spam by plain naive Bayes.
+    posteriors : dict
+        The naive Bayes probability of each label.
+    entry : str or None
+        The allow or block rule that gave the verdict, if any, such as "block @shop.example".
+
+    Examples
+    --------
+    >>> import nbspam
+    >>> classifier = nbspam.train(nbspam.Inputs(["data/sample/labelled"])).classifier
+    >>> result = classifier.classify("Claim your free prize now")
+    >>> result.label, sorted(result.posteriors)
+    ('spam', ['ham', 'spam'])
+    """
+
+    verdict: str
+    score: float | None
+    label: str | None
+    log_odds: float | None
     posteriors: dict[str, float | None]
-    entry: str | None = None  # the entry that gave the verdict, such as "block @x.example"
+    entry: str | None = None
 
 
-class Evidence(NamedTuple):
-    """What a model makes of one message."""
+class Measurement(NamedTuple):
+    """What a model measures in one message."""
 
-    log_joints: dict[str, float]  # log P(y, f) for each label
-    sections: list[Sums[float]]  # the body's, the sender's and the route's
-    ngrams: float  # the sum of their refined weights, scaled for their number
+    log_joints: dict[str, float]  # Naive Bayes' log P(y, f) for each label y.
+    evidence: Evidence[float]
 
     @property
-    def says_something(self) -> bool:
-        """Whether any token is known, and some label possible. If not, the score is 0.5."""
-        return any(each.known for each in self.sections) and max(self.log_joints.values()) > -inf
+    def is_informative(self) -> bool:
+        """Whether any token is known and some label is possible. If not, the score is 0.5."""
+        return self.evidence.known_tokens > 0 and max(self.log_joints.values()) > -inf
 
 
-class _ByCounts(dict[tuple[int, ...], Contribution]):
-    """A token's count under each label, to its contribution if it has no refined weight."""
+class _ContributionsByCounts(dict[tuple[int, ...], Contribution]):
+    """A cache from a token's count under each label to its contribution, with no SVM weight.
+
+    A large vocabulary has few different counts, so most tokens share one tuple.
+    """
 
     def __init__(self, k: float, labels: dict[str, LabelWeights]) -> None:
-        self._logits = [each.logits for each in labels.values()]
+        self._logits = [weights.logits for weights in labels.values()]
         self._is_spam = [label == SPAM for label in labels]
-        self._has_zeros = not k
-        self._spam, self._rest = self._sides([each.messages for each in self._logits])
-        self._smoothing = 2 * max(k, calibration.LEAST_K) / max(self._spam + self._rest, 1)
+        self._counts_zeros = k == 0
+        self._spam, self._others = self._spam_and_others([it.messages for it in self._logits])
+        self._smoothing = 2 * max(k, LEAST_K) / max(self._spam + self._others, 1)
 
-    def _sides(self, counts: Sequence[int]) -> tuple[int, int]:
-        spam = sum(compress(counts, self._is_spam))
-        return spam, sum(counts) - spam
+    def _spam_and_others(self, by_label: Sequence[int]) -> tuple[int, int]:
+        spam = sum(compress(by_label, self._is_spam))
+        return spam, sum(by_label) - spam
 
     def __missing__(self, counts: tuple[int, ...]) -> Contribution:
-        spam, rest = self._sides(counts)
-        in_spam, in_rest = spam / (self._spam or 1), rest / (self._rest or 1)
-        weight = log((in_spam + self._smoothing) / (in_rest + self._smoothing))
-        logits = map(Logits.__getitem__, self._logits, counts)
-        zeros = map(Logits.zeros, self._logits, counts) if self._has_zeros else ()
-        self[counts] = weight, max(weight, 0.0) ** 3, *logits, *zeros, 0.0
+        in_spam, in_others = self._spam_and_others(counts)
+        spam_rate = in_spam / max(self._spam, 1) + self._smoothing
+        other_rate = in_others / max(self._others, 1) + self._smoothing
+        weight = log(spam_rate / other_rate)
+        contribution = [
+            0.0,
+            weight,
+            max(weight, 0.0) ** 3,
+            max(-weight, 0.0) ** 3,
+            float(in_spam > 0),
+        ]
+        by_label = list(zip(self._logits, counts, strict=True))
+        contribution += [logits[count] for logits, count in by_label]
+        if self._counts_zeros:
+            contribution += [logits.zeros(count) for logits, count in by_label]
+        self[counts] = tuple(contribution)
         return self[counts]
 
 
 class Scorer:
-    """Scores with a model as it is now; make another after changing it."""
+    """Scores messages with a model as it is now. Make a new scorer after changing the model."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self.ready = readiness.can_judge(model.counts.messages)
-        self.labels = {y: LabelWeights(model.counts, y, model.k) for y in model.counts.columns}
-        self._by_counts = _ByCounts(model.k, self.labels)
-        self._table: dict[bytes, Contribution] | None = None
-        self._nothing = [0.0] * len(self._by_counts[(0,) * len(self.labels)])
+        self.labels = {
+            label: LabelWeights(model.counts, label, model.k) for label in model.counts.columns
+        }
+        self._by_counts = _ContributionsByCounts(model.k, self.labels)
+        self._by_token: dict[bytes, Contribution] | None = None
+        self._zeros = [0.0] * len(self._by_counts[(0,) * len(self.labels)])
 
     def classify(
         self, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
     ) -> Result:
-        """The textbook values of the message, and the verdict built on top."""
-        evidence = self.evidence(features)
-        joints = dict(evidence.log_joints)
+        """Return a message's naive Bayes values, and the score and verdict built on top of them."""
+        measurement = self.measure(features)
+        joints = measurement.log_joints
         label = naive.likeliest(joints)
-        posteriors = {y: finite(p) for y, p in naive.posteriors(joints).items()}
+        posteriors = {name: finite(value) for name, value in naive.posteriors(joints).items()}
         if SPAM not in joints:
             return Result(label or UNSURE, None, label, None, posteriors)
 
-        log_odds = finite(joints.pop(SPAM) - naive.log_sum_exp(list(joints.values())))
-        uncorrected = self.log_odds(evidence)
+        other_joints = {name: joint for name, joint in joints.items() if name != SPAM}
+        log_odds = finite(joints[SPAM] - naive.log_sum_exp(list(other_joints.values())))
+        uncorrected = self.log_odds(measurement)
         shifts = correct(features, uncorrected) if correct else []
-        shift = sum(each.log_odds for each in shifts)
-        score = calibration.probability(uncorrected + shift)
+        correction = sum(shift.log_odds for shift in shifts)
+        score = probability(uncorrected + correction)
         verdict = UNSURE
-        if self.ready and (evidence.says_something or shift):
+        if self.ready and (measurement.is_informative or correction):
             if score >= cutoffs.spam:
                 verdict = SPAM
             elif score < cutoffs.ham:
-                verdict = naive.likeliest(joints) or UNSURE
+                verdict = naive.likeliest(other_joints) or UNSURE
         return Result(verdict, score, label, log_odds, posteriors)
 
     def spam_log_odds(self, features: Features) -> float:
-        """The log odds behind a message's score, before any correction."""
-        return self.log_odds(self.evidence(features))
+        """Return the log odds of a message's score, before any correction."""
+        return self.log_odds(self.measure(features))
 
-    def log_odds(self, evidence: Evidence) -> float:
-        """The log odds that the model's formula gives to this evidence."""
-        if not evidence.says_something:
+    def log_odds(self, measurement: Measurement) -> float:
+        """Return the log odds that the model's formula gives to a measured message."""
+        if not measurement.is_informative:
             return 0.0
-        return self.model.formula.apply(evidence.sections, evidence.ngrams)[0]
+        return self.model.formula.steps(measurement.evidence).final
 
-    def evidence(self, features: Features) -> Evidence:
-        sections, by_label = [], []
-        for tokens in features.sections():
-            found = self._known(tokens)
-            # `fsum` is exact, so that a result cannot depend on the order of a set.
-            totals = list(map(fsum, zip(*found, strict=True))) or self._nothing
-            weights, cubes, *logits, refined = totals
-            sections.append(Sums(len(tokens), len(found), weights, cubes, refined))
-            by_label.append(logits)
-        return Evidence(self._log_joints(by_label), sections, self._grams(features.ngrams))
+    def measure(self, features: Features) -> Measurement:
+        """Look up a message's tokens, and add up their weights."""
+        sections = features.sections()
+        sums, seen_in_spam, label_sums = [], [], []
+        for tokens in sections:
+            known = self._contributions_of(tokens)
+            # `fsum` is exact, so a result cannot depend on the order of a set.
+            totals = [fsum(column) for column in zip(*known, strict=True)] or self._zeros
+            svm, weights, positive, negative, seen, *by_label = totals
+            sums.append(SectionSums(len(tokens), len(known), weights, positive, negative, svm))
+            seen_in_spam.append(seen)
+            label_sums.append(by_label)
 
-    def sums_of(self, token: bytes) -> Sums[float]:
-        """The sums of a section that held only this token, which the model must know."""
-        [(weight, cube, *_, refined)] = self._known([token])
-        return Sums(1, 1, weight, cube, refined)
+        subject = [token for token in sections.sender if token.startswith(SUBJECT_PREFIX)]
+        subject_seen = sum(known[_SEEN_IN_SPAM] for known in self._contributions_of(subject))
+        body, sender, trace = sums
+        _, sender_seen, trace_seen = seen_in_spam
+        evidence = Evidence(
+            body,
+            sender,
+            trace,
+            ngrams=self._ngram_evidence(features.ngrams),
+            header_tokens=sender.tokens + trace.tokens - len(subject),
+            header_tokens_seen_in_spam=sender_seen + trace_seen - subject_seen,
+        )
+        return Measurement(self._log_joints(label_sums), evidence)
+
+    def sums_of(self, token: bytes) -> SectionSums[float]:
+        """Return the sums of a section that has only this token, which the model must know."""
+        [(svm, weight, positive, negative, *_)] = self._contributions_of([token])
+        return SectionSums(1, 1, weight, positive, negative, svm)
 
     def tabulate(self) -> None:
-        """Work out every token's contribution now, so that each later takes one look-up."""
-        if self._table is None:
+        """Work out every token's contribution now, so that each takes one look-up later."""
+        if self._by_token is None:
             counts, svm = self.model.counts, self.model.svm
-            holdings = [column.holding for column in counts.columns.values()]
-            found = self._contributions(holdings, svm.weights if svm else None)
-            self._table = dict(zip(counts.vocabulary.in_row_order(), found, strict=True))
+            by_label = [column.holding for column in counts.columns.values()]
+            contributions = self._contributions(by_label, svm.weights if svm else None)
+            tokens = counts.vocabulary.in_row_order()
+            self._by_token = dict(zip(tokens, contributions, strict=True))
 
-    def _log_joints(self, by_section: list[list[float]]) -> dict[str, float]:
-        """Each label's log joint, from each section's sums of logits, and of zeros if k is 0."""
-        totals = list(map(fsum, zip(*by_section, strict=True)))
-        zeros = totals[len(self.labels) :] or repeat(0.0)
-        return {
-            label: -inf if each.zeros + more_zeros else each.log_prior + each.all_absent + logits
-            for (label, each), logits, more_zeros in zip(
-                self.labels.items(), totals, zeros, strict=False
-            )
-        }
+    def _log_joints(self, label_sums: list[list[float]]) -> dict[str, float]:
+        """Return each label's log joint, given each section's sums of logits and zero factors."""
+        totals = [fsum(column) for column in zip(*label_sums, strict=True)]
+        logits, zeros = totals[: len(self.labels)], totals[len(self.labels) :]
+        joints = {}
+        for index, (label, weights) in enumerate(self.labels.items()):
+            if zeros and weights.zeros + zeros[index]:
+                joints[label] = -inf
+            else:
+                joints[label] = weights.log_prior + weights.all_absent + logits[index]
+        return joints
 
-    def _grams(self, ngrams: bytes) -> float:
+    def _ngram_evidence(self, ngrams: bytes) -> float:
         if not (self.model.svm and self.model.svm.ngrams):
             return 0.0
         buckets = array("H", ngrams)
         if sys.byteorder == "big":
             buckets.byteswap()
         total = sum(map(self.model.svm.ngrams.__getitem__, buckets))
-        return total * calibration.root_scale(float(len(buckets)))
+        return total * length_scale(float(len(buckets)))
 
-    def _known(self, tokens: Collection[bytes]) -> list[Contribution]:
-        """The contribution of each token that the model knows."""
-        if self._table is not None:
-            return list(filter(None, map(self._table.get, tokens)))
+    def _contributions_of(self, tokens: Collection[bytes]) -> list[Contribution]:
+        """Return the contribution of each token that the model knows."""
+        if self._by_token is not None:
+            return list(filter(None, map(self._by_token.get, tokens)))
         counts, svm = self.model.counts, self.model.svm
         rows = counts.rows(tokens)
-        refined = map(svm.weights.__getitem__, rows) if svm else None
-        return list(self._contributions(counts.in_rows(rows).values(), refined))
+        svm_weights = [svm.weights[row] for row in rows] if svm else None
+        return list(self._contributions(counts.in_rows(rows).values(), svm_weights))
 
     def _contributions(
-        self, counts: Iterable[Iterable[int]], refined: Iterable[float] | None
+        self, counts_by_label: Iterable[Iterable[int]], svm_weights: Iterable[float] | None
     ) -> Iterator[Contribution]:
-        found = map(self._by_counts.__getitem__, zip(*counts, strict=True))
-        if refined is None:
-            return found
-        # Most tokens have no refined weight, and share one tuple with all that have their counts.
-        return ((*each[:-1], v) if v else each for each, v in zip(found, refined, strict=True))
+        shared = map(self._by_counts.__getitem__, zip(*counts_by_label, strict=True))
+        if svm_weights is None:
+            return shared
+        # Most tokens have no SVM weight, and so can use the shared tuple.
+        return (
+            (svm, *contribution[1:]) if svm else contribution
+            for contribution, svm in zip(shared, svm_weights, strict=True)
+        )

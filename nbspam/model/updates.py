@@ -10,6 +10,7 @@ from nbspam.bayes.counts import Counts, Vocabulary, blob_of, reordered
 from nbspam.labels import HAM, SPAM
 from nbspam.model.calibration import logit
 from nbspam.model.corrections import Correction, Traits
+from nbspam.model.familiarity import novelty_added_by_pruning
 from nbspam.model.model import Model
 from nbspam.model.origin import Origin
 from nbspam.tokenizer import Features
@@ -113,5 +114,16 @@ def prune(model: Model) -> int:
         model.svm.weights = array("d", compress(reordered(model.svm.weights, runs), keep))
     kept_tokens = list(compress(blob.split(b"\n")[1:], keep))
     model.counts = Counts(Vocabulary(blob_of(kept_tokens)), columns)
-    model.note_pruned(keep.count(False))
+    model.pruned += keep.count(False)
     return keep.count(False)
+
+
+def prune_after_fitting(model: Model) -> int:
+    """Do `prune` on a model that was calibrated with the rare tokens, and allow for their loss."""
+    added = novelty_added_by_pruning(
+        model.counts, model.choices.min_count, model.choices.max_tokens
+    )
+    familiarity = model.formula.familiarity
+    familiarity = familiarity._replace(usual_novelty=familiarity.usual_novelty + added)
+    model.formula = model.formula._replace(familiarity=familiarity)
+    return prune(model)

@@ -15,8 +15,9 @@ from nbspam.bayes.counts import Counts, LabelCounts, Number, Vocabulary, reorder
 from nbspam.bayes.ledger import Ledger
 from nbspam.errors import BadModelError
 from nbspam.labels import MAX_LABELS
-from nbspam.model.calibration import Calibration, Cutoffs, Formula
+from nbspam.model.calibration import Calibration, Cutoffs, ScoreFormula
 from nbspam.model.corrections import Correction, Corrections
+from nbspam.model.familiarity import Familiarity
 from nbspam.model.model import Choices, JournalPlace, Model, SvmWeights
 from nbspam.tokenizer import Tokenizer
 
@@ -54,6 +55,8 @@ _FIELDS: dict[str, Any] = {
     "padded": [float],
     "calibrated": bool,
     "entries": str,
+    "usual_novelty": float,
+    "knows_bare_text": bool,
 }
 
 
@@ -97,7 +100,7 @@ def _fields_of(model: Model) -> dict[str, Any]:
         "trained_labels": list(model.ledger.trained),
         "trained": list(model.ledger.trained.values()),
         "pruned": model.pruned,
-        "calibration": list(map(float, model.formula.usual)),
+        "calibration": list(map(float, model.formula.main)),
         "cutoffs": list(map(float, model.cutoffs)),
         "prior_variance": float(svm.variance),
         "refined_weights": _pack(reordered(svm.weights, runs)),
@@ -108,6 +111,8 @@ def _fields_of(model: Model) -> dict[str, Any]:
         "fitted_entry": model.journal.fitted_entry,
         "padded": list(map(float, model.formula.padded)),
         "calibrated": model.calibrated,
+        "usual_novelty": float(model.formula.familiarity.usual_novelty),
+        "knows_bare_text": model.formula.familiarity.knows_bare_text,
         "gram_weights": _pack(svm.ngrams[:]),
         "corrections": model.corrections.encode(),
         "entries": json.dumps(model.sender_rules),
@@ -204,8 +209,11 @@ def _model(fields: dict[str, Any]) -> Model:
     )
     tokenizer = Tokenizer(words_only=fields["words_only"])
     model = Model(Counts(vocabulary, columns), ledger, fields["k"], tokenizer)
-    maps = Calibration._make(fields["calibration"]), Calibration._make(fields["padded"])
-    model.formula = Formula(*maps)
+    model.formula = ScoreFormula(
+        main=Calibration._make(fields["calibration"]),
+        padded=Calibration._make(fields["padded"]),
+        familiarity=Familiarity(fields["usual_novelty"], fields["knows_bare_text"]),
+    )
     model.calibrated = fields["calibrated"]
     model.cutoffs = Cutoffs(*fields["cutoffs"])
     model.pruned = fields["pruned"]

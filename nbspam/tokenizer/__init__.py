@@ -1,4 +1,4 @@
-"""A message to its features. docs/tokens.md describes them, and how they may change."""
+"""Turn a message into its features. docs/tokens.md describes them, and how they may change."""
 
 import warnings
 from typing import NamedTuple
@@ -6,11 +6,13 @@ from typing import NamedTuple
 from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text, parse
 from nbspam.tokenizer import body, headers, ngrams
 
-Content = bytes | bytearray | str  # raw mail, or as text a body alone
+# Bytes are a raw message with its headers. A string is a bare text, such as a table's cell.
+Content = bytes | bytearray | str
 
-# The prefixes of the headers' tokens: those for the way that a message came, and those for what
-# its sender wrote. Every other token is the body's.
+# The prefixes of the tokens from the trace headers, which servers add on the message's way.
 TRACE_PREFIXES = (b"received:", b"auth:")
+# The prefixes of the tokens from the headers that the sender wrote. Other tokens are the body's.
+SUBJECT_PREFIX = b"subject:"
 SENDER_PREFIXES = tuple(
     b"agree: boundary: cc: date: from: has: id: list: mailer: order: reply-to: sender: signer: "
     b"subject: to: zone:".split()
@@ -19,15 +21,21 @@ SENDER_PREFIXES = tuple(
 _COLON = ord(":")
 
 
+def is_header_token(token: bytes) -> bool:
+    """Return whether a token comes from a header other than the subject."""
+    is_in_headers = token.startswith(SENDER_PREFIXES) or token.startswith(TRACE_PREFIXES)
+    return is_in_headers and not token.startswith(SUBJECT_PREFIX)
+
+
 class Sections(NamedTuple):
-    """A message's tokens, in three sets with nothing in common."""
+    """A message's tokens, in three sets that have no token in common."""
 
     body: set[bytes]
-    sender: set[bytes]
-    route: set[bytes]
+    sender: set[bytes]  # From the headers that the sender wrote, including the subject.
+    trace: set[bytes]  # From the Received and authentication headers.
 
     def written(self) -> set[bytes]:
-        """The tokens that are the same by whichever way the message comes."""
+        """Return the tokens that do not depend on which servers carried the message."""
         return self.body | self.sender
 
 
@@ -35,36 +43,47 @@ class Features(NamedTuple):
     """What a model sees of one message.
 
     A token is UTF-8 with no white space. Body words are bare, and every other token has a prefix
-    that ends in a colon. Tokens come in one string, with spaces between and perhaps with repeats,
-    so that training need not make an object of each.
+    that ends in a colon. The tokens are kept in strings, with spaces between them and perhaps with
+    repeats, so that training need not make an object for each one.
     """
 
     body: bytes
-    headers: bytes = b""  # with the route's last, and none in common with `body`
-    ngrams: bytes = b""  # hashed runs of bytes, which only a refined model reads
+    headers: bytes = b""  # The trace headers' tokens come last.
+    ngrams: bytes = b""  # Hashed character n-grams, which only a model with SVMs reads.
 
     def token_string(self) -> bytes:
+        """Return all the tokens in one string."""
         return b"%s %s" % (self.body, self.headers)
 
     def token_set(self) -> set[bytes]:
-        """The binary features of naive Bayes."""
+        """Return the different tokens, which are the binary features of naive Bayes."""
         return set(self.token_string().split())
 
     def sections(self) -> Sections:
-        """The tokens, by where they come from."""
-        starts = (self.headers.find(b" " + prefix) for prefix in TRACE_PREFIXES)  # in this order
-        route = next((start for start in starts if start >= 0), len(self.headers))
-        sender = set(self.headers[:route].split())
-        return Sections(set(self.body.split()), sender, set(self.headers[route:].split()))
+        """Return the different tokens, divided by where they come from."""
+        trace_start = len(self.headers)
+        for prefix in TRACE_PREFIXES:  # The tokens come in the order of these prefixes.
+            if (start := self.headers.find(b" " + prefix)) >= 0:
+                trace_start = start
+                break
+        return Sections(
+            body=set(self.body.split()),
+            sender=set(self.headers[:trace_start].split()),
+            trace=set(self.headers[trace_start:].split()),
+        )
 
 
 class Tokenizer(NamedTuple):
-    """Reads messages. With `words_only` it gives the bare words alone, as a textbook would."""
+    """Reads messages. With `words_only` it gives only the body's words, as a textbook would.
+
+    >>> sorted(Tokenizer(words_only=True).features("Win a PRIZE").token_set())
+    [b'a', b'prize', b'win']
+    """
 
     words_only: bool = False
 
     def parse(self, message: Content | ParsedMessage) -> ParsedMessage:
-        """Decode a message. Bytes are raw mail; a string is a body alone."""
+        """Decode a message, unless that has been done already. Any bytes give a result."""
         if isinstance(message, ParsedMessage):
             return message
         if isinstance(message, str):
@@ -75,40 +94,46 @@ class Tokenizer(NamedTuple):
             return _as_plain_text(message[:MAX_TEXT_BYTES].decode("latin-1"), fault)
 
     def features(self, message: Content | ParsedMessage, with_ngrams: bool = True) -> Features:
-        """A message's features. Leave out the grams only if no refined model will see them."""
+        """Return a message's features. Leave out the n-grams only if no SVM will see them."""
         return self.read_all([self.parse(message)], with_ngrams)[0]
 
     def read_all(self, messages: list[ParsedMessage], with_ngrams: bool) -> list[Features]:
-        """The features of a few messages, which is quicker than one message at a time."""
+        """Return the features of a few messages, which is quicker than one message at a time."""
         if not self.words_only:
-            return _features_or_plain(messages, with_ngrams)
-        bodies = [each.body.split() for each in _features_or_plain(messages, False)]
-        return [Features(b" ".join(word for word in b if _COLON not in word)) for b in bodies]
+            return _features_despite_faults(messages, with_ngrams)
+        return [_words_of(features) for features in _features_despite_faults(messages, False)]
+
+
+def _words_of(features: Features) -> Features:
+    return Features(b" ".join(token for token in features.body.split() if _COLON not in token))
 
 
 def _features(messages: list[ParsedMessage], with_ngrams: bool) -> list[Features]:
-    """The features of some messages. A step at a time keeps its code in the processor's cache."""
-    bodies = list(map(body.read, messages))
-    subjects = list(map(headers.subject_of, messages))
-    sent = headers.tokens(messages, subjects, [each.link_hosts for each in bodies])
-    texts = zip(subjects, [each.text for each in bodies], strict=True)
-    hashed = ngrams.of(texts) if with_ngrams else [b""] * len(messages)
-    return list(map(Features, [each.tokens for each in bodies], sent, hashed))
+    # Each step runs on all the messages, which keeps its code in the processor's cache.
+    bodies = [body.read(message) for message in messages]
+    subjects = [headers.subject_of(message) for message in messages]
+    header_tokens = headers.tokens(messages, subjects, [read.link_hosts for read in bodies])
+    if with_ngrams:
+        hashes = ngrams.of(zip(subjects, [read.text for read in bodies], strict=True))
+    else:
+        hashes = [b""] * len(messages)
+    return list(map(Features, [read.tokens for read in bodies], header_tokens, hashes))
 
 
-def _features_or_plain(messages: list[ParsedMessage], with_ngrams: bool) -> list[Features]:
+def _features_despite_faults(messages: list[ParsedMessage], with_ngrams: bool) -> list[Features]:
+    """Return the messages' features. One that the tokenizer fails on is read as plain text."""
     try:
         return _features(messages, with_ngrams)
     except Exception as fault:
         if len(messages) != 1:
-            return [_features_or_plain([each], with_ngrams)[0] for each in messages]
+            return [_features_despite_faults([message], with_ngrams)[0] for message in messages]
         text = " ".join(part.text for part in messages[0].parts)
         return _features([_as_plain_text(text, fault)], with_ngrams)
 
 
 def _as_plain_text(text: str, fault: Exception) -> ParsedMessage:
-    """The message for a text that our parser failed on. In tests the warning is an error."""
-    if isinstance(fault, MemoryError | ImportError):  # these say nothing about the parser
+    """Return a message for a text that our parser failed on. In tests the warning is an error."""
+    if isinstance(fault, MemoryError | ImportError):  # These are not faults of the parser.
         raise fault
     warnings.warn(
         f"a fault in nbspam's parser ({type(fault).__name__}) made it read a message as plain "
@@ -116,4 +141,5 @@ def _as_plain_text(text: str, fault: Exception) -> ParsedMessage:
         RuntimeWarning,
         stacklevel=1,
     )
-    return from_text(text.encode("ascii", "replace").decode())
+    # Without any tags the text cannot reach the HTML reader, where the fault may have been.
+    return from_text(text.encode("ascii", "replace").decode().replace("<", " "))

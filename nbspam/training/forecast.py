@@ -1,52 +1,43 @@
-"""What held-out mail says of a fitted score: the rates to expect, and where to cut."""
+"""What the scores of held-out mail predict: the rates to expect, and where to put the cut-off."""
 
-from time import time
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from nbspam.model.calibration import MOST_FROM_ROUTE, SURE_OF_PADDING, Cutoffs, Formula
-from nbspam.training import metrics
+from nbspam.model.calibration import Cutoffs
+from nbspam.training import metrics, periods
 from nbspam.training.arrays import Flags, Floats
 from nbspam.training.metrics import Rate
 from nbspam.util.times import DAY
 
-_LOWEST_SPAM_CUTOFF = 0.5
 _VERY_SURE = 0.99
-# Mail changes, so what comes next is most like the newest of each label.
-_RECENT_SECONDS = 90 * DAY
-_LEAST_RECENT = 30
-_FORGED_DATES = 10  # so many of a label's latest dates may be false
+# Mail changes, so what comes next is most like the newest of each label. The estimate takes a share
+# of the messages and not a span of time, so that a few forged dates have little say in it.
+_NEWEST_SHARE = 0.2
+_LEAST_NEWEST = 200
+_OLD_HAM_SECONDS = 90 * DAY
 
 
 class Forecast(NamedTuple):
-    """Each held-out message's score, and its label."""
+    """The score and the label of each held-out message."""
 
     scores: Floats
     is_spam: Flags
-    ham_is_old: bool = False  # most recent spam is months newer than any ham: trust no rate
-
-    @classmethod
-    def of(cls, formula: Formula, whole: Floats, routeless: Floats, is_spam: Flags) -> "Forecast":
-        """Score many messages as `Formula.apply` does, by predictors with and without the route."""
-        usual, padded = (
-            np.minimum(whole @ each, routeless @ each + MOST_FROM_ROUTE)
-            for each in (formula.usual, formula.padded)
-        )
-        log_odds = np.where(padded > np.maximum(usual, SURE_OF_PADDING), padded, usual)
-        return cls(expit(log_odds), is_spam)
+    # Whether most of the recent spam is months newer than the ham. No rate can then be trusted.
+    ham_is_old: bool = False
 
     def of_newest(self, times: Floats) -> "Forecast":
-        """The forecast by each label's recent mail alone. `times` say when each was sent."""
-        times[times > time()] = -np.inf
-        ham, spam = _recent(times, ~self.is_spam), _recent(times, self.is_spam)
-        newest_ham = times[ham].max(initial=-np.inf)
-        is_old = -np.inf < newest_ham < np.median(times[spam]) - _RECENT_SECONDS
-        return Forecast(self.scores[ham | spam], self.is_spam[ham | spam], bool(is_old))
+        """Return the forecast from only the newest messages of each label.
+
+        `times` has each message's date, or minus infinity if it has no believable one.
+        """
+        ham, spam = _newest(times, ~self.is_spam), _newest(times, self.is_spam)
+        end_of_ham = periods.end_of(times[~self.is_spam])
+        ham_is_old = -np.inf < end_of_ham < np.median(times[spam]) - _OLD_HAM_SECONDS
+        return Forecast(self.scores[ham | spam], self.is_spam[ham | spam], bool(ham_is_old))
 
     def rates(self, cutoffs: Cutoffs) -> dict[str, Rate]:
-        """The rates of ham called spam, of spam caught and of unsure verdicts."""
+        """Return the rates of false positives (`ham_lost`), spam caught and unsure verdicts."""
         called_spam = self.scores >= cutoffs.spam
         return {
             "ham_lost": _rate(called_spam[~self.is_spam]),
@@ -55,29 +46,29 @@ class Forecast(NamedTuple):
         }
 
     def between(self, low: float, spam_cutoff: float) -> tuple[Rate, Rate]:
-        """The shares of spam and of ham that score from `low` up, and are not called spam."""
-        inside = (low <= self.scores) & (self.scores < spam_cutoff)
-        return _rate(inside[self.is_spam]), _rate(inside[~self.is_spam])
+        """Return the shares of the spam and of the ham that score from `low` up to the cut-off."""
+        is_between = (low <= self.scores) & (self.scores < spam_cutoff)
+        return _rate(is_between[self.is_spam]), _rate(is_between[~self.is_spam])
 
     def look_wrong(self) -> int:
-        """How many messages are very sure to be of the other label."""
+        """Return how many messages have a score that is very sure of the other label."""
         return int(np.sum(np.abs(self.scores - self.is_spam) > _VERY_SURE))
 
-    def spam_cutoff(self, max_ham_loss: float) -> float:
-        """The lowest cut-off from 0.5 up that calls at most this share of the ham spam."""
-        ham = np.sort(self.scores[~self.is_spam])[::-1]
-        spared = ham[int(max_ham_loss * len(ham)) :]
-        return max(_LOWEST_SPAM_CUTOFF, float(np.nextafter(spared.max(initial=0), 1)))
+    def spam_cutoff(self, max_ham_loss: float, lowest: float) -> float:
+        """Return the first cut-off from `lowest` up with at most this false positive rate."""
+        highest_first = np.sort(self.scores[~self.is_spam])[::-1]
+        spared = highest_first[int(max_ham_loss * len(highest_first)) :]
+        return max(lowest, float(np.nextafter(spared.max(initial=0), 1)))
 
 
-def _recent(times: Floats, chosen: Flags) -> Flags:
-    """The chosen messages that are recent among them. With few dates, that is all of them."""
+def _newest(times: Floats, chosen: Flags) -> Flags:
+    """Return the newest of the chosen messages, or all of them if too few have dates."""
     newest_first = np.sort(times[chosen])[::-1]
-    if len(newest_first) <= _LEAST_RECENT:
+    wanted = max(int(_NEWEST_SHARE * len(newest_first)), _LEAST_NEWEST)
+    if len(newest_first) <= wanted:
         return chosen
-    start = min(newest_first[_FORGED_DATES] - _RECENT_SECONDS, newest_first[_LEAST_RECENT - 1])
-    recent: Flags = chosen & (times >= start)
-    return recent
+    newest: Flags = chosen & (times >= newest_first[wanted - 1])
+    return newest
 
 
 def _rate(flags: Flags) -> Rate:

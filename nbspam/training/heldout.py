@@ -1,99 +1,136 @@
-"""Score many messages at once, for any k. A fast form of `verdict.scoring`, tested against it."""
+"""Measure many held-out messages at once with numpy, for any k.
+
+This gives the same values as `model.scoring` does for one message, and is tested against it.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from nbspam.model import calibration
-from nbspam.model.calibration import Sums
+from nbspam.model.evidence import LEAST_K, Evidence, SectionSums
 from nbspam.training.arrays import Floats, Ints, sums
 from nbspam.training.matrix import SECTIONS, CountArrays, Matrix
 
 
 class HeldOut:
-    """Some messages with their tokens' counts looked up, after which each k is cheap."""
+    """Some messages of a matrix, to be measured by counts that do not include them.
+
+    A token's weight depends only on its count under each label, and there are few different rows of
+    counts. So each token is replaced by the number of its row once, and then each k is cheap.
+    """
 
     def __init__(
         self, matrix: Matrix, messages: Ints, counts: CountArrays, spam: int | None
     ) -> None:
+        """`messages` are row numbers in the matrix, and `spam` is the spam label's number."""
         self.messages = messages
-        self._totals = counts.messages
         self.in_vocabulary = counts.holding.max(axis=0) > 0
-        tokens = matrix.tokens_of(messages)
-        is_known = self.in_vocabulary[tokens]
-        known = sums(is_known, matrix.lengths[messages])
-        tokens = tokens[is_known]
-        # A token's weight depends on its counts alone, and there are few different ones.
-        used = np.flatnonzero(np.bincount(tokens, minlength=matrix.token_count))
-        kinds = np.zeros(len(used), np.int64)
-        for row, total in zip(counts.holding, counts.messages, strict=True):
-            _, firsts, kinds = np.unique(
-                kinds * (total + 1) + row[used], return_index=True, return_inverse=True
-            )
-        kind_of = np.zeros(matrix.token_count, np.intp)
-        kind_of[used] = kinds
-        # For each section: its size and its known tokens in each message, and all those tokens.
-        self._sizes = matrix.section_sizes[messages].T
-        section_of = matrix.section_of[tokens]
-        self._known = [sums(section_of == each, known) for each in range(SECTIONS)]
-        self._kinds = [kind_of[tokens[section_of == each]] for each in range(SECTIONS)]
-        self._counts = counts.holding[:, used[firsts]]  # (labels, kinds)
-        self._histograms = [np.bincount(row[self.in_vocabulary]) for row in counts.holding]
         self._spam = spam
+        self._histograms = [np.bincount(row[self.in_vocabulary]) for row in counts.holding]
+
+        tokens, lengths = matrix.tokens_of(messages), matrix.lengths[messages]
+        self._header_tokens = sums(matrix.is_header[tokens], lengths)
+        self._header_tokens_seen_in_spam = np.zeros(len(messages))
+        if spam is not None:
+            is_seen = matrix.is_header & (counts.holding[spam] > 0)
+            self._header_tokens_seen_in_spam = sums(is_seen[tokens], lengths)
+
+        is_known = self.in_vocabulary[tokens]
+        tokens, lengths = tokens[is_known], sums(is_known, lengths)
+        self._different_counts, row_of = _different_counts(counts, tokens)
+        # These have an item for each section: the number of tokens in each message, the number of
+        # known ones, and the rows of counts of all those known tokens, end to end.
+        section_of = matrix.section_of[tokens]
+        self._sizes = matrix.section_sizes[messages].T
+        self._known = [sums(section_of == section, lengths) for section in range(SECTIONS)]
+        self._rows = [row_of[tokens[section_of == section]] for section in range(SECTIONS)]
 
     def log_joints(self, k: float) -> Floats:
-        """log P(y, f), of shape (messages, labels)."""
+        """Return naive Bayes' log P(y, f), in an array of shape (messages, labels)."""
+        totals, by_label = self._different_counts
         columns = []
-        for counts, histogram, total in zip(
-            self._counts, self._histograms, self._totals, strict=True
-        ):
-            lacking = total - np.arange(len(histogram)) + k
+        for total, counts, histogram in zip(totals, by_label, self._histograms, strict=True):
             with np.errstate(divide="ignore"):
-                prior = np.log(total / self._totals.sum())
-            absent = (_log(lacking) - _log(total + 2 * k)) @ histogram
-            joints = prior + absent + self._sum(_log(counts + k) - _log(total - counts + k))
-            if not k:  # factors of 0 are counted, as in `bayes.weights`
-                gained = self._sum((counts == 0) * 1.0 - (counts == total))
-                joints[histogram[lacking == 0].sum() + gained > 0] = -np.inf
+                log_prior = np.log(total / totals.sum())
+            lacking = total - np.arange(len(histogram)) + k
+            all_absent = (_log(lacking) - _log(total + 2 * k)) @ histogram
+            logits = _log(counts + k) - _log(total - counts + k)
+            joints = log_prior + all_absent + self._section_sums(logits).sum(axis=0)
+            if k == 0:  # Factors of 0 are counted and not multiplied, as in `bayes.weights`.
+                zeros = (counts == 0).astype(float) - (counts == total)
+                added_zeros = self._section_sums(zeros).sum(axis=0)
+                joints[histogram[lacking == 0].sum() + added_zeros > 0] = -np.inf
             columns.append(joints)
         return np.column_stack(columns)
 
-    def sections(self, k: float) -> Floats:
-        """Each section's `Sums`, of shape (sections, sums, messages), with no refined weights."""
+    def evidence(self, k: float) -> Evidence[Floats]:
+        """Return the messages' evidence from the counts alone, with every SVM sum 0."""
         assert self._spam is not None
-        weights = spam_weights(CountArrays(self._totals, self._counts), self._spam, k)
-        by_power = map(self._by_section, (weights, np.maximum(weights, 0) ** 3))
-        return np.stack([self._sizes, self._known, *by_power, 0 * self._sizes], axis=1)
+        weights = spam_weights(self._different_counts, self._spam, k)
+        weight_sums = self._section_sums(weights)
+        positive = self._section_sums(np.maximum(weights, 0) ** 3)
+        negative = self._section_sums(np.maximum(-weights, 0) ** 3)
+        zeros = np.zeros(len(self.messages))
+        body, sender, trace = (
+            SectionSums(
+                self._sizes[at], self._known[at], weight_sums[at], positive[at], negative[at], zeros
+            )
+            for at in range(SECTIONS)
+        )
+        return Evidence(
+            body, sender, trace, zeros, self._header_tokens, self._header_tokens_seen_in_spam
+        )
 
-    def _by_section(self, by_kind: Floats) -> Floats:
-        runs = zip(self._kinds, self._known, strict=True)
-        return np.array([sums(by_kind.take(kinds), known) for kinds, known in runs])
-
-    def _sum(self, by_kind: Floats) -> Floats:
-        total: Floats = self._by_section(by_kind).sum(axis=0)
-        return total
+    def _section_sums(self, value_of_row: Floats) -> Floats:
+        """Add up a value for each known token, into an array of shape (sections, messages)."""
+        sections = zip(self._rows, self._known, strict=True)
+        return np.array([sums(value_of_row.take(rows), known) for rows, known in sections])
 
 
-def predictors(sections: Floats, ngrams: Floats | None = None, with_route: bool = True) -> Floats:
-    """The calibration's inputs, of shape (messages, predictors), from `HeldOut.sections`."""
-    each = [Sums(*section) for section in sections]
-    says_something = sum(section.known for section in each) > 0  # or else the score is 0.5
-    if ngrams is None:
-        ngrams = np.zeros(sections.shape[-1])
-    found = calibration.predictors(each if with_route else calibration.without_route(each), ngrams)
-    return np.where(says_something, found, 0).T
+def _different_counts(counts: CountArrays, tokens: Ints) -> tuple[CountArrays, Ints]:
+    """Return the different rows of counts that these tokens have, and each token's row number."""
+    vocabulary_size = counts.holding.shape[1]
+    used = np.flatnonzero(np.bincount(tokens, minlength=vocabulary_size))
+    rows = np.zeros(len(used), np.int64)
+    for label_counts, total in zip(counts.holding, counts.messages, strict=True):
+        keys = rows * (total + 1) + label_counts[used]
+        _, examples, rows = np.unique(keys, return_index=True, return_inverse=True)
+    row_of = np.zeros(vocabulary_size, np.int32)
+    row_of[used] = rows
+    return CountArrays(counts.messages, counts.holding[:, used[examples]]), row_of
+
+
+def concatenated(parts: Sequence[Evidence[Floats]]) -> Evidence[Floats]:
+    """Join the evidence of several groups of messages, in order."""
+
+    def joined(sections: list[SectionSums[Floats]]) -> SectionSums[Floats]:
+        return SectionSums(*np.concatenate(sections, axis=1))
+
+    return Evidence(
+        body=joined([part.body for part in parts]),
+        sender=joined([part.sender for part in parts]),
+        trace=joined([part.trace for part in parts]),
+        ngrams=np.concatenate([part.ngrams for part in parts]),
+        header_tokens=np.concatenate([part.header_tokens for part in parts]),
+        header_tokens_seen_in_spam=np.concatenate(
+            [part.header_tokens_seen_in_spam for part in parts]
+        ),
+    )
 
 
 def spam_weights(counts: CountArrays, spam: int, k: float) -> Floats:
-    """Each token's weight for spam against all other labels; 0 for one that the counts lacks."""
-    smoothing = 2 * max(k, calibration.LEAST_K) / counts.messages.sum()
+    """Return each token's weight for spam against all other labels. An uncounted token's is 0."""
+    smoothing = 2 * max(k, LEAST_K) / counts.messages.sum()
     in_spam, spam_total = counts.holding[spam], counts.messages[spam]
-    in_rest, rest_total = counts.holding.sum(axis=0) - in_spam, counts.messages.sum() - spam_total
-    weights: Floats = np.log(
-        (in_spam / (spam_total or 1) + smoothing) / (in_rest / (rest_total or 1) + smoothing)
-    )
+    in_others = counts.holding.sum(axis=0) - in_spam
+    other_total = counts.messages.sum() - spam_total
+    spam_rate = in_spam / max(spam_total, 1) + smoothing
+    other_rate = in_others / max(other_total, 1) + smoothing
+    weights: Floats = np.log(spam_rate / other_rate)
     return weights
 
 
 def _log(factors: Floats) -> Floats:
-    """The log of each factor, with those that are 0 left out."""
+    """Return the log of each factor, and 0 for a factor that is 0."""
     logs: Floats = np.log(np.where(factors > 0, factors, 1.0))
     return logs

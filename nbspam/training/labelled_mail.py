@@ -11,7 +11,7 @@ from nbspam.store.journal import Journal
 from nbspam.store.records import TRAIN
 from nbspam.tokenizer import Tokenizer
 from nbspam.training import corpus, fitting, periods
-from nbspam.training.fitting import Fitted, Sweep
+from nbspam.training.fitting import Fitted
 from nbspam.util.grouping import Progress
 
 
@@ -46,9 +46,9 @@ class LabelledMail:
         self.input_counts = scan.counts
         self.notes = scan.notes() + advice.warnings(scan) + periods.advice_on(self.matrix).notes
 
-    def fit(self, choices: Choices, sweep: Sweep | None = None) -> Fitted:
-        """Fit a model to all the mail, and tie it to the journal. A `sweep` supplies k."""
-        fitted = fitting.fit(self.matrix, self._tokenizer, choices, self._jobs, sweep)
+    def fit(self, choices: Choices) -> Fitted:
+        """Fit a model to all the mail, and tie it to the journal."""
+        fitted = fitting.fit(self.matrix, self._tokenizer, choices, self._jobs)
         if self.journal:
             self.journal.choices = choices
             fitted.model.journal = self.journal.place(fitted_row_id=self.journal.last_entry)

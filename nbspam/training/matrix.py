@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import count
+from time import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from nbspam import labels
 from nbspam.bayes import ledger
 from nbspam.bayes.counts import Counts, LabelCounts, Vocabulary, blob_of
 from nbspam.mail.identity import MessageSummary
-from nbspam.tokenizer import SENDER_PREFIXES, TRACE_PREFIXES, Features, Sections
+from nbspam.tokenizer import SENDER_PREFIXES, SUBJECT_PREFIX, TRACE_PREFIXES, Features, Sections
 from nbspam.training.arrays import Flags, Floats, Ints, number, sorted_within, sums
+from nbspam.util.times import DAY
 
 SECTIONS = len(Sections._fields)
 BODY = Sections._fields.index("body")
@@ -77,10 +79,12 @@ class Matrix:
         self.token_count = len(tokens)
         self.blob = blob_of(tokens)
         self.section_of = np.zeros(len(tokens), np.int8)  # (tokens,) as in `Sections`
+        self.is_header = np.zeros(len(tokens), bool)
         for section, prefixes in enumerate([SENDER_PREFIXES, TRACE_PREFIXES], 1):
             for prefix in prefixes:
                 first, last = bisect_left(tokens, prefix), bisect_left(tokens, prefix + b"\xff")
                 self.section_of[first:last] = section
+                self.is_header[first:last] = prefix != SUBJECT_PREFIX
 
         hashes = np.frombuffer(ledger.token_hashes(tokens), "<u8").reshape(-1, 2).T
         halves = np.column_stack(list(map(self.totals, hashes))).astype("<u8")
@@ -114,7 +118,8 @@ class Matrix:
         """When these messages say that they were sent; minus infinity if they do not."""
         dates = (self._dates[at] for at in messages.tolist())
         moments = (MessageSummary(date=date).sent() if date else None for date in dates)
-        return np.array([moment.timestamp() if moment else -np.inf for moment in moments])
+        times = np.array([moment.timestamp() if moment else -np.inf for moment in moments])
+        return np.where((times > 0) & (times < time() + DAY), times, -np.inf)
 
     def restricted(self, wanted: Flags) -> tuple[Ints, Ints]:
         """`ids` and `offsets` as they would be if there were only the wanted tokens."""

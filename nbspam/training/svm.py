@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack
 
 from nbspam.bayes.naive import DEFAULT_K
-from nbspam.model.calibration import root_scale
+from nbspam.model.evidence import length_scale
 from nbspam.model.model import SvmWeights
 from nbspam.tokenizer.ngrams import BUCKETS
 from nbspam.training.arrays import Flags, Floats, Ints
@@ -43,7 +43,7 @@ def refine(validation: Validation) -> tuple[SvmWeights, Floats]:
         machine = _Machine(validation, wanted & is_repeated, with_ngrams)
         weights[machine.features], sums = machine.cross_validate()
         held_out += sums
-    held_out[:, :SECTIONS] /= root_scale(matrix.section_sizes[validation.messages])
+    held_out[:, :SECTIONS] /= length_scale(matrix.section_sizes[validation.messages])
 
     by_token = array("d", weights[:-BUCKETS].tobytes())
     by_gram = array("f", weights[-BUCKETS:].astype(np.float32).tobytes() * bool(len(matrix.ngrams)))
@@ -105,7 +105,7 @@ class _Machine:
 
 def _token_table(matrix: Matrix, wanted: Flags) -> csr_array:
     ids, offsets = matrix.restricted(wanted)
-    scales = root_scale(matrix.section_sizes).astype(np.float32)
+    scales = length_scale(matrix.section_sizes).astype(np.float32)
     firsts = np.repeat(np.arange(len(matrix), dtype=np.int32) * SECTIONS, np.diff(offsets))
     values = scales.take(firsts + matrix.section_of[wanted][ids])
     return csr_array((values, ids, offsets), (len(matrix), wanted.sum()))
@@ -113,7 +113,7 @@ def _token_table(matrix: Matrix, wanted: Flags) -> csr_array:
 
 def _gram_table(matrix: Matrix) -> csr_array:
     lengths = matrix.ngram_lengths
-    values = np.repeat(root_scale(lengths).astype(np.float32), lengths)
+    values = np.repeat(length_scale(lengths).astype(np.float32), lengths)
     offsets = np.cumsum([0, *lengths], dtype=np.int32)
     return csr_array((values, matrix.ngrams.astype(np.int32), offsets), (len(matrix), BUCKETS))
 

@@ -1,50 +1,40 @@
-"""Try values of k on held-out mail, from counts alone."""
+"""Compare values of the smoothing constant k on held-out mail, using naive Bayes' counts alone."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import inf, nan
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from nbspam.labels import SPAM
 from nbspam.model.calibration import finite
+from nbspam.model.evidence import Evidence
 from nbspam.model.model import Choices
-from nbspam.training import calibrate, metrics
+from nbspam.training import calibrate, heldout, metrics
 from nbspam.training.arrays import Flags, Floats, Ints
-from nbspam.training.heldout import HeldOut, predictors
+from nbspam.training.heldout import HeldOut
 from nbspam.training.matrix import CountArrays, Matrix
-from nbspam.training.splits import Split, Splitting, split
+from nbspam.training.options import Splitting, SweepRow
+from nbspam.training.splits import Split, split
 
-DEFAULT_GRID = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-METRICS = ("log_loss", "ranking_error", "accuracy", "ham_lost", "spam_missed")
-# Beyond these, evenly spaced messages stand for the rest, which still count in training.
+# Beyond these numbers, evenly spaced messages are scored for the rest. All are still trained on.
 MAX_VALIDATION_MESSAGES = 15_000
 MAX_TRAINING_SAMPLE = 4000
-# Each thread holds several arrays as long as the vocabulary.
+# Each thread holds several arrays that are as long as the vocabulary.
 _MOST_THREADS = 2
+_NO_LABEL = -1  # The prediction for a message that is impossible under every label.
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 
-class SweepRow(NamedTuple):
-    """How one k did. The first two measures are of the score, the rest of the naive Bayes label.
-
-    None stands for what is infinite, or undefined without a spam label.
-    """
-
-    k: float
-    log_loss: float | None
-    ranking_error: float | None
-    accuracy: float | None
-    ham_lost: float | None
-    spam_missed: float | None
-    training_error: float | None
-
-
 class Validation:
-    """The validation parts, each ready to be scored by the counts of the others."""
+    """A matrix that is split into folds, each ready to be scored by the counts of the others.
+
+    `messages` has the row numbers of all the messages that are scored, fold after fold. `y`,
+    `is_spam` and every result are in that order.
+    """
 
     def __init__(
         self,
@@ -54,12 +44,13 @@ class Validation:
         most_messages: int = MAX_VALIDATION_MESSAGES,
         choices: Choices | None = None,
     ) -> None:
+        """If the `choices` prune the model, each fold's counts are pruned in the same way."""
         self._choices = choices or Choices()
         self._threads = min(jobs or _MOST_THREADS, _MOST_THREADS)
         self.matrix = matrix
         self.parts = parts
         self.spam = matrix.labels.index(SPAM) if SPAM in matrix.labels else None
-        self._usable = matrix.counts.without(matrix.count(parts.test))
+        self._counts_without_test = matrix.counts.without(matrix.count(parts.test))
         limit = most_messages // len(parts.validation)
         self.folds = self.map(
             lambda part: self._held_out(part, self.counts_for(part), limit), parts.validation
@@ -70,21 +61,21 @@ class Validation:
 
     @classmethod
     def by_folds(cls, matrix: Matrix, choices: Choices, jobs: int | None) -> "Validation":
-        """The usual cross-validation, with counts that are pruned as the model's will be."""
+        """Return the five-fold cross-validation that every model is calibrated on."""
         parts = split(matrix.y, matrix.groups, Splitting(seed=choices.seed))
         return cls(matrix, parts, jobs, choices=choices)
 
     def map(self, work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
-        """Do the tasks in threads, which numpy lets run side by side."""
+        """Do the tasks in threads, which run side by side while they are inside numpy."""
         with ThreadPoolExecutor(self._threads) as threads:
             return list(threads.map(work, tasks))
 
     def counts_for(self, part: Flags) -> CountArrays:
-        """The counts that a validation part is scored by."""
-        return self.pruned(self._usable.without(self.matrix.count(part)))
+        """Return the counts that one validation part is scored by."""
+        return self.pruned(self._counts_without_test.without(self.matrix.count(part)))
 
     def pruned(self, counts: CountArrays) -> CountArrays:
-        """The counts, with 0 for each token that `learning.prune` would drop."""
+        """Return the counts, with 0 for each token that `model.updates.prune` would drop."""
         if not self._choices.prunes:
             return counts
         totals = counts.holding.sum(axis=0)
@@ -93,94 +84,107 @@ class Validation:
             keep[np.argsort(-totals, kind="stable")[self._choices.max_tokens :]] = False
         return counts._replace(holding=counts.holding * keep)
 
-    def sections(self, k: float) -> Floats:
-        """`HeldOut.sections`, for every validation message."""
-        return np.concatenate([fold.sections(k) for fold in self.folds], axis=-1)
+    def evidence(self, k: float) -> Evidence[Floats]:
+        """Return `HeldOut.evidence` for all the validation messages."""
+        return heldout.concatenated([fold.evidence(k) for fold in self.folds])
 
     def predictors(self, k: float) -> Floats:
-        """The calibration's inputs for every validation message."""
-        return predictors(self.sections(k))
+        """Return the calibration's inputs for all the validation messages."""
+        return calibrate.predictor_table(self.evidence(k))
 
     def sweep(self, grid: Sequence[float]) -> list[SweepRow]:
-        """A row for each k."""
+        """Return a row of measures for each k."""
+        # The training error is measured on the mail that the first fold's counts were made from.
         first = self.parts.validation[0]
-        seen = self._held_out(
+        trained_on = self._held_out(
             ~first & ~self.parts.test, self.counts_for(first), MAX_TRAINING_SAMPLE
         )
 
         def row_for(k: float) -> SweepRow:
-            wrong = _argmax(seen.log_joints(k)) != self.matrix.y[seen.messages]
-            row = self._measure(k)
-            return row._replace(training_error=finite(metrics.share(wrong)))
+            is_wrong = _predicted(trained_on.log_joints(k)) != self.matrix.y[trained_on.messages]
+            return self._measure(k)._replace(training_error=finite(metrics.share(is_wrong)))
 
         return self.map(row_for, grid)
 
     def least_loss(self, grid: Sequence[float]) -> float:
-        """The k that `best` picks from `sweep` by log loss, without the other measures' cost."""
+        """Return the k that `best` would pick by log loss, without working out other measures."""
         if self.spam is None:
             return best(self.sweep(grid), "log_loss").k
-        largest_first = sorted(grid, reverse=True)
-        losses = self.map(lambda k: calibrate.loss(self.predictors(k), self.is_spam), largest_first)
-        return largest_first[int(np.argmin(losses))]
+
+        def log_loss(k: float) -> float:
+            log_odds = calibrate.fitted_log_odds(self.predictors(k), self.is_spam)
+            return float(calibrate.log_losses(log_odds, self.is_spam).mean())
+
+        largest_first = sorted(grid, reverse=True)  # The larger k wins a tie.
+        return largest_first[int(np.argmin(self.map(log_loss, largest_first)))]
 
     def test(self, k: float) -> SweepRow:
-        """The test part's measures, with counts and calibration from all the other mail."""
-        return self._measure(k, self._held_out(self.parts.test, self._usable, len(self.matrix)))
+        """Return the test part's measures, with counts and calibration from all the other mail."""
+        counts = self.pruned(self._counts_without_test)
+        return self._measure(k, self._held_out(self.parts.test, counts, len(self.matrix)))
 
     def _held_out(self, chosen: Flags, counts: CountArrays, limit: int) -> HeldOut:
         messages = np.flatnonzero(chosen)
         if len(messages) > limit:
-            # By label first, so that mail which alternates labels cannot hide one.
+            # Sorting by label keeps an even sample from missing one where the labels alternate.
             messages = messages[np.argsort(self.matrix.y[messages], kind="stable")]
             messages = messages[np.linspace(0, len(messages) - 1, max(limit, 1)).astype(int)]
         return HeldOut(self.matrix, messages, counts, self.spam)
 
-    def _measure(self, k: float, held_back: HeldOut | None = None) -> SweepRow:
-        folds = [held_back] if held_back else self.folds
+    def _measure(self, k: float, test_part: HeldOut | None = None) -> SweepRow:
+        """Measure k on the test part if that is given, and otherwise on the validation folds."""
+        folds = [test_part] if test_part else self.folds
         y = self.matrix.y[np.concatenate([fold.messages for fold in folds])]
         joints = np.vstack([fold.log_joints(k) for fold in folds])
-        guess = _argmax(joints)
-        lost = missed = nan
+        predicted = _predicted(joints)
+        ham_lost = spam_missed = nan
         if self.spam is None:
-            loss, ranking = _posterior_measures(joints, y)
+            log_loss, ranking_error = _posterior_measures(joints, y)
         else:
             is_spam = y == self.spam
             inputs = self.predictors(k)
-            fitted = np.array(calibrate.fit(inputs, self.is_spam))
-            log_odds = (predictors(held_back.sections(k)) if held_back else inputs) @ fitted
-            log_odds[guess < 0] = 0
-            loss = float(calibrate.losses(log_odds, is_spam).mean())
-            ranking = metrics.ranking_error(log_odds, is_spam)
-            lost = metrics.share(guess[~is_spam] == self.spam)
-            missed = metrics.share(guess[is_spam] != self.spam)
+            coefficients = np.array(calibrate.fit(inputs, self.is_spam))
+            if test_part:
+                inputs = calibrate.predictor_table(test_part.evidence(k))
+            log_odds = np.where(predicted == _NO_LABEL, 0, inputs @ coefficients)
+            log_loss = float(calibrate.log_losses(log_odds, is_spam).mean())
+            ranking_error = metrics.ranking_error(log_odds, is_spam)
+            ham_lost = metrics.share(predicted[~is_spam] == self.spam)
+            spam_missed = metrics.share(predicted[is_spam] != self.spam)
         return SweepRow(
-            k, *map(finite, (loss, ranking, metrics.share(guess == y), lost, missed, nan))
+            k=k,
+            log_loss=finite(log_loss),
+            ranking_error=finite(ranking_error),
+            accuracy=finite(metrics.share(predicted == y)),
+            ham_lost=finite(ham_lost),
+            spam_missed=finite(spam_missed),
+            training_error=None,
         )
 
 
 def best(rows: Sequence[SweepRow], metric: str) -> SweepRow:
-    """The best row by `metric`. Log loss breaks a tie, and then the larger k."""
+    """Return the best row by `metric`. The lower log loss breaks a tie, and then the larger k."""
 
-    def badness(row: SweepRow) -> tuple[float, ...]:
-        sign = -1 if metric == "accuracy" else 1
+    def badness(row: SweepRow) -> tuple[float, float, float]:
         value = getattr(row, metric)
-        return (
-            inf if value is None else sign * value,
-            inf if row.log_loss is None else row.log_loss,
-            -row.k,
-        )
+        if value is None:
+            value = inf
+        elif metric == "accuracy":
+            value = -value
+        return value, inf if row.log_loss is None else row.log_loss, -row.k
 
     return min(rows, key=badness)
 
 
-def _argmax(joints: Floats) -> Ints:
-    """-1 for a message that is impossible under every label."""
-    return np.where(joints.max(axis=1) > -np.inf, joints.argmax(axis=1), -1)
+def _predicted(joints: Floats) -> Ints:
+    """Return the number of each message's likeliest label."""
+    return np.where(joints.max(axis=1) > -np.inf, joints.argmax(axis=1), _NO_LABEL)
 
 
 def _posterior_measures(joints: Floats, y: Ints) -> tuple[float, float]:
+    """Return the log loss and ranking error of the posteriors, for a model with no spam label."""
     with np.errstate(invalid="ignore"):
-        posteriors = joints - np.logaddexp.reduce(joints, axis=1, keepdims=True)
-    posteriors[np.isnan(posteriors)] = -np.inf
+        log_posteriors = joints - np.logaddexp.reduce(joints, axis=1, keepdims=True)
+    log_posteriors[np.isnan(log_posteriors)] = -np.inf
     truth = y[:, None] == np.arange(joints.shape[1])
-    return -float(posteriors[truth].mean()), metrics.mean_ranking_error(posteriors, truth)
+    return -float(log_posteriors[truth].mean()), metrics.mean_ranking_error(log_posteriors, truth)

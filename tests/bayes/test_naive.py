@@ -69,7 +69,7 @@ def test_the_fast_sum_is_the_textbooks(k):
         features = model.tokenizer.features(text)
         tokens = features.token_set()
         plain = {y: naive.log_joint(model.counts, k, y, tokens) for y in model.counts.columns}
-        assert Scorer(model).evidence(features).log_joints == pytest.approx(plain, abs=1e-9)
+        assert Scorer(model).measure(features).log_joints == pytest.approx(plain, abs=1e-9)
 
 
 def test_a_product_that_would_underflow():

@@ -205,7 +205,7 @@ def test_tune_k_keeps_the_choices_of_the_model_that_it_replaces():
     for options, cutoff in [([], 0.9), (["--reset"], 0.995)]:
         run("tune-k", LABELLED, "-k", 0.1, "--save", *options, check=True)
         assert run_json("info")[0]["spam_cutoff"] == cutoff
-    assert_refused(run("tune-k", LABELLED, "--no-refine"), 64, "--save")
+    assert_refused(run("tune-k", LABELLED, "--reset"), 64, "--save")
 
 
 def test_evaluate(sample_model, tmp_path):

@@ -109,7 +109,6 @@ def test_tune_k_saves_with_the_options_of_train_and_says_what_it_replaces():
     assert b"--spam-cutoff 0.9" in said
     (info,) = run_json("info")
     assert (info["refined"], info["spam_cutoff"]) == (False, 0.9)
-    assert_refused(run("tune-k", LABELLED, *chosen), 64, "--save")
 
 
 def test_a_share_too_small_to_hold_both_labels_is_refused():

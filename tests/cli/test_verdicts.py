@@ -119,7 +119,7 @@ def test_explain_leads_with_shares_and_both_accounts_add_up(sample_model):
     totals = {"share": found["score_log_odds"], "weight": found["log_odds"]}
     assert sum(each["share"] for each in found["shares"]) == pytest.approx(totals["share"])
     rows = run_csv(*line, stdin=SPAM)
-    tables = run(*line, "--top", 3, stdin=SPAM).stdout.decode().split("\n\n")[1:3]
+    tables = run(*line, "--top", 3, "--textbook", stdin=SPAM).stdout.decode().split("\n\n")[1:3]
     for (name, total), table in zip(totals.items(), tables, strict=True):
         assert sum(float(row[name] or 0) for row in rows) == pytest.approx(total)
         *terms, last = map(float, re.findall(r"(?m)^.*? ([+-]\d+\.\d+)", table))
@@ -128,11 +128,12 @@ def test_explain_leads_with_shares_and_both_accounts_add_up(sample_model):
 
 def test_explain_leads_with_the_sender_words_and_links(sample_model):
     table = run("explain", "-m", sample_model, stdin=SPAM).stdout.decode().split("\n\n")[1]
+    assert b"Textbook" not in run("explain", "-m", sample_model, stdin=SPAM).stdout
     names = [line.split("  ")[0] for line in table.splitlines()[2:]]
     kinds = [name.partition(":")[0] for name in names if ":" in name and name[0] != "("]
     assert kinds[0] in ("from", "reply-to") and kinds[-1] in ("url", "path")
     assert {*kinds} <= {"from", "reply-to", "subject", "pair", "url", "path"}
-    assert any(name.startswith("(route: ") for name in names)
+    assert any(name.startswith("(Received headers: ") for name in names)
 
 
 def test_a_users_corrections_show_in_every_verdict(sample_model, tmp_path):

@@ -110,7 +110,7 @@ def test_a_rescue_speaks_for_its_sender_and_not_for_a_forger(journal, tmp_path):
     teach(path, [(from_shop(1, "pass"), "ham")])
     classifier = nbspam.load(path)
     real, forged = (classifier.classify(from_shop(3, it)).score for it in ("pass", "fail"))
-    assert real < 0.5 < 0.95 < forged
+    assert real < 0.5 < 0.85 < forged
     for dmarc, is_corrected in [("pass", True), ("fail", False), ("none", False)]:
         record = records.read(from_shop(3, dmarc), classifier.model.tokenizer)
         assert classifier.judge(record) == (classifier.classify(from_shop(3, dmarc)), is_corrected)

@@ -254,5 +254,7 @@ def test_a_refit_says_when_examples_look_wrong(tmp_path):
     nbspam.train(examples, k=1, jobs=1).classifier.save(path)
     assert b"audit" not in run("refit", "-m", path).stderr
     teach(path, [(raw, "ham") for raw, _ in examples[1:7:2]])
-    assert re.search(rb"[123] lessons? looks? wrong.*nbspam audit", run("refit", "-m", path).stderr)
+    assert re.search(
+        rb"[123] training examples? looks? wrong.*nbspam audit", run("refit", "-m", path).stderr
+    )
     assert b"nbspam audit" in run("info", "-m", path).stdout

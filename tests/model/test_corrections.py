@@ -89,7 +89,8 @@ def ham(log_odds, origin=KIM):
         ([spam(-5, post("a")), spam(-5, post("b"))], -5, post("c"), 1),
         ([ham(5, post("a")), ham(5, post("b"))], 9, post("c"), -1),
         ([ham(5, post("a"))], 9, post("c"), -0.5),
-        ([ham(2, post("a"))], 2, post("c"), 0),
+        ([ham(1.5, post("a"))], 2, post("c"), 0),
+        ([ham(2, post("a"))], 2, post("c"), -0.5),  # Unfamiliar mail scores no higher.
         ([spam(-5, post("a"))] * 2, -5, post("c"), 0),
         ([spam(1, post("a")), spam(1, post("b"))], 1, post("c"), 0),
         ([spam(-5, post("a")), ham(-9, post("b")), spam(-5, post("d"))], 0, post("c"), 0),

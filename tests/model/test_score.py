@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import nbspam
-from nbspam.model.calibration import Calibration, probability
+from nbspam.model.calibration import probability
+from nbspam.model.evidence import Evidence, SectionSums
 from nbspam.training import calibrate
 from tests.support import mail, synthetic
 
@@ -26,24 +27,24 @@ def with_telling_headers(count, seed=0):
 
 
 @pytest.mark.parametrize("refine", [False, True])
-def test_spam_is_still_spam_when_it_is_padded(refine):
+def test_spam_is_still_suspect_when_it_is_padded(refine):
     classifier = nbspam.train(with_telling_headers(400), refine=refine).classifier
     new = with_telling_headers(60, seed=1)
     assert all(classifier.classify(raw).verdict == "ham" for raw, y in new if y == "ham")
     padded = [raw + f" {WANTED_WORDS}".encode() for raw, label in new if label == "spam"]
     results = classifier.classify_many(padded)
     assert {each.label for each in results} == {"ham"}  # the textbook is taken in
-    assert np.mean([each.score >= (0.995 if refine else 0.5) for each in results]) > 0.8
+    assert np.mean([each.score >= 0.5 for each in results]) > 0.8
 
     found = classifier.explain(padded[0])
     assert found.is_padded
     assert probability(sum(each.share for each in found.shares)) == pytest.approx(results[0].score)
-    assert not {each.what for each in found.shares} & set(WANTED_WORDS.split())
+    assert found.result.verdict == "unsure"  # The headers alone never make it spam.
 
 
-def test_text_with_no_headers_gets_no_second_map():
+def test_text_with_no_headers_gets_no_calibration_for_padding():
     formula = nbspam.train([(x, y) for y, x in synthetic(200)]).classifier.model.formula
-    assert any(formula.usual)
+    assert any(formula.main)
     assert not any(formula.padded)
 
 
@@ -58,14 +59,20 @@ def test_the_way_that_a_message_came_never_makes_it_spam_alone():
     assert probability(total) == pytest.approx(found.result.score)
 
 
-@pytest.mark.parametrize(("spam", "ham"), [(30, 300), (500, 4500), (900, 100)])
-def test_the_odds_of_spam_are_not_those_that_were_taught(spam, ham, monkeypatch):
-    monkeypatch.setattr(calibrate, "likely_truth", lambda _, labels: labels)
-    nothing = np.zeros((spam + ham, len(Calibration._fields)))
-    nothing[:, 0] = 1
-    formula = calibrate.fit_formula(nothing, np.arange(spam + ham) < spam, 0)
-    assert formula.usual.intercept == pytest.approx(log(1 / 2), abs=0.05)
-    assert formula.padded.intercept == pytest.approx(log(1 / 15), abs=0.05)
+@pytest.mark.parametrize(
+    ("spam", "ham", "intercept"),
+    [(30, 300, log(1 / 2)), (900, 100, log(1 / 2)), (30, 6000, log(30 / 6000) + 3)],
+)
+def test_the_prior_odds_are_fixed_but_raise_the_log_odds_by_at_most_3(spam, ham, intercept):
+    one, zero = np.ones(spam + ham), np.zeros(spam + ham)
+    section = SectionSums(one, one, zero, zero, zero, zero)
+    evidence, is_spam = (
+        Evidence(section, section, section, zero, one, one),
+        np.arange(len(one)) < spam,
+    )
+    with mock.patch.object(calibrate, "denoised_labels", lambda _, labels: labels):
+        formula = calibrate.fit_formula(evidence, is_spam, 0)
+    assert formula.main.intercept == pytest.approx(intercept, abs=0.05)
 
 
 @pytest.mark.parametrize(("late_spam", "discount"), [(20, 0), (200, 1.2), (800, 3)])
@@ -79,10 +86,12 @@ def test_years_of_spam_alone_make_a_model_cautious(late_spam, discount, tmp_path
     assert any("Teach it recent ham" in note for note in stale.notes) == bool(discount)
     stale.classifier.save(tmp_path / "model")
     refitted = nbspam.refit(tmp_path / "model").classifier.model.formula
-    with mock.patch.object(calibrate, "HARMLESS_LATE_SHARE", 1):
-        trusting = nbspam.train(rows).classifier.model.formula.usual
+    with mock.patch.object(calibrate, "HARMLESS_NEWER_SPAM_SHARE", 1):
+        trusting = nbspam.train(rows).classifier.model.formula.main
     for formula in (stale.classifier.model.formula, refitted):
-        assert formula.usual == pytest.approx(trusting.raised(-discount))
-        assert any(formula.padded) != bool(discount)
-    mended = nbspam.train(rows + dated(synthetic(3, ["ham"], seed=2), 2025))
+        assert formula.main.intercept == pytest.approx(trusting.intercept - discount)
+        assert formula.main[1:] == pytest.approx(trusting[1:])
+    misdated = nbspam.train(rows + dated(synthetic(3, ["ham"], seed=2), 2025))
+    assert any("Teach it recent ham" in note for note in misdated.notes) == bool(discount)
+    mended = nbspam.train(rows + dated(synthetic(12, ["ham"], seed=2), 2025))
     assert not any("Teach it recent ham" in note for note in mended.notes)

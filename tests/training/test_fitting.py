@@ -12,14 +12,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
 from nbspam.bayes import ledger
-from nbspam.model.calibration import Calibration, Cutoffs, predictors, without_route
+from nbspam.model.calibration import Calibration, Cutoffs
 from nbspam.model.model import Choices
 from nbspam.model.scoring import Scorer
 from nbspam.tokenizer import Features, Tokenizer
 from nbspam.training import calibrate, heldout, metrics, splits, svm
 from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix, batch_of
-from nbspam.training.splits import Splitting
+from nbspam.training.options import Splitting
 from nbspam.training.sweep import Validation
 from tests.support import mail, synthetic, taught
 
@@ -57,18 +57,15 @@ def test_scoring_in_bulk_agrees_with_scoring_one(k):
     matrix = matrix_of(rows)
     bulk = heldout.HeldOut(matrix, np.arange(60, 94), matrix.count(np.arange(94) < 60), spam=1)
     scorer = Scorer(taught(rows[:60], k).model)
-    found = (
-        bulk.log_joints(k),
-        *(heldout.predictors(bulk.sections(k), with_route=each) for each in (True, False)),
-    )
-    for joints, whole, written, (_, message) in zip(*found, rows[60:], strict=True):
-        one = scorer.evidence(Tokenizer().features(message))
+    evidence = bulk.evidence(k)
+    formula = scorer.model.formula
+    final = formula.steps(evidence, np).final
+    for at, (joints, (_, message)) in enumerate(zip(bulk.log_joints(k), rows[60:], strict=True)):
+        one = scorer.measure(Tokenizer().features(message))
         assert joints == pytest.approx(list(one.log_joints.values()), abs=1e-9)
-        if any(section.known for section in one.sections):
-            assert whole == pytest.approx(predictors(one.sections, 0))
-            assert written == pytest.approx(predictors(without_route(one.sections), 0))
-        else:
-            assert not whole.any()  # which scores 0.5, as one such message does
+        for of_many, of_one in zip(evidence, one.evidence, strict=True):
+            assert np.array(of_many)[..., at] == pytest.approx(of_one, abs=1e-9)
+        assert final[at] == pytest.approx(formula.steps(one.evidence).final, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -109,32 +106,36 @@ def test_metrics_match_their_oracles():
         assert metrics.rate(hits, 40)[3:] == pytest.approx(tuple(interval))
 
 
-def drawn_from(true_map):
+def drawn_from(true_calibration):
     draws = np.random.default_rng(0)
     inputs = np.column_stack(
-        [np.ones(20_000), draws.normal(size=(20_000, 5)), np.zeros((20_000, 6))]
+        [
+            np.ones(20_000),
+            draws.normal(size=(20_000, 5)),
+            np.zeros((20_000, len(true_calibration) - 6)),
+        ]
     )
-    return inputs, draws.random(20_000) < expit(inputs @ true_map)
+    return inputs, draws.random(20_000) < expit(inputs @ true_calibration)
 
 
-def test_calibration_recovers_a_true_map_and_never_counts_evidence_backward():
-    fitted = calibrate.fit(*drawn_from(Calibration(-1, -0.5, 1, -0.2, 2)))
-    assert fitted == pytest.approx(Calibration(-1, -0.5, 1, 0, 2), abs=0.1)
-    assert fitted.per_root == 0
+def test_calibration_recovers_a_true_calibration_and_never_counts_evidence_backward():
+    fitted = calibrate.fit(*drawn_from(Calibration(-1, -0.2, 1, 0.5, 2)))
+    assert fitted == pytest.approx(Calibration(-1, 0, 1, 0.5, 2), abs=0.1)
+    assert fitted.scaled_weight == 0
 
 
 @pytest.mark.parametrize("every", [33, 10**6])
-def test_wrong_labels_do_not_flatten_the_map(every):
-    inputs, is_spam = drawn_from(Calibration(per_token=20))
+def test_wrong_labels_do_not_flatten_the_calibration(every):
+    inputs, is_spam = drawn_from(Calibration(mean_weight=20))
     is_spam[::every] ^= True
-    fitted = calibrate.fit(inputs, calibrate.likely_truth(inputs, is_spam))
-    assert fitted.per_token == pytest.approx(20, rel=0.4)
+    fitted = calibrate.fit(inputs, calibrate.denoised_labels(inputs, is_spam))
+    assert fitted.mean_weight == pytest.approx(20, rel=0.4)
 
 
 @pytest.mark.parametrize(("loss", "lost"), [(0, 0), (0.01, 1), (0.055, 5)])
 def test_the_cutoff_loses_no_more_ham_than_allowed(loss, lost):
-    forecast = Forecast(np.linspace(0.5, 0.99, 100), np.zeros(100, bool))
-    cutoff = forecast.spam_cutoff(loss)
+    forecast = Forecast(np.linspace(0.9, 0.99, 100), np.zeros(100, bool))
+    cutoff = forecast.spam_cutoff(loss, lowest=0.5)
     assert forecast.rates(Cutoffs(spam=cutoff))["ham_lost"].hits == lost
     assert forecast.rates(Cutoffs(spam=cutoff - 1e-6))["ham_lost"].hits == lost + 1
 
@@ -147,17 +148,23 @@ def test_a_forecast_goes_by_the_newest_mail_of_each_label():
         times = [datetime(y, 1, 1).timestamp() if y else -np.inf for y in years]
         return Forecast(scores, is_spam).of_newest(np.array(times))
 
-    old_spam, new_spam, forged = (500, 2015, True, 1), (40, 2020, True, 0.5), (50, 2999, True, 1)
-    found = forecast((300, 2015, False, 0), (35, 2020, False, 0), old_spam, new_spam, forged)
+    old_spam, new_spam = (800, 2015, True, 1), (200, 2020, True, 0.5)
+    found = forecast((300, 2015, False, 0), (200, 2020, False, 0), old_spam, new_spam)
     rates = found.rates(Cutoffs())
-    assert (rates["spam_caught"][:2], rates["ham_lost"][:2]) == ((0, 40), (0, 35))
+    assert (rates["spam_caught"][:2], rates["ham_lost"][:2]) == ((0, 200), (0, 200))
     assert not found.ham_is_old
     assert forecast((300, 2015, False, 0), old_spam, new_spam).ham_is_old
+    assert forecast((300, 2015, False, 0), (5, 2021, False, 0), old_spam, new_spam).ham_is_old
+
+    forged = (30, 2025, True, 0.5)
+    with_forged = forecast((300, 2015, False, 0), (2000, 2015, True, 1), forged)
+    assert with_forged.rates(Cutoffs())["spam_caught"].rate > 0.9
+    assert not with_forged.ham_is_old
     undated = forecast((300, "", False, 0), (50, "", True, 1))
     assert (len(undated.scores), undated.ham_is_old) == (350, False)
 
 
-def test_refined_weights_are_scikit_learns_linear_svm(monkeypatch):
+def test_svm_weights_are_scikit_learns_linear_svm(monkeypatch):
     monkeypatch.setattr(svm, "_TOLERANCE", 1e-9)
     rows = [(y, mail(text, f"mx{at % 9}.example")) for at, (y, text) in enumerate(synthetic(200))]
     matrix = matrix_of(rows)

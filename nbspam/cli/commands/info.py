@@ -5,11 +5,12 @@ from typing import Any
 import click
 
 import nbspam
-from nbspam.api.summary import is_due, label_noise_warnings, summarise
+from nbspam.api.summary import label_noise_warnings, summarise
 from nbspam.cli import options
 from nbspam.cli.output import render, terminal
 from nbspam.cli.output.model_summary import describe as describe
 from nbspam.errors import NbspamError, TryAgainError
+from nbspam.learning.refit_schedule import is_due
 from nbspam.store import journal_files, reading
 
 

@@ -34,7 +34,6 @@ from nbspam.util.wording import counted
 # If this many messages change their label at once, a folder may have been named by mistake.
 _MANY_MOVED = 10
 
-Models = Targets  # the name under which `explain` imports it
 
 _STILL_DUE = "A refit is due. If nbspam info goes on saying so, run nbspam refit."
 

@@ -47,7 +47,7 @@ def _print_text(summary: Summary, fields: Mapping[str, Any]) -> None:
         _print_inputs(inputs)
     if expected := fields.get("expected"):
         terminal.line()
-        _print_expected_rates(expected)
+        print_expected_rates(expected, "the verdicts")
 
 
 def _model_rows(summary: Summary, fields: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -103,7 +103,14 @@ def _print_inputs(inputs: Sequence[InputCount]) -> None:
     terminal.table(rows, "><")
 
 
-def _print_expected_rates(rates: "Mapping[str, Rate]") -> None:
-    terminal.line("Expect these rates on similar mail. They were measured on held-out messages.")
+def print_expected_rates(rates: "Mapping[str, Rate]", subject: str) -> None:
+    """Print the rates that cross-validation found, and say which messages they rest on."""
+    ham, spam = rates["ham_lost"].total, rates["spam_caught"].total
+    terminal.line(f"On similar mail, expect these rates for {subject}.")
+    terminal.line(
+        f"They were cross-validated on {ham:,} ham and {spam:,} spam: of each label, the newest "
+        "fifth by date,"
+    )
+    terminal.line("but at least 200 messages, and all of them if too few have dates.")
     header = ("outcome", "rate", "95% interval", "messages")
     terminal.table([header, *terminal.rate_rows(rates, ".2%")], "<>")
