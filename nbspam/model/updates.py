@@ -79,7 +79,10 @@ def labels_likely_to_hold(model: Model, features: Features) -> list[str]:
     for hardly any message of another label. Text with no sender is too weak a sign, and gets none.
     """
     header_tokens = features.headers.split()
-    sender = [token for token in header_tokens if token.startswith(_SENDER_PREFIX)]
+    # Only the words of From, because not every tokenizer has counted the address as a whole.
+    sender = [
+        token for token in header_tokens if token.startswith(_SENDER_PREFIX) and b"@" not in token
+    ]
     if not sender:
         return []
     subject = [token for token in header_tokens if token.startswith(_SUBJECT_PREFIX)]
