@@ -99,6 +99,25 @@ def test_mistakes_are_named(fitted):
         clone(fitted).fit(NEW, pd.Series([0, 1], name="status"))
 
 
+@pytest.mark.parametrize("function", [nbspam.train, nbspam.tune_k])
+def test_separate_labels_point_to_the_estimator(function):
+    with pytest.raises(nbspam.NbspamError, match=r"nbspam\.sklearn\.SpamClassifier"):
+        function(TABLE.text, TABLE.label)
+
+
+def test_the_column_options_are_keywords():
+    frame = pd.DataFrame({"a": TABLE.text, "b": "the same words", "c": np.where(IS_SPAM, "x", "y")})
+    options = {"text_column": "a", "label_column": "c", "spam_label": "x"}
+    with pytest.raises(nbspam.NbspamError, match="set text_column to one of"):
+        nbspam.train(frame, label_column="c")
+    classifier = nbspam.train(frame, k=1, refine=False, **options).classifier
+    assert classifier.info().messages["spam"] == IS_SPAM.sum()
+    assert classifier.classify_many(frame, text_column="a") == classifier.classify_many(TABLE.text)
+    assert nbspam.tune_k(frame, [1], **options).rows == nbspam.tune_k(TABLE, [1]).rows
+    expected = nbspam.evaluate(classifier, TABLE).rates
+    assert nbspam.evaluate(classifier, frame, **options).rates == expected
+
+
 def test_dir_lists_the_api():
     assert set(nbspam.__all__) <= set(dir(nbspam))
 
@@ -110,6 +129,8 @@ def test_frames_of_results_keep_the_index(index, fitted):
     classifier = fitted.classifier_
     expected = [classifier.classify(text).score for text in test.text]
     for results in (
+        classifier.classify_many(test.text),
+        classifier.classify_many(test),
         classifier.classify_all(test.text),
         classifier.classify_all(test),
         nbspam.evaluate(classifier, test),

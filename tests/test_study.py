@@ -163,7 +163,7 @@ def study_page(tmp_path, monkeypatch):
 
 
 def test_the_study_pages_commands_run(study_page, tmp_path):
-    environment = {**os.environ, "PATH": os.path.dirname(NBSPAM)}
+    environment = {**os.environ, "PATH": os.pathsep.join([os.path.dirname(NBSPAM), os.defpath])}
     subprocess.run(["/bin/sh", "-ec", study_page("sh")], env=environment, check=True)
     assert not pandas.read_csv(tmp_path / "model.csv").token.str.contains(":").any()
 
@@ -174,6 +174,8 @@ def test_the_study_pages_notebook_matches_scikit_learn(study_page, monkeypatch):
     exec(study_page("python"), names)
     assert names["agreeing"] == len(names["test"]) > 50
     assert names["gap"] < 1e-9
+    assert names["test"].score.notna().all()
+    assert nbspam.load("best.joblib").info().k == names["search"].best_params_["k"]
 
 
 def test_the_api_pages_example_runs_and_every_public_name_is_on_it(tmp_path, monkeypatch):

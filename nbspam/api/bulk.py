@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nbspam.analysis.bulk import for_each as for_each
+from nbspam.analysis.bulk import for_each
 from nbspam.errors import UsageError
 from nbspam.sources.memory import Data, as_inputs
 from nbspam.sources.scan import Scan

@@ -1,7 +1,7 @@
 """The `Classifier`, and the functions that open a saved one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,13 @@ class Classifier(OpenModel):
 
         return not self.user_corrections and is_due(self.model)
 
-    def classify_all(self, inputs: "Data", jobs: int | None = None) -> Iterator[tuple[str, Result]]:
+    def classify_all(
+        self,
+        inputs: "Data",
+        jobs: int | None = None,
+        *,
+        text_column: str | Sequence[str] | None = None,
+    ) -> Iterator[tuple[str, Result]]:
         """Classify a stream of messages, without holding them all in memory.
 
         Parameters
@@ -62,6 +68,8 @@ class Classifier(OpenModel):
             The mail to classify.
         jobs : int, optional
             The number of worker processes for a large job. The default is one a core, up to 8.
+        text_column : str or sequence of str, optional
+            The text columns of a table or a DataFrame, as for `Inputs`.
 
         Returns
         -------
@@ -84,11 +92,19 @@ class Classifier(OpenModel):
         data/sample/new/receipt.eml
         """
         from nbspam.analysis.bulk import for_each
+        from nbspam.sources.memory import as_inputs
 
+        inputs = as_inputs(inputs, text_column)
         results = for_each(self.classify_group, inputs, jobs, prepare=self.expect_many)
         return ((source, result) for source, _, result in results)
 
-    def classify_many(self, messages: "Data", jobs: int | None = None) -> list[Result]:
+    def classify_many(
+        self,
+        messages: "Data",
+        jobs: int | None = None,
+        *,
+        text_column: str | Sequence[str] | None = None,
+    ) -> list[Result]:
         """Classify each message of a list, or each row of a DataFrame.
 
         Parameters
@@ -97,11 +113,14 @@ class Classifier(OpenModel):
             The mail to classify.
         jobs : int, optional
             The number of worker processes for a large job. The default is one a core, up to 8.
+        text_column : str or sequence of str, optional
+            The text columns of a table or a DataFrame, as for `Inputs`.
 
         Returns
         -------
         list of Result
-            One result for each message, in input order.
+            One result for each message, in input order. `to_frame` gives them the index of the
+            DataFrame or Series that they came from.
 
         Raises
         ------
@@ -116,12 +135,14 @@ class Classifier(OpenModel):
         >>> [result.label for result in results]
         ['spam', 'ham']
         """
+        from nbspam.analysis.rows import ResultList
         from nbspam.sources.memory import InMemory, as_inputs
 
-        inputs = as_inputs(messages)
+        inputs = as_inputs(messages, text_column)
+        index = inputs.index if isinstance(inputs, InMemory) else None
         if isinstance(inputs, InMemory) and not inputs.total():
-            return []
-        return [result for _, result in self.classify_all(inputs, jobs)]
+            return ResultList([], index)
+        return ResultList((result for _, result in self.classify_all(inputs, jobs)), index)
 
     def info(self) -> "Summary":
         """Describe what the model holds, and whether it is ready to give verdicts.

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from nbspam.analysis.rows import ResultList, row_of
-from nbspam.analysis.rows import flat as flat
+from nbspam.analysis.rows import ResultList, flat, row_of
 from nbspam.sources.scan import RowSource
 
 if TYPE_CHECKING:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 from nbspam.api.classifier import Classifier
 from nbspam.model.model import Choices
-from nbspam.sources.memory import Data
+from nbspam.sources.memory import Data, WrongTypeError, as_inputs
 from nbspam.sources.scan import InputCount
 from nbspam.tokenizer import Tokenizer
 from nbspam.training import fitting
@@ -129,6 +130,9 @@ def train(
     journal: bool = True,
     seed: int = 0,
     pruning: Pruning = (None, None),
+    text_column: str | Sequence[str] | None = None,
+    label_column: str | None = None,
+    spam_label: object = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Training:
@@ -155,6 +159,8 @@ def train(
         The seed of the split for cross-validation.
     pruning : (int or None, int or None), optional
         The `min_count` and `max_tokens` of `Classifier.prune`. By default nothing is dropped.
+    text_column, label_column, spam_label : optional
+        How to read a table or a DataFrame, as for `Inputs`.
     jobs : int, optional
         The number of worker processes for a large job. The default is one a core, up to 8.
     progress : callable, optional
@@ -176,6 +182,8 @@ def train(
     >>> training.classifier.classify("a free prize").label
     'spam'
     """
+    if k is not None:
+        _refuse_labels_for_k([k])
     min_count, max_tokens = pruning
     choices = Choices(
         k=k,
@@ -189,7 +197,7 @@ def train(
     )
     check_choices(choices)
     mail = LabelledMail(
-        inputs,
+        as_inputs(inputs, text_column, label_column, spam_label),
         Tokenizer(words_only),
         with_ngrams=choices.refine,
         with_journal=journal,
@@ -214,6 +222,9 @@ def tune_k(
     words_only: bool = False,
     journal: bool = True,
     pruning: Pruning = (None, None),
+    text_column: str | Sequence[str] | None = None,
+    label_column: str | None = None,
+    spam_label: object = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Tuning:
@@ -231,7 +242,7 @@ def tune_k(
         The field of the rows by which the best is chosen.
     refine, ham_cutoff, spam_cutoff, max_ham_loss, journal, pruning : optional
         As for `train`. They apply to `Tuning.classifier`.
-    words_only, jobs, progress : optional
+    words_only, text_column, label_column, spam_label, jobs, progress : optional
         As for `train`.
 
     Returns
@@ -252,6 +263,7 @@ def tune_k(
     [0.01, 0.1, 1.0]
     """
     splitting, grid = splitting or Splitting(), list(grid)
+    _refuse_labels_for_k(grid)
     min_count, max_tokens = pruning
     choices = Choices(
         refine=not words_only if refine is None else refine,
@@ -265,7 +277,7 @@ def tune_k(
     check_sweep(grid, splitting, metric)
     check_choices(choices)
     mail = LabelledMail(
-        inputs,
+        as_inputs(inputs, text_column, label_column, spam_label),
         Tokenizer(words_only),
         with_ngrams=choices.refine,
         with_journal=journal,
@@ -275,6 +287,16 @@ def tune_k(
     result = fitting.tune(mail.matrix, grid, splitting, metric, jobs, choices)
     fit_best = partial(_fit, mail, choices._replace(k=result.best.k))
     return Tuning(result.rows, result.best, result.test, result.notes + mail.notes, fit_best)
+
+
+def _refuse_labels_for_k(values: Sequence[object]) -> None:
+    """Explain the mistake in a call such as `train(X, y)`, where the labels are taken for k."""
+    if not all(isinstance(value, Real) for value in values):
+        raise WrongTypeError(
+            "the second argument is for k, and cannot be the labels",
+            "give (message, label) pairs such as zip(X, y), "
+            "or use nbspam.sklearn.SpamClassifier().fit(X, y)",
+        )
 
 
 def _fit(mail: LabelledMail, choices: Choices) -> Training:
