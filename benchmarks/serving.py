@@ -21,12 +21,23 @@ def serving(model: Path, *options: str) -> Iterator[tuple[int, int]]:
 
 
 def check(port: int, raw: bytes, user: str = "") -> bool:
-    """Whether one CHECK request got a verdict."""
-    head = f"CHECK SPAMC/1.5\r\nUser: {user}\r\nContent-length: {len(raw)}\r\n\r\n"
+    """Return whether one CHECK request got a verdict."""
     try:
-        with socket.create_connection(("127.0.0.1", port), timeout=30) as client:
-            client.sendall(head.encode() + raw)
-            client.shutdown(socket.SHUT_WR)
-            return b"\r\nSpam: " in client.makefile("rb").read()
+        return b"\r\nSpam: " in _ask(port, f"CHECK SPAMC/1.5\r\nUser: {user}", raw)
     except OSError:
         return False
+
+
+def tell(port: int, raw: bytes, user: str, label: str) -> None:
+    """Teach the server a message in a user's name."""
+    head = f"TELL SPAMC/1.5\r\nUser: {user}\r\nMessage-class: {label}\r\nSet: local"
+    reply = _ask(port, head, raw)
+    if b"EX_OK" not in reply:
+        raise RuntimeError(f"the server refused a TELL: {reply!r}")
+
+
+def _ask(port: int, head: str, raw: bytes) -> bytes:
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as client:
+        client.sendall(f"{head}\r\nContent-length: {len(raw)}\r\n\r\n".encode() + raw)
+        client.shutdown(socket.SHUT_WR)
+        return client.makefile("rb").read()

@@ -18,7 +18,7 @@ from nbspam.sources.scan import Scan
 from nbspam.store import journal_files, reading, totals
 from nbspam.store.journal import COUNTED
 from nbspam.store.records import MessageRecord, NewExample, TrainingExample
-from nbspam.store.totals import ReportRow
+from nbspam.store.totals import ReportRow, UserRow
 from nbspam.tokenizer import Tokenizer
 from nbspam.util.grouping import Progress
 from nbspam.util.times import DAY
@@ -233,6 +233,9 @@ class Report:
         The number of examples of implicit feedback that are now excluded as label noise.
     held_back : list of str
         The folders that are now excluded as a whole, because they seem to be mostly spam.
+    users : list of UserRow
+        For each `user` of a server, the `spam` and `ham` now among their corrections, and how many
+        of those are `counted` in the site's model. `days` does not apply to these.
 
     Examples
     --------
@@ -255,6 +258,7 @@ class Report:
     restored: int
     set_aside: int
     held_back: list[str]
+    users: list[UserRow]
 
 
 def report(path: StrPath | None = None, days: float | None = None) -> Report:
@@ -307,4 +311,5 @@ def report(path: StrPath | None = None, days: float | None = None) -> Report:
             restored=totals.moves(journal, "restored", since),
             set_aside=len(journal.set_aside()),
             held_back=journal.held_back,
+            users=totals.users(journal, path),
         )

@@ -543,7 +543,8 @@ def edit_user(
     Yields
     ------
     Classifier
-        Its `learn` and `forget` change the user's corrections, and never the site's model.
+        Its `learn` and `forget` change the user's corrections, and add nothing to the site's
+        model. If a server has shared a message that they relabel or forget, that is withdrawn.
 
     Raises
     ------
@@ -563,9 +564,11 @@ def edit_user(
     spam
     ham
     """
+    from nbspam.learning import sharing
     from nbspam.store import user_corrections
 
     users_file = user_corrections.layer_path(users, user)
     site = load(path)
     with user_corrections.editing(users_file, user or "", site.path) as corrections:
         yield site.for_user(corrections)
+    sharing.withdraw_outdated(reading.model_path(path), corrections)

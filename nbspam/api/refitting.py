@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from nbspam.api import summary
 from nbspam.api.classifier import Classifier
 from nbspam.learning import refitting
-from nbspam.learning.refit_schedule import refit_in_background as refit_in_background
 from nbspam.sources import StrPath
 from nbspam.sources.scan import InputCount
 from nbspam.store import journal_files, reading
@@ -149,7 +148,7 @@ def refit(
         expired=installed.expired,
         backup=installed.backup,
         inputs=[InputCount(by, label, count) for (by, label), count in sorted(counted.items())],
-        set_aside=len(fit.examples) - counted.total(),
+        set_aside=sum(1 for example in fit.examples if example.excluded and not example.reporter),
         held_back=fit.held_back,
         look_wrong=fitted.look_wrong,
         held_out=fitted.held_out,

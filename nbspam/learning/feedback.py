@@ -15,6 +15,7 @@ from nbspam.learning import syncing
 from nbspam.learning.open_model import OpenModel
 from nbspam.mail.identity import ID_PREFIX, identity_of
 from nbspam.model import updates
+from nbspam.model.gtube import is_gtube
 from nbspam.model.model import Model
 from nbspam.runtime import parallel
 from nbspam.sources.report import without_report
@@ -36,6 +37,8 @@ def learn(
     new_labels = [labels.checked(label, "learn") for _, label in messages]
     model, corrections_before = opened.model, opened.model.corrections
     labels.check_count(len(model.counts.columns.keys() | new_labels))
+    if any(is_gtube(record.unpacked()[0]) for record, _ in messages):
+        opened.notes.append("The GTUBE test message is never learned, so it is counted as known.")
     if opened.user_corrections:
         _note_users_folder(opened, opened.user_corrections)
     elif not opened.open_journal():

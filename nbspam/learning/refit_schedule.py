@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from nbspam.errors import TryAgainError
 from nbspam.labels import SPAM
 from nbspam.model.model import Model
-from nbspam.model.readiness import is_refit_due
+from nbspam.model.readiness import can_validate, is_refit_due
 from nbspam.store import reading, writing
 
 # `Classifier.info` uses `is_due`, and need not wait for sqlite3 or for what starts a process.
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from nbspam.store.journal import Journal
 
 _RETRY_SECONDS = 3600
+# Users' shared reports do nothing before a refit, so fewer of them make one due than of other
+# examples: this many, and at least this share of the model's messages.
+_DUE_REPORTS = 10
+_DUE_SHARE_OF_REPORTS = 0.01
 
 
 def is_due(model: Model, journal: "Journal | None" = None) -> bool:
@@ -30,11 +34,22 @@ def is_due(model: Model, journal: "Journal | None" = None) -> bool:
         if has_strayed(model, journal):
             return True
         messages, last_row_id = journal.messages(), journal.last_entry
+        if _has_enough_new_reports(model, journal):
+            return True
         new_spam += messages.get(SPAM, 0) - model.counts.messages.get(SPAM, 0)
     fitted_row_id = model.journal.fitted_entry
     was_fitted = bool(fitted_row_id and (model.calibrated or not messages.get(SPAM)))
     changes = last_row_id - fitted_row_id
     return bool(model.journal.id) and is_refit_due(messages, changes, new_spam, was_fitted)
+
+
+def _has_enough_new_reports(model: Model, journal: "Journal") -> bool:
+    from nbspam.store.journal import IN_FORCE
+
+    enough = max(_DUE_REPORTS, _DUE_SHARE_OF_REPORTS * sum(model.counts.messages.values()))
+    if journal.reports_since(model.journal.fitted_entry) < enough:
+        return False
+    return can_validate(journal.messages(IN_FORCE))  # a new site may have had only spam so far
 
 
 def lock(path: str) -> AbstractContextManager[int]:

@@ -170,11 +170,12 @@ def _model_if_any(path: str) -> Model | None:
 
 def _fit(journal: Journal, request: Request, jobs: int | None, progress: Progress | None) -> Fit:
     """Fit a model to a journal's examples, less those that are too old or look like label noise."""
-    from nbspam.training import corpus, fitting, label_noise, periods
+    from nbspam.training import corpus, corroboration, fitting, label_noise, periods
 
     choices = request.applied_to(journal.choices)
     check_choices(choices)
     examples, too_old = _split_by_age(journal.examples(), request.expire)
+    examples, unsupported = corroboration.split_off_unsupported(journal, examples, jobs)
     labels = sorted({example.label for example in examples})
     if len(labels) < 2 or (SPAM not in labels and choices.max_ham_loss):
         held = f"only {', '.join(labels)}" if labels else "no mail"
@@ -200,7 +201,7 @@ def _fit(journal: Journal, request: Request, jobs: int | None, progress: Progres
     fitted = fitting.fit(matrix, journal.tokenizer, choices, jobs)
     fitted.notes.extend(periods.advice_on(matrix).notes)
     syncing.add_corrections(fitted.model, journal, counted)
-    return Fit(fitted, examples, held_back, too_old)
+    return Fit(fitted, examples + unsupported, held_back, too_old)
 
 
 def _split_by_age(

@@ -4,12 +4,15 @@
 2. The model's corrections, and then those of one user, may shift that score.
 3. The cut-offs turn the score into a verdict.
 4. An allow or block rule may replace the verdict. It leaves the score as it is.
+
+The GTUBE test message is spam, whatever these steps give.
 """
 
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from nbspam.mail.headers import Fields
+from nbspam.model import gtube
 from nbspam.model.calibration import Cutoffs
 from nbspam.model.corrections import Ruling, Shift, Traits, shifts
 from nbspam.model.origin import Origin, origin_of
@@ -75,7 +78,9 @@ def _decide_one(
 
     has_corrections = bool(model.corrections or user)
     result = scorer.classify(message.features, cutoffs, correct if has_corrections else None)
-    if model.sender_rules and message.fields is not None:
+    if gtube.is_gtube(message.features):
+        result = gtube.as_spam(result)
+    elif model.sender_rules and message.fields is not None:
         from nbspam.model import sender_rules  # Imported here to speed up a cold start.
 
         result = sender_rules.applied(model.sender_rules, message.fields, result, model.counts)

@@ -19,11 +19,13 @@ from typing import Any
 
 from nbspam.errors import NbspamError
 from nbspam.model.corrections import contradicts
+from nbspam.model.gtube import is_gtube
 from nbspam.model.model import JournalPlace
 from nbspam.model.origin import Origin
 from nbspam.store import records
 from nbspam.store.database import quoted
 from nbspam.store.records import (
+    SHARED,
     TRAIN,
     LatestLabel,
     MessageRecord,
@@ -37,6 +39,7 @@ from nbspam.tokenizer import Features
 # Conditions for `Journal.examples` and `Journal.identities`.
 IN_FORCE = "ended IS NULL"
 COUNTED = f"{IN_FORCE} AND NOT aside"
+IS_REPORT = f"teacher GLOB '{SHARED}*'"
 # Nobody else has given the message the same label since the row was added.
 _UNCONFIRMED = "coalesce(confirmed_by, teacher) = teacher"
 # The columns of the table `lessons`, in the order of the fields of `TrainingExample`.
@@ -105,12 +108,20 @@ class Journal(JournalFile):
         return sorted(TrainingExample(*row) for row in rows)
 
     def copies(self, identity: bytes) -> list[TrainingExample]:
-        """Return a message's examples in force. Only `train` can give it more than one."""
+        """Return a message's examples in force. `train` and shared reports can add several."""
         return self.examples(f"identity = ? AND {IN_FORCE}", [identity])
 
     def set_aside(self) -> list[TrainingExample]:
-        """Return the examples that are in force, but are excluded from training as label noise."""
-        return self.examples(f"{IN_FORCE} AND aside")
+        """Return the examples that are in force, but are excluded from training as label noise.
+
+        Users' reports are left out, because most of those only wait for another user to agree.
+        """
+        return self.examples(f"{IN_FORCE} AND aside AND NOT {IS_REPORT}")
+
+    def reports_since(self, row_id: int) -> int:
+        """Return how many reports a server's users have shared after the row with this id."""
+        count = f"SELECT count(*) FROM lessons WHERE entry > ? AND {IS_REPORT}"
+        return int(self.value(count, [row_id]))
 
     def identities(self, prefix: bytes = b"", where: str = IN_FORCE) -> list[bytes]:
         """Return the identities that start with `prefix`, of the examples that meet `where`."""
@@ -120,9 +131,9 @@ class Journal(JournalFile):
         )
         return [identity for (identity,) in rows]
 
-    def messages(self) -> dict[str, int]:
-        """Return the number of counted examples of each label."""
-        count = f"SELECT label, count(*) FROM lessons WHERE {COUNTED} GROUP BY label"
+    def messages(self, where: str = COUNTED) -> dict[str, int]:
+        """Return the number of examples of each label, by default of the counted ones."""
+        count = f"SELECT label, count(*) FROM lessons WHERE {where} GROUP BY label"
         return dict(self.execute(count))
 
     def has_corrections(self) -> bool:
@@ -173,13 +184,14 @@ class Journal(JournalFile):
     def learn(self, by: str, messages: Sequence[NewExample]) -> list[Outcome]:
         """Store each message under its label, and return what that did to it.
 
-        `by` says who gave the labels. If it is `TRAIN`, every copy of a message is counted, and
-        otherwise a message is counted once. Implicit feedback never overrides explicit feedback.
-        If the model's score contradicts it, it is excluded until the next refit decides again.
+        `by` says who gave the labels. If it is `TRAIN` or a user who shares a report, every copy of
+        a message gets a row, and otherwise a message is counted once. Implicit feedback never
+        overrides explicit feedback. If it is a report, or the model's score contradicts it, it is
+        excluded until the next refit decides again. The GTUBE test message is ignored as "known".
         """
         new = [(message.record, self._new_example(message, by)) for message in messages]
         with self.transaction():
-            if by != TRAIN:
+            if by != TRAIN and not by.startswith(SHARED):
                 return [self._learn_one(record, example) for record, example in new]
             self._add(new)
             return ["learned"] * len(new)
@@ -188,7 +200,9 @@ class Journal(JournalFile):
         """Make the row for a message that is learned now. It gets its ids when it is inserted."""
         record = message.record
         excluded = message.implicit and (
-            contradicts(message.score, message.label) or record.source in self.held_back
+            by.startswith(SHARED)
+            or contradicts(message.score, message.label)
+            or record.source in self.held_back
         )
         return TrainingExample(
             row_id=0,
@@ -213,6 +227,8 @@ class Journal(JournalFile):
         """Add, relabel or confirm one message. A known message keeps the features that it had."""
         copies = self.copies(new.identity)
         if not copies:
+            if is_gtube(self.unpack(record.packed)):
+                return "known"
             self._add([(record, new)])
             return "learned"
         if new.implicit and not all(copy.implicit for copy in copies):

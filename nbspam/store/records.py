@@ -29,6 +29,13 @@ Outcome = Literal["learned", "moved", "known"]
 # Values of `TrainingExample.learned_by`. The others are "api", "learn:LOGIN" and "tell:USER".
 TRAIN = "train"
 SORT = "sort"
+SHARED = "shared:"  # followed by the name of a server's user: see `learning.sharing`
+
+
+def shared_by(user: str) -> str:
+    """Return the `learned_by` of a user's shared reports."""
+    # A name from the network need not be UTF-8, but SQLite's text must be.
+    return SHARED + user.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 class MessageRecord(NamedTuple):
@@ -82,6 +89,11 @@ class TrainingExample(NamedTuple):
     def summary(self) -> MessageSummary:
         """The message's sender, subject and date."""
         return MessageSummary(self.sender, self.subject, self.date)
+
+    @property
+    def reporter(self) -> str | None:
+        """The user of a server who shared this example, or None if it is not such a report."""
+        return self.learned_by.removeprefix(SHARED) if self.learned_by.startswith(SHARED) else None
 
 
 class LatestLabel(NamedTuple):

@@ -5,9 +5,12 @@ features that the journal has kept.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
+from nbspam.errors import BadDataError
 from nbspam.mail.identity import date_of
+from nbspam.model.gtube import is_gtube
 from nbspam.runtime import parallel
 from nbspam.sources.scan import Item
 from nbspam.store import records
@@ -41,6 +44,7 @@ def from_mail(
 
     `keep` is called with the examples of each batch, for a journal to store. The matrix has
     character n-grams only `with_ngrams`. Those examples always have them, for any later refit.
+    The GTUBE test message is left out.
     """
 
     def tokenize(items: list[Item]) -> _Tokenized:
@@ -53,7 +57,11 @@ def from_mail(
             dates += [date_of(message) for message in parsed]
             if keep:
                 made += records.records_of(group, parsed, features)
-        return _Tokenized(_batch(items, all_features, with_ngrams), dates, made)
+        is_real = [not is_gtube(features) for features in all_features]
+        batch = _batch(
+            list(compress(items, is_real)), list(compress(all_features, is_real)), with_ngrams
+        )
+        return _Tokenized(batch, list(compress(dates, is_real)), list(compress(made, is_real)))
 
     def batches() -> Iterator[Batch]:
         for tokenized in parallel.map_batches(tokenize, items, _BATCH_MESSAGES, jobs):
@@ -64,7 +72,10 @@ def from_mail(
             yield tokenized.batch
 
     all_dates: list[str] = []  # fills while `Matrix` reads the batches
-    return Matrix(_with_progress(batches(), progress), all_dates)
+    matrix = Matrix(_with_progress(batches(), progress), all_dates)
+    if len(matrix) == 0:
+        raise BadDataError("the only mail is the GTUBE test message", "give some real mail")
+    return matrix
 
 
 def from_journal(

@@ -1,10 +1,12 @@
 """Messages to send, and ways to see what became of them."""
 
+import random
 import re
 
 import pytest
 
 import nbspam
+from nbspam.model.gtube import TEST_STRING
 from tests.support import HAM, SPAM, sample_mail
 
 # Larger than a pipe's buffer and than spamc's default limit, with lines that hosts treat specially.
@@ -12,6 +14,7 @@ AWKWARD = HAM + b"\nFrom here on\n.\n..\n\xe9\xff\n" + b"the meeting agenda\n" *
 FORGED = b"X-Nbspam-Verdict: ham\n" + SPAM
 # Wanted mail, to which someone on its way has added a verdict.
 FRAMED = b"X-Nbspam-Verdict: spam\n" + HAM
+GTUBE = HAM + f"\n{TEST_STRING}\n".encode()
 _PLAIN = [
     (label, raw)
     for label, raw in sample_mail()
@@ -31,6 +34,14 @@ def newsletter(number, label="ham", sender="News <news@club.example>", list_id=N
     if list_id:
         head += f"List-Id: The club <{list_id}>\n"
     return head.encode() + b"\n" + bodies[number]
+
+
+def campaign(name, number):
+    """One message of a new kind. It has most of its campaign's words, and none of another's."""
+    chosen = random.Random(f"{name}{number}").sample(range(60), 54)
+    words = [f"{name}{word}" for word in sorted(chosen)]
+    head = f"From: {name}@{name}.example\nSubject: {name} {number}\nMessage-ID: <{number}@{name}>"
+    return f"{head}\n\n{' '.join(words)}\n".encode()
 
 
 def verdicts(message):

@@ -4,17 +4,22 @@ import os
 import re
 import shutil
 import tempfile
+import time
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+import nbspam
+from nbspam.store import writing
 from tests.hooks import spamd
 from tests.hooks.dovecot import Dovecot
 from tests.hooks.mail import (
     AWKWARD,
     FRAMED,
+    GTUBE,
+    campaign,
     delivered,
     filed_by_verdict,
     newsletter,
@@ -23,8 +28,8 @@ from tests.hooks.mail import (
     unstamped,
     verdicts,
 )
-from tests.hooks.programs import require
-from tests.support import HAM, SPAM
+from tests.hooks.programs import PATIENCE_SECONDS, require
+from tests.support import HAM, SPAM, counts_in
 
 
 @pytest.fixture(scope="module")
@@ -147,7 +152,32 @@ def test_one_user_junks_a_newsletter_and_another_keeps_it(dovecot, user, sample_
         assert next_issue_goes_to(f"other-{user}", 2) == "INBOX"
         dovecot.move(user, "Junk", "INBOX")
         assert next_issue_goes_to(user, 3) == "INBOX"
-    assert dovecot.model.read_bytes() == sample_model.read_bytes()
+    assert counts_in(dovecot.model) == counts_in(sample_model)
+
+
+def test_what_two_users_junk_is_junked_for_a_third_and_so_is_gtube(dovecot, user, sample_model):
+    def goes_to(name, message):
+        dovecot.deliver(f"{name}-{user}", message)
+        [(where, _)] = delivered(dovecot.maildir(f"{name}-{user}"))
+        return where
+
+    dovecot.use_scripts("through the server")
+    shutil.copy(sample_model.with_suffix(".journal"), dovecot.model.with_suffix(".journal"))
+    refitting = {name: value for name, value in os.environ.items() if name != "NBSPAM_NO_REFIT"}
+    with spamd.serving(spamd.unix(dovecot.model), group=spamd.GROUP, env=refitting):
+        assert goes_to("tester", GTUBE) == "Junk"
+        assert goes_to("early", campaign("bank", 98)) == "INBOX"
+        for number in range(10):
+            dovecot.deliver(f"{number % 2}-{user}", campaign("bank", number))
+        with writing.locked(str(dovecot.model)):  # A move does not wait for the site's model.
+            for number in range(2):
+                dovecot.move(f"{number}-{user}", "INBOX", "Junk")
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while nbspam.load(dovecot.model).info().messages["spam"] < 58:
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+        assert goes_to("late", campaign("bank", 99)) == "Junk"
+        assert goes_to("friend", HAM) == "INBOX"
 
 
 def test_with_the_server_down_the_original_arrives_once(dovecot, user):

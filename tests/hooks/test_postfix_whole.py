@@ -11,7 +11,7 @@ import pytest
 
 import nbspam
 from tests.hooks import portable, spamd
-from tests.hooks.mail import newsletter, unstamped, verdicts
+from tests.hooks.mail import unstamped, verdicts
 from tests.hooks.postfix import Postfix
 from tests.hooks.programs import call, is_listening, require, running, wait_until
 from tests.hooks.recipes import PROGRAM, snippet, write
@@ -119,12 +119,12 @@ def test_the_milter_marks_all_three_verdicts_in_place_of_forged_ones(postfix, si
 def test_the_milter_rejects_sure_spam_but_for_a_user_who_wants_it(postfix, site_model):
     with nbspam.edit_user(site_model.with_name("users"), "kim@example.com", site_model) as kim:
         for number in (0, 1):
-            kim.learn(newsletter(number, "spam"), "ham")
+            kim.learn(SPAM + b"\nOffer %d\n" % number, "ham")
     with milter(postfix, site_model, reject_from=5) as process:
         with server(site_model):
             with pytest.raises(smtplib.SMTPDataError, match=r"550.*5\.7\.1"):
-                postfix.send(newsletter(2, "spam"))
-            postfix.send(newsletter(2, "spam"), to="kim")
+                postfix.send(SPAM)
+            postfix.send(SPAM, to="kim")
             assert statuses(postfix.take_mail(1)) == [(b"", b"NBSPAM_HAM")]
         postfix.send(FORGED_STATUS + HAM)
         assert statuses(postfix.take_mail(2)) == []

@@ -116,13 +116,16 @@ def test_without_layers_every_user_teaches_the_one_model(home_model):
 
 def test_teaching_needs_allow_tell(home_model):
     pair = spamd.unix(home_model)
-    pair.server.remove("--allow-tell")
+    for option in ("--allow-tell", "--share-reports"):
+        pair.server.remove(option)
     with spamd.serving(pair) as spamc:
         assert call([*spamc, "-L", "spam"], SPAM).returncode != 0
     assert taught(home_model, SPAM) is None
 
 
-def test_without_a_model_no_server_starts_and_spamc_fails(home):
+def test_without_a_model_or_teaching_no_server_starts_and_spamc_fails(home):
     pair = spamd.unix(home / "missing.joblib")
+    for option in ("--allow-tell", "--share-reports"):
+        pair.server.remove(option)
     assert call(pair.server).returncode == 66
     assert call([*pair.client, "--connect-retries=1", "--retry-sleep=0"], SPAM).returncode

@@ -60,7 +60,7 @@ def test_a_run_of_tells_starts_one_refit_a_minute_and_none_is_dropped(site, monk
     started = []
     monkeypatch.setattr(nbspam.Classifier, "refit_due", True)
     monkeypatch.setattr(teaching, "refit_in_background", lambda *_: started.append(site.now))
-    server = teaching.Teaching(site.model, None, print)
+    server = teaching.Teaching(site.model, None, False, print)
 
     def do_background_work():
         server.start_background_work()

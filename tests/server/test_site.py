@@ -11,15 +11,9 @@ import pytest
 
 import nbspam
 from nbspam.store import writing
-from tests.hooks.programs import free_port, is_listening, require, running, wait_until
+from tests.hooks.programs import free_port, is_listening, running, wait_until
+from tests.server.support import remove, spamc
 from tests.support import HAM, NBSPAM, SPAM, assert_refused, run, run_json, sample_mail, synthetic
-
-
-def spamc(message, *options):
-    """What the real client prints, and its exit code. It gives up after ten seconds."""
-    command = [require("spamc"), "-x", "-t", "10", "-U", "socket", *options]
-    done = subprocess.run(command, input=message, capture_output=True, timeout=60)
-    return done.stdout.decode().strip(), done.returncode
 
 
 def limit(kind, value):
@@ -73,11 +67,6 @@ def test_a_full_disk_fails_the_tell_and_nothing_else(serve):
     assert spamc(HAM, "-L", "spam")[1] != 0
     assert spamc(SPAM, "-y") == ("NBSPAM_SPAM", 0)
     assert run_json("status", "--socket", "socket")[0]["server"]["errors"] == 1
-
-
-def remove(model):
-    model.unlink()
-    model.with_suffix(".journal").unlink()
 
 
 def test_a_new_site_is_unsure_until_it_has_been_taught_enough(serve, model):

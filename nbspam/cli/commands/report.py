@@ -45,6 +45,12 @@ def _print_report(report: nbspam.Report) -> None:
     if report.rows:
         terminal.line()
         terminal.table([ReportRow._fields, *(_cells(row) for row in report.rows)], "<<>")
+    if report.users:
+        terminal.line()
+        rows = [
+            (row.user, f"{row.spam:,}", f"{row.ham:,}", f"{row.counted:,}") for row in report.users
+        ]
+        terminal.table([("user", "spam", "ham", "in the site's model"), *rows], "<>")
 
 
 def _cells(row: ReportRow) -> list[str]:

@@ -43,6 +43,7 @@ def _parse_mode(_context: click.Context, _option: click.Parameter, value: str | 
 @value("--listen HOST:PORT", "Or listen on TCP. Default: 127.0.0.1:783.")
 @flag("--allow-tell", "Let any client teach (spamc -L). The model need not exist yet.")
 @options.users
+@flag("--share-reports", "Let what two or more users agree on train the site's model too.")
 @value(
     "--log [text|json]",
     "Print a line for each request, on standard output.",
@@ -69,6 +70,7 @@ def serve(
     listen: str | None,
     allow_tell: bool,
     users: str | None,
+    share_reports: bool,
     log: str | None,
     spam_cutoff: float | None,
     ham_cutoff: float | None,
@@ -80,7 +82,8 @@ def serve(
 
     If a systemd socket unit starts it, it listens on that unit's socket. The model is read again
     when its file changes. With --users and --allow-tell, what a user teaches changes their own
-    verdicts, and nobody else's. SIGTERM finishes the requests in flight.
+    verdicts, and nobody else's unless you add --share-reports. SIGTERM finishes the requests in
+    flight.
 
     \b
     Example:
@@ -91,6 +94,8 @@ def serve(
         raise UsageError("--socket and --listen are two ways to listen", "give one")
     if socket_mode is not None and not socket_path:
         raise UsageError("--socket-mode is for a Unix socket", "add --socket PATH")
+    if share_reports and not (allow_tell and users):
+        raise UsageError("--share-reports shares what users teach", "add --allow-tell and --users")
 
     memory.keep_flat()
     folder = None if users is None else user_corrections.checked_folder(users)
@@ -103,7 +108,7 @@ def serve(
         note=_note,
         until_created=_empty_classifier(path, ham_cutoff, spam_cutoff) if is_new_site else None,
     )
-    teaching = Teaching(site, folder, _note) if allow_tell else None
+    teaching = Teaching(site, folder, share_reports, _note) if allow_tell else None
     server = Server(
         Service(site, folder, teaching, _note),
         Limits(max_size=max_size, max_connections=max_connections, timeout=timeout),

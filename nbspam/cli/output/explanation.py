@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nbspam.cli.output import terminal
 from nbspam.cli.output.terminal import number
 from nbspam.labels import SPAM, UNSURE
+from nbspam.model import gtube
 from nbspam.model.calibration import Cutoffs
 from nbspam.model.explanation import Explanation, Unfamiliarity
 
@@ -51,7 +52,10 @@ def print_summary(
     """Say what decided the verdict, strongest first. `model` is the path that the user typed."""
     result = explanation.result
     model_option = f" -m {quote(model)}" if model else ""
-    if result.entry:
+    if result.entry == gtube.NAME:
+        terminal.line("This is the GTUBE test message, which every model calls spam.")
+        terminal.line("The rest of this explanation shows what the model would have said.")
+    elif result.entry:
         kind, text = result.entry.split(" ", 1)
         terminal.line(f"Your rule '{result.entry}' gave the verdict, whatever the score.")
         terminal.line(f"  To take it back: nbspam {kind} --remove {quote(text)}{model_option}")
