@@ -132,13 +132,13 @@ def test_an_account_whose_model_is_lost_is_not_passed_over(home, tmp_path):
 @pytest.fixture(params=["release 1.0", "--no-journal"])
 def without_journal(request, tmp_path):
     """A model with no journal, and a ham that it was trained on but cannot recognise."""
-    path, released = tmp_path / "alone" / "model.joblib", ROOT / "tests/store/released"
+    path, ham = tmp_path / "alone" / "model.joblib", min(LABELLED.glob("ham/*")).read_bytes()
     path.parent.mkdir()
     if request.param == "release 1.0":
-        shutil.copy(released / "format-1-plain.joblib", path)
-        return path, (released / "format-1-trained-ham.eml").read_bytes()
+        # That release made this file, with `nbspam train data/sample/labelled -k 0.1`.
+        shutil.copy(ROOT / "tests/learning/format-1-unpruned.joblib", path)
+        return path, ham
     run_json("train", LABELLED, "--no-journal", "-m", path)
-    ham = min(LABELLED.glob("ham/*")).read_bytes()
     return path, b"Received: from relay.example.net by mx\n" + ham
 
 

@@ -33,8 +33,8 @@ def test_train_names_refit_which_changes_the_cutoffs_for_good(home):
 
 
 def test_a_spam_cutoff_and_a_false_positive_rate_replace_each_other(home):
-    run_json("refit", "--spam-cutoff", 0.9)
-    assert cutoffs("refit", "--max-ham-loss", 0.1)[1] != 0.9
+    run_json("refit", "--spam-cutoff", 0.7)
+    assert cutoffs("refit", "--max-ham-loss", 0.1)[1] != 0.7
     assert cutoffs("refit", "--spam-cutoff", 0.8)[1] == 0.8
 
 
