@@ -11,7 +11,8 @@ MAILBOX_TESTS := tests/mailboxes/test_interface.py tests/mailboxes/test_provider
 PROVIDERS := gmail exchange icloud yahoo netease proton
 
 .PHONY: setup demo test test-install test-providers test-cyrus lint mutate corpus hunt bench \
-	bench-accuracy bench-attacks bench-replay bench-speed bench-scale bench-load bench-users bench-sort
+	bench-accuracy bench-attacks bench-replay bench-speed bench-tables bench-scale bench-load \
+	bench-users bench-sort
 
 setup: $(READY)
 
@@ -84,11 +85,14 @@ bench-replay: setup
 	$(BIN)/python -m benchmarks.first_month $(CORPORA)
 	$(BIN)/python -m benchmarks.year $(CORPUS)
 
-bench: bench-speed
+bench: bench-speed bench-tables
 
 bench-speed: setup
 	$(BIN)/python -m benchmarks.speed $(CORPUS) $(ARGS)
 	$(BIN)/python -m benchmarks.recent $(CORPORA)
+
+bench-tables: setup
+	$(BIN)/python -m benchmarks.tables $(CORPORA)/tables/SMSSpamCollection $(TABLE_ARGS)
 
 bench-attacks: setup
 	$(BIN)/python -m benchmarks.attacks $(CORPORA)/spamassassin $(CORPORA)/household $(ARGS)
