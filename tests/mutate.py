@@ -20,10 +20,13 @@ from mutmut.mutation.diff_apply import get_diff_for_mutant
 from mutmut.mutation.file_mutation import mutate_file_contents
 
 ROOT = Path(__file__).resolve().parent.parent
-_SORTING_TESTS = [f"tests/sorting/test_{name}.py" for name in ("table", "suspects", "others_doing")]
+_SORTING_TESTS = [
+    f"tests/sorting/test_{name}.py" for name in ("plan", "table", "suspects", "others_doing")
+]
 MODULES = {
-    "nbspam/sorting/rules.py": _SORTING_TESTS,
-    "nbspam/sorting/tracing.py": _SORTING_TESTS,
+    "nbspam/sorting/plan/feedback.py": _SORTING_TESTS,
+    "nbspam/sorting/plan/placing.py": _SORTING_TESTS,
+    "nbspam/sorting/observe/tracing.py": _SORTING_TESTS,
     "nbspam/learning/feedback.py": [
         "tests/learning/test_teaching.py",
         "tests/learning/test_strengths.py",

@@ -13,6 +13,7 @@ from nbspam.errors import NbspamError
 from nbspam.labels import HAM, SPAM
 from nbspam.mailboxes.roles import Role
 from nbspam.model.readiness import ENOUGH_MESSAGES, lacking
+from nbspam.sorting.readiness import Readiness, readiness_of
 from nbspam.sorting.reasons import Why
 from nbspam.sorting.state import State, addresses
 from nbspam.store import journal_files, judged, reading
@@ -35,7 +36,7 @@ class AccountHealth:
     address: str
     model: str
     ok: bool
-    state: str  # "working", "failing", "stopped", "stale" or "never run"
+    state: str  # "working", "learning", "failing", "stopped", "stale" or "never run"
     needs_you: bool  # The failure will not go away by itself.
     last_run: str | None
     last_success: str | None
@@ -67,7 +68,8 @@ class ModelHealth:
 class Health:
     """What `status` reports.
 
-    `ok` means that every account is working or, if there are no accounts, that the model is ready.
+    `ok` means that every account is working or learning. If there are no accounts, it means that
+    the model is ready.
     """
 
     ok: bool
@@ -86,31 +88,37 @@ def check(config: Config, stale_hours: float) -> Health:
         model = ModelHealth(path, is_held(server_lock(path)))
         week: list[Judged] = []
         suspects: dict[str, list[float]] = {}
+        readiness = Readiness(lacking({}))
         try:
-            _read_model(model)
+            fitted_up_to = _read_model(model)
             for _, journal in journal_files.journals([path] if accounts else []):
                 week = judged.listed(journal, "time >= ?", time.time() - 7 * DAY)
                 suspects = _suspects(journal)
+                readiness = readiness_of(journal, fitted_up_to)
         except NbspamError as error:
             model.error = str(error)
         reports = [
-            _account(account, week, suspects.get(account.mailbox, []), stale_hours)
+            _account(account, week, suspects.get(account.mailbox, []), stale_hours, readiness)
             for account in accounts
         ]
-        model.advice = _advice(model, accounts, reports)
+        model.advice = _advice(model, accounts, reports, readiness)
         all_reports += reports
         models.append(model)
     is_well = all(report.ok for report in all_reports) if all_reports else models[0].ready
     return Health(is_well, all_reports, models)
 
 
-def _read_model(model: ModelHealth) -> None:
-    if os.path.exists(model.model):
-        file = os.stat(model.model)
-        model.saved, model.bytes = iso_time(file.st_mtime), file.st_size
-        summary = summarise(reading.load(model.model))
-        model.messages, model.ready = summary.messages, summary.ready
-        model.warnings = summary.warnings
+def _read_model(model: ModelHealth) -> int:
+    """Fill in what the model's file says. Return the journal's last row at the time of its fit."""
+    if not os.path.exists(model.model):
+        return 0
+    file = os.stat(model.model)
+    model.saved, model.bytes = iso_time(file.st_mtime), file.st_size
+    loaded = reading.load(model.model)
+    summary = summarise(loaded)
+    model.messages, model.ready = summary.messages, summary.ready
+    model.warnings = summary.warnings
+    return loaded.journal.fitted_entry
 
 
 def _suspects(journal: Journal) -> dict[str, list[float]]:
@@ -123,16 +131,22 @@ def _suspects(journal: Journal) -> dict[str, list[float]]:
 
 
 def _account(
-    account: Account, week: list[Judged], suspects: list[float], stale_hours: float
+    account: Account,
+    week: list[Judged],
+    suspects: list[float],
+    stale_hours: float,
+    readiness: Readiness,
 ) -> AccountHealth:
     runs, mailbox = Runs(account), account.mailbox
     latest, is_watched = runs.for_status(), runs.is_watched()
     state = _state(latest, is_watched, stale_hours)
+    if state == "working" and readiness.is_learning:
+        state = "learning"
     return AccountHealth(
         account.name,
         account.address,
         account.model,
-        ok=state == "working",
+        ok=state in ("working", "learning"),
         state=state,
         needs_you=bool(latest.needs_user_since),
         last_run=iso_time(latest.run),
@@ -172,7 +186,9 @@ def _counts(messages: list[Judged]) -> dict[str, int]:
     }
 
 
-def _advice(model: ModelHealth, accounts: list[Account], reports: list[AccountHealth]) -> str:
+def _advice(
+    model: ModelHealth, accounts: list[Account], reports: list[AccountHealth], readiness: Readiness
+) -> str:
     """Return the one piece of advice that would help most. `reports` match `accounts`."""
     if model.error:
         return f"{model.error}."
@@ -184,6 +200,8 @@ def _advice(model: ModelHealth, accounts: list[Account], reports: list[AccountHe
         return "Run nbspam sort. Its first run learns from your folders."
     for label, count in sorted(lacking(model.messages).items(), reverse=True):
         return f"It needs {count} more {label} before it can judge: {_HOW_TO_TEACH[label]}."
+    if readiness.is_learning:
+        return readiness.advice()
     for account, health in zip(accounts, reports, strict=True):
         if account.options.get("learn_only"):
             continue

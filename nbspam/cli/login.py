@@ -1,4 +1,4 @@
-"""Open an account's mailbox, with a password that is typed once or that a command prints."""
+"""Open an account's mailbox, with a password that the user types once or a command prints."""
 
 import os
 import time
@@ -17,25 +17,34 @@ class LoginPausedError(mailboxes.LoginRefusedError):
 
 
 class Login:
-    """Remembers a typed password from one connection to the next."""
+    """Opens mailboxes, and remembers a typed password from one connection to the next."""
 
     def __init__(self) -> None:
-        self.typed = self.last_sent = ""
+        self.typed = ""
+        self.last_sent = ""  # The last password sent, or the name of the command that gave a token.
 
     def open(
         self, account: Account, note: Callable[[str], None], runs: Runs | None = None
     ) -> mailboxes.Mailbox:
-        """Connect. With `runs`, a password that was just refused waits: many lock an account."""
+        """Connect to an account's mailbox. With --debug, `note` is given the log.
+
+        An unattended run passes the account's `runs`. It then raises `LoginPausedError` rather than
+        send a password that was just refused, since many providers lock an account for that.
+        """
         options = account.options
 
         def secret() -> str:
-            found = self._secret(account)
-            # Tokens change by themselves, so a new one is no sign that anything was mended.
+            password = self._secret(account)
+            # Tokens change by themselves, so a new one is no sign that anything was fixed.
             is_token = options.get("oauth")
-            self.last_sent = f"token from {options.get('password_command')}" if is_token else found
+            self.last_sent = (
+                f"token from {options.get('password_command')}" if is_token else password
+            )
             if runs:
+                if os.path.exists(account.model):  # A failed first run must leave no folder behind.
+                    runs.check_can_save()
                 self._check_pause(runs)
-            return found
+            return password
 
         ca_file = os.path.expanduser(options.get("ca_file") or "") or None
         debug = note if options.get("debug") else None
@@ -51,7 +60,7 @@ class Login:
             raise LoginPausedError(str(latest.error), pause)
 
     def _secret(self, account: Account) -> str:
-        """The password or token. Its command runs for each connection, since tokens expire."""
+        """Return the password or token. Its command runs each time, since tokens expire."""
         if account.lacks_password_command:
             return self.typed_secret(account)
         from nbspam.accounts import commands
@@ -59,7 +68,7 @@ class Login:
         return commands.password_from(account.options["password_command"], dialogue.has_terminal())
 
     def typed_secret(self, account: Account) -> str:
-        """The password in the environment, or else the one that the user types when first asked."""
+        """Return the password from the environment, or else ask the user for it once."""
         self.typed = self.typed or os.environ.get("NBSPAM_PASSWORD") or _ask(account)
         return self.typed
 

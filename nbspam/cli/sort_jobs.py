@@ -1,4 +1,4 @@
-"""Sort some accounts, once or without end. One's failure stops no other."""
+"""Sort some accounts, once or without end. The failure of one account does not stop the others."""
 
 import os
 import threading
@@ -28,9 +28,9 @@ _MAY_PASS = (os.EX_TEMPFAIL, os.EX_NOHOST, os.EX_PROTOCOL, os.EX_IOERR, os.EX_SO
 
 
 class Job:
-    """The sorting of one account. Making it checks the options, and connects nowhere.
+    """The sorting of one account. Creating a job checks its options, and does not connect.
 
-    `read_account` is called again after each fault of a watcher, in case the user has mended it.
+    `read_account` is called again after each fault of a watcher, in case the user has fixed it.
     """
 
     def __init__(self, read_account: Callable[[], Account], screen: Screen) -> None:
@@ -49,6 +49,7 @@ class Job:
         return closing(self._login.open(self._account, self._display.note, runs))
 
     def once(self) -> None:
+        """Connect, and make one run."""
         with self._connect(dialogue.has_terminal()) as mailbox:
             tally = run.sort(mailbox, self._account.model, self._settings, self._display)
         self._finish(tally)
@@ -59,7 +60,7 @@ class Job:
             self._login.typed_secret(self._account)
 
     def watch(self) -> None:
-        """Sort without end. Only a mistake that shows at the start, and cannot mend, ends it."""
+        """Sort without end. Only an error in the first run that cannot go away is raised."""
         watcher, is_attended = Watcher(), dialogue.has_terminal()
         while True:
             account = self._account
@@ -68,9 +69,9 @@ class Job:
                 while self._account == account:
                     self._watch_until_a_fault(watcher, is_attended)
                     is_attended = False
-                    with suppress(NbspamError):  # the file may be half edited
-                        if (now := self._read_account()) != account:
-                            self._use(now)
+                    with suppress(NbspamError):  # The settings file may be half edited.
+                        if (latest := self._read_account()) != account:
+                            self._use(latest)
 
     def _watch_until_a_fault(self, watcher: Watcher, is_attended: bool) -> None:
         account, display = self._account, self._display
@@ -82,16 +83,17 @@ class Job:
         except BrokenPipeError:
             raise
         except Exception as error:
-            if not (watcher.has_worked or self._can_mend(error, is_attended)):
+            if not (watcher.has_worked or self._may_go_away(error, is_attended)):
                 raise
             self._record(error)
             seconds = watcher.pause_after(error)
             if not isinstance(error, LoginPausedError):
                 text = error.cause if isinstance(error, TryAgainError) else explained(error)
                 display.note(f"{text}; trying again in {seconds:g} s.")
-        time.sleep(seconds)  # outside the handler, which holds all the memory of the failed run
+        # We sleep outside the handler, because the exception holds all the failed run's memory.
+        time.sleep(seconds)
 
-    def _can_mend(self, error: Exception, is_attended: bool) -> bool:
+    def _may_go_away(self, error: Exception, is_attended: bool) -> bool:
         """Whether a fault could go away while the watcher stays on."""
         is_typed = is_attended and self._account.lacks_password_command
         if is_typed and isinstance(error, LoginRefusedError):
@@ -99,7 +101,7 @@ class Job:
         return bool(self._account.name) or isinstance(error, TryAgainError)
 
     def attempt(self, step: Callable[[], None]) -> int:
-        """Do `once`, `get_ready_to_watch` or `watch`, and give its exit code."""
+        """Call `once`, `get_ready_to_watch` or `watch`, and return an exit code."""
         try:
             step()
         except BrokenPipeError:
@@ -118,19 +120,17 @@ class Job:
         self._display.finish(tally)
 
     def _record(self, error: Exception) -> None:
-        """Note a failure, and raise the alarm if that is due."""
+        """Record a failure, and raise the alarm if that is due."""
         if not self._is_recorded:
             return
-        ours = explained(error)
+        explanation = explained(error)
         if not isinstance(error, LoginPausedError):
-            refused = (
-                self.runs.checksum(self._login.last_sent)
-                if isinstance(error, LoginRefusedError)
-                else ""
-            )
-            self.runs.failed(str(ours), ours.exit_code not in _MAY_PASS, refused)
+            refused = ""
+            if isinstance(error, LoginRefusedError):
+                refused = self.runs.checksum(self._login.last_sent)
+            self.runs.failed(str(explanation), explanation.exit_code not in _MAY_PASS, refused)
         if (latest := self.runs.latest()).is_alarm_due():
-            from nbspam.accounts import commands
+            from nbspam.accounts import commands  # It imports subprocess, which is slow.
 
             since = local_time(latest.failing_since)
             name = self._account.name or self._account.address
@@ -143,20 +143,21 @@ class Job:
 
 
 def settings_of(account: Account) -> Settings:
-    """The options of an account that are about sorting."""
+    """Return those options of an account that are about sorting."""
     chosen = {name: account.options[name] for name in Settings._fields if name in account.options}
     settings = Settings(**{name: value for name, value in chosen.items() if value != ""})
-    return settings._replace(trust=list(map(sender_rules.parse, settings.trust)))
+    return settings._replace(trust=[sender_rules.parse(text) for text in settings.trust])
 
 
 def watch_all(jobs: Sequence[Job], screen: Screen) -> list[int]:
-    """Watch the accounts. If every one ends, give their exit codes."""
+    """Watch the accounts. If every watcher ends, return their exit codes."""
     codes = [job.attempt(job.get_ready_to_watch) for job in jobs]
     ready = [job for job, code in zip(jobs, codes, strict=True) if not code]
     try:
-        codes += (
-            [ready[0].attempt(ready[0].watch)] if len(ready) == 1 else _in_threads(ready, screen)
-        )
+        if len(ready) == 1:
+            codes.append(ready[0].attempt(ready[0].watch))
+        else:
+            codes += _in_threads(ready, screen)
     except KeyboardInterrupt:
         for job in ready:
             job.runs.expect_no_watcher()

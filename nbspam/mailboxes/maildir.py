@@ -20,6 +20,7 @@ from nbspam.mailboxes import (
     Marks,
     Unreadable,
     combined,
+    keywords,
     layouts,
 )
 from nbspam.mailboxes.urls import address_of
@@ -99,11 +100,15 @@ class Maildir:
             before = self._change_times(folder)
             with self._reading(folder):
                 files |= self._list(folder)
-                letters = _keywords(self._paths[folder])
+                names = keywords.read(self._paths[folder])
             if self._change_times(folder) == before:
                 break
         self._files[folder] = files
-        meanings = _FLAGS | {letters[word]: KEYWORDS[word] for word in letters.keys() & KEYWORDS}
+        meanings = _FLAGS | {
+            letter: KEYWORDS[name.lower()]
+            for letter, name in names.items()
+            if name.lower() in KEYWORDS
+        }
 
         @cache
         def marks_of(flags: str) -> int:
@@ -162,7 +167,6 @@ class Maildir:
         source, destination = self._paths[folder], self._paths[target]
         self._change_times(target)  # This raises if the target folder has gone.
         try:
-            letters = _keyword_letters(source, destination)
             for key in keys:
                 # The name holds the flags, so the rename fails if the user has just changed them.
                 path = self._path(folder, key)
@@ -172,9 +176,12 @@ class Maildir:
                     continue
                 if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
                     continue  # A relative link would break in another folder.
+                new_flags = keywords.translated(flags, source, destination)
+                if new_flags is None:
+                    continue  # The move would lose one of the user's keywords.
                 _make_box(destination, box)
                 with suppress(FileNotFoundError):
-                    new_name = _new_name(name, letters, place)
+                    new_name = _new_name(name, new_flags, place)
                     os.rename(path, os.path.join(destination, box, new_name))
             for path in (destination, source):
                 for box in BOXES:
@@ -183,7 +190,7 @@ class Maildir:
             raise unwritable(destination, error) from error
 
     def append(self, folder: Folder, raw: bytes) -> None:
-        path, name = self._paths[folder], _new_name("", None, "digest")
+        path, name = self._paths[folder], _new_name("", "", "digest")
         draft = os.path.join(path, "tmp", name)
         try:
             _make_box(path, "tmp")
@@ -213,38 +220,14 @@ class Maildir:
         """Does nothing: no file is held open."""
 
 
-def _new_name(name: str, letters: dict[str, str] | None, place: str) -> str:
-    """Return a unique file name that has the mark of `place`, and the flags and sizes of `name`.
+def _new_name(name: str, flags: str, place: str) -> str:
+    """Return a unique file name that has the mark of `place`, the sizes in `name`, and `flags`.
 
     The rest of the old name is dropped, because a UID from another folder would confuse mbsync.
-    `letters` translates the keywords, which are the lower-case flags.
     """
-    key, mark, flags = split_name(name)
-    if letters is not None:
-        flags = "".join(sorted(c if c.isupper() else letters.get(c, "") for c in flags))
+    key, separator, _ = split_name(name)
     sizes = "".join(_SIZE_FIELD.findall(key))
-    return f"{time.time():.0f}.R{os.urandom(12).hex()}.{OWN_MARKS[place]}{sizes}{mark}{flags}"
-
-
-def _keyword_letters(source: str, destination: str) -> dict[str, str] | None:
-    """Map the letters that Dovecot uses for keywords in one folder to those in another.
-
-    Returns None if neither folder has any keywords.
-    """
-    ours, theirs = _keywords(source), _keywords(destination)
-    if not ours and not theirs:
-        return None
-    return {letter: theirs[keyword] for keyword, letter in ours.items() if keyword in theirs}
-
-
-def _keywords(path: str) -> dict[str, str]:
-    """Return the letter that stands for each of a folder's keywords in file names."""
-    try:
-        with open(os.path.join(path, "dovecot-keywords"), encoding="latin-1") as file:
-            lines = re.findall(r"(?m)^([0-9]{1,2}) (\S+)", file.read())
-    except FileNotFoundError:
-        return {}
-    return {name.lower(): chr(ord("a") + int(index)) for index, name in lines if int(index) < 26}
+    return f"{time.time():.0f}.R{os.urandom(12).hex()}.{OWN_MARKS[place]}{sizes}{separator}{flags}"
 
 
 def _make_box(folder: str, box: str) -> None:

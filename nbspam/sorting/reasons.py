@@ -1,10 +1,10 @@
-"""Why a message is where it is. Journals hold the codes, and only this module has their words."""
+"""Why a message is where it is. Journals store the codes, and this module has their wording."""
 
 from enum import StrEnum
 
 
 class Why(StrEnum):
-    """Each reason's code, and its words for the user."""
+    """A reason: its stored code, and its wording for the user."""
 
     _words: str
 
@@ -13,18 +13,21 @@ class Why(StrEnum):
         why._value_, why._words = code, words
         return why
 
-    def in_words(self, entry: str = "") -> str:
-        """The reason as the user reads it. `entry` is the allow or block entry that decided."""
-        return self._words.format(entry=entry)
+    def in_words(self, rule: str = "") -> str:
+        """Return the reason as the user reads it. `rule` is the allow or block rule, if any."""
+        return self._words.format(rule=rule)
 
     # What the user has said.
     TAUGHT = "taught", "you have said that it is wanted"
-    ALLOWED = "allowed", "you have allowed {entry}"
-    BLOCKED = "blocked", "you have blocked {entry}"
-    # Who sent it.
+    ALLOWED = "allowed", "you have allowed {rule}"
+    BLOCKED = "blocked", "you have blocked {rule}"
+    # The sender's history.
     WRITTEN_TO = "written_to", "you have written to them"
     BOUNCE = "bounce", "it is the bounce of a message that you sent"
+    REPLY = "reply", "it is a reply to a message that you sent"
     KEPT = "kept", "you have kept their mail"
+    REGULAR = "regular", "you often get their mail, and do not junk it"
+    JUNKED_SENDER = "junked_sender", "you junked their last two messages"
     # Its score.
     HAM = "ham", "it looks like your wanted mail"
     LIKE_RESCUED = "like_rescued", "like one that you rescued"
@@ -34,6 +37,12 @@ class Why(StrEnum):
     SPAM = "spam", "it looks like spam"
     # It scores as spam, and is only a suspect.
     KEPT_UNCHECKED = "kept_unchecked", "you have kept their mail, but this is not authenticated"
+    REGULAR_UNCHECKED = (
+        "regular_unchecked",
+        "you often get their mail, but this is not authenticated",
+    )
+    OPENED = "opened", "it looks like spam, but you have read a message of theirs"
+    LEARNING = "learning", "it looks like spam, but the model has seen too little recent ham"
     MARKED_NOT_JUNK = "marked_not_junk", "it is marked as not junk"
     FOREIGN = "foreign", "it is authenticated, and you have kept no mail in its language"
     # It would have left the inbox, had it been unread.

@@ -1,7 +1,4 @@
-"""What `sort` has seen and moved, in the journal's tables.
-
-They hold hashes, folders and file names, and no word of any message, so they can outlast `forget`.
-"""
+"""The stored facts about one mailbox: its folders, and the copies in them."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,215 +7,292 @@ from typing import Any, NamedTuple
 
 from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import Came, Copy, Sign
+from nbspam.sorting.copies import RECENT, Arrival, Copy, Feedback, Handled, Judgement, OwnMove
 from nbspam.sorting.reasons import Why
-from nbspam.sorting.rules import RECENT
-from nbspam.store import judged
 from nbspam.store.journal import Journal
-from nbspam.util.times import DAY
+from nbspam.util.times import DAY, HOUR
 
-_COLUMNS = ", ".join(f'"{name}"' for name in Copy._fields)
-_PLACES = ", ".join("?" * len(Copy._fields))
-_STORED_AS: dict[str, Any] = {
-    **dict.fromkeys(["role", "sent_to", "bound"], Role),
-    "key": os.fsdecode,
-    "marks": Marks,
-    "came": Came,
-    "why": Why,
-    "taught": Sign,
-}
-_DECODERS = [_STORED_AS.get(name) for name in Copy._fields]
-# A copy that has gone is remembered this long, in case it comes back from Trash.
-_MEMORY = 90 * DAY
-_RETRY = DAY / 4
+# The columns of the table `sort_copies`. `_row_of` shows which field of a `Copy` each one holds.
+_COLUMN_NAMES = """id mailbox folder role key arrived placed size marks sent_to came found acted
+    gone was_opened identity route word why score bound is_copied run left home taught changed
+    is_listed""".split()
+_COLUMNS = ", ".join(f'"{name}"' for name in _COLUMN_NAMES)
+_PLACEHOLDERS = ", ".join("?" for _ in _COLUMN_NAMES)
+
+_FIRST_RETRY = DAY / 4
 _LEAST_STEP = 0.001
-_MOST_COPIES = 20  # so that a flood of one message costs no more than as many different ones
+# So that a flood of one message costs no more than as many different messages would.
+_MOST_COPIES = 20
 
 
-class Seen(NamedTuple):
+class KnownFolder(NamedTuple):
     """A folder, as of its last listing."""
 
     id: int
     role: Role
     validity: str = ""
     stamp: str | None = None
-    is_listed: bool = False  # whether its first listing was finished
-    first_name: str = ""  # if it has been renamed
-
-
-def _row(copy: Copy) -> Copy:
-    """A file's name need not be UTF-8, so keys are stored as bytes."""
-    stored: Any = {"id": copy.id or None, "key": copy.key and os.fsencode(copy.key)}
-    return copy._replace(**stored)
-
-
-def _copy(row: Sequence[Any]) -> Copy:
-    pairs = zip(_DECODERS, row, strict=True)
-    return Copy._make(
-        each if each is None or not decode else decode(each) for decode, each in pairs
-    )
+    is_listed: bool = False  # Whether its first listing was finished.
+    first_name: str = ""  # The name that it had at first, if it has been renamed.
 
 
 def addresses(journal: Journal) -> list[str]:
-    """The addresses of the mailboxes that have been sorted."""
+    """Return the addresses of the mailboxes that have been sorted with a journal."""
     return [os.fsdecode(row[0]) for row in journal.execute("SELECT address FROM sort_mailboxes")]
 
 
 class State:
-    """One mailbox's part of the tables, for a run that started at `now`."""
+    """One mailbox's part of the tables, for a run that starts when the clock shows `clock`.
 
-    def __init__(self, journal: Journal, address: str, now: float) -> None:
-        self._journal = journal
-        self.now = now
+    Attributes
+    ----------
+    this_run
+        The run's number. It is higher than that of every earlier run on any of the mailboxes.
+    now
+        The time that this run records. It stands still while the clock is behind an earlier run's,
+        until `clock.py` has found out which of the two was wrong.
+    recent_since
+        Mail that arrived before this time is too old to be judged.
+    """
+
+    def __init__(self, journal: Journal, address: str, clock: float) -> None:
+        self.journal = journal
         stored = [os.fsencode(address)]
         if address not in addresses(journal):
             journal.execute("INSERT OR IGNORE INTO sort_mailboxes (address) VALUES (?)", stored)
         self.mailbox: int = journal.value("SELECT id FROM sort_mailboxes WHERE address = ?", stored)
-        self.this_run: float = max(now, self.get("last_run") + _LEAST_STEP)
+        last_run = journal.value("SELECT max(last_run) FROM sort_mailboxes")
+        self.this_run: float = max(clock, last_run + _LEAST_STEP)
+        self.clock = clock
+        latest = self.get("clock")
+        self.now: float = latest + _LEAST_STEP if clock < latest - HOUR else clock
+        self.recent_since = clock - RECENT
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Make all of a block's writes or none, and note that this run has written."""
-        with self._journal.transaction():
+        """Make all of a block's writes or none, and record that this run has written."""
+        with self.journal.transaction():
             self.set("last_run", self.this_run)
+            self.set("clock", max(self.clock, self.get("clock")))
             yield
 
     def get(self, name: str) -> Any:
-        """A column of the mailbox's own row."""
-        find = f"SELECT {name} FROM sort_mailboxes WHERE id = ?"
-        return self._journal.value(find, [self.mailbox])
+        """Return a column of the mailbox's own row."""
+        return self.journal.value(f"SELECT {name} FROM sort_mailboxes WHERE id = ?", [self.mailbox])
 
     def set(self, name: str, value: object) -> None:
-        """Change a column of the mailbox's own row. Writes nothing if it has that value."""
+        """Change a column of the mailbox's own row. If it has that value, nothing is written."""
         if self.get(name) != value:
             change = f"UPDATE sort_mailboxes SET {name} = ? WHERE id = ?"
-            self._journal.execute(change, [value, self.mailbox])
+            self.journal.execute(change, [value, self.mailbox])
 
-    def folders(self) -> dict[str, Seen]:
-        """The folders that are known, by name."""
-        rows = self._journal.execute(
-            f"SELECT name, {', '.join(Seen._fields)} FROM sort_folders WHERE mailbox = ?",
+    def folders(self) -> dict[str, KnownFolder]:
+        """Return the known folders, by name."""
+        rows = self.journal.execute(
+            "SELECT name, id, role, validity, stamp, is_listed, first_name "
+            "FROM sort_folders WHERE mailbox = ?",
             [self.mailbox],
         )
         return {
-            os.fsdecode(name): Seen._make(
-                [number, self._journal.decoded(Role, role), *listing, os.fsdecode(first_name)]
+            os.fsdecode(name): KnownFolder(
+                id=number,
+                role=self.journal.decoded(Role, role),
+                validity=validity,
+                stamp=stamp,
+                is_listed=bool(is_listed),
+                first_name=os.fsdecode(first_name),
             )
-            for name, number, role, *listing, first_name in rows
+            for name, number, role, validity, stamp, is_listed, first_name in rows
         }
 
-    def save_folder(self, name: str, seen: Seen) -> None:
+    def save_folder(self, name: str, folder: KnownFolder) -> None:
         """Store what is known of a folder. It is a new one if its id is 0."""
-        names = os.fsencode(name), os.fsencode(seen.first_name)
-        self._journal.execute(
+        self.journal.execute(
             "REPLACE INTO sort_folders VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [seen.id or None, self.mailbox, names[0], *seen[1:-1], names[1]],
+            [
+                folder.id or None,
+                self.mailbox,
+                os.fsencode(name),
+                folder.role,
+                folder.validity,
+                folder.stamp,
+                folder.is_listed,
+                os.fsencode(folder.first_name),
+            ],
         )
 
     def list_again(self, folder: int) -> None:
-        """Have a folder listed by the next survey, even if it does not change."""
-        self._journal.execute("UPDATE sort_folders SET stamp = NULL WHERE id = ?", [folder])
+        """Have a folder listed next time, even if it does not change."""
+        self.journal.execute("UPDATE sort_folders SET stamp = NULL WHERE id = ?", [folder])
 
     def drop_folder(self, folder: int) -> None:
         """Forget a folder, but not its copies."""
-        self._journal.execute("DELETE FROM sort_folders WHERE id = ?", [folder])
+        self.journal.execute("DELETE FROM sort_folders WHERE id = ?", [folder])
 
     def keys(self, folder: int) -> dict[str, tuple[int, int]]:
-        """The id of each copy in a folder, and its marks."""
-        rows = self._journal.execute(
+        """Return the id and the marks of each copy in a folder, by its key."""
+        rows = self.journal.execute(
             "SELECT key, id, marks FROM sort_copies WHERE folder = ? AND gone = 0", [folder]
         )
         return {os.fsdecode(key): (number, marks) for key, number, marks in rows}
 
     def find(self, where: str, *values: object) -> list[Copy]:
-        """This mailbox's copies, the newest first."""
+        """Return this mailbox's copies that meet an SQL condition, the newest first."""
         order = "ORDER BY arrived DESC, id DESC"
         return self._select(f"mailbox = ? AND {where} {order}", self.mailbox, *values)
 
-    def ready(self, where: str, *values: object) -> list[Copy]:
-        """This mailbox's copies, the newest first, less those that are known to be unreadable."""
+    def readable(self, where: str, *values: object) -> list[Copy]:
+        """Return the same as `find`, except for copies that lately could not be read."""
         return self.find(f"retry <= ? AND {where}", self.now, *values)
 
+    def current(self, copies: Iterable[Copy]) -> list[Copy]:
+        """Return some copies as they are now stored. Any that have been removed are left out."""
+        return [stored for copy in copies for stored in self._select("id = ?", copy.id)]
+
+    def in_folder(self, folder: int) -> list[Copy]:
+        """Return the copies that a folder held at its last listing."""
+        return self.find("folder = ? AND gone = 0", folder)
+
+    def waiting(self) -> list[Copy]:
+        """Return the fetched copies whose last change has yet to be acted on."""
+        return self.readable("changed IS NOT NULL AND identity IS NOT NULL")
+
     def other_copies(self, copy: Copy) -> list[Copy]:
-        """The other copies of a message here, and those of the same delivery in any mailbox."""
+        """Return a message's other copies here, and those of the same delivery in any mailbox."""
         if not copy.identity:
             return []
-        most = f"LIMIT {_MOST_COPIES}"
-        same = f"identity = ? AND route = ? ORDER BY gone DESC, bound DESC {most}"
-        found = self._select(same, copy.identity, copy.route) + [
+        limit = f"LIMIT {_MOST_COPIES}"
+        same_delivery = self._select(
+            f"identity = ? AND route = ? AND id != ? ORDER BY gone DESC, bound DESC {limit}",
+            copy.identity,
+            copy.delivery,
+            copy.id,
+        )
+        same_message = [
             other
-            for other in self._select(f"identity = ? {most}", copy.identity)
-            if other.mailbox == copy.mailbox or copy.route.startswith(other.route)
+            for other in self._select(f"identity = ? AND id != ? {limit}", copy.identity, copy.id)
+            if other.mailbox == copy.mailbox or copy.delivery.startswith(other.delivery)
         ]
-        return [other for other in dict.fromkeys(found) if other.id != copy.id]
+        return list(dict.fromkeys(same_delivery + same_message))
 
     def unfetched_copies(self, copy: Copy) -> list[Copy]:
-        """Copies that went without ever being fetched, and that by date and size were this one."""
+        """Return the copies that went without being fetched, and had this one's date and size."""
         unfetched = "gone > 0 AND arrived = ? AND size = ? AND identity IS NULL"
         return self.find(unfetched, copy.arrived, copy.size)
 
     def save(self, copies: Iterable[Copy]) -> None:
-        """Store what is now known of some copies. One whose id is 0 is a new one."""
-        self._journal.execute_many(
-            f"REPLACE INTO sort_copies ({_COLUMNS}) VALUES ({_PLACES})", map(_row, copies)
+        """Store some copies. One whose id is 0 is a new one."""
+        self.journal.execute_many(
+            f"REPLACE INTO sort_copies ({_COLUMNS}) VALUES ({_PLACEHOLDERS})",
+            (_row_of(copy) for copy in copies),
         )
 
     def save_changed(self, copies: Sequence[Copy]) -> None:
-        """Store copies, and have what all copies of their messages teach looked at again."""
-        self.save(copy._replace(changed=copy.changed or self.now) for copy in copies)
+        """Store some copies, and mark all the copies of their messages as waiting."""
+        self.save(copy.waiting(copy.handled.waiting_since or self.now) for copy in copies)
         self.look_again(copies)
 
     def look_again(self, copies: Iterable[Copy]) -> None:
-        """Have all copies of these messages looked at again."""
-        self._journal.execute_many(
+        """Mark all the copies of these copies' messages as waiting."""
+        self.journal.execute_many(
             "UPDATE sort_copies SET changed = ? WHERE identity = ? AND changed IS NULL",
             ((self.now, identity) for identity in {copy.identity for copy in copies} - {None}),
         )
 
+    def reconsider(self, identities: Iterable[bytes]) -> None:
+        """Mark as waiting those copies of some messages whose feedback depends on their sender."""
+        self.journal.execute_many(
+            "UPDATE sort_copies SET changed = placed WHERE identity = ? AND changed IS NULL AND "
+            "(taught IN ('in_junk', 'caught', 'deleted') OR (taught IS NULL AND role = 'inbox'))",
+            ([identity] for identity in identities),
+        )
+
     def postpone(self, copy: Copy) -> None:
-        """Leave an unreadable copy alone for some hours, and longer each time."""
-        retry = self.now + max(_RETRY, self.now - copy.found)
-        self._journal.execute("UPDATE sort_copies SET retry = ? WHERE id = ?", [retry, copy.id])
+        """Leave an unreadable copy alone for some hours, and for longer each time."""
+        retry = self.now + max(_FIRST_RETRY, self.now - copy.found)
+        self.journal.execute("UPDATE sort_copies SET retry = ? WHERE id = ?", [retry, copy.id])
 
     def remove(self, copies: Iterable[Copy]) -> None:
-        self._journal.execute_many(
+        """Forget some copies."""
+        self.journal.execute_many(
             "DELETE FROM sort_copies WHERE id = ?", ([copy.id] for copy in copies)
         )
 
-    def expire(self) -> None:
-        """Forget the copies that went long ago, and what was judged long ago.
-
-        One run with a wrong clock must do no lasting harm. So a leap forward is believed only by
-        the next run, and after a leap back, all that waits is looked at again from now.
-        """
-        now, before = self.now, self.get("clock")
-        if abs(now - before) > DAY:
-            with self.transaction():
-                self.set("clock", now)
-                if now < before:
-                    self._set_back()
-        believed = now if now - before < 2 * DAY else before
-        judged.expire(self._journal, believed)
-        if expired := self.find("gone > 0 AND gone < ?", believed - _MEMORY):
-            with self.transaction():
-                self.remove(expired)
-
-    def _set_back(self) -> None:
-        now = self.now
-        copies = self.find(
-            "gone = 0 AND (changed > ?2 OR placed > ?2 OR arrived > ?3)", now, now - RECENT
-        )
-        self.save(
-            copy._replace(changed=min(copy.changed or now, now), placed=min(copy.placed, now))
-            for copy in copies
-        )
-        self.set("last_digest", min(self.get("last_digest"), now))
-        self._journal.execute("UPDATE sort_judged SET time = ?1 WHERE time > ?1", [now])
-
     def log(self, action: str) -> None:
-        """Count a move, for `nbspam report`."""
-        self._journal.execute("INSERT INTO sort_moves VALUES (?, ?)", [self.now, action])
+        """Count a move or a rescue, for `nbspam report`."""
+        self.journal.execute("INSERT INTO sort_moves VALUES (?, ?)", [self.clock, action])
 
     def _select(self, where: str, *values: object) -> list[Copy]:
-        rows = self._journal.execute(f"SELECT {_COLUMNS} FROM sort_copies WHERE {where}", values)
-        return [self._journal.decoded(_copy, row) for row in rows]
+        rows = self.journal.execute(f"SELECT {_COLUMNS} FROM sort_copies WHERE {where}", values)
+        return [self.journal.decoded(_copy_of, row) for row in rows]
+
+
+def _row_of(copy: Copy) -> list[object]:
+    columns = {
+        "id": copy.id or None,
+        "mailbox": copy.mailbox,
+        "folder": copy.folder,
+        "role": copy.role,
+        "key": copy.key and os.fsencode(copy.key),  # A file's name need not be UTF-8.
+        "arrived": copy.arrived,
+        "placed": copy.placed,
+        "size": copy.size,
+        "marks": copy.marks,
+        "sent_to": copy.sent_to,
+        "came": copy.arrival,
+        "found": copy.found,
+        "acted": copy.acted,
+        "gone": copy.gone,
+        "was_opened": copy.was_opened,
+        "identity": copy.identity,
+        "route": copy.delivery,
+        "word": copy.user_label,
+        "why": copy.judgement.why,
+        "score": copy.judgement.score,
+        "bound": copy.move.target,
+        "is_copied": copy.move.is_copied,
+        "run": copy.move.run,
+        "left": copy.move.left,
+        "home": copy.move.home,
+        "taught": copy.handled.feedback,
+        "changed": copy.handled.waiting_since,
+        "is_listed": copy.handled.is_listed,
+    }
+    return [columns[name] for name in _COLUMN_NAMES]
+
+
+def _copy_of(values: Sequence[Any]) -> Copy:
+    row = dict(zip(_COLUMN_NAMES, values, strict=True))
+    return Copy(
+        id=row["id"],
+        mailbox=row["mailbox"],
+        folder=row["folder"],
+        role=Role(row["role"]),
+        key=row["key"] and os.fsdecode(row["key"]),
+        arrived=row["arrived"],
+        placed=row["placed"],
+        size=row["size"],
+        marks=Marks(row["marks"]),
+        sent_to=row["sent_to"] and Role(row["sent_to"]),
+        arrival=Arrival(row["came"]),
+        found=row["found"],
+        acted=row["acted"],
+        gone=row["gone"],
+        was_opened=bool(row["was_opened"]),
+        identity=row["identity"],
+        delivery=row["route"],
+        user_label=row["word"],
+        judgement=Judgement(why=row["why"] and Why(row["why"]), score=row["score"]),
+        move=OwnMove(
+            target=row["bound"] and Role(row["bound"]),
+            is_copied=bool(row["is_copied"]),
+            run=row["run"],
+            left=row["left"],
+            home=row["home"],
+        ),
+        handled=Handled(
+            feedback=row["taught"] and Feedback(row["taught"]),
+            waiting_since=row["changed"],
+            is_listed=bool(row["is_listed"]),
+        ),
+    )

@@ -19,7 +19,7 @@ _PAUSE_AFTER_MANY_SECONDS = 60
 
 
 class _WithoutRepeats:
-    """A listener that is not told in every run of the same trouble, such as a bad folder."""
+    """A listener that drops the notes which the previous run gave, such as on a bad folder."""
 
     def __init__(self, listener: Listener, told: Collection[str]) -> None:
         self._listener = listener
@@ -36,7 +36,7 @@ class _WithoutRepeats:
 
 
 class Watcher:
-    """What is remembered of one mailbox from one connection to the next."""
+    """Sorts one mailbox again and again, and remembers its faults between connections."""
 
     def __init__(self) -> None:
         self.has_worked = False
@@ -47,7 +47,7 @@ class Watcher:
     def runs(
         self, mailbox: Mailbox, model: str | None, settings: Settings, listener: Listener
     ) -> Iterator[Tally]:
-        """Sort whenever there may be news, until something fails."""
+        """Sort whenever there may be news, and yield each run's tally, until something fails."""
         while True:
             filtered = _WithoutRepeats(listener, self._last_notes)
             self._last_notes = filtered.notes
@@ -59,7 +59,7 @@ class Watcher:
             mailbox.wait(*tally.sorted_folders)
 
     def pause_after(self, fault: Exception) -> float:
-        """The seconds to wait before connecting again. They double until a run succeeds."""
+        """Return the seconds to wait before connecting again. They double until a run succeeds."""
         seconds = max(self._pause, fault.seconds if isinstance(fault, SlowDownError) else 0)
         if time.monotonic() - self._fault_times[0] < _MANY_FAULTS * _PAUSE_AFTER_MANY_SECONDS:
             seconds = max(seconds, _PAUSE_AFTER_MANY_SECONDS)

@@ -127,6 +127,11 @@ class MaildirUser(_User):
     def delete(self, raw, folder):
         self._find(raw, folder).unlink()
 
+    def move_all(self, folder, target):
+        """Move all of a folder's mail, none of which has keywords."""
+        for path in self._held(folder):
+            path.rename(self.path(target) / path.parent.name / path.name)
+
     def renumber(self, folder):
         """Put a UID in each name, as mbsync does."""
         for path in self._held(folder):

@@ -9,7 +9,7 @@ import pytest
 import nbspam
 from tests.mailboxes import cyrus, dovecot, providers
 from tests.mailboxes.users import ImapUser, MaildirUser
-from tests.sorting.support import mail
+from tests.sorting.support import authenticated, mail
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +78,9 @@ def trained(tmp_path_factory):
         for kind in ("ham", "spam"):
             (folder / kind).mkdir()
             for number in range(150):
-                (folder / kind / f"{number}.eml").write_bytes(mail(kind))
+                # Results are believed only from a server that has passed some learned mail.
+                headers = authenticated("pass") if number % 5 == 0 else ""
+                (folder / kind / f"{number}.eml").write_bytes(mail(kind, headers=headers))
     models = tmp_path_factory.mktemp("trained")
     nbspam.train(nbspam.Inputs([folder]), jobs=1).classifier.save(models / "model.joblib")
     return models

@@ -5,6 +5,7 @@ import os
 import random
 import re
 import time
+from collections import Counter
 from contextlib import closing, contextmanager, nullcontext
 from unittest import mock
 
@@ -51,6 +52,27 @@ def doubtful(model, sender=None, headers="", more="", scores=(0.6, 0.95)):
     raise AssertionError("the model is sure of everything")
 
 
+def newsletters(model, count, scores=(0.5, 0.95)):
+    """Authenticated issues that are much like spam. A few senders send most, and some only one."""
+    classifier, draws = nbspam.load(model), random.Random(count)
+    issues = []
+    while len(issues) < count:
+        name = f"paper{int(60 * draws.random() ** 3)}"
+        words = draws.sample(_WORDS["ham"] + _WORDS["spam"], draws.randint(4, 16))
+        words += draws.sample("weekly edition subscribe donate events story read more".split(), 5)
+        sender, headers = f"news@{name}.example", authenticated("pass")
+        raw = mail("spam", sender, headers=headers, words=" ".join(words))
+        if scores[0] < classifier.classify(raw).score < scores[1]:
+            issues.append(raw)
+    return issues
+
+
+def places(user, messages):
+    """How many of these messages each folder holds."""
+    wanted = set(messages)
+    return Counter(held.folder for held in user.everything() if held.raw in wanted)
+
+
 def again(raw):
     """The next of a campaign: the same text, under another Message-ID."""
     return re.sub(rb"Message-ID: <", b"Message-ID: <%d." % next(_numbers), raw)
@@ -76,7 +98,7 @@ def fill(user, each=30, junk="Junk", archive="Archive"):
         user.add(mail("spam"), junk, age=10 * DAY)
 
 
-class MessageRecord:
+class Recorder:
     """A `Listener` that keeps what it is told."""
 
     is_watched = False
@@ -84,7 +106,7 @@ class MessageRecord:
     def __init__(self):
         self.events, self.notes = [], []
         self.event, self.note = self.events.append, self.notes.append
-        self.found = self.trained = lambda _: None
+        self.found = self.trained = lambda *_: None
 
     def progress(self, label, total):
         return nullcontext(lambda _: None)
@@ -97,7 +119,7 @@ class MessageRecord:
 
 def sort(user, model, meddle=None, **settings):
     """One run. `meddle` is given the open mailbox first."""
-    record = MessageRecord()
+    record = Recorder()
     with closing(open_mailbox(user.location, lambda: PASSWORD)) as mailbox:
         if meddle:
             meddle(mailbox)

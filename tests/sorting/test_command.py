@@ -65,10 +65,10 @@ def test_the_forecast_rests_on_the_newest_mail(maildir):
     add("ham", "Archive", 150, 2019)
     add("spam", "Junk", 40, 2026)
     options = ["sort", maildir.location, "--dry-run"]
-    assert b"no telling what to expect" in run(*options).stdout
+    assert b"still learning" in run(*options).stderr
     assert run_json(*options)[-1]["expected"] is None
-    add("ham", "Archive", 35, 2026)
-    assert run_json(*options)[-1]["expected"]["ham_lost"]["total"] == 35
+    add("ham", "Archive", 200, 2026)
+    assert run_json(*options)[-1]["expected"]["ham_lost"]["total"] == 200
 
 
 def test_a_lower_cutoff_changes_what_to_expect(maildir):

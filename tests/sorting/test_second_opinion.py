@@ -1,14 +1,19 @@
 """Wanted mail that was delivered to Junk is offered to the user."""
 
+import random
+
 import pytest
 
+from tests.mailboxes.users import DAY
 from tests.sorting.support import (
     authenticated,
     command,
     doubtful,
+    fill,
     id_for,
     label_of,
     mail,
+    places,
     reviewed,
     taught,
     write_to,
@@ -72,3 +77,59 @@ def test_it_needs_the_folder_and_can_be_switched_off(maildir, model, options):
     raw = maildir.add(mail("ham"), "Junk")
     command(maildir, model, *options)
     assert maildir.where(raw) == ["Junk"]
+
+
+NEWS = "news@club.example"
+
+
+def issue(sender=NEWS, headers=""):
+    return mail("ham", sender, headers=headers)
+
+
+@pytest.mark.parametrize("options", [(), ("--learn-only",), (*SUSPECTS, "--no-second-opinion")])
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_a_newsletter_that_is_delivered_to_junk_is_not_learned(maildir, model, options, is_kept):
+    if is_kept:
+        maildir.add(issue(), "Archive", "S")
+    command(maildir, model, *options)
+    misfiled = [maildir.add(issue(), "Junk") for _ in range(30)]
+    command(maildir, model, *options)
+    later = [maildir.add(issue()) for _ in range(10)]
+    command(maildir, model)
+    assert {label_of(model, raw) for raw in misfiled} == {None}
+    assert places(maildir, later) == {"INBOX": 10}
+
+
+@pytest.mark.parametrize("flags", ["", "S"])
+@pytest.mark.parametrize("is_list", [False, True])
+def test_wanted_mail_in_junk_at_the_first_run_is_not_learned(maildir, tmp_path, flags, is_list):
+    def wanted():
+        return issue(None, "List-Id: <club.lists.example>\n") if is_list else issue()
+
+    model = tmp_path / "model.joblib"
+    fill(maildir, 60)
+    misfiled = [maildir.add(wanted(), "Junk", flags, 5 * DAY) for _ in range(30)]
+    campaign = [maildir.add(mail("spam", "bulk@spam.example"), "Junk", flags) for _ in range(5)]
+    command(maildir, model)
+    later = [maildir.add(wanted()) for _ in range(10)]
+    command(maildir, model)
+    assert {label_of(model, raw) for raw in misfiled} == {None}
+    assert {label_of(model, raw) for raw in campaign} == {"spam"}
+    assert places(maildir, later) == {"INBOX": 10}
+
+
+def test_unfamiliar_phishing_that_arrives_together_stays_in_junk(maildir, model):
+    draws = random.Random(0)
+    lure = "mailbox quota suspended validate portal helpdesk expires credentials webmail".split()
+    command(maildir, model, *SUSPECTS)
+    phishing = []
+    for number in range(100):
+        # One in seven is dressed as office mail, and would pass for it if it came alone.
+        dress = mail("spam" if number % 7 else "ham").decode().splitlines()[-1].split()
+        words = " ".join([*draws.sample(lure, 7), *dress[:6]])
+        raw = mail("spam", f"it{number}@phish.example", words=words)
+        phishing.append(maildir.add(raw, "Junk"))
+    wanted = maildir.add(mail("ham"), "Junk")
+    command(maildir, model, *SUSPECTS)
+    assert places(maildir, phishing)["Junk"] >= 98
+    assert maildir.where(wanted) == ["Suspects"]

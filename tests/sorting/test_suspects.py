@@ -10,7 +10,7 @@ from nbspam.errors import UsageError
 from nbspam.mailboxes import BadFolderError
 from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting import support
-from tests.sorting.support import again, authenticated, days_later, doubtful, label_of, mail, taught
+from tests.sorting.support import again, days_later, doubtful, label_of, mail, taught
 from tests.support import run
 
 sort = partial(support.sort, suspects="Suspects")
@@ -102,7 +102,10 @@ def test_a_deletion_teaches_after_a_month_too_and_can_be_taken_back(maildir, mod
 
 
 def test_mail_that_is_restored_from_trash_keeps_its_lesson(maildir, model):
-    sent = {folder: maildir.add(mail("ham"), folder, "S") for folder in ("Archive", "Junk")}
+    sent = {
+        "Archive": maildir.add(mail("ham"), "Archive", "S"),
+        "Junk": maildir.add(mail("spam"), "Junk", "S"),
+    }
     sort(maildir, model)
     for back in (False, True):
         for folder, raw in sent.items():
@@ -157,19 +160,13 @@ def test_losing_the_whole_folder_teaches_nothing(maildir, model):
     assert label_of(model, raw) is None
 
 
-def test_deleting_from_the_inbox_counts_only_against_mail_that_the_model_doubted(maildir, model):
-    maildir.add(mail("ham", "shop@kept.example"), "Archive", "S")
+def test_deleting_from_the_inbox_is_not_junking(maildir, model):
+    sent = [maildir.add(raw) for raw in (mail("ham"), doubtful(model))]
     support.sort(maildir, model)
-    receipt, unsure, read = mail("ham"), doubtful(model), doubtful(model)
-    kept = doubtful(model, "shop@kept.example", authenticated("pass"))
-    sent = [maildir.add(raw) for raw in (receipt, unsure, read, kept)]
-    support.sort(maildir, model)
-    maildir.flag(read, "INBOX", "S")
     for raw in sent:
         maildir.move(raw, "INBOX", "Trash")
     support.sort(maildir, model)
-    assert [label_of(model, raw) for raw in sent] == [None, "spam", None, None]
-    assert taught(model, unsure).implicit
+    assert [label_of(model, raw) for raw in sent] == [None, None]
 
 
 def test_junking_one_of_five_clears_the_others(maildir, model):

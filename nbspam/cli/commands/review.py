@@ -54,29 +54,39 @@ def review(
         raise journal_files.no_journal(path)
     names = {account.mailbox: name for name, account in settings.accounts.items()}
     now, looked_back = time.time(), _USUAL_DAYS if days is None else days
-    found = [
-        message._replace(account=names.get(message.account, message.account))
-        for _, journal in journal_files.journals(settings.models)
-        for message in judged.unexpired(journal, now)
-        if message.time >= now - looked_back * DAY or (days is None and message.place == "suspects")
-        if (everything or words or _is_spammy(message)) and _has(words, message)
-    ]
-    found.sort(key=_order)
+    start = now - looked_back * DAY
+    messages = []
+    for _, journal in journal_files.journals(settings.models):
+        for message in judged.unexpired(journal, now):
+            is_in_period = message.time >= start or (days is None and message.place == "suspects")
+            is_of_interest = everything or words or _is_spammy(message)
+            if is_in_period and is_of_interest and _has_words(message, words):
+                messages.append(
+                    message._replace(account=names.get(message.account, message.account))
+                )
+    messages.sort(key=_order)
 
-    def in_text(_: object) -> None:
-        what = "matched" if words else "came in" if everything else "moved or in doubt"
-        what += " in the last day" if looked_back == 1 else f" in the last {looked_back:g} days"
-        if found:
-            older = sum(message.time < now - looked_back * DAY for message in found)
-            waiting = f", and {older:,} older among the suspects" * bool(older)
-            terminal.line(f"{plural(len(found) - older, 'message')} {what}{waiting}.")
-            _print(found, len({*names.values(), *(message.account for message in found)}) > 1)
-            given = [*["--config", config] * bool(config), *["-m", model] * bool(model)]
-            _print_remedies("".join(f" {shlex.quote(str(word))}" for word in given))
-        elif sys.stdout.isatty():
-            terminal.line(f"Nothing {what}.")
+    def print_text(_: object) -> None:
+        what = _what_was_listed(bool(words), everything, looked_back)
+        if not messages:
+            if sys.stdout.isatty():
+                terminal.line(f"Nothing {what}.")
+            return
+        older = sum(message.time < start for message in messages)
+        waiting = f", and {older:,} older among the suspects" if older else ""
+        terminal.line(f"{plural(len(messages) - older, 'message')} {what}{waiting}.")
+        accounts = {*names.values(), *(message.account for message in messages)}
+        _print(messages, with_account=len(accounts) > 1)
+        _print_remedies(config, model)
 
-    render.show(map(_fields, found), in_text, columns=_COLUMNS)
+    render.show((_fields(message) for message in messages), print_text, columns=_COLUMNS)
+
+
+def _what_was_listed(is_search: bool, everything: bool, days: float) -> str:
+    period = "in the last day" if days == 1 else f"in the last {days:g} days"
+    if is_search:
+        return f"matched {period}"
+    return f"came in {period}" if everything else f"moved or in doubt {period}"
 
 
 def _is_away(message: Judged) -> bool:
@@ -89,7 +99,7 @@ def _is_spammy(message: Judged) -> bool:
     return _is_away(message) or message.why == Why.ALREADY_READ
 
 
-def _has(words: list[str], message: Judged) -> bool:
+def _has_words(message: Judged, words: list[str]) -> bool:
     text = _plain(f"{message.summary.sender} {message.summary.subject}")
     return all(_plain(word) in text for word in " ".join(words).split())
 
@@ -99,7 +109,7 @@ def _plain(text: str) -> str:
 
 
 def _order(message: Judged) -> tuple[int, float]:
-    """What has left the inbox, the least like spam first. Then the rest, the most like it first."""
+    """Order what has left the inbox by rising score, and after it the rest by falling score."""
     score = 1.0 if message.score is None else message.score
     if _is_away(message):
         return 0, score
@@ -112,7 +122,10 @@ def _fields(message: Judged) -> dict[str, object]:
         "time": iso_time(message.time),
         "account": message.account,
         **message.summary.as_json(),
-        **{name: getattr(message, name) for name in ("score", "verdict", "place", "folder")},
+        "score": message.score,
+        "verdict": message.verdict,
+        "place": message.place,
+        "folder": message.folder,
         "why": Why(message.why).in_words(message.entry),
     }
 
@@ -120,7 +133,8 @@ def _fields(message: Judged) -> dict[str, object]:
 def _print(messages: list[Judged], with_account: bool) -> None:
     for message in messages:
         place = "deleted" if message.place == "gone" else f"in {message.folder}"
-        place += f" of {message.account}" * with_account
+        if with_account:
+            place += f" of {message.account}"
         when = local_time(message.time)
         terminal.line()
         terminal.line(terminal.cut(message.summary.subject or "(no subject)", 78))
@@ -130,7 +144,12 @@ def _print(messages: list[Judged], with_account: bool) -> None:
         terminal.line(f"  {id_of(message.identity)}   {score}  {place}: {why}")
 
 
-def _print_remedies(flags: str) -> None:
+def _print_remedies(config: str | None, model: str | None) -> None:
+    flags = ""
+    if config:
+        flags += f" --config {shlex.quote(str(config))}"
+    if model:
+        flags += f" -m {shlex.quote(str(model))}"
     terminal.line()
     terminal.line("To correct one, move it in your mail program, or give its id:")
     rows = [

@@ -1,4 +1,4 @@
-"""`nbspam sort`, and those of its options that describe an account, which `setup` saves."""
+"""`nbspam sort`, and the options for an account, which it shares with `nbspam setup`."""
 
 import math
 import os
@@ -66,7 +66,7 @@ account_options = options.stack(
     value(
         "--newest N", "On the first run, learn this many of each label. Default: 10,000.", FROM_1
     ),
-    flag("--debug", "Log the talk with the server, less secrets, addresses and mail."),
+    flag("--debug", "Log the exchange with the server, without secrets, addresses or mail."),
     options.config,
     options.model,
     options.jobs,
@@ -74,27 +74,27 @@ account_options = options.stack(
 
 
 def check(given: Mapping[str, Any]) -> None:
-    """Raise if these options make no sense together."""
+    """Raise `UsageError` if these options make no sense together."""
     for clash in _CLASHES:
-        if all(map(given.get, clash)):
+        if all(given.get(name) for name in clash):
             first, second = (name.replace("_", "-") for name in clash)
             raise UsageError(f"--{first} and --{second} do not go together", "choose one")
     if "since" in given and not given.get("undo"):
         raise UsageError("--since says how far back --undo goes", "give both")
     if given.get("suspect_cutoff", 0) > given.get("spam_cutoff", 1):
         raise UsageError("--suspect-cutoff is above --spam-cutoff", "it must be the lower")
-    for name, each in given.items():
-        if isinstance(each, float) and math.isnan(each):
+    for name, setting in given.items():
+        if isinstance(setting, float) and math.isnan(setting):
             raise UsageError(f"--{name.replace('_', '-')} takes a number", "see --help")
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    if found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", text.lower()):
+    if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", text.lower()):
         for unit, seconds in _SECONDS.items():
-            if unit.startswith(found[2]):
-                return float(found[1]) * seconds
+            if unit.startswith(match[2]):
+                return float(match[1]) * seconds
     raise click.BadParameter("write it as 30m, 2h, 3d or 1w.")
 
 
@@ -106,7 +106,7 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str | None
 @value("--since TIME", "With --undo: all moves of the last 2h, say.", callback=_seconds)
 @account_options
 @options.json_or_csv
-def sort(which: str | None, watch: bool, config: str | None, **all_: Any) -> int:
+def sort(which: str | None, watch: bool, config: str | None, **other_options: Any) -> int:
     """Learn from a mailbox's folders, and move new spam out of the inbox.
 
     With no argument, it sorts every account that `nbspam setup` has saved. The first run trains a
@@ -119,13 +119,14 @@ def sort(which: str | None, watch: bool, config: str | None, **all_: Any) -> int
       nbspam sort home --undo --since 2h
       nbspam sort ~/Maildir --suspects Suspects --dry-run
     """
-    given, modes = options.on_command_line(all_), {"watch": watch, "csv": render.form() == "csv"}
+    given = options.on_command_line(other_options)
+    modes = {"watch": watch, "csv": render.form() == "csv"}
     check(given | modes)
     if given.get("undo"):
-        given["learn_only"] = False  # whatever the file says
+        given["learn_only"] = False  # This overrides the settings file.
     accounts = _accounts(which, config)
     if watch and len(accounts) > 1:
-        given["jobs"] = 1  # each account has a thread, and forking among threads can hang
+        given["jobs"] = 1  # Each account has a thread, and forking among threads can hang.
 
     def read_account(account: Account) -> Account:
         if account.name:
@@ -134,14 +135,17 @@ def sort(which: str | None, watch: bool, config: str | None, **all_: Any) -> int
         return account.overridden(given)
 
     screen = Screen(render.form(), is_timed=watch, is_shared=len(accounts) > 1)
-    jobs = [sort_jobs.Job(partial(read_account, each), screen) for each in accounts]
+    jobs = [sort_jobs.Job(partial(read_account, account), screen) for account in accounts]
     codes = sort_jobs.watch_all(jobs, screen) if watch else [job.attempt(job.once) for job in jobs]
     screen.finish()
-    return next(filter(None, codes), 0)
+    return next((code for code in codes if code), 0)
 
 
 def _accounts(which: str | None, path: str | None) -> list[Account]:
-    """An address gets no settings but those of a file that `--config` names."""
+    """Return the accounts to sort: all the saved ones, one by its name, or one by its address.
+
+    A mailbox that is given by its address takes settings from a file only if `--config` names it.
+    """
     if which is None:
         config = settings_file.load(path)
         if not config.accounts:

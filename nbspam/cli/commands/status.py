@@ -38,8 +38,8 @@ def status(
 ) -> int:
     """Show whether nbspam is working, and what it has done this week.
 
-    It exits 0 if every account is working, or if there is none and the model is ready. Otherwise it
-    exits 1. It does not connect to your mailboxes.
+    It exits 0 if every account is working or still learning, or if there is none and the model is
+    ready. Otherwise it exits 1. It does not connect to your mailboxes.
 
     With --socket or --server, it asks `nbspam serve` for its counts, and exits 0 if that answers.
 

@@ -17,6 +17,7 @@ from nbspam.mail.identity import id_of
 from nbspam.mailboxes.roles import Role, Roles
 from nbspam.mailboxes.urls import is_url
 from nbspam.sorting.outcome import Event, Settings, Tally
+from nbspam.sorting.readiness import Readiness
 from nbspam.util.grouping import Progress
 from nbspam.util.times import iso_time
 from nbspam.util.wording import counted, plural, printable
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _COLUMNS = "action folder to from subject date score label id why account".split()
 _ADDRESS = re.compile(r"(?<!\S)[^\s@]+@\S*\w")
 _FOLDERS_NAMED = 8
-_LINE_EVERY = 2000  # messages or more, where no bar can be drawn
+_LINE_EVERY = 2000  # Where no progress bar can be drawn, a line is printed per so many messages.
 _ROLES = {
     "Inbox": [Role.INBOX],
     "Spam from": [Role.JUNK, Role.SPAM],
@@ -45,7 +46,7 @@ class Screen:
     def __init__(self, form: Form, is_timed: bool = False, is_shared: bool = False) -> None:
         self.form, self.is_text = form, form == "text"
         self.is_timed, self.is_shared = is_timed, is_shared
-        self.turn = threading.Lock()  # held while a line is written
+        self.turn = threading.Lock()  # It is held while a line is written.
         self.rows: list[Mapping[str, object]] = []
         self.has_news = False
 
@@ -55,30 +56,31 @@ class Screen:
             render.csv_table(self.rows, _COLUMNS)
 
     def shut(self) -> None:
-        """Let no thread write again: Python aborts if one is writing as it exits."""
+        """Stop all threads from writing, since Python aborts if one is writing as it exits."""
         self.turn.acquire(timeout=2)
 
 
 class Display:
-    """One account's `Listener`. In a pipe, a run with nothing to do prints nothing."""
+    """The `Listener` that prints one account's runs. In a pipe, an idle run prints nothing."""
 
     def __init__(self, settings: Settings, screen: Screen, account: Account) -> None:
         self.is_watched = bool(sys.stdout and sys.stdout.isatty())
         self._settings, self._screen, self._account = settings, screen, account
         self._is_first = False
-        self._held: list[Event] | None = None  # while a progress bar has the terminal
-        self._expected: Mapping[str, Rate] | None = None  # from a first fit to its run's summary
+        self._held: list[Event] | None = None  # Events wait here while a progress bar is shown.
+        self._expected: Mapping[str, Rate] | None = None  # The first fit's rates, for the summary.
 
     def prefix(self) -> str:
-        """The time and the account's name, as far as each line must start with them."""
+        """Return what starts each line: the time for a watcher, and the account's name."""
         if not (self._screen.is_timed or self._screen.is_shared):
             return ""
         name = self._account.name or _short_name(self._account.address)
-        return f"{datetime.now():%Y-%m-%d %H:%M:%S} " * self._screen.is_timed + f"{name}: "
+        when = f"{datetime.now():%Y-%m-%d %H:%M:%S} " if self._screen.is_timed else ""
+        return f"{when}{name}: "
 
     def note(self, text: str) -> None:
         text = self.prefix() + text
-        if self._account.options.get("debug"):  # stderr is then a log to send to others
+        if self._account.options.get("debug"):  # The user may send this log to others.
             text = _ADDRESS.sub("(address)", text)
         with self._screen.turn:
             terminal.notes([text])
@@ -88,7 +90,7 @@ class Display:
             terminal.line(self.prefix() + text)
 
     def _record(self, fields: dict[str, object]) -> None:
-        """A line of JSON, or a row of CSV."""
+        """Print a line of JSON, or keep a row for the CSV table."""
         if self._account.name or self._screen.is_timed:
             fields["account"] = self._account.name or self._account.mailbox
         if self._screen.is_timed:
@@ -134,17 +136,12 @@ class Display:
 
         return advance
 
-    def trained(self, refit: "Refit") -> None:
+    def trained(self, refit: "Refit", readiness: Readiness) -> None:
         say = self._line if self._screen.is_text else self.note
         model, settings = refit.classifier.model, self._settings
         say(f"Trained on {counted(model.counts.messages)}.")
-        if not refit.held_out:
-            return
-        if refit.held_out.ham_is_old:
-            say(
-                "Your read and filed mail is months older than your spam, so there is no telling "
-                "what to expect. At first, look through Junk and the suspects for wanted mail."
-            )
+        # Without enough recent ham, the rates on held-out mail say nothing about new mail.
+        if not refit.held_out or readiness.is_learning:
             return
         cutoffs = model.cutoffs.overridden(None, settings.spam_cutoff)
         self._expected = rates = refit.held_out.rates(cutoffs)
@@ -175,13 +172,15 @@ class Display:
         if not tally.had_work and not self.is_watched:
             return
         self._screen.has_news = True
+        # Cron mails whatever is printed, and that mail would be judged in its turn.
+        is_worth_telling = _has_changes(tally) or is_first or self.is_watched
         if self._screen.form == "json":
             self._record(summary_fields(tally, expected, self._settings.dry_run))
-        # Cron mails whatever is printed, and that mail would be judged in its turn.
-        elif self._screen.is_text and (_has_changes(tally) or is_first or self.is_watched):
+        elif self._screen.is_text and is_worth_telling:
             self._line(_summary_sentence(tally, self._settings))
-        if tally.lacks:
-            self.note(not_ready(tally.lacks))
+        if tally.readiness.is_learning:
+            if is_worth_telling:
+                self.note(tally.readiness.advice())
         elif is_first and not expected and tally.would_suspect:
             self.note(
                 f"With --suspects Suspects, {tally.would_suspect:,} more of these would have "
@@ -190,14 +189,14 @@ class Display:
 
 
 def _short_name(address: str) -> str:
-    """A host, or a Maildir's own folder."""
+    """Return an account's host, or the name of a Maildir's own folder."""
     if is_url(address):
         return address.rpartition("@")[2].rstrip("/")
     return os.path.basename(os.path.abspath(address))
 
 
 def folders_by_role(folders: Roles) -> dict[str, list[str]]:
-    """The names of the folders that have each role, under that role's name for the user."""
+    """Return the names of the folders that have each role, by the user's name for that role."""
     return {
         title: names
         for title, roles in _ROLES.items()
@@ -205,17 +204,8 @@ def folders_by_role(folders: Roles) -> dict[str, list[str]]:
     }
 
 
-def not_ready(lacks: Mapping[str, int]) -> str:
-    """What the model needs, and how to give it that."""
-    needs = " and ".join(f"{n} more {label}" for label, n in lacks.items())
-    return (
-        f"The model is not ready, so nothing is judged: it needs {needs}. "
-        "Put spam in Junk, and read or file the rest; it will start by itself."
-    )
-
-
 def _sentence(event: Event, is_dry: bool) -> str:
-    """The line that tells of one moved or rescued message."""
+    """Return the line that tells of one moved or rescued message."""
     if event.rescued:
         what = f"rescued to {event.folder}"
     else:
@@ -223,7 +213,7 @@ def _sentence(event: Event, is_dry: bool) -> str:
         what = f"{'would move' if is_dry else verb} to {event.to}"
         what += f"  {terminal.number(event.score, '.4f')}"
     sender, subject = event.summary.sender, event.summary.subject
-    why = f"  ({event.why})" * bool(event.why)
+    why = f"  ({event.why})" if event.why else ""
     return f"{what}  {terminal.cut(sender, 50)}  {terminal.cut(subject, 50)}{why}"
 
 
@@ -239,13 +229,21 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
     if tally.set_aside:
         parts.append(f"Set aside {tally.set_aside:,} that may be misfiled (see nbspam audit).")
     if tally.withdrawn:
-        parts.append(f"Took back {plural(tally.withdrawn, 'lesson')}, since a folder changed role.")
+        parts.append(
+            f"Unlearned {plural(tally.withdrawn, 'message')}, since a folder changed role."
+        )
     if judged := tally.verdicts.total():
         parts.append(f"Judged {judged:,} new.")
-    moves = {"to Junk": tally.moved, "to the suspects": tally.suspected}
-    moves["back to the inbox"] = tally.returned
-    stayed = {"unsure": tally.verdicts["unsure"], "trusted": tally.trusted}
-    stayed["ham"] = tally.verdicts["ham"]
+    moves = {
+        "to Junk": tally.moved,
+        "to the suspects": tally.suspected,
+        "back to the inbox": tally.returned,
+    }
+    stayed = {
+        "unsure": tally.verdicts["unsure"],
+        "trusted": tally.trusted,
+        "ham": tally.verdicts["ham"],
+    }
     for verb, counts in (("Moved", moves), ("Left in the inbox", stayed)):
         if some := {name: count for name, count in counts.items() if count}:
             parts.append(f"{verb} {counted(some)}.")
@@ -262,7 +260,7 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
 def summary_fields(
     tally: Tally, expected: "Mapping[str, Rate] | None", is_dry: bool
 ) -> dict[str, object]:
-    """The JSON that sums up a run."""
+    """Return the JSON object that sums up a run."""
     counts = (
         "moved suspected blocked returned would_suspect trusted rescued restored unreadable "
         "set_aside withdrawn out_of_junk arrived_read digested"
@@ -278,13 +276,14 @@ def summary_fields(
         "refitted": tally.refitted,
         "ready": not tally.lacks,
         "lacks": tally.lacks,
+        "learning": tally.readiness.is_learning,
         "expected": expected and {name: rate._asdict() for name, rate in expected.items()},
         "dry_run": is_dry,
     }
 
 
 def _event_fields(event: Event) -> dict[str, object]:
-    """The JSON for one moved or learned message."""
+    """Return the JSON object for one moved or learned message."""
     fields: dict[str, object] = {"action": event.action, "folder": event.folder}
     if event.label:
         return fields | event.summary.as_json() | {"label": event.label}

@@ -10,12 +10,11 @@ _NEW_COLUMNS = """
 ALTER TABLE sort_mailboxes ADD COLUMN behind_since REAL NOT NULL DEFAULT 0;
 ALTER TABLE sort_copies ADD COLUMN acted REAL DEFAULT 0
 """
-# Earlier releases took no notice of mail that lay unread in the inbox, or that was in Trash from
-# the start. Marking it as changed makes the next run add it to the history.
+# Earlier releases took no notice of mail that lay unread in the inbox.
+# Marking it as changed makes the next run add it to the history.
 _LOOK_AT_TOLERATED_MAIL = """
 UPDATE sort_copies SET changed = min(arrived, placed)
-WHERE gone = 0 AND changed IS NULL AND taught IS NULL AND word IS NULL
-    AND (role = 'inbox' OR (role = 'trash' AND came = 'backlog'))
+WHERE gone = 0 AND changed IS NULL AND taught IS NULL AND word IS NULL AND role = 'inbox'
 """
 # The next run of `sort` adds the mail that the model was trained on by itself.
 _EXAMPLES_WITH_AN_ACT = """
@@ -39,6 +38,7 @@ def extend_tables(journal: Database) -> None:
 def start_history(journal: Database, salted: Callable[[bytes], bytes]) -> None:
     """Fill the history of senders from the training examples, which used to stand in for it."""
     journal.execute("UPDATE sort_copies SET acted = found")
+    journal.execute("UPDATE sort_mailboxes SET model_stamp = NULL")  # So the journal is read again.
     journal.execute(_LOOK_AT_TOLERATED_MAIL)
     rows = []
     for message, by_sort, encoded_origin, time, act in journal.execute(_EXAMPLES_WITH_AN_ACT):

@@ -36,11 +36,11 @@ def setup(
     host: str | None,
     no_suspects: bool,
     service: bool | None,
-    yes: bool,  # which `dialogue` obeys
+    yes: bool,  # The module `dialogue` reads this option.
     remove: bool,
     config: str | None,
     dry_run: bool,
-    **all_: Any,
+    **other_options: Any,
 ) -> None:
     """Add a mailbox, and keep it sorted. Start here.
 
@@ -54,7 +54,7 @@ def setup(
       nbspam setup ~/Maildir --suspects Suspects --yes
       nbspam setup --remove home
     """
-    given = options.on_command_line(all_)
+    given = options.on_command_line(other_options)
     if no_suspects and given.setdefault("suspects", ""):
         raise UsageError("--suspects and --no-suspects do not go together", "choose one")
     for key in given.keys() & _PATHS:
@@ -65,7 +65,9 @@ def setup(
     else:
         old = questions.account(settings, which, name, host)
         fields = _set_up(settings, old, given, service, dry_run)
-    render.show({"config": settings.path, **fields}, lambda _: None)  # all has been said
+    render.show(
+        {"config": settings.path, **fields}, lambda _: None
+    )  # The text has been printed already.
 
 
 def _set_up(
@@ -75,19 +77,20 @@ def _set_up(
     service: bool | None,
     dry_run: bool,
 ) -> dict[str, Any]:
+    """Preview an account, ask what is left to ask, and save it. Return the fields for --json."""
     is_new, login = old.name not in settings.accounts, Login()
     check(old.overridden(given).options)
     account = questions.with_password(old.overridden(given), given)
     if service:
         keeping.check_passwords({**settings.accounts, account.name: account}.values())
-    is_open = "suspects" not in given and (dialogue.may_ask() or is_new)
-    if is_open:  # so that the preview shows what the folder would get
+    is_undecided = "suspects" not in given and (dialogue.may_ask() or is_new)
+    if is_undecided:  # The preview is to show what that folder would get.
         account = account._replace(options={"suspects": "Suspects", **account.options})
     account, shown = preview.show(account, login)
     fields = {"account": account.name, "address": account.address, **shown}
     if dry_run:
         return {"action": "tried", **fields}
-    if is_open:
+    if is_undecided:
         account = questions.with_suspects(account)
     account = preview.make_suspects(account, login)
     if "digest" not in given:
@@ -105,14 +108,15 @@ def _set_up(
 
 
 def _changes(old: Account, new: Account, settings: Config) -> dict[str, Any]:
-    """The keys to write, as the file spells them."""
+    """Return the settings that have changed, as the file spells them."""
     saved = settings.accounts.get(new.name)
     is_same = saved and saved.address == new.address
     changes: dict[str, Any] = {} if is_same else {"address": terminal.short_path(new.address)}
-    for name, each in new.options.items():
-        written = list(each) if isinstance(each, tuple) else each
-        if written != old.options.get(name, "") and name != "debug":  # that is for this run
-            changes[name.replace("_", "-")] = (
-                terminal.short_path(each) if name in _PATHS else written
-            )
+    for name, setting in new.options.items():
+        written = list(setting) if isinstance(setting, tuple) else setting
+        if name == "debug" or written == old.options.get(name, ""):  # --debug is for one run.
+            continue
+        changes[name.replace("_", "-")] = (
+            terminal.short_path(setting) if name in _PATHS else written
+        )
     return changes

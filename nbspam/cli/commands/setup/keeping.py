@@ -1,4 +1,4 @@
-"""Keep the accounts sorted, or stop."""
+"""Install the service that keeps the accounts sorted, or remove an account and the service."""
 
 import glob
 import os
@@ -18,7 +18,7 @@ from nbspam.store import reading, writing
 
 
 def check_passwords(accounts: Iterable[Account]) -> None:
-    """Raise unless every account can log in with nobody to ask, as a service must."""
+    """Raise `UsageError` unless every account can log in unattended, as a service must."""
     for account in accounts:
         if account.lacks_password_command:
             raise UsageError(
@@ -28,9 +28,13 @@ def check_passwords(accounts: Iterable[Account]) -> None:
 
 
 def offer(config: Config, wanted: bool | None) -> dict[str, Any]:
-    """Install the service if that is wanted, or else say how to do without. Gives its JSON."""
+    """Install the service if it is `wanted`, or else say how to do without it.
+
+    With None, the user is asked. Returns the fields for --json.
+    """
     service = services.for_this_machine(config.path)
-    flag = f" --config {shlex.quote(config.path)}" * (config.path != settings_file.default_path())
+    is_default = config.path == settings_file.default_path()
+    flag = "" if is_default else f" --config {shlex.quote(config.path)}"
     cron_line = services.cron_line(config.path)
     try:
         check_passwords(config.accounts.values())
@@ -59,8 +63,10 @@ def offer(config: Config, wanted: bool | None) -> dict[str, Any]:
         "status": "see whether it is running",
         "review": "see what it moved, and why",
     }
+    if is_installed:
+        del hints["sort"]
     rows = [(f"  nbspam {name}{flag}", hint) for name, hint in hints.items()]
-    dialogue.say("From here on:", *terminal.aligned(rows[is_installed:], "<"))
+    dialogue.say("From here on:", *terminal.aligned(rows, "<"))
     dialogue.say("To teach it, put missed spam in Junk, and take wanted mail out.")
     return {
         "service": service.path if service and is_installed else None,
@@ -90,10 +96,10 @@ def _tell_watchers(config: Config, service: SortService | None) -> None:
 
 
 def remove(config: Config, account: Account) -> dict[str, Any]:
-    """Take an account out, and the service with the last. Gives the JSON."""
+    """Remove an account, and the service if no account is left. Return the fields for --json."""
     settings_file.remove(config.path, account.name)
     dialogue.say(f"Removed {account.name}. Its mail and folders are as they were.")
-    others = [each for each in config.accounts.values() if each is not account]
+    others = [other for other in config.accounts.values() if other is not account]
     service = services.for_this_machine(config.path)
     removed = None
     if service and service.is_installed() and not others:
@@ -108,7 +114,7 @@ def remove(config: Config, account: Account) -> dict[str, Any]:
     Runs(account).remove()
     left = [config.path, *_files_of(account.model)]
     if others:
-        names = ", ".join(each.name for each in others)
+        names = ", ".join(other.name for other in others)
         dialogue.say(f"These files are left, and {names} may still need them:")
     else:
         dialogue.say("These files are left. Delete them, and any cron line, to leave nothing:")
@@ -117,7 +123,7 @@ def remove(config: Config, account: Account) -> dict[str, Any]:
 
 
 def _files_of(model: str) -> list[str]:
-    """The model, its journal, their backups, and hidden locks and drafts."""
+    """Return the paths of a model, its journal, their backups, and hidden locks and drafts."""
     folder, stem = os.path.split(glob.escape(reading.journal_path(model).removesuffix(".journal")))
     names = ["{}.journal*", "{}.before-*", ".{}.journal.*"]
     patterns = [glob.escape(model), glob.escape(writing.draft_path(model))]

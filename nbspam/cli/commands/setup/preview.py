@@ -18,14 +18,14 @@ from nbspam.sorting import run
 from nbspam.sorting.outcome import Event, Tally
 from nbspam.util.wording import counted
 
-# The first run downloads it all again, and providers limit a day's downloads.
+# The first real run downloads all this mail again, and providers limit a day's downloads.
 _NEWEST = 1000
 _EXAMPLES = 5
 _TRIES = 3
 
 
 class _Trial(Display):
-    """Keeps the moves and notes of a dry run, to sum them up."""
+    """A listener that keeps the moves and notes of a dry run, so that they can be summed up."""
 
     def __init__(self, account: Account) -> None:
         super().__init__(settings_of(account), Screen("text"), account)
@@ -38,7 +38,7 @@ class _Trial(Display):
     def found(self, folders: Roles) -> None:
         pass
 
-    def trained(self, refit: object) -> None:
+    def trained(self, refit: object, readiness: object) -> None:
         pass
 
     def event(self, event: Event) -> None:
@@ -47,7 +47,10 @@ class _Trial(Display):
 
 
 def show(account: Account, login: Login) -> tuple[Account, dict[str, Any]]:
-    """Show a dry run. Gives the account, with whatever had to be put right, and the JSON."""
+    """Show what a run would do.
+
+    Returns the account, with any settings that had to be put right, and the fields for --json.
+    """
     account, mailbox = _connect(account, login)
     with closing(mailbox):
         account, folders = _find_folders(account, mailbox)
@@ -95,7 +98,8 @@ def _connect(account: Account, login: Login) -> tuple[Account, Mailbox]:
         try:
             return account, login.open(account, _note)
         except (LoginRefusedError, CommandError) as error:
-            if not (tries := tries - 1):
+            tries -= 1
+            if not tries:
                 raise
             dialogue.explain(f"That did not work: {error}.")
             login.typed = ""
@@ -119,21 +123,25 @@ def _find_folders(account: Account, mailbox: Mailbox) -> tuple[Account, Roles]:
 def _sum_up(tally: Tally, moves: list[Event], is_cut_short: bool) -> None:
     dialogue.say("", "Nothing has been changed. A run now would:")
     learned = counted(dict(sorted((tally.learned - tally.not_counted).items()))) or "nothing new"
-    has_more = is_cut_short and max(tally.learned.values(), default=0) >= _NEWEST
-    dialogue.say(f"  learn {learned}{', and older mail that this trial passed over' * has_more}")
+    if is_cut_short and max(tally.learned.values(), default=0) >= _NEWEST:
+        learned += ", and older mail that this trial passed over"
+    dialogue.say(f"  learn {learned}")
     if tally.set_aside:
         dialogue.say(f"  set aside {tally.set_aside:,} that may be misfiled")
-    if tally.lacks:
-        dialogue.explain(sort_display.not_ready(tally.lacks))
-        return
-    dialogue.say(f"  judge {tally.verdicts.total():,} unread in the inbox")
-    for folder in dict.fromkeys(event.to for event in sorted(moves, key=lambda e: e.action)):
-        going = sorted((e for e in moves if e.to == folder), key=lambda e: e.score or 0)
-        dialogue.say(f"  move {len(going):,} to {folder}{', least sure first' * (len(going) > 1)}:")
+    if tally.readiness.worst_place != Role.INBOX:
+        dialogue.say(f"  judge {tally.verdicts.total():,} unread in the inbox")
+    by_action = sorted(moves, key=lambda event: event.action)
+    for folder in dict.fromkeys(event.to for event in by_action):
+        going = [event for event in moves if event.to == folder]
+        going.sort(key=lambda event: event.score or 0)
+        order = ", least sure first" if len(going) > 1 else ""
+        dialogue.say(f"  move {len(going):,} to {folder}{order}:")
         rows = terminal.aligned(map(_cells, going[:_EXAMPLES]), "<")
         dialogue.say(*(f"    {row}" for row in rows))
         if len(going) > _EXAMPLES:
             dialogue.say(f"    and {len(going) - _EXAMPLES:,} more")
+    if tally.readiness.is_learning:
+        dialogue.explain(tally.readiness.advice())
 
 
 def _cells(event: Event) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which mailbox, how to get its password, and whether to have a folder for suspects."""
+"""The questions that `setup` asks: about the mailbox, its password, suspects and the digest."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _OWN_COMMANDS = {
 
 
 def account(config: Config, which: str | None, name: str | None, host: str | None) -> Account:
-    """The account to add or change, with the options that the file gives it now."""
+    """Return the account to add or change, with the options that the file gives it now."""
     if name is not None and not NAME.fullmatch(name):
         raise UsageError("--name takes one word, such as home")
     if not which and name in config.accounts:
@@ -50,7 +50,7 @@ def account(config: Config, which: str | None, name: str | None, host: str | Non
 
 
 def saved(config: Config, which: str | None) -> Account:
-    """The saved account that the user names, asking if need be."""
+    """Return the saved account that the user names. Ask for its name if none was given."""
     if not config.accounts:
         raise UsageError(f"there is no account in {config.path}", "nothing was removed")
     which = which or dialogue.ask(f"Which of {', '.join(config.accounts)}?", "an account's name")
@@ -62,13 +62,13 @@ def _is_email(text: str) -> bool:
 
 
 def _find(config: Config, which: str) -> Account | None:
-    """The saved account that has this name, address or login."""
+    """Return the saved account that has this name, address or login."""
     if which in config.accounts:
         return config.accounts[which]
     mailbox = address_of(which)
-    for each in config.accounts.values():
-        if each.mailbox == mailbox or _login(each.address).lower() == which.lower():
-            return each
+    for candidate in config.accounts.values():
+        if candidate.mailbox == mailbox or _login(candidate.address).lower() == which.lower():
+            return candidate
     return None
 
 
@@ -84,7 +84,7 @@ def _url(email: str, host: str | None) -> str:
 
 
 def _new_name(config: Config, address: str) -> str:
-    """A name that no account has, such as "gmail" or "maildir"."""
+    """Return a name that no account has, such as "gmail" or "maildir"."""
     login = _login(address)
     source = login.rpartition("@")[2] if login else os.path.basename(address)
     stem = next(iter(re.findall(r"\w[\w-]*", source.lower())), "mail")
@@ -93,7 +93,7 @@ def _new_name(config: Config, address: str) -> str:
 
 
 def with_password(account: Account, given: Mapping[str, Any]) -> Account:
-    """The account, with the options that it takes to log in."""
+    """Return the account with the options that it needs in order to log in."""
     if not is_url(account.address):
         return account
     url = parse_url(account.address)
@@ -108,10 +108,11 @@ def with_password(account: Account, given: Mapping[str, Any]) -> Account:
 
 
 def choose_password_command(account: Account) -> Account:
-    """Offer the keychains that this machine has."""
+    """Ask which command prints the password, and offer this machine's keychains."""
     is_token = bool(account.options.get("oauth"))
     secret = "token" if is_token else "password"
-    keychains = dict(enumerate(hosts.keychains(_login(account.address), is_token), 1))
+    available = hosts.keychains(_login(account.address), is_token)
+    keychains = {str(number): keychain for number, keychain in enumerate(available, 1)}
     dialogue.explain("", f"nbspam stores no {secret}. It runs a command that prints it:")
     for number, keychain in keychains.items():
         dialogue.say(f"  {number}  {keychain.fetch}")
@@ -122,7 +123,7 @@ def choose_password_command(account: Account) -> Account:
         answer = dialogue.ask("A number, or a command:", "--password-command", default)
         if answer == "0":
             return account.overridden({"password_command": ""})
-        if chosen := next((each for n, each in keychains.items() if str(n) == answer), None):
+        if chosen := keychains.get(answer):
             _offer_to_store(chosen)
             return account.overridden({"password_command": chosen.fetch})
         # A password typed here must be neither run, nor shown in the shell's complaint, nor saved.
@@ -139,8 +140,8 @@ def _looks_like_a_command(text: str) -> bool:
 def _offer_to_store(keychain: hosts.Keychain) -> None:
     if not keychain.store:
         return
-    found = subprocess.run(keychain.fetch, shell=True, capture_output=True, check=False)
-    if is_there := bool(found.stdout.strip()) and not found.returncode:
+    lookup = subprocess.run(keychain.fetch, shell=True, capture_output=True, check=False)
+    if is_there := bool(lookup.stdout.strip()) and not lookup.returncode:
         dialogue.say("It has a password for this account. To replace it, setup can run:")
     else:
         dialogue.say("It has no password for this account yet. To store one, setup can run:")
@@ -150,6 +151,7 @@ def _offer_to_store(keychain: hosts.Keychain) -> None:
 
 
 def with_suspects(account: Account) -> Account:
+    """Ask whether to have a folder for suspects, and what to call it."""
     if not dialogue.may_ask():
         return account
     dialogue.explain(
@@ -157,9 +159,17 @@ def with_suspects(account: Account) -> Account:
         "Junk gets emptied, so doubtful mail does not go there. With a folder for suspects it "
         "still leaves the inbox, and waits for a glance.",
     )
-    now = account.options.get("suspects")
-    answer = dialogue.ask("Folder for suspects, or no:", "--suspects or --no-suspects", now or "no")
-    meanings = {"y": now or "Suspects", "yes": now or "Suspects", "n": "", "no": "", "none": ""}
+    current = account.options.get("suspects")
+    answer = dialogue.ask(
+        "Folder for suspects, or no:", "--suspects or --no-suspects", current or "no"
+    )
+    meanings = {
+        "y": current or "Suspects",
+        "yes": current or "Suspects",
+        "n": "",
+        "no": "",
+        "none": "",
+    }
     return account.overridden({"suspects": meanings.get(answer.lower(), answer)})
 
 
@@ -172,6 +182,6 @@ def with_digest(account: Account) -> Account:
         "So that you need not look in that folder, nbspam can put a list of its new mail in your "
         "inbox, about once a week. Nothing is sent anywhere.",
     )
-    now = account.options.get("digest", True)
-    wanted = dialogue.confirm("Have this digest?", "--digest or --no-digest", now)
+    current = account.options.get("digest", True)
+    wanted = dialogue.confirm("Have this digest?", "--digest or --no-digest", current)
     return account.overridden({"digest": wanted})

@@ -1,0 +1,113 @@
+"""How far the model's scores can be trusted with a mailbox.
+
+A model whose ham is all older than its spam learns to tell old mail from new, and then calls new
+wanted mail spam. Cross-validation cannot show that, unless it includes enough recent ham.
+"""
+
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from nbspam.labels import SPAM
+from nbspam.mail.identity import MessageSummary
+from nbspam.mailboxes.roles import Role
+from nbspam.model.readiness import lacking
+from nbspam.util.times import DAY
+
+if TYPE_CHECKING:
+    from nbspam.store.journal import Journal
+
+# Ham is recent if it is at most this much older than the bulk of the spam.
+_SAME_PERIOD = 90 * DAY
+# A score sends mail to Junk only if half of the ham is recent. These bound that number.
+_LEAST_RECENT_HAM = 30
+_AMPLE_RECENT_HAM = 100
+_SPAM_DATES_SAMPLED = 200
+
+_HOW_TO_HELP = "Read or file the mail that you want, and put spam in Junk; it will start by itself."
+
+
+class Readiness(NamedTuple):
+    """What the model has yet to learn before its scores may move mail.
+
+    >>> Readiness({}, recent_ham=50, recent_ham_needed=100).worst_place.value
+    'suspects'
+    """
+
+    lacks: dict[str, int]  # How many more of each label it needs before it can score at all.
+    recent_ham: int = _AMPLE_RECENT_HAM  # Counted no further than is needed.
+    recent_ham_needed: int = _AMPLE_RECENT_HAM
+
+    @property
+    def worst_place(self) -> Role:
+        """The furthest from the inbox that a score may send a message."""
+        if self.lacks or self.recent_ham < self._needed_for_suspects:
+            return Role.INBOX
+        return Role.SUSPECTS if self.recent_ham < self.recent_ham_needed else Role.JUNK
+
+    @property
+    def is_learning(self) -> bool:
+        """Whether a score may not yet send a message to Junk."""
+        return self.worst_place != Role.JUNK
+
+    @property
+    def _needed_for_suspects(self) -> int:
+        return self.recent_ham_needed // 3
+
+    def advice(self) -> str:
+        """Say what is held back while the model is learning, and what the user can do about it."""
+        if self.lacks:
+            needs = " and ".join(f"{count} more {label}" for label, count in self.lacks.items())
+            return f"The model is not ready, so nothing is judged: it needs {needs}. {_HOW_TO_HELP}"
+        if self.worst_place == Role.INBOX:
+            effect = "nothing is moved by its score"
+            needs = f"{self._needed_for_suspects} to pick out suspects"
+            needs += f" and {self.recent_ham_needed} to use Junk"
+        else:
+            effect = "nothing goes to Junk by its score"
+            needs = str(self.recent_ham_needed)
+        return (
+            f"The model is still learning, so {effect}: it has {self.recent_ham} wanted messages "
+            f"from the same months as your spam, and needs {needs}. {_HOW_TO_HELP}"
+        )
+
+
+def readiness_of(journal: "Journal", fitted_up_to: int | None = None) -> Readiness:
+    """Return the readiness of the model that is made from a journal.
+
+    With `fitted_up_to`, which is a row id, ham that was learned after that row does not count as
+    recent, since the last fit has not been validated on it.
+    """
+    messages = journal.messages()
+    if lacks := lacking(messages):
+        return Readiness(lacks)
+    ham = sum(messages.values()) - messages[SPAM]
+    needed = min(max(ham // 2, _LEAST_RECENT_HAM), _AMPLE_RECENT_HAM)
+    start = _start_of_period(journal)
+    # A label that has been corrected since the fit is a new row, but keeps its row of features.
+    last_row = journal.last_entry if fitted_up_to is None else fitted_up_to
+    recent = 0
+    for date in _dates(journal, "label != ? AND features <= ?", SPAM, last_row):
+        sent = MessageSummary(date=date).sent()
+        if not sent or sent.timestamp() >= start:  # Undated mail cannot teach the model a period.
+            recent += 1
+            if recent == needed:
+                break
+    return Readiness({}, recent, needed)
+
+
+def _start_of_period(journal: "Journal") -> float:
+    """Return the time from which ham counts as recent. Spam often forges its date."""
+    dates = _dates(journal, "label = ?", SPAM)
+    sample = dates[:: len(dates) // _SPAM_DATES_SAMPLED + 1]
+    moments = (MessageSummary(date=date).sent() for date in sample)
+    now = time.time()
+    times = sorted(min(moment.timestamp(), now) for moment in moments if moment)
+    if len(times) <= len(sample) / 2:
+        return -float("inf")
+    return times[len(times) * 3 // 4] - _SAME_PERIOD
+
+
+def _dates(journal: "Journal", where: str, *values: object) -> list[str]:
+    """Return the Date fields of some counted training examples, the last learned first."""
+    counted = "SELECT date FROM lessons WHERE ended IS NULL AND NOT aside"
+    return [date for (date,) in journal.execute(f"{counted} AND {where}", values)][::-1]
