@@ -116,6 +116,7 @@ def test_the_column_options_are_keywords():
     assert nbspam.tune_k(frame, [1], **options).rows == nbspam.tune_k(TABLE, [1]).rows
     expected = nbspam.evaluate(classifier, TABLE).rates
     assert nbspam.evaluate(classifier, frame, **options).rates == expected
+    assert nbspam.audit(frame, **options).rows == nbspam.audit(TABLE).rows
 
 
 def test_dir_lists_the_api():

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -109,6 +109,9 @@ def audit(
     path: StrPath | None = None,
     *,
     top: int | None = 20,
+    text_column: str | Sequence[str] | None = None,
+    label_column: str | None = None,
+    spam_label: object = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
@@ -124,7 +127,7 @@ def audit(
         That model, as for `load`.
     top : int or None, default 20
         How many messages to list. None lists them all.
-    jobs, progress : optional
+    text_column, label_column, spam_label, jobs, progress : optional
         As for `train`.
 
     Returns
@@ -160,7 +163,7 @@ def audit(
             # Without their features, which would take much memory and are in the matrix.
             messages.extend(example.record._replace(packed=b"") for example in examples)
 
-        items = as_inputs(inputs).read(scan)
+        items = as_inputs(inputs, text_column, label_column, spam_label).read(scan)
         matrix = corpus.from_mail(
             items, Tokenizer(), keep, with_ngrams=False, jobs=jobs, progress=progress
         )
