@@ -85,13 +85,14 @@ class ParsedMessage(NamedTuple):
 
 
 def from_text(text: str) -> ParsedMessage:
-    """Return a message that has only a body, such as the text in a table's cell.
-
-    A text with HTML tags is read as a page, as exports of mail and comments often hold those.
-    """
+    """Return a message that has only a body, such as the text in a table's cell."""
     text = text[:MAX_TEXT_BYTES]
-    is_page = "<" in text and _HTML_TAG.search(text) is not None
-    return ParsedMessage({}, [Part("text/plain", text, is_page=is_page)])
+    return ParsedMessage({}, [Part("text/plain", text, is_page=has_html_tags(text))])
+
+
+def has_html_tags(text: str) -> bool:
+    """Return whether a bare text is read as a page, as exports of mail and comments often are."""
+    return "<" in text and _HTML_TAG.search(text, 0, MAX_TEXT_BYTES) is not None
 
 
 def parse(raw: splice.Bytes) -> ParsedMessage:

@@ -1,9 +1,10 @@
 """Turn a message into its features. docs/tokens.md describes them, and how they may change."""
 
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text, parse
+from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text, has_html_tags, parse
 from nbspam.tokenizer import body, headers, ngrams
 
 # Bytes are a raw message with its headers. A string is a bare text, such as a table's cell.
@@ -17,8 +18,6 @@ SENDER_PREFIXES = tuple(
     b"agree: boundary: cc: date: from: has: id: list: mailer: order: reply-to: sender: signer: "
     b"subject: to: zone:".split()
 )
-
-_COLON = ord(":")
 
 
 def is_header_token(token: bytes) -> bool:
@@ -95,40 +94,63 @@ class Tokenizer(NamedTuple):
 
     def features(self, message: Content | ParsedMessage, with_ngrams: bool = True) -> Features:
         """Return a message's features. Leave out the n-grams only if no SVM will see them."""
-        return self.read_all([self.parse(message)], with_ngrams)[0]
+        return self.read_all([message], with_ngrams)[0]
 
-    def read_all(self, messages: list[ParsedMessage], with_ngrams: bool) -> list[Features]:
-        """Return the features of a few messages, which is quicker than one message at a time."""
-        if not self.words_only:
-            return _features_despite_faults(messages, with_ngrams)
-        return [_words_of(features) for features in _features_despite_faults(messages, False)]
+    def read_all(
+        self, messages: Sequence[Content | ParsedMessage], with_ngrams: bool
+    ) -> list[Features]:
+        """Return the features of a few messages, which is quicker than one message at a time.
 
+        A message that the tokenizer fails on is read as plain text.
+        """
+        # A plain text has nothing to parse, and is tokenized faster as a string.
+        prepared = [
+            message
+            if isinstance(message, str) and not has_html_tags(message)
+            else self.parse(message)
+            for message in messages
+        ]
+        try:
+            return self._features(prepared, with_ngrams)
+        except Exception as fault:
+            if len(messages) != 1:
+                return [self.features(message, with_ngrams) for message in prepared]
+            text = " ".join(part.text for part in self.parse(prepared[0]).parts)
+            return self._features([_as_plain_text(text, fault)], with_ngrams)
 
-def _words_of(features: Features) -> Features:
-    return Features(b" ".join(token for token in features.body.split() if _COLON not in token))
+    def _features(self, messages: list[str | ParsedMessage], with_ngrams: bool) -> list[Features]:
+        # Each step runs on all the messages, which keeps its code in the processor's cache.
+        words_only = self.words_only
+        bodies = [
+            body.read_text(message, words_only)
+            if isinstance(message, str)
+            else body.read(message, words_only)
+            for message in messages
+        ]
+        if words_only:
+            return [Features(read.tokens) for read in bodies]
 
+        subjects, header_tokens = [""] * len(messages), [b""] * len(messages)
+        mail = {
+            at: message
+            for at, message in enumerate(messages)
+            if not isinstance(message, str) and message.fields
+        }
+        for at, message in mail.items():
+            subjects[at] = headers.subject_of(message)
+        tokens_of_mail = headers.tokens(
+            list(mail.values()),
+            [subjects[at] for at in mail],
+            [bodies[at].link_hosts for at in mail],
+        )
+        for at, tokens in zip(mail, tokens_of_mail, strict=True):
+            header_tokens[at] = tokens
 
-def _features(messages: list[ParsedMessage], with_ngrams: bool) -> list[Features]:
-    # Each step runs on all the messages, which keeps its code in the processor's cache.
-    bodies = [body.read(message) for message in messages]
-    subjects = [headers.subject_of(message) for message in messages]
-    header_tokens = headers.tokens(messages, subjects, [read.link_hosts for read in bodies])
-    if with_ngrams:
-        hashes = ngrams.of(zip(subjects, [read.text for read in bodies], strict=True))
-    else:
-        hashes = [b""] * len(messages)
-    return list(map(Features, [read.tokens for read in bodies], header_tokens, hashes))
-
-
-def _features_despite_faults(messages: list[ParsedMessage], with_ngrams: bool) -> list[Features]:
-    """Return the messages' features. One that the tokenizer fails on is read as plain text."""
-    try:
-        return _features(messages, with_ngrams)
-    except Exception as fault:
-        if len(messages) != 1:
-            return [_features_despite_faults([message], with_ngrams)[0] for message in messages]
-        text = " ".join(part.text for part in messages[0].parts)
-        return _features([_as_plain_text(text, fault)], with_ngrams)
+        if with_ngrams:
+            hashes = ngrams.of(zip(subjects, [read.text for read in bodies], strict=True))
+        else:
+            hashes = [b""] * len(messages)
+        return list(map(Features, [read.tokens for read in bodies], header_tokens, hashes))
 
 
 def _as_plain_text(text: str, fault: Exception) -> ParsedMessage:

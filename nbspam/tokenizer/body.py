@@ -4,14 +4,14 @@ Functions here return tokens as one byte string, with a space before each token.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from nbspam.mail import parts as part_texts
 from nbspam.mail.kinds import ATTACHED_HEADERS
-from nbspam.mail.message import ParsedMessage, Part, PartText
+from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, Part, PartText
 from nbspam.tokenizer import links, words
 from nbspam.tokenizer.headers import SUBJECT_TAG
 from nbspam.tokenizer.words import prefixed
@@ -29,11 +29,15 @@ _MIN_DECODED_SHARE = 0.9
 _CACHED_BODIES = 2048
 _SMALL_BODY_CHARACTERS = 20_000
 _SMALL_BODY_PARTS = 16
+# A shorter text repeats so few words that removing the repeats costs more than it saves.
+_BYTES_WORTH_DEDUPLICATING = 400
 
 _PRINTABLE = words.folding_table(b"+-./_")
 _PATH_BYTES = words.folding_table(b"")
-_MARKS = [(mark, b" mark:%c" % mark) for mark in b"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"]
+_MARK_TOKENS = {mark: b" mark:%c" % mark for mark in b"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"}
+_NOT_MARKS = bytes(byte for byte in range(256) if byte not in _MARK_TOKENS)
 _DIGITS_TO_NINES = bytes.maketrans(b"012345678", b"999999999")
+_NINE = ord("9")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff][\x80-\xff]*")
 
 
@@ -45,37 +49,46 @@ class Body(NamedTuple):
     link_hosts: Collection[bytes]  # The hosts that its links lead to, in lower case and UTF-8.
 
 
-def read(message: ParsedMessage) -> Body:
+def read(message: ParsedMessage, words_only: bool = False) -> Body:
     """Tokenize a message's text and links, and the types and encodings of its parts."""
     parts = message.parts
     size = sum([len(part.text) + len(part.filename) + len(part.data) for part in parts])
     is_small = size <= _SMALL_BODY_CHARACTERS and len(parts) <= _SMALL_BODY_PARTS
-    return (_read_cached if is_small else _read)(tuple(parts))
+    return (_read_cached if is_small else _read)(tuple(parts), words_only)
 
 
-def _read(parts: tuple[Part, ...]) -> Body:
+def read_text(text: str, words_only: bool) -> Body:
+    """Return what `read` would for a message that is only this plain text, without making one."""
+    return _tokenize(text[:MAX_TEXT_BYTES] + "\n", (), words_only)
+
+
+def _read(parts: tuple[Part, ...], words_only: bool) -> Body:
     shown = part_texts.read([_untagged(part) for part in parts if part.is_shown])
-    body = _body(shown)
-    tokens = [_label_tokens(part) for part in parts if part.is_shown or part.filename]
-    tokens += [prefixed(b"page:", content.actions) for content in shown]
-
+    body = _body(shown, words_only)
     hidden_text = words.within_limit(" ".join([content.hidden_text for content in shown]))
     hidden_words = len(words.split(hidden_text))
-    if hidden_words:
-        tokens.append(b" hidden:line" if hidden_words <= PREVIEW_WORDS else b" hidden:text")
 
     # An alternative that repeats the shown text adds nothing. One that differs is read too,
     # because some mail programs may display it instead.
+    differing = []
     unshown = [part for part in parts if not part.is_shown and part.text][:_MAX_ALTERNATIVES]
     if unshown:
         visible = body
         if hidden_words > PREVIEW_WORDS:
-            visible = _body([PartText(content.text) for content in shown])
+            visible = _body([PartText(content.text) for content in shown], words_only=True)
         seen = set(visible.tokens.split())
         differing = [other for other in part_texts.read(unshown) if _differs(other.text, seen)]
         if differing:
-            tokens.append(b" alternative:differs")
-            body = _body(shown + differing)
+            body = _body(shown + differing, words_only)
+    if words_only:
+        return body
+
+    tokens = [_label_tokens(part) for part in parts if part.is_shown or part.filename]
+    tokens += [prefixed(b"page:", content.actions) for content in shown]
+    if hidden_words:
+        tokens.append(b" hidden:line" if hidden_words <= PREVIEW_WORDS else b" hidden:text")
+    if differing:
+        tokens.append(b" alternative:differs")
     return body._replace(tokens=body.tokens + b"".join(tokens))
 
 
@@ -97,49 +110,71 @@ def _differs(alternative: str, seen: set[bytes]) -> bool:
     return len(opening_words - seen) * 2 > len(opening_words)
 
 
-def _body(contents: list[PartText]) -> Body:
+def _body(contents: list[PartText], words_only: bool) -> Body:
     """Tokenize the text and links of some parts."""
     # Hidden text goes last, so that word pairs and n-grams come from what the reader sees.
     pieces = [content.text for content in contents] + [content.hidden_text for content in contents]
-    text = words.within_limit("\n".join(pieces))
-    tokens = []
-    is_garbled = False
-    # Bytes that could not be decoded are in the text as the lone surrogates U+DC80 to U+DCFF.
-    decoded_length = len(text) if text.isascii() else len(text.encode(errors="ignore").decode())
-    if decoded_length < len(text):
-        text = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text)  # Drop any other surrogates.
-        tokens.append(_undecoded_byte_tokens(text))
-        is_garbled = decoded_length < _MIN_DECODED_SHARE * len(text)
+    markup_urls = [url for content in contents for url in content.links]
+    return _tokenize("\n".join(pieces), markup_urls, words_only)
 
+
+def _tokenize(text: str, markup_urls: Sequence[str], words_only: bool) -> Body:
+    """Tokenize a text, with the links in it and those that its markup had."""
+    is_ascii = text.isascii()
+    undecoded = 0
+    if not is_ascii:
+        text, undecoded = _checked_characters(text)
     prose, urls = links.cut_out(text)
-    tokens.append(_mark_tokens(prose.encode("ascii", "ignore")))
-    if is_garbled:  # Odd letters in wrongly decoded text are accidents, and not a disguise.
-        prose, is_mixed = prose.encode(errors="replace").decode(), False
-    else:
-        prose, is_mixed = words.undisguised(prose)
-    sequence = words.split(prose)
-    distinct_words = set(sequence)
-    for content in contents:
-        urls += content.links
-    link_tokens, hosts = _link_tokens(urls)
-    tokens += [
-        _pair_tokens(sequence[: PAIRED_WORDS + 1]),
-        _number_tokens(distinct_words),
-        link_tokens,
+    plain, is_mixed = prose, False
+    if len(text) - undecoded < _MIN_DECODED_SHARE * len(text):
+        # Odd letters in wrongly decoded text are accidents, and not a disguise.
+        plain = prose.encode(errors="replace").decode()
+    elif not is_ascii:
+        plain, is_mixed = words.undisguised(prose)
+
+    in_order = word_tokens = words.joined(plain)
+    if len(in_order) > _BYTES_WORTH_DEDUPLICATING:
+        word_tokens = b" ".join(set(in_order.split()))
+    if words_only:
+        return Body(word_tokens, text, ())
+
+    tokens = [
+        word_tokens,
+        _pair_tokens(in_order.split(None, PAIRED_WORDS + 1)[: PAIRED_WORDS + 1]),
+        _number_tokens(word_tokens),
+        _mark_tokens(prose),
     ]
+    hosts: Collection[bytes] = ()
+    if urls or markup_urls:
+        link_tokens, hosts = _link_tokens([*urls, *markup_urls])
+        tokens.append(link_tokens)
+    if undecoded:
+        tokens.append(_undecoded_byte_tokens(text))
     if is_mixed:
         tokens.append(b" script:mixed")
-    return Body(b" ".join(distinct_words) + b"".join(tokens), text, hosts)
+    return Body(b"".join(tokens), text, hosts)
 
 
-def _number_tokens(distinct_words: set[bytes]) -> bytes:
+def _checked_characters(text: str) -> tuple[str, int]:
+    """Return a text within the limit on distinct characters, and how many are not valid."""
+    text = words.within_limit(text)
+    # Bytes that could not be decoded are in the text as the lone surrogates U+DC80 to U+DCFF.
+    undecoded = len(text) - len(text.encode(errors="ignore").decode())
+    if undecoded:
+        text = re.sub("[\ud800-\udc7f\udd00-\udfff]", " ", text)  # Drop any other surrogates.
+    return text, undecoded
+
+
+def _number_tokens(word_tokens: bytes) -> bytes:
     """Return a token for the length of each number: 2024 gives `number:9999`."""
-    return prefixed(b"number:", filter(bytes.isdigit, distinct_words)).translate(_DIGITS_TO_NINES)
+    nines = word_tokens.translate(_DIGITS_TO_NINES)
+    return prefixed(b"number:", filter(bytes.isdigit, nines.split())) if _NINE in nines else b""
 
 
-def _mark_tokens(text: bytes) -> bytes:
+def _mark_tokens(text: str) -> bytes:
     """Return a token for each ASCII punctuation mark that the text uses."""
-    return b"".join([token for mark, token in _MARKS if mark in text])
+    marks = text.encode("ascii", "ignore").translate(None, _NOT_MARKS)
+    return b"".join(map(_MARK_TOKENS.__getitem__, set(marks)))
 
 
 def _pair_tokens(sequence: list[bytes]) -> bytes:

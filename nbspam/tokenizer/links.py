@@ -50,6 +50,8 @@ def cut_out(text: str) -> tuple[str, list[str]]:
     >>> cut_out("See https://example.org/a or example.com")
     ('See   or  ', ['//example.org/a', '//example.com'])
     """
+    if "://" not in text and not _DOMAIN_END.search(text):  # Most short texts have no link.
+        return text, []
     text, with_scheme = _cut(text, _with_scheme(text))
     text, bare = _cut(text, _without_scheme(text))
     return text, with_scheme + bare

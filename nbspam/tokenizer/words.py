@@ -102,15 +102,19 @@ def split(text: str) -> list[bytes]:
     >>> [word.decode() for word in split("Free CAFÉ, 東京都")]
     ['free', 'café', '東京', '京都']
     """
+    return joined(text).split()
+
+
+def joined(text: str) -> bytes:
+    """Return the words of `split` in one string, with one or more spaces between them."""
     if not text.isascii():
         text = _in_plain_letters(text)
     data = text.encode().translate(_WORD_BYTES)
-    words = data.split(None, MAX_WORDS)
-    del words[MAX_WORDS:]
-    # Words that are too long are rare, and one search for them is faster than measuring each word.
-    if len(data) > MAX_WORD_BYTES and data.translate(_ALL_TO_X).find(_TOO_LONG) >= 0:
-        return [word for word in words if len(word) <= MAX_WORD_BYTES]
-    return words
+    # Few texts exceed a limit, and one search for a long word is faster than measuring each word.
+    if len(data) > 2 * MAX_WORDS or data.translate(_ALL_TO_X).find(_TOO_LONG) >= 0:
+        first_words = data.split(None, MAX_WORDS)[:MAX_WORDS]
+        return b" ".join([word for word in first_words if len(word) <= MAX_WORD_BYTES])
+    return data
 
 
 def _in_plain_letters(text: str) -> str:

@@ -79,6 +79,29 @@ def test_messages_read_together_give_what_each_gives_alone():
     assert tokenizer.read_all(messages, True) == list(map(tokenizer.features, messages))
 
 
+@pytest.mark.parametrize("words_only", [False, True])
+def test_a_text_gives_the_same_features_whether_or_not_it_was_parsed(words_only):
+    texts = [
+        "",
+        "Call 0800 123 NOW!! or see www.example.com/a",
+        "p\u0430y caf\xe9 東京都",
+        "a<br>b",
+        "garbled \udc80\udc81 text",
+        "12345678\udc80",
+        "x" * 49 + " word" * 100,
+    ]
+    tokenizer = Tokenizer(words_only)
+    parsed = [tokenizer.parse(text) for text in texts]
+    assert tokenizer.read_all(texts, True) == tokenizer.read_all(parsed, True)
+
+
+def test_words_only_gives_the_tokens_that_have_no_prefix():
+    for path in SAMPLE.rglob("*.eml"):
+        message = path.read_bytes()
+        bare = [token for token in tokenize(message) if ":" not in token]
+        assert tokenize(message, words_only=True) == bare
+
+
 def test_a_message_that_trips_the_reader_does_not_spoil_those_read_with_it():
     tokenizer = Tokenizer()
     good = tokenizer.parse(b"Subject: hello\n\nthere")
