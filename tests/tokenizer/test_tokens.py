@@ -91,8 +91,9 @@ def test_a_text_gives_the_same_features_whether_or_not_it_was_parsed(words_only)
         "x" * 49 + " word" * 100,
     ]
     tokenizer = Tokenizer(words_only)
-    parsed = [tokenizer.parse(text) for text in texts]
-    assert tokenizer.read_all(texts, True) == tokenizer.read_all(parsed, True)
+    for text, direct in zip(texts, tokenizer.read_all(texts, True), strict=True):
+        parsed = tokenizer.features(tokenizer.parse(text))
+        assert (direct.sections(), direct.ngrams) == (parsed.sections(), parsed.ngrams)
 
 
 def test_words_only_gives_the_tokens_that_have_no_prefix():
