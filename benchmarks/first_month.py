@@ -14,7 +14,7 @@ from statistics import mean
 
 from benchmarks import common, households
 from benchmarks.common import Entry
-from benchmarks.households import INBOX, JUNK, SUSPECTS, Household
+from benchmarks.households import INBOX, JUNK, NEWSLETTER, SUSPECTS, Household
 
 FILED_SPAM = 30
 FILED_HAM = {
@@ -31,7 +31,13 @@ USERS: dict[str, tuple[households.User, households.Delivery]] = {
     "opens": (households.opens, households.to_inbox),
     "comes-first": (households.junks, households.user_comes_first),
     "behind-provider": (households.never_opens_junk, households.by_provider),
+    "leaves-newsletters": (households.leaves_newsletters, households.to_inbox),
+    "deletes-newsletters": (households.deletes_newsletters, households.to_inbox),
+    "old-archive": (households.junks, households.to_inbox),
 }
+# These users need recent mail, so they are simulated on the household's alone.
+WITH_RECENT_MAIL = ("leaves-newsletters", "deletes-newsletters", "old-archive")
+FILED_BESIDE_NEWSLETTERS, OLD_NEWSLETTERS, OLD_ARCHIVE = 100, 200, 300
 MONTH, BATCH, FIRST = 1000, 50, 100
 COLUMNS = [
     f"Spam out of the inbox: first {FIRST} messages",
@@ -68,17 +74,44 @@ def split(entries: list[Entry], ham: int, spam: int) -> tuple[list[Entry], list[
     return filed[0] + filed[1], entries[start:]
 
 
+def mailbox_of(corpus: Path, index: str, user: str) -> tuple[list[Entry], list[Entry]]:
+    """Return the mail that a user has before the first run, and the mail that then arrives."""
+    corpus = corpus.absolute()  # As the paths in an index are.
+    entries = mail_of(corpus, index)
+    if user not in WITH_RECENT_MAIL:
+        return split(entries, FILED_HAM[corpus.name], FILED_SPAM)
+    if user == "old-archive":
+        old = common.read_index(corpus.parent / "spamassassin" / index)
+        filed = [entry for entry in old if entry.label == "ham"][:OLD_ARCHIVE]
+        entries = [entry for entry in entries if corpus in entry.path.parents]
+        wanted = {"spam": FILED_SPAM}
+    else:
+        filed, campaigns = [], corpus.parent / "campaigns"
+        entries = [
+            Entry(NEWSLETTER, entry.path) if campaigns in entry.path.parents else entry
+            for entry in entries
+        ]
+        wanted = {"spam": FILED_SPAM, "ham": FILED_BESIDE_NEWSLETTERS}
+        if user == "leaves-newsletters":
+            wanted[NEWSLETTER] = OLD_NEWSLETTERS
+    for label, count in wanted.items():
+        filed += [entry for entry in entries if entry.label == label][:count]
+    return filed, [entry for entry in entries if entry not in filed]
+
+
 def month(filed: list[Entry], new: list[Entry], user: str, options: Sequence[str]) -> list[float]:
     """The shares for `COLUMNS`. Spam is out only if the user never saw it in the inbox."""
     entries = filed + new
     with tempfile.TemporaryDirectory() as scratch:
         household = Household(Path(scratch), entries, ["--suspects", "Suspects", *options])
         found = household.live(len(filed), BATCH, *USERS[user])
-    ham, spam, misfiled, junked = (
-        [n for n in found if (entries[n].label, household.delivered[n].folder) == (label, folder)]
-        for folder in (INBOX, JUNK)
-        for label in ("ham", "spam")
-    )
+
+    def delivered_to(folder: str, is_spam: bool) -> list[int]:
+        there = [n for n, place in household.delivered.items() if place.folder == folder]
+        return [n for n in there if n in found and (entries[n].label == "spam") == is_spam]
+
+    ham, spam = delivered_to(INBOX, is_spam=False), delivered_to(INBOX, is_spam=True)
+    misfiled, junked = delivered_to(JUNK, is_spam=False), delivered_to(JUNK, is_spam=True)
     return [
         _share([found[n][0] != INBOX for n in spam if n < len(filed) + FIRST]),
         _share([found[n][0] != INBOX for n in spam]),
@@ -117,11 +150,13 @@ def main() -> None:
         for user in given.user or USERS:
             results = []
             for name in names:
-                entries = mail_of(given.corpora / name, given.index)
-                filed, rest = split(entries, FILED_HAM[name], FILED_SPAM)
+                if user in WITH_RECENT_MAIL and name != "household":
+                    continue
+                filed, rest = mailbox_of(given.corpora / name, given.index, user)
                 results.append(month(filed, rest[:MONTH], user, options))
                 yield [user, name, *percentages(results[-1])]
-            yield [user, "mean", *percentages(list(map(mean, zip(*results, strict=True))))]
+            if len(results) > 1:
+                yield [user, "mean", *percentages(list(map(mean, zip(*results, strict=True))))]
 
     common.print_table("A first month of nbspam sort", ["The user", "Corpus", *COLUMNS], rows())
 

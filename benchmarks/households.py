@@ -15,6 +15,7 @@ from benchmarks.common import Entry
 from nbspam import cli
 
 INBOX, ARCHIVE, JUNK, SUSPECTS, TRASH = "", ".Archive", ".Junk", ".Suspects", ".Trash"
+NEWSLETTER = "newsletter"  # The label of wanted mail that its user never reads.
 _DAY = 86400
 
 # A replay is hundreds of runs, and starting Python and SciPy would be half of each.
@@ -53,6 +54,18 @@ def opens(label: str, folder: str, draw: float) -> Place:
 def never_opens_junk(label: str, folder: str, draw: float) -> Place:
     """Like `junks`, but leaves all that is in Junk."""
     return Place(JUNK) if folder == JUNK else junks(label, folder, draw)
+
+
+def leaves_newsletters(label: str, folder: str, draw: float) -> Place:
+    """Like `junks`, but leaves newsletters unread, wherever they are."""
+    return Place(folder) if label == NEWSLETTER else junks(label, folder, draw)
+
+
+def deletes_newsletters(label: str, folder: str, draw: float) -> Place:
+    """Like `junks`, but deletes newsletters unread, from the inbox and from the suspects."""
+    if label == NEWSLETTER:
+        return Place(JUNK if folder == JUNK else TRASH)
+    return junks(label, folder, draw)
 
 
 # Given a message's label, its batch's number, and a number drawn for it: where sort first sees it.
@@ -103,7 +116,10 @@ class Household:
     def file(self, count: int) -> None:
         """Put the first so many where they belong, before sort has ever run."""
         for number, entry in enumerate(self._entries[:count]):
-            self._deliver(number, Place(JUNK if entry.label == "spam" else ARCHIVE, True))
+            if entry.label == NEWSLETTER:
+                self._deliver(number, Place(INBOX), days_old=60)
+            else:
+                self._deliver(number, Place(JUNK if entry.label == "spam" else ARCHIVE, True))
 
     def receive(self, numbers: range, user: User, delivery: Delivery) -> dict[int, str]:
         """Deliver a batch, run sort, and let the user at it. Gives where each was found."""
@@ -129,11 +145,11 @@ class Household:
         paths = list(self._root.glob("new/*nbspam-digest*"))
         return [p.rename(self._path(p.name, Place(INBOX, True))).read_bytes() for p in paths]
 
-    def _deliver(self, number: int, place: Place) -> None:
+    def _deliver(self, number: int, place: Place, days_old: float = 0) -> None:
         path = shutil.copyfile(
             self._entries[number].path, self._path(f"{number}.x,W={number}", place)
         )
-        os.utime(path, (time.time() + self.days_ahead * _DAY,) * 2)
+        os.utime(path, (time.time() + (self.days_ahead - days_old) * _DAY,) * 2)
 
     def _path(self, name: str, place: Place) -> Path:
         return self._root / place.folder / (f"cur/{name}:2,S" if place.is_read else f"new/{name}")

@@ -111,8 +111,7 @@ class History:
         )
         rows = []
         for message, time, label, encoded_origin, source in unseen:
-            if label is None:
-                journal.execute("UPDATE sort_history SET act = NULL WHERE message = ?", [message])
+            if label is None:  # Of a forgotten message, only its place in the order is kept.
                 rows.append([message, _NO_SENDER, 0, None, self._this_run, time])
                 continue
             origin = journal.decoded(Origin.decode, encoded_origin)

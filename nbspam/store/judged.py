@@ -155,7 +155,8 @@ def update(journal: Journal, judged: Judged, **columns: object) -> None:
 
 
 def erase(journal: Journal, identity: bytes) -> bool:
-    """Erase a message, and return whether it was there."""
+    """Erase a message, here and from its sender's history. Return whether it had been judged."""
+    journal.execute("DELETE FROM sort_history WHERE message = ?", [journal.salted(identity)])
     if not listed(journal, "identity = ?", identity):
         return False
     journal.execute("DELETE FROM sort_judged WHERE identity = ?", [identity])

@@ -1,7 +1,7 @@
 """The journal's tables for `nbspam sort`. The package `nbspam.sorting` reads and writes them.
 
 Only `sort_judged` holds words from any message. The others hold salted hashes, folder names and
-file names, so they may stay when a message is forgotten.
+file names, and no text that a person could read.
 """
 
 # One row for each message whose sender is known, with what the user last did with that message.

@@ -11,6 +11,7 @@ from tests.sorting.support import (
     command,
     days_later,
     doubtful,
+    id_for,
     label_of,
     mail,
     newsletters,
@@ -183,3 +184,12 @@ def test_learn_adds_to_the_history_and_its_undo_takes_that_back(maildir, model, 
         raw = maildir.add(mail("spam", SHOP, headers=PASSED))
         command(maildir, model)
         assert maildir.where(raw) == [place]
+
+
+def test_a_forgotten_message_leaves_the_history(maildir, model):
+    filed = maildir.add(mail("ham", SHOP, headers=PASSED), "Archive", "S")
+    command(maildir, model)
+    run_json("forget", id_for(filed), "-m", model)
+    raw = maildir.add(mail("spam", SHOP, headers=PASSED))
+    command(maildir, model)
+    assert maildir.where(raw) == ["Junk"]

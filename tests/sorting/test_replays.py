@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from benchmarks import first_month, sorting, year
+from benchmarks import first_month, households, sorting, year
 from benchmarks.common import Entry
 from tests.support import SAMPLE
 
@@ -20,7 +20,7 @@ def test_the_long_replay_counts_what_the_real_command_moves():
     assert {ENTRIES[number].label for number in moved} == {"spam"}
 
 
-@pytest.mark.parametrize("user", first_month.USERS)
+@pytest.mark.parametrize("user", sorted(first_month.USERS.keys() - first_month.WITH_RECENT_MAIL))
 def test_the_first_month_counts_what_the_real_command_moves(user):
     filed, new = first_month.split(ENTRIES, 20, 20)
     first, whole, in_junk, suspected, *out = first_month.month(filed, new, user, ["--settle", "0"])
@@ -28,6 +28,15 @@ def test_the_first_month_counts_what_the_real_command_moves(user):
     assert first == whole  # there are fewer than 100 new messages
     assert whole > 0.5 > suspected >= in_junk
     assert math.isnan(out[0]) == (user != "behind-provider")
+
+
+@pytest.mark.parametrize("user", ["leaves-newsletters", "deletes-newsletters"])
+def test_newsletters_count_as_wanted_mail(user):
+    filed, new = first_month.split(ENTRIES, 20, 20)
+    # These newsletters are really spam, so sort moves them, and the benchmark must count that.
+    issues = [Entry(households.NEWSLETTER, entry.path) for entry in new if entry.label == "spam"]
+    _, _, in_junk, suspected, *_ = first_month.month(filed, issues, user, ["--settle", "0"])
+    assert in_junk + suspected > 0.5
 
 
 def test_a_user_who_reads_only_the_digest_is_shown_all_wanted_suspects():

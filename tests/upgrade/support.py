@@ -41,7 +41,7 @@ class Home:
                     shift = f"UPDATE {table} SET {name} = {name} + ? WHERE {name} > 0"
                     journal.execute(shift, [seconds_later])
             journal.execute("UPDATE lessons SET source = replace(source, ?, ?)", [old, new])
-            if "sort_judged" in self.times:
+            if self.archive.startswith("1.2"):
                 journal.execute("UPDATE sort_judged SET account = ?", [new])
             [(entry,)] = journal.execute("SELECT value FROM settings WHERE name = 'last_entry'")
             stamp = f"{model.st_ino} {model.st_size} {model.st_mtime_ns} {entry}"
