@@ -1,4 +1,4 @@
-"""The facts about one message in one folder."""
+"""The facts that sort records: about a folder, and about one message in one folder."""
 
 from enum import StrEnum, auto
 from typing import NamedTuple
@@ -15,6 +15,17 @@ SORTED = (Role.INBOX, Role.SUSPECTS, Role.JUNK)  # The places that sort moves ma
 UNUSED = (Role.TRASH, Role.LEFT_OUT)
 
 RECENT = 30 * DAY  # Older mail is not judged.
+
+
+class KnownFolder(NamedTuple):
+    """A folder, as of its last listing."""
+
+    id: int
+    role: Role
+    validity: str = ""
+    stamp: str | None = None
+    is_listed: bool = False  # Whether its first listing was finished.
+    first_name: str = ""  # The name that it had at first, if it has been renamed.
 
 
 class Arrival(StrEnum):

@@ -3,11 +3,20 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import RECENT, Arrival, Copy, Feedback, Handled, Judgement, OwnMove
+from nbspam.sorting.copies import (
+    RECENT,
+    Arrival,
+    Copy,
+    Feedback,
+    Handled,
+    Judgement,
+    KnownFolder,
+    OwnMove,
+)
 from nbspam.sorting.reasons import Why
 from nbspam.store.journal import Journal
 from nbspam.util.times import DAY, HOUR
@@ -23,17 +32,6 @@ _FIRST_RETRY = DAY / 4
 _LEAST_STEP = 0.001
 # So that a flood of one message costs no more than as many different messages would.
 _MOST_COPIES = 20
-
-
-class KnownFolder(NamedTuple):
-    """A folder, as of its last listing."""
-
-    id: int
-    role: Role
-    validity: str = ""
-    stamp: str | None = None
-    is_listed: bool = False  # Whether its first listing was finished.
-    first_name: str = ""  # The name that it had at first, if it has been renamed.
 
 
 def addresses(journal: Journal) -> list[str]:

@@ -6,7 +6,7 @@ from nbspam.mail.authentication import FAILED, PASSED, UNCHECKED
 from nbspam.mail.identity import MessageSummary
 from nbspam.mailboxes import Folder, Marks
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import Arrival, Copy, Feedback, Handled, Judgement, OwnMove
+from nbspam.sorting.copies import Arrival, Copy, Feedback, Handled, Judgement, KnownFolder, OwnMove
 from nbspam.sorting.outcome import Settings
 from nbspam.sorting.plan import digest, feedback, moves, placing, roles
 from nbspam.sorting.plan.actions import Learn, Move
@@ -15,7 +15,6 @@ from nbspam.sorting.plan.placing import Case, Opinion
 from nbspam.sorting.plan.policy import Policy
 from nbspam.sorting.reasons import Why
 from nbspam.sorting.senders import Act, PastMessage, SenderHistory, summarise
-from nbspam.sorting.state import KnownFolder
 from nbspam.store.judged import Kept
 from nbspam.store.records import LatestLabel, MessageRecord
 from nbspam.util.times import DAY

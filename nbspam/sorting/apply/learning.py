@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from nbspam.model import sender_rules
 from nbspam.model.sender_rules import BLOCK
 from nbspam.sorting.classifier import SortingModel
-from nbspam.sorting.copies import JUNKED, KEPT, Feedback, Handled, source_of
+from nbspam.sorting.copies import JUNKED, KEPT, Feedback, Handled, KnownFolder, source_of
 from nbspam.sorting.folders import Folders
 from nbspam.sorting.history import History
 from nbspam.sorting.outcome import Event, Reporter
 from nbspam.sorting.plan.actions import Learn, MarkHandled, NoteRescue, RecordAct, SetRole, Unlearn
 from nbspam.sorting.plan.feedback import LABELS
-from nbspam.sorting.state import KnownFolder, State
+from nbspam.sorting.state import State
 from nbspam.store.records import SORT
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from nbspam.errors import TryAgainError
 from nbspam.mailboxes import BadFolderError, Folder, Listing, Mailbox, Marks
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import SORTED, Arrival, Copy, Handled
+from nbspam.sorting.copies import SORTED, Arrival, Copy, Handled, KnownFolder
 from nbspam.sorting.folders import Folders
 from nbspam.sorting.observe import tracing
 from nbspam.sorting.outcome import Listener
-from nbspam.sorting.state import KnownFolder, State
+from nbspam.sorting.state import State
 
 # The folders that mail leaves come before those that it goes to. Otherwise a message that moved
 # between two listings would seem to be deleted, or to be in All Mail alone.

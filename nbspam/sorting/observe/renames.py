@@ -9,9 +9,9 @@ from contextlib import suppress
 from nbspam.mailboxes import BadFolderError, Folder, Mailbox, roles
 from nbspam.mailboxes.roles import Role, Roles
 from nbspam.mailboxes.urls import is_url
-from nbspam.sorting.copies import DOUBTED, source_of
+from nbspam.sorting.copies import DOUBTED, KnownFolder, source_of
 from nbspam.sorting.outcome import Settings
-from nbspam.sorting.state import KnownFolder, State, addresses
+from nbspam.sorting.state import State, addresses
 from nbspam.store.journal import Journal
 
 # A user may well rescue fewer than this to a new folder, even if they are all that Junk held.

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from nbspam.mail.identity import MessageSummary
 from nbspam.mailboxes.roles import Role
-from nbspam.sorting.copies import Copy, Feedback, Judgement
+from nbspam.sorting.copies import Copy, Feedback, Judgement, KnownFolder
 from nbspam.sorting.reasons import Why
 from nbspam.sorting.senders import Act
-from nbspam.sorting.state import KnownFolder
 from nbspam.store.judged import Kept
 from nbspam.store.records import MessageRecord
 

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 from nbspam.mailboxes.roles import Role, Roles
-from nbspam.sorting.copies import JUNKED
+from nbspam.sorting.copies import JUNKED, KnownFolder
 from nbspam.sorting.plan.actions import Action, SetRole
-from nbspam.sorting.state import KnownFolder
 
 _USES = {
     Role.INBOX: "is the inbox",
