@@ -118,7 +118,7 @@ def _read_model(model: ModelHealth) -> int:
     summary = summarise(loaded)
     model.messages, model.ready = summary.messages, summary.ready
     model.warnings = summary.warnings
-    return loaded.journal.fitted_entry
+    return loaded.journal.fitted_row_id
 
 
 def _suspects(journal: Journal) -> dict[str, list[float]]:

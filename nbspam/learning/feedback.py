@@ -173,9 +173,9 @@ def undo(model: Model, journal: Journal) -> dict[bytes, str]:
     undone = journal.undo()
     for example in undone:
         _ask_sort_to_place(journal, example.identity)
-    if undone and undone[-1].row_id <= model.journal.fitted_entry:
+    if undone and undone[-1].row_id <= model.journal.fitted_row_id:
         # The model was fitted to some of these examples, so a refit is due.
-        model.journal = model.journal._replace(fitted_entry=0)
+        model.journal = model.journal._replace(fitted_row_id=0)
     syncing.sync(model, journal)
     return {
         example.identity: "restored" if journal.copies(example.identity) else "removed"

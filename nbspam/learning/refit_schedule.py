@@ -26,18 +26,18 @@ _DUE_SHARE_OF_REPORTS = 0.01
 
 def is_due(model: Model, journal: "Journal | None" = None) -> bool:
     """Return whether a refit would help. A `journal` adds the examples that the model lacks."""
-    messages, last_row_id = model.counts.messages, model.journal.last_entry
+    messages, last_row_id = model.counts.messages, model.journal.last_row_id
     new_spam = model.ledger.gain(SPAM)
     if journal:
         from nbspam.store.journal_files import has_strayed
 
         if has_strayed(model, journal):
             return True
-        messages, last_row_id = journal.messages(), journal.last_entry
+        messages, last_row_id = journal.messages(), journal.last_row_id
         if _has_enough_new_reports(model, journal):
             return True
         new_spam += messages.get(SPAM, 0) - model.counts.messages.get(SPAM, 0)
-    fitted_row_id = model.journal.fitted_entry
+    fitted_row_id = model.journal.fitted_row_id
     was_fitted = bool(fitted_row_id and (model.calibrated or not messages.get(SPAM)))
     changes = last_row_id - fitted_row_id
     return bool(model.journal.id) and is_refit_due(messages, changes, new_spam, was_fitted)
@@ -47,7 +47,7 @@ def _has_enough_new_reports(model: Model, journal: "Journal") -> bool:
     from nbspam.store.journal import IN_FORCE
 
     enough = max(_DUE_REPORTS, _DUE_SHARE_OF_REPORTS * sum(model.counts.messages.values()))
-    if journal.reports_since(model.journal.fitted_entry) < enough:
+    if journal.reports_since(model.journal.fitted_row_id) < enough:
         return False
     return can_validate(journal.messages(IN_FORCE))  # a new site may have had only spam so far
 

@@ -104,13 +104,13 @@ def refit_if_due(
             last_seen = _last_row_id_unless_due(path, request)
             if last_seen is None:
                 installed = refit(path, request, jobs, progress)
-                last_seen = installed.fit.fitted.model.journal.last_entry
+                last_seen = installed.fit.fitted.model.journal.last_row_id
                 progress = None
             writing.remove(refit_schedule.start_marker(path))
         # While we held the lock, other writers left any refit to us. So look again if they have
         # changed the journal since we last saw it, as an undo just after the install would.
         with journal_files.open_journal(path) as journal:
-            if journal.last_entry == last_seen:
+            if journal.last_row_id == last_seen:
                 return installed
 
 
@@ -135,7 +135,7 @@ def _last_row_id_unless_due(path: str, request: Request) -> int | None:
     if not model:
         return None
     with journal_files.open_journal(path, model) as journal:
-        last_row_id = journal.last_entry
+        last_row_id = journal.last_row_id
         has_new_choices = request.applied_to(journal.choices) != journal.choices
         return None if has_new_choices or refit_schedule.is_due(model, journal) else last_row_id
 
@@ -262,14 +262,14 @@ def _install(path: str, draft: writing.Draft, fit: Fit, snapshot: Journal) -> In
         if os.path.exists(path) and not may_hold_forgotten:
             backup = reading.backup_path(path, "refit")
 
-        changes_since_snapshot = journal.last_entry - snapshot.last_entry
+        changes_since_snapshot = journal.last_row_id - snapshot.last_row_id
         expired = [example for example in fit.too_old if example.row_id in in_force]
         journal.erase(expired)
         excluded = {example.row_id: bool(example.excluded) for example in fit.examples}
         journal.set_excluded(excluded, fit.held_back)
         journal.set(look_wrong=fit.fitted.look_wrong)
         # The refit's own changes do not count towards the next refit, but the others do.
-        model.journal = journal.place(journal.last_entry - changes_since_snapshot)
+        model.journal = journal.place(journal.last_row_id - changes_since_snapshot)
         model.sender_rules = journal.sender_rules
         journal_files.save(model, journal, draft, backup, with_joblib=True)
         journal.compact()

@@ -22,7 +22,7 @@ def sync(model: Model, journal: Journal) -> None:
         apply_changes(model, journal, changes)
     else:
         _count_again(model, journal)
-    model.journal = journal.place(model.journal.fitted_entry)
+    model.journal = journal.place(model.journal.fitted_row_id)
     model.sender_rules = journal.sender_rules
 
 
@@ -61,9 +61,9 @@ def _count_again(model: Model, journal: Journal) -> None:
     # The journal may have been restored or trained again, so its row ids may understate how much
     # has changed since the fit. The model's own ledger gives a lower bound.
     fitted_row_id = min(
-        model.journal.fitted_entry, journal.last_entry - sum(model.ledger.changes())
+        model.journal.fitted_row_id, journal.last_row_id - sum(model.ledger.changes())
     )
-    model.journal = model.journal._replace(fitted_entry=max(fitted_row_id, 0))
+    model.journal = model.journal._replace(fitted_row_id=max(fitted_row_id, 0))
 
 
 def count(model: Model, journal: Journal, examples: Iterable[TrainingExample], copies: int) -> None:

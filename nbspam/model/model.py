@@ -68,8 +68,8 @@ class JournalPlace(NamedTuple):
     """Which journal a model was made from, and how much of that journal the model holds."""
 
     id: str = ""  # It is empty for a model that has no journal.
-    last_entry: int = 0  # The number of the journal's latest change that the model holds.
-    fitted_entry: int = 0  # The same number, as it was when k and the score were last fitted.
+    last_row_id: int = 0  # The id of the journal's latest change that the model holds.
+    fitted_row_id: int = 0  # The same id, as it was when k and the score were last fitted.
     revision: str = ""  # The journal's revision when the model last held exactly its examples.
 
 

@@ -80,7 +80,7 @@ class SortingModel:
     def readiness(self) -> Readiness:
         """Return how far the scores of the saved model can be trusted."""
         if self._readiness is None:
-            fitted_up_to = 0 if self.is_new else self._classifier().model.journal.fitted_entry
+            fitted_up_to = 0 if self.is_new else self._classifier().model.journal.fitted_row_id
             self._readiness = readiness_of(self._journal, fitted_up_to)
         return self._readiness
 

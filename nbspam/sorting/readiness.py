@@ -84,7 +84,7 @@ def readiness_of(journal: "Journal", fitted_up_to: int | None = None) -> Readine
     needed = min(max(ham // 2, _LEAST_RECENT_HAM), _AMPLE_RECENT_HAM)
     start = _start_of_period(journal)
     # A label that has been corrected since the fit is a new row, but keeps its row of features.
-    last_row = journal.last_entry if fitted_up_to is None else fitted_up_to
+    last_row = journal.last_row_id if fitted_up_to is None else fitted_up_to
     recent = 0
     for date in _dates(journal, "label != ? AND features <= ?", SPAM, last_row):
         sent = MessageSummary(date=date).sent()

@@ -143,7 +143,7 @@ class Journal(JournalFile):
 
     def place(self, fitted_row_id: int) -> JournalPlace:
         """Return what a model notes about this journal once it holds all the counted examples."""
-        return JournalPlace(self.get("id"), self.last_entry, fitted_row_id, self.revision)
+        return JournalPlace(self.get("id"), self.last_row_id, fitted_row_id, self.revision)
 
     def packed_features(self, example: TrainingExample) -> Any:
         """Return an example's features as they are stored, for `unpack`."""
@@ -286,7 +286,7 @@ class Journal(JournalFile):
         changed = [[row_id] for row_id, before in rows if excluded.get(row_id, before) != before]
         if changed:
             self.execute_many("UPDATE lessons SET aside = NOT aside WHERE entry = ?", changed)
-            self.set(revision=new_id(), last_entry=self.last_entry + 1)
+            self.set(revision=new_id(), last_entry=self.last_row_id + 1)
 
     # Taking back
 
@@ -327,11 +327,11 @@ class Journal(JournalFile):
     @contextmanager
     def undoable(self, started: float) -> Iterator[None]:
         """Record all that is learned in the block as one run, which `undo` can take back."""
-        first = self.last_entry + 1
+        first = self.last_row_id + 1
         self._before_confirming = {}
         yield
         confirmed, self._before_confirming = self._before_confirming, None
-        last = self.last_entry
+        last = self.last_row_id
         if last >= first:
             earlier = [[*before, row_id] for row_id, before in confirmed.items() if row_id < first]
             self.insert("learn_runs", [(first, last, started, time.time(), json.dumps(earlier))])
@@ -364,7 +364,7 @@ class Journal(JournalFile):
         )
         self.execute("DELETE FROM learn_runs WHERE first = ?", [first])
         # Each removal takes a row id, because row ids also measure the change since the last fit.
-        self.set(revision=new_id(), last_entry=self.last_entry + len(undone), needs_vacuum=1)
+        self.set(revision=new_id(), last_entry=self.last_row_id + len(undone), needs_vacuum=1)
         return undone
 
     def erase(self, examples: Sequence[TrainingExample]) -> None:
@@ -429,7 +429,7 @@ class Journal(JournalFile):
 
     def _new_revision(self, rows: int, removed: Sequence[TrainingExample] = ()) -> int:
         """Start a revision that removes some examples. Reserve `rows` ids, and return the first."""
-        changes, first = self._changes, self.last_entry + 1
+        changes, first = self._changes, self.last_row_id + 1
         if changes.until != self.revision:  # another writer came between, or a rollback did
             changes = self._changes = Changes(self.revision)
         changes.until = new_id()

@@ -150,8 +150,8 @@ def has_strayed(model: Model, journal: Journal) -> bool:
     This happens if an older journal is restored, or if the model learned while it had no journal.
     """
     if has_other_revision(model, journal):
-        return model.journal.last_entry >= journal.last_entry
-    return model.journal.last_entry > journal.last_entry
+        return model.journal.last_row_id >= journal.last_row_id
+    return model.journal.last_row_id > journal.last_row_id
 
 
 def save(

@@ -19,7 +19,7 @@ _APPLICATION_ID = int.from_bytes(b"nbsp")
 # The type of each setting that describes the training examples. `train` replaces these with them.
 EXAMPLE_SETTINGS: dict[str, type | UnionType] = {
     "revision": str,  # A random id, which is new after every change to what is counted.
-    "last_entry": int,  # Each such change takes the next number.
+    "last_entry": int,  # The stored name of `last_row_id`.
     "words_only": int,
     "choices": str,
     "held_back": str,
@@ -131,8 +131,8 @@ class JournalFile(Database):
         self.execute_many("REPLACE INTO settings VALUES (?, ?)", settings.items())
 
     @property
-    def last_entry(self) -> int:
-        """The number of the latest change."""
+    def last_row_id(self) -> int:
+        """The latest row id. Every change takes one, even a change that adds no row."""
         return int(self.get("last_entry"))
 
     @property

@@ -51,5 +51,5 @@ class LabelledMail:
         fitted = fitting.fit(self.matrix, self._tokenizer, choices, self._jobs)
         if self.journal:
             self.journal.choices = choices
-            fitted.model.journal = self.journal.place(fitted_row_id=self.journal.last_entry)
+            fitted.model.journal = self.journal.place(fitted_row_id=self.journal.last_row_id)
         return fitted

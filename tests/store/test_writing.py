@@ -47,7 +47,7 @@ def test_32_learners_lose_no_update_and_readers_see_whole_files(tmp_path):
     assert seen == sorted(seen)
     assert spam_count(model) == 32
     assert sorted(os.listdir(model.parent)) == ["model.joblib", "model.journal"]
-    assert nbspam.load(model).model.journal.last_entry == 32
+    assert nbspam.load(model).model.journal.last_row_id == 32
 
 
 @pytest.fixture
