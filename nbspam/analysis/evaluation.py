@@ -134,12 +134,12 @@ def evaluate_models(
         raise UsageError("the models have different labels", "evaluate each by itself")
     predictors = [_predictor(classifier) for classifier in classifiers]
 
-    def predict_with_all(messages: list[Content]) -> list[tuple[_Prediction, ...]]:
+    def predict_with_all(messages: Sequence[Content]) -> list[tuple[_Prediction, ...]]:
         return list(zip(*(predict(messages) for predict in predictors), strict=True))
 
     def prepare() -> None:
         for classifier in classifiers:
-            classifier.expect_many()
+            classifier.expect_batches()
 
     scan = Scan(need_labels=True, known_labels=labels)
     sources, truths, by_message = [], [], []
@@ -164,15 +164,12 @@ def evaluate_models(
     return evaluations, scan.notes()
 
 
-def _predictor(classifier: OpenModel) -> Callable[[list[Content]], list[_Prediction]]:
+def _predictor(classifier: OpenModel) -> Callable[[Sequence[Content]], list[_Prediction]]:
     was_trained_on = feedback.holding(classifier)
 
-    def predict(messages: list[Content]) -> list[_Prediction]:
-        classified = zip(messages, classify_with_previews(classifier, messages), strict=True)
-        return [
-            _Prediction(result, preview, was_trained_on(message))
-            for message, (result, preview) in classified
-        ]
+    def predict(messages: Sequence[Content]) -> list[_Prediction]:
+        results, previews = classify_with_previews(classifier, messages)
+        return list(map(_Prediction, results, previews, map(was_trained_on, messages)))
 
     return predict
 

@@ -15,7 +15,7 @@ class ResultList(list[Result]):
         self.pandas_index = pandas_index
 
 
-def flat(fields: Mapping[str, object]) -> dict[str, object]:
+def flat(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Give each entry of a nested dict a column of its own.
 
     >>> flat({"token": "prize", "counts": {"ham": 1, "spam": 9}})

@@ -87,8 +87,9 @@ def tokenize_all(
     """
 
     # A worker sends one string for each message, which is cheaper to pickle than a list.
-    def joined_tokens(messages: list[Content]) -> list[str]:
-        return [" ".join(tokenize(message, words_only=words_only)) for message in messages]
+    def joined_tokens(messages: Sequence[Content]) -> list[str]:
+        all_features = Tokenizer(words_only=words_only).read_all(messages, with_ngrams=False)
+        return [b" ".join(sorted(features.token_set())).decode() for features in all_features]
 
     for source, _, tokens in for_each(joined_tokens, as_inputs(inputs, text_column), jobs, scan):
         yield source, tokens.split(" ") if tokens else []

@@ -95,7 +95,7 @@ class Classifier(OpenModel):
         from nbspam.sources.memory import as_inputs
 
         inputs = as_inputs(inputs, text_column)
-        results = for_each(self.classify_group, inputs, jobs, prepare=self.expect_many)
+        results = for_each(self.classify_group, inputs, jobs, prepare=self.expect_batches)
         return ((source, result) for source, _, result in results)
 
     def classify_many(

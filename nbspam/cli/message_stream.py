@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from nbspam.cli.failure import complain
@@ -33,10 +33,12 @@ class MessageStream:
         code = complain(error)
         self.exit_code = self.exit_code or code
 
-    def with_progress(self, results: Iterable[Output]) -> Iterator[Output]:
+    def with_progress(
+        self, results: Iterable[Output], messages_in: Callable[[Output], int] = lambda _: 1
+    ) -> Iterator[Output]:
         """Yield the results while a progress bar advances, and then print the scan's notes."""
         with self._bar as progress:
             for result in results:
-                progress(1)
+                progress(messages_in(result))
                 yield result
         terminal.notes(self.scan.notes())

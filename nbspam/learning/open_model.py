@@ -1,6 +1,7 @@
 """A model in memory, with the state that using and changing it needs. `Classifier` builds on it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 from nbspam.errors import UsageError
@@ -152,7 +153,7 @@ class OpenModel:
         """Build look-up tables now, so that `classify` is faster until the model next changes.
 
         The tables take time and memory in proportion to the model's size. `classify_many` and
-        `classify_all` call this by themselves.
+        `classify_all` do not need this.
 
         Examples
         --------
@@ -164,6 +165,16 @@ class OpenModel:
         """
         self.scorer.tabulate()
         self.model.corrections.prepare()
+
+    def expect_batches(self) -> None:
+        """Make `classify_group` score with numpy until the model next changes."""
+        self.model.corrections.prepare()
+        # Under a memory limit that leaves no room for numpy, messages are scored one at a time.
+        with suppress(MemoryError, OSError):
+            from nbspam.training.batch_scoring import BatchScorer
+
+            if self.model.counts.vocabulary and not isinstance(self._scorer, BatchScorer):
+                self._scorer = BatchScorer(self.model)
 
     def judge(self, record: "MessageRecord") -> tuple[Result, bool]:
         """Return the result for a stored message, and whether a correction shifted its score.
@@ -209,17 +220,14 @@ class OpenModel:
             features, origin = message.to_judge.unpacked()
             tokenized = Tokenized(features, message.fields, origin)
         [decision] = self._decide([tokenized])
-        explanation = explain(
-            self.scorer, tokenized.features, self.cutoffs, lambda *_: decision.shifts
-        )
-        return explanation._replace(result=decision.result)
+        return explain(self.scorer, tokenized.features, decision)
 
     def _tokenize(self, messages: Iterable[Content | ParsedMessage]) -> list[Tokenized]:
         tokenizer = self.model.tokenizer
-        parsed = [tokenizer.parse(message) for message in messages]
+        parsed = tokenizer.parse_all(messages)
         all_features = tokenizer.read_all(parsed, self.model.reads_ngrams)
         return [
-            Tokenized(features, message.fields)
+            Tokenized(features, None if isinstance(message, str) else message.fields)
             for features, message in zip(all_features, parsed, strict=True)
         ]
 

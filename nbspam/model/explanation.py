@@ -8,10 +8,11 @@ from nbspam.bayes import naive
 from nbspam.bayes.weights import LabelWeights, Logits
 from nbspam.errors import BadModelError
 from nbspam.labels import SPAM, UNSURE
-from nbspam.model.calibration import Cutoffs, finite
+from nbspam.model.calibration import finite
 from nbspam.model.corrections import Shift
 from nbspam.model.evidence import Evidence, SectionSums, predictors
-from nbspam.model.scoring import Correct, Result, Scorer
+from nbspam.model.scoring import Result, Scorer
+from nbspam.model.verdict import Decision
 from nbspam.tokenizer import Features, Sections
 
 # This is the usual addition to each count of a two-by-two table, so that a count may be 0.
@@ -114,17 +115,15 @@ class Explanation(NamedTuple):
         return rows + [{"token": what, "weight": weight} for what, weight in terms.items()]
 
 
-def explain(
-    scorer: Scorer, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
-) -> Explanation:
-    """Explain what `scorer.classify` returns for the same arguments.
+def explain(scorer: Scorer, features: Features, decision: Decision) -> Explanation:
+    """Explain the decision that `verdict.decide` made on a message with these features.
 
     Raises `BadModelError` if the model has fewer than two labels.
     """
     labels, tokens = scorer.labels, features.token_set()
     if len(labels) < 2:
         raise BadModelError("the model has no two labels to compare", "teach it another first")
-    result = scorer.classify(features, cutoffs, correct)
+    result, shifts = decision.result, list(decision.shifts)
     measurement = scorer.measure(features)
 
     rivals = dict(measurement.log_joints)
@@ -136,11 +135,9 @@ def explain(
     absent_for = _absent_term(labels[favoured], [token.counts[favoured] for token in weights])
     absent_against = _absent_term(labels[against], [token.counts[against] for token in weights])
 
-    shares, score_log_odds, shifts, unfamiliar = [], None, [], None
+    shares, score_log_odds, unfamiliar = [], None, None
     if SPAM in labels:
-        uncorrected = scorer.log_odds(measurement)
-        shifts = correct(features, uncorrected) if correct else []
-        score_log_odds = uncorrected + sum(shift.log_odds for shift in shifts)
+        score_log_odds = scorer.log_odds(measurement) + sum(shift.log_odds for shift in shifts)
         shares = [Share(shift.what, shift.log_odds) for shift in shifts]
         if measurement.is_informative:
             shares += _shares(scorer, features.sections(), measurement.evidence)

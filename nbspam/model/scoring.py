@@ -1,22 +1,21 @@
 """Score one message with a model, in plain Python.
 
-A mail hook classifies one message and cannot wait for numpy to load. `training.heldout` measures
+A mail hook classifies one message and cannot wait for numpy to load. `training.summing` measures
 the same evidence for many messages at once, and both hand it to the model's `ScoreFormula`.
 """
 
 import sys
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import compress
 from math import fsum, inf, log
 from typing import NamedTuple
 
 from nbspam.bayes import naive
 from nbspam.bayes.weights import LabelWeights
-from nbspam.labels import SPAM, UNSURE
+from nbspam.labels import SPAM
 from nbspam.model import readiness
-from nbspam.model.calibration import Cutoffs, finite, probability
-from nbspam.model.corrections import Shift
+from nbspam.model.calibration import finite
 from nbspam.model.evidence import LEAST_K, Evidence, SectionSums, length_scale
 from nbspam.model.model import Model
 from nbspam.tokenizer import SUBJECT_PREFIX, Features
@@ -32,8 +31,15 @@ from nbspam.tokenizer import SUBJECT_PREFIX, Features
 Contribution = tuple[float, ...]
 _SEEN_IN_SPAM = 4  # The place of that item in a `Contribution`.
 
-# Takes a message and its log odds, and returns what the user's corrections add to them.
-Correct = Callable[[Features, float], list[Shift]]
+# What a model says of a message before any correction or cut-off. It is a plain tuple, because a
+# named one takes a noticeable part of the time to classify a short text. In order, it holds:
+# - `label`, `log_odds` and `posteriors`, as in `Result`;
+# - the log odds of the score, or None if the model has no label named spam;
+# - `Measurement.is_informative`;
+# - the likeliest label other than spam.
+Assessment = tuple[
+    str | None, float | None, dict[str, float | None], float | None, bool, str | None
+]
 
 
 class Result(NamedTuple):
@@ -133,30 +139,28 @@ class Scorer:
         self._by_token: dict[bytes, Contribution] | None = None
         self._zeros = [0.0] * len(self._by_counts[(0,) * len(self.labels)])
 
-    def classify(
-        self, features: Features, cutoffs: Cutoffs, correct: Correct | None = None
-    ) -> Result:
-        """Return a message's naive Bayes values, and the score and verdict built on top of them."""
+    def assess_all(self, messages: Sequence[Features]) -> Iterable[Assessment]:
+        """Return each message's naive Bayes values, and the log odds of its score."""
+        return [self._assess(features) for features in messages]
+
+    def _assess(self, features: Features) -> Assessment:
         measurement = self.measure(features)
         joints = measurement.log_joints
         label = naive.likeliest(joints)
         posteriors = {name: finite(value) for name, value in naive.posteriors(joints).items()}
         if SPAM not in joints:
-            return Result(label or UNSURE, None, label, None, posteriors)
+            return label, None, posteriors, None, False, label
 
         other_joints = {name: joint for name, joint in joints.items() if name != SPAM}
         log_odds = finite(joints[SPAM] - naive.log_sum_exp(list(other_joints.values())))
-        uncorrected = self.log_odds(measurement)
-        shifts = correct(features, uncorrected) if correct else []
-        correction = sum(shift.log_odds for shift in shifts)
-        score = probability(uncorrected + correction)
-        verdict = UNSURE
-        if self.ready and (measurement.is_informative or correction):
-            if score >= cutoffs.spam:
-                verdict = SPAM
-            elif score < cutoffs.ham:
-                verdict = naive.likeliest(other_joints) or UNSURE
-        return Result(verdict, score, label, log_odds, posteriors)
+        return (
+            label,
+            log_odds,
+            posteriors,
+            self.log_odds(measurement),
+            measurement.is_informative,
+            naive.likeliest(other_joints),
+        )
 
     def spam_log_odds(self, features: Features) -> float:
         """Return the log odds of a message's score, before any correction."""

@@ -8,12 +8,13 @@
 The GTUBE test message is spam, whatever these steps give.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.headers import Fields
 from nbspam.model import gtube
-from nbspam.model.calibration import Cutoffs
+from nbspam.model.calibration import Cutoffs, probability
 from nbspam.model.corrections import Ruling, Shift, Traits, shifts
 from nbspam.model.origin import Origin, origin_of
 from nbspam.model.scoring import Result, Scorer
@@ -34,7 +35,7 @@ class Decision(NamedTuple):
     """A message's result, and what corrections added to the log odds of its score."""
 
     result: Result
-    shifts: list[Shift]
+    shifts: Sequence[Shift]
 
 
 class UsersRulings(Protocol):
@@ -45,7 +46,7 @@ class UsersRulings(Protocol):
 
 def decide(
     scorer: Scorer,
-    messages: Iterable[Tokenized],
+    messages: Sequence[Tokenized],
     cutoffs: Cutoffs,
     user: UsersRulings | None = None,
 ) -> list[Decision]:
@@ -60,28 +61,45 @@ def decide(
     >>> decision.result.verdict, decision.result.entry
     ('spam', 'block @shop.example')
     """
-    return [_decide_one(scorer, message, cutoffs, user) for message in messages]
-
-
-def _decide_one(
-    scorer: Scorer, message: Tokenized, cutoffs: Cutoffs, user: UsersRulings | None
-) -> Decision:
     model = scorer.model
-    applied: list[Shift] = []
-
-    def correct(features: Features, log_odds: float) -> list[Shift]:
-        traits = Traits.of(features, message.origin or origin_of(message.fields or {}))
-        models_ruling = model.corrections.ruling(traits, log_odds)
-        users_ruling = user.ruling(traits, log_odds, scorer) if user else None
-        applied.extend(shifts(models_ruling, users_ruling, log_odds, cutoffs))
-        return applied
-
     has_corrections = bool(model.corrections or user)
-    result = scorer.classify(message.features, cutoffs, correct if has_corrections else None)
-    if gtube.is_gtube(message.features):
-        result = gtube.as_spam(result)
-    elif model.sender_rules and message.fields is not None:
-        from nbspam.model import sender_rules  # Imported here to speed up a cold start.
+    assessments = scorer.assess_all([message.features for message in messages])
+    decisions = []
+    for message, assessment in zip(messages, assessments, strict=True):
+        label, log_odds, posteriors, score_log_odds, is_informative, other_label = assessment
+        applied: Sequence[Shift] = ()
+        verdict, score = UNSURE, None
+        if score_log_odds is None:  # The model has no label named spam.
+            verdict = label or UNSURE
+        else:
+            if has_corrections:
+                applied = _corrections_for(message, score_log_odds, scorer, cutoffs, user)
+                correction = sum(shift.log_odds for shift in applied)
+                score_log_odds += correction
+                is_informative = is_informative or correction != 0
+            score = probability(score_log_odds)
+            if scorer.ready and is_informative:
+                if score >= cutoffs.spam:
+                    verdict = SPAM
+                elif score < cutoffs.ham:
+                    verdict = other_label or UNSURE
+        result = Result(verdict, score, label, log_odds, posteriors)
 
-        result = sender_rules.applied(model.sender_rules, message.fields, result, model.counts)
-    return Decision(result, applied)
+        if gtube.is_gtube(message.features):
+            result = gtube.as_spam(result)
+        elif message.fields and model.sender_rules:
+            from nbspam.model import sender_rules  # Imported here to speed up a cold start.
+
+            result = sender_rules.applied(model.sender_rules, message.fields, result, model.counts)
+        decisions.append(Decision(result, applied))
+    return decisions
+
+
+def _corrections_for(
+    message: Tokenized, log_odds: float, scorer: Scorer, cutoffs: Cutoffs, user: UsersRulings | None
+) -> list[Shift]:
+    """Return what the model's corrections, and then the user's, add to a message's log odds."""
+    traits = Traits.of(message.features, message.origin or origin_of(message.fields or {}))
+    models_ruling = scorer.model.corrections.ruling(traits, log_odds)
+    users_ruling = user.ruling(traits, log_odds, scorer) if user else None
+    return shifts(models_ruling, users_ruling, log_odds, cutoffs)

@@ -24,13 +24,13 @@ from nbspam.util.grouping import groups
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
+Batch = TypeVar("Batch")
 BatchResult = TypeVar("BatchResult")
 
 # A batch holds at most `batch_size` times this many bytes, so large messages make shorter batches.
 _BYTES_PER_MESSAGE = 5000
 # One process finishes fewer messages than this in the time that starting workers would take.
 _MESSAGES_WORTH_A_POOL = 2400
-_BATCHES_WORTH_PREPARING = 3
 # The parent reads and merges for all the workers, and cannot keep more than these busy.
 _MAX_DEFAULT_WORKERS = 8
 # A worker has further batches waiting, so that it is never idle while the parent is busy.
@@ -42,22 +42,28 @@ def map_batches(
     items: Iterable[Item],
     batch_size: int,
     jobs: int | None,
-    prepare: Callable[[], None] | None = None,
 ) -> Iterator[BatchResult]:
-    """Split `items` into batches of up to `batch_size`, and yield `work(batch)` for each in order.
+    """Split `items` into batches of up to `batch_size`, and call `map_in_order` on those."""
+    batches = groups(items, lambda item: item.size, batch_size * _BYTES_PER_MESSAGE, batch_size)
+    return map_in_order(work, batches, _MESSAGES_WORTH_A_POOL // batch_size, jobs)
 
-    `jobs` is the number of processes, and None means one for each core, up to eight. A small job
-    runs in this process. If there are several batches, `prepare` is called first, before any fork,
-    so that the workers inherit what it builds.
+
+def map_in_order(
+    work: Callable[[Batch], BatchResult],
+    batches: Iterator[Batch],
+    batches_worth_a_pool: int,
+    jobs: int | None,
+) -> Iterator[BatchResult]:
+    """Yield `work(batch)` for each batch, in order.
+
+    `jobs` is the number of processes, and None means one for each core, up to eight. A job with
+    fewer than `batches_worth_a_pool` runs in this process. That many are read before any fork, so
+    the workers inherit whatever reading them has built.
 
     An exception from `work` is raised here. A worker that is killed raises `TryAgainError`.
     """
-    batches = groups(items, lambda item: item.size, batch_size * _BYTES_PER_MESSAGE, batch_size)
-    batches_worth_a_pool = _MESSAGES_WORTH_A_POOL // batch_size
     first_batches = list(islice(batches, batches_worth_a_pool))
     batches = chain(iter(first_batches), batches)
-    if len(first_batches) >= _BATCHES_WORTH_PREPARING and prepare:
-        prepare()
     # A child would inherit the locks that other threads hold, and might wait on them for ever.
     if len(first_batches) == batches_worth_a_pool and jobs != 1 and threading.active_count() == 1:
         import joblib  # Unlike os.cpu_count, joblib respects a container's limit on cores.
@@ -68,7 +74,7 @@ def map_batches(
 
 
 def _in_processes(
-    work: Callable[[list[Item]], BatchResult], batches: Iterator[list[Item]], jobs: int
+    work: Callable[[Batch], BatchResult], batches: Iterator[Batch], jobs: int
 ) -> Iterator[BatchResult]:
     with ExitStack() as stack:
         pipes: list[Connection] = []
@@ -95,7 +101,7 @@ def _result(pipe: "Connection") -> Any:
 
 
 def _fork(
-    work: Callable[[list[Item]], object], others: list["Connection"], stack: ExitStack
+    work: Callable[[Any], object], others: list["Connection"], stack: ExitStack
 ) -> "Connection":
     """Start a worker that lives until `stack` closes, and return the pipe to it."""
     import multiprocessing
@@ -120,7 +126,7 @@ def _fork(
 
 
 def _run_worker(
-    work: Callable[[list[Item]], object], pipe: "Connection", parents_ends: list["Connection"]
+    work: Callable[[Any], object], pipe: "Connection", parents_ends: list["Connection"]
 ) -> None:
     """Process batches until killed. Two threads do the receiving and sending in the meantime."""
 
@@ -134,7 +140,7 @@ def _run_worker(
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for end in parents_ends:  # Otherwise the pipes would stay open after the parent exits.
         end.close()
-    batches: SimpleQueue[list[Item]] = SimpleQueue()
+    batches: SimpleQueue[object] = SimpleQueue()
     results: SimpleQueue[tuple[object, Exception | None]] = SimpleQueue()
     for step in (lambda: batches.put(pipe.recv()), lambda: pipe.send(results.get())):
         threading.Thread(target=forever, args=[step], daemon=True).start()

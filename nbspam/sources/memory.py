@@ -76,6 +76,10 @@ class InMemory:
             yield Item(source, label, message)
         scan.counts.append(InputCount(self._name, "", len(rows)))
 
+    def read_batched(self, scan: Scan) -> Iterator[Item]:
+        """Yield the same as `read`, like `Inputs.read_batched` for any input but a table."""
+        return self.read(scan)
+
     def total(self) -> int:
         """Return the number of rows."""
         return len(self._data)

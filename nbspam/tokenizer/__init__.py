@@ -1,7 +1,7 @@
 """Turn a message into its features. docs/tokens.md describes them, and how they may change."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text, has_html_tags, parse
@@ -60,16 +60,16 @@ class Features(NamedTuple):
 
     def sections(self) -> Sections:
         """Return the different tokens, divided by where they come from."""
-        trace_start = len(self.headers)
-        for prefix in TRACE_PREFIXES:  # The tokens come in the order of these prefixes.
-            if (start := self.headers.find(b" " + prefix)) >= 0:
-                trace_start = start
-                break
-        return Sections(
-            body=set(self.body.split()),
-            sender=set(self.headers[:trace_start].split()),
-            trace=set(self.headers[trace_start:].split()),
-        )
+        body, sender, trace = self.section_strings()
+        return Sections(set(body.split()), set(sender.split()), set(trace.split()))
+
+    def section_strings(self) -> tuple[bytes, bytes, bytes]:
+        """Return the tokens of each of the `Sections`, as one string."""
+        if self.headers:
+            for prefix in TRACE_PREFIXES:  # The tokens come in the order of these prefixes.
+                if (start := self.headers.find(b" " + prefix)) >= 0:
+                    return self.body, self.headers[:start], self.headers[start:]
+        return self.body, self.headers, b""
 
 
 class Tokenizer(NamedTuple):
@@ -92,6 +92,15 @@ class Tokenizer(NamedTuple):
         except Exception as fault:
             return _as_plain_text(message[:MAX_TEXT_BYTES].decode("latin-1"), fault)
 
+    def parse_all(self, messages: Iterable[Content | ParsedMessage]) -> list[str | ParsedMessage]:
+        """Parse messages, but leave each plain text as a string, which is quicker to tokenize."""
+        return [
+            message
+            if isinstance(message, str) and not has_html_tags(message)
+            else self.parse(message)
+            for message in messages
+        ]
+
     def features(self, message: Content | ParsedMessage, with_ngrams: bool = True) -> Features:
         """Return a message's features. Leave out the n-grams only if no SVM will see them."""
         return self.read_all([message], with_ngrams)[0]
@@ -103,13 +112,7 @@ class Tokenizer(NamedTuple):
 
         A message that the tokenizer fails on is read as plain text.
         """
-        # A plain text has nothing to parse, and is tokenized faster as a string.
-        prepared = [
-            message
-            if isinstance(message, str) and not has_html_tags(message)
-            else self.parse(message)
-            for message in messages
-        ]
+        prepared = self.parse_all(messages)
         try:
             return self._features(prepared, with_ngrams)
         except Exception as fault:

@@ -12,6 +12,7 @@ from nbspam.model.calibration import Cutoffs
 from nbspam.model.explanation import explain
 from nbspam.model.model import Model
 from nbspam.model.scoring import Scorer
+from nbspam.model.verdict import Tokenized, decide
 from nbspam.tokenizer import Features
 from tests.support import sample_mail, synthetic, taught, write_table
 
@@ -25,10 +26,16 @@ def tiny(k):
     return Scorer(model)
 
 
+def explained(scorer, tokens):
+    features = Features(tokens)
+    [decision] = decide(scorer, [Tokenized(features)], Cutoffs())
+    return explain(scorer, features, decision)
+
+
 def test_the_example_in_the_docs():
     spam = 2 / 3 * (3 / 4) * (1 - 2 / 4) * (1 - 1 / 4)
     ham = 1 / 3 * (1 / 3) * (1 - 2 / 3) * (1 - 2 / 3)
-    found = explain(tiny(k=1), Features(b"win unseen"), Cutoffs())
+    found = explained(tiny(k=1), b"win unseen")
     assert found.result.posteriors == pytest.approx({"spam": 243 / 259, "ham": 16 / 259})
     assert found.result.log_odds == pytest.approx(log(spam / ham))
     assert found.tokens[0].weight == pytest.approx(log(6))
@@ -46,7 +53,7 @@ def test_the_example_in_the_docs():
     ],
 )
 def test_k_0_is_plain_maximum_likelihood(tokens, label, spam):
-    result = explain(tiny(k=0), Features(tokens), Cutoffs()).result
+    result = explained(tiny(k=0), tokens).result
     assert (result.label, result.posteriors["spam"], result.log_odds) == (label, spam, None)
     assert result.verdict == "unsure"
     assert 0 <= result.score <= 1
@@ -54,9 +61,7 @@ def test_k_0_is_plain_maximum_likelihood(tokens, label, spam):
 
 @pytest.mark.parametrize("k", [1e12, 1e300])
 def test_a_huge_k_tends_to_the_prior(k):
-    assert explain(tiny(k), Features(b"lunch"), Cutoffs()).result.posteriors[
-        "spam"
-    ] == pytest.approx(2 / 3)
+    assert explained(tiny(k), b"lunch").result.posteriors["spam"] == pytest.approx(2 / 3)
 
 
 @pytest.mark.parametrize("k", [0, 0.001, 1])

@@ -1,16 +1,15 @@
 """`nbspam classify`, which prints a verdict for each message as soon as it is ready."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, islice
+from typing import Any, NamedTuple
 
 import click
 
 import nbspam
 from nbspam import labels
-from nbspam.analysis.bulk import classify_with_previews, for_each
+from nbspam.analysis.bulk import classify_with_previews, for_each_batch
 from nbspam.analysis.input_kind import Mismatch, mismatch_for
 from nbspam.analysis.rows import flat
 from nbspam.cli import options
@@ -22,19 +21,23 @@ from nbspam.labels import SPAM, UNSURE
 from nbspam.mail.identity import Preview
 from nbspam.model.scoring import Result
 from nbspam.sources.memory import Readable
-from nbspam.sources.scan import RowSource, Scan
+from nbspam.sources.scan import MessageBatch, RowSource, Scan
 
 _EXIT_CODES = {SPAM: 0, UNSURE: 2}
 _EXIT_CODE_FOR_OTHER_VERDICTS = 1
 
 
-class _Classified(NamedTuple):
-    source: str
-    result: Result
-    preview: Preview
+Columns = dict[str, Sequence[Any]]  # The values of each field, for some messages.
 
-    def as_json(self) -> dict[str, object]:
-        return {"source": self.source, **self.result._asdict(), **self.preview.fields()}
+
+class _Classified(NamedTuple):
+    """The outcome for a batch of messages. It is held in columns, which are quick to print."""
+
+    verdicts: list[str]  # Of every message. The columns have only the messages that are shown.
+    mismatched: int  # How many messages are of a kind that the model was not trained on.
+    kept: Columns  # The table's own cells, which are printed first.
+    fields: Columns  # The fields of the JSON output.
+    previews: list[Preview]  # Empty unless they are printed.
 
 
 @click.command()
@@ -88,22 +91,39 @@ def classify(
     if scan.keeps_columns and render.form() == "text":
         raise UsageError("columns are kept only in CSV or JSON", "add --csv or --json")
     stream = MessageStream("Classifying", inputs, scan)
-    work = partial(classify_with_previews, classifier)
-    outputs = stream.with_progress(for_each(work, inputs, jobs, scan, classifier.expect_many))
-    classified: Iterable[_Classified] = (
-        _Classified(source, result, preview) for source, _, (result, preview) in outputs
+    mismatch = mismatch_for(classifier.model)
+    with_captions = render.form() == "text" and sys.stdout.isatty()
+    result_names = list(_flat(_fields([], [], []), model_labels))
+
+    def work(batch: MessageBatch) -> _Classified:
+        sources = batch.sources
+        results, previews = classify_with_previews(classifier, batch.contents, with_captions)
+        verdicts = [result.verdict for result in results]
+        mismatched = sum(map(mismatch.applies_to, previews)) if mismatch else 0
+        kept = _kept_cells(sources, result_names) if scan.keeps_columns else {}
+        fields = _fields(sources, results, previews)
+        if only:
+            is_shown = [verdict in verdicts_shown for verdict in verdicts]
+            kept, fields = _selected(kept, is_shown), _selected(fields, is_shown)
+            previews = list(compress(previews, is_shown))
+        return _Classified(verdicts, mismatched, kept, fields, previews if with_captions else [])
+
+    batches: Iterable[_Classified] = stream.with_progress(
+        for_each_batch(work, inputs, jobs, scan, classifier.expect_batches),
+        messages_in=lambda batch: len(batch.verdicts),
     )
-    if mismatch := mismatch_for(classifier.model):
-        classified = _noting_mismatch(classified, mismatch)
+    if mismatch:
+        batches = _noting_mismatch(batches, mismatch)
     verdict_code = 0
     if exit_code:
-        classified = list(islice(classified, 2))
-        verdict_code = _exit_code_for(classified)
-    if scan.keeps_columns:
-        _show_with_kept_columns(classified, verdicts_shown, _csv_columns(model_labels))
+        batches = list(islice(batches, 2))
+        verdict_code = _exit_code_for([verdict for batch in batches for verdict in batch.verdicts])
+    if render.form() == "csv":
+        _print_csv(batches, result_names, model_labels)
+    elif render.form() == "json":
+        _print_json(batches)
     else:
-        shown = (message for message in classified if message.result.verdict in verdicts_shown)
-        render.show(shown, _print_table, columns=_csv_columns(model_labels))
+        _print_table(batches)
     return stream.exit_code or verdict_code
 
 
@@ -119,77 +139,103 @@ def _verdicts_to_show(only: list[str], model_labels: list[str]) -> set[str]:
     return verdicts or set(possible)
 
 
-def _noting_mismatch(
-    classified: Iterable[_Classified], mismatch: Mismatch
-) -> Iterator[_Classified]:
+def _noting_mismatch(batches: Iterable[_Classified], mismatch: Mismatch) -> Iterator[_Classified]:
     """Pass the results on, with one note once most of the input so far is of the wrong kind."""
-    messages = iter(classified)
-    mismatched = 0
-    for seen, message in enumerate(messages, 1):
-        if mismatch.applies_to(message.preview):
-            mismatched += 1
-        yield message
+    batches = iter(batches)
+    seen = mismatched = 0
+    for batch in batches:
+        seen += len(batch.verdicts)
+        mismatched += batch.mismatched
+        yield batch
         if 2 * mismatched > seen:
             terminal.notes([mismatch.note])
             break
-    yield from messages
+    yield from batches
 
 
-def _exit_code_for(classified: list[_Classified]) -> int:
-    if len(classified) > 1:
+def _exit_code_for(verdicts: list[str]) -> int:
+    if len(verdicts) > 1:
         raise UsageError("--exit-code speaks for one message", "give one, or read --json")
-    if not classified:  # The input could not be read, and that error has its own code.
+    if not verdicts:  # The input could not be read, and that error has its own code.
         return 0
-    return _EXIT_CODES.get(classified[0].result.verdict, _EXIT_CODE_FOR_OTHER_VERDICTS)
+    return _EXIT_CODES.get(verdicts[0], _EXIT_CODE_FOR_OTHER_VERDICTS)
 
 
-def _csv_columns(model_labels: list[str]) -> list[str]:
-    """Return the header for --csv, which is printed even if no message is."""
-    blank = Result("", None, None, None, posteriors=dict.fromkeys(model_labels))
-    return list(flat(_Classified("", blank, Preview()).as_json()))
+def _fields(sources: Sequence[str], results: list[Result], previews: list[Preview]) -> Columns:
+    """Return the fields that are printed for some messages."""
+    fields: Columns = {"source": list(map(str, sources))}
+    for at, name in enumerate(Result._fields):
+        fields[name] = [result[at] for result in results]
+    fields["from"] = [preview.sender for preview in previews]
+    fields["subject"] = [preview.subject for preview in previews]
+    return fields
 
 
-def _show_with_kept_columns(
-    classified: Iterable[_Classified], verdicts_shown: set[str], result_columns: list[str]
+def _flat(fields: Columns, model_labels: list[str]) -> Columns:
+    """Give each label's posterior a column of its own, for CSV."""
+    by_label = {label: [row[label] for row in fields["posteriors"]] for label in model_labels}
+    return flat(fields | {"posteriors": by_label})
+
+
+def _selected(columns: Columns, is_shown: list[bool]) -> Columns:
+    return {name: list(compress(column, is_shown)) for name, column in columns.items()}
+
+
+def _kept_cells(sources: Sequence[str], result_names: list[str]) -> Columns:
+    """Return the cells that a batch's rows carry, under names that no field of a result has."""
+    rows = [source.cells if isinstance(source, RowSource) else {} for source in sources]
+    taken = {*result_names, "posteriors"}
+    names = rows[0].keys()  # A batch never has rows of two tables.
+    kept: Columns = {}
+    for name in names:
+        new_name = name
+        while new_name in taken or (new_name != name and new_name in names):
+            new_name = f"input_{new_name}"
+        kept[new_name] = [row[name] for row in rows]
+    return kept
+
+
+def _print_csv(
+    batches: Iterable[_Classified], result_names: list[str], model_labels: list[str]
 ) -> None:
-    """Print CSV or JSON in which the input's own cells come before each result."""
-    taken = {*result_columns, "posteriors"}
-
-    def kept_cells(message: _Classified) -> dict[str, object]:
-        cells = message.source.cells if isinstance(message.source, RowSource) else {}
-        named = {}
-        for name, cell in cells.items():
-            new_name = name
-            while new_name in taken or (new_name != name and new_name in cells):
-                new_name = f"input_{new_name}"
-            named[new_name] = cell
-        return named
-
-    messages = iter(classified)
-    first = list(islice(messages, 1))
-    kept_columns = list(kept_cells(first[0])) if first else []
-
-    def records() -> Iterator[dict[str, object]]:
-        for message in chain(first, messages):
-            cells = kept_cells(message)
-            if render.form() == "csv" and not cells.keys() <= set(kept_columns):
-                raise UsageError(
-                    f"{message.source} has other columns than the first input",
-                    "classify each input by itself, or use --json",
-                )
-            if message.result.verdict in verdicts_shown:
-                yield cells | message.as_json()
-
-    render.show(records(), text="", columns=kept_columns + result_columns)
+    """Print the kept columns of the first input and the results. The header is always printed."""
+    batches = iter(batches)
+    first = list(islice(batches, 1))
+    kept_names = list(first[0].kept) if first else []
+    render.csv_header(kept_names + result_names)
+    for batch in chain(first, batches):
+        sources = batch.fields["source"]
+        if sources and not batch.kept.keys() <= set(kept_names):
+            raise UsageError(
+                f"{sources[0]} has other columns than the first input",
+                "classify each input by itself, or use --json",
+            )
+        kept = [batch.kept.get(name, [None] * len(sources)) for name in kept_names]
+        render.csv_columns([*kept, *_flat(batch.fields, model_labels).values()])
 
 
-def _print_table(classified: Iterable[_Classified]) -> None:
-    to_terminal = sys.stdout.isatty()
-    for number, (source, result, preview) in enumerate(classified):
-        if number == 0:
-            terminal.line(f"{'verdict':8} {'score':>8}  source")
-        score = terminal.number(result.score, ".6f")
-        sender_rule = f"  ({result.entry})" if result.entry else ""
-        terminal.line(f"{result.verdict:8} {score:>8}  {source}{sender_rule}")
-        if to_terminal:  # A pipe gets exactly one line for each message.
-            terminal.caption(preview, indent=19)
+def _print_json(batches: Iterable[_Classified]) -> None:
+    for batch in batches:
+        columns = batch.kept | batch.fields
+        rows = zip(*columns.values(), strict=True)
+        render.json_lines(dict(zip(columns, row, strict=True)) for row in rows)
+
+
+def _print_table(batches: Iterable[_Classified]) -> None:
+    header = [f"{'verdict':8} {'score':>8}  source"]
+    for batch in batches:
+        columns = [batch.fields[name] for name in ("verdict", "score", "source", "entry")]
+        lines = [
+            f"{verdict:8} {terminal.number(score, '.6f'):>8}  {source}"
+            + (f"  ({sender_rule})" if sender_rule else "")
+            for verdict, score, source, sender_rule in zip(*columns, strict=True)
+        ]
+        if lines:
+            terminal.lines(header)
+            header = []
+        if batch.previews:  # Only a terminal gets these. A pipe gets one line for each message.
+            for line, preview in zip(lines, batch.previews, strict=True):
+                terminal.line(line)
+                terminal.caption(preview, indent=19)
+        else:
+            terminal.lines(lines)

@@ -86,7 +86,12 @@ def _fields(value: Any) -> Mapping[str, object] | None:
 
 def json_line(fields: Mapping[str, object]) -> None:
     """Print one JSON object on a line."""
-    terminal.line(_ENCODER.encode(fields))
+    json_lines([fields])
+
+
+def json_lines(records: Iterable[Mapping[str, object]]) -> None:
+    """Print some JSON objects, each on a line."""
+    terminal.lines(map(_ENCODER.encode, records))
 
 
 def csv_table(rows: Iterable[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
@@ -96,12 +101,32 @@ def csv_table(rows: Iterable[Mapping[str, object]], columns: Sequence[str] | Non
     first = list(islice(rows, 1))
     names = columns or (list(first[0]) if first else [])
     if names:
-        csv.writer(sys.stdout, lineterminator="\n").writerow(map(_cell, names))
+        csv_header(names)
+    _csv_rows([_cell(row.get(name)) for name in names] for row in chain(first, rows))
+
+
+def csv_header(names: Iterable[str]) -> None:
+    """Print the first line of CSV."""
+    csv.writer(sys.stdout, lineterminator="\n").writerow(map(_cell, names))
+
+
+def csv_columns(columns: Iterable[Sequence[object]]) -> None:
+    """Print the rows of CSV that have these columns. This is faster than a row at a time."""
+    _csv_rows(zip(*map(_cells, columns), strict=True))
+
+
+def _csv_rows(rows: Iterable[Iterable[object]]) -> None:
     # All text is quoted, so that it stays in one cell if a spreadsheet splits at semicolons too.
-    writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for row in chain(first, rows):
-        writer.writerow([_cell(row.get(name)) for name in names])
+    csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     sys.stdout.flush()
+
+
+def _cells(column: Sequence[object]) -> Sequence[object]:
+    """Apply `_cell` to a column. Few columns need it, and that can be seen from their text."""
+    text = "".join([value for value in column if isinstance(value, str)])
+    if text.isprintable() and not any(sign in text for sign in _FORMULA_SIGNS):
+        return column
+    return [_cell(value) for value in column]
 
 
 def _cell(value: object) -> object:

@@ -23,7 +23,12 @@ _LONGEST_SHOWN = 80
 
 def line(text: str = "") -> None:
     """Print one line of results, at once."""
-    sys.stdout.write(printable(text) + "\n")
+    lines([text])
+
+
+def lines(texts: Iterable[str]) -> None:
+    """Print some lines of results, in one write."""
+    sys.stdout.write("".join([printable(text) + "\n" for text in texts]))
     sys.stdout.flush()
 
 
