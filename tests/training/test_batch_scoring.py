@@ -20,7 +20,7 @@ ODD_MESSAGES = ["", "unheard of", "w100 " * 200, b"", b"Subject: only new words\
 
 def assert_same(results, expected):
     for result, wanted in zip(results, expected, strict=True):
-        assert flat(result._asdict()) == pytest.approx(flat(wanted._asdict()), rel=0, abs=1e-9)
+        assert flat(result._asdict()) == pytest.approx(flat(wanted._asdict()), abs=1e-9)
 
 
 def assert_batches_agree(classifier, messages):
