@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nbspam.labels import SPAM
 from nbspam.mail.addresses import addresses_in, registered, sender_of
-from nbspam.mail.authentication import authentication_of
+from nbspam.mail.authentication import PASSED, authentication_of
 from nbspam.mail.headers import Fields, first
 from nbspam.model.origin import Origin
 from nbspam.model.sender_rules import is_from_whole_list
@@ -176,7 +176,8 @@ class History:
     def _summary(
         self, sender: bytes, message: PastMessage, held_back: Collection[int]
     ) -> SenderHistory:
-        if not sender:
+        sent = self._sent_mail(sender)
+        if not sender or (sent.own and message.authentication != PASSED):  # Spam forges our own.
             return SenderHistory()
         folders = ", ".join(str(folder) for folder in held_back)
         newest = "ORDER BY sequence DESC LIMIT ?"
@@ -186,7 +187,6 @@ class History:
             _MOST_ACTS,
         )
         latest = self._select(f"sender = ? AND by_sort {newest}", sender, _MOST_LATEST)
-        sent = self._sent_mail(sender)
         written = 0 if sent.own else sent.written
         return summarise(message, list(acts.values()), list(latest.values()), written)
 

@@ -29,6 +29,8 @@ from nbspam.sorting.state import State
 from nbspam.store.judged import Kept
 
 _BATCH_MESSAGES = 500
+# This ends the stored basis of the last judging, if the model was still learning and left mail new.
+_HELD_BACK = " held back"
 
 
 class Steps:
@@ -75,8 +77,8 @@ class Steps:
         if tally.had_work or self._reporter.listener.is_watched:
             tally.readiness = self._model.readiness()
 
-    def _policy(self, is_first_pass: bool = False, is_judging: bool = False) -> Policy:
-        """Return the facts that hold for a step. Only a step that `is_judging` needs readiness."""
+    def _policy(self, is_first_pass: bool = False) -> Policy:
+        """Return the facts that hold for a step. This loads no model, so an idle run is quick."""
         return Policy(
             settings=self._settings,
             now=self._state.now,
@@ -85,9 +87,12 @@ class Steps:
             has_suspects_folder=self._folders.main(Role.SUSPECTS) is not None,
             is_whole=self._folders.is_whole,
             can_score=self._model.can_score(),
-            worst_place=self._model.readiness().worst_place if is_judging else Role.INBOX,
             is_first_pass=is_first_pass,
         )
+
+    def _judging_policy(self, is_first_pass: bool = False) -> Policy:
+        worst_place = self._model.readiness().worst_place
+        return self._policy(is_first_pass)._replace(worst_place=worst_place)
 
     def _follow_folders(self) -> None:
         known = self._state.folders()
@@ -132,19 +137,18 @@ class Steps:
         """Learn from messages that are at hand."""
         contents = {copy.id: content for copy, content in mail}
         policy = self._policy(is_first_pass=True)
-        changes = self._record_acts(self._state.current(copy for copy, _ in mail), policy)
+        changes = self._facts.changes(self._state.current(copy for copy, _ in mail))
+        self._record_acts(changes, policy)
         changes = self._facts.with_senders(changes)
         self._apply_learning([(change, contents[change.copy.id]) for change in changes], policy)
 
     def _learn_from_waiting(self, is_first_pass: bool) -> None:
-        """Learn from the copies whose changes are waiting, and fetch those that this needs."""
-        waiting = self._state.waiting()
-        if not waiting:
-            return
+        """Learn from the copies whose changes have waited, and fetch those that this needs."""
         policy = self._policy(is_first_pass)
-        self._record_acts(waiting, policy)
-        # The acts may have made more of their senders' mail worth another look.
-        changes = self._facts.with_senders(self._facts.changes(self._state.waiting()))
+        changes = self._due_changes(policy)
+        if self._record_acts(changes, policy):
+            changes = self._due_changes(policy)  # Their senders' other mail may now be due too.
+        changes = self._facts.with_senders(changes)
         to_fetch: dict[Copy, Change] = {}
         rest: list[tuple[Change, Kept | None]] = []
         for change in changes:
@@ -158,11 +162,15 @@ class Steps:
             self._apply_learning([(to_fetch[copy], content) for copy, content in batch], policy)
         self._apply_learning(rest, policy._replace(is_whole=self._folders.is_whole))
 
-    def _record_acts(self, copies: Sequence[Copy], policy: Policy) -> list[Change]:
-        changes = self._facts.changes(copies)
+    def _due_changes(self, policy: Policy) -> list[Change]:
+        due = [copy for copy in self._state.waiting() if not feedback.can_wait(copy, policy)]
+        return self._facts.changes(due)
+
+    def _record_acts(self, changes: Sequence[Change], policy: Policy) -> bool:
+        """Add some changes to their senders' histories, and return whether any was news."""
         plan = [action for change in changes for action in feedback.plan_history(change, policy)]
         self._applier.apply(plan)
-        return changes
+        return bool(plan)
 
     def _apply_learning(self, mail: Sequence[tuple[Change, Kept | None]], policy: Policy) -> None:
         plan: list[Action] = []
@@ -229,30 +237,39 @@ class Steps:
 
     def _judge(self) -> None:
         """Judge new mail. Judge doubtful mail again, if anything that decides has changed."""
-        state, settings = self._state, self._settings
-        rules = dict.fromkeys(settings.trust, ALLOW) | state.journal.sender_rules
+        state = self._state
+        rules = dict.fromkeys(self._settings.trust, ALLOW) | state.journal.sender_rules
         has_new_rules = state.get("lists_stamp") != sender_rules.stamp(rules)
-        judged_now = self._judge_new(rules, has_new_rules)
+        new = self._facts.unjudged()
+        if not has_new_rules and state.get("judged_by") == self._basis() + _HELD_BACK:
+            # An earlier run held its new mail back, and nothing has been learned since.
+            new = [copy for copy in new if copy.found == state.this_run]
+            if not new:
+                return
+        if new:
+            self._judge_new(new, rules, has_new_rules)
 
-        has_folder = self._folders.main(Role.SUSPECTS) is not None
-        cutoffs = settings.suspect_cutoff, settings.spam_cutoff
-        judged_by = f"{self._model.stamp()} {has_folder} {cutoffs}"
-        if has_new_rules or state.get("judged_by") != judged_by:
-            self._judge_again(rules, has_new_rules, skipping=judged_now)
-            state.set("judged_by", judged_by)
-            state.set("lists_stamp", sender_rules.stamp(rules))
+        basis = self._basis()
+        if has_new_rules or state.get("judged_by") not in (basis, basis + _HELD_BACK):
+            self._judge_again(rules, has_new_rules, skipping={copy.id for copy in new})
+        if new and self._model.readiness().worst_place == Role.INBOX:
+            basis += _HELD_BACK
+        state.set("judged_by", basis)
+        state.set("lists_stamp", sender_rules.stamp(rules))
         if spared := self._reporter.tally.spared_by_mark:
             self._reporter.tell(
                 f"Kept {spared:,} spam out of Junk, since a mail program has marked it as not "
                 "junk. If that program marks all mail so, switch its own junk filter off."
             )
 
-    def _judge_new(self, rules: dict[str, str], has_new_rules: bool) -> set[int]:
-        """Judge the new mail, and return the ids of its copies."""
-        new = self._facts.unjudged()
-        if not new:
-            return set()
-        policy = self._policy(is_judging=True)
+    def _basis(self) -> str:
+        """Return a text that changes with the model, the cut-offs or the folder for suspects."""
+        has_folder = self._folders.main(Role.SUSPECTS) is not None
+        cutoffs = self._settings.suspect_cutoff, self._settings.spam_cutoff
+        return f"{self._model.stamp()} {has_folder} {cutoffs}"
+
+    def _judge_new(self, new: list[Copy], rules: dict[str, str], has_new_rules: bool) -> None:
+        policy = self._judging_policy()
         new = [copy for copy in new if has_new_rules or placing.is_worth_judging(copy, policy)]
         if new:
             self._reporter.tally.had_work = True
@@ -269,10 +286,11 @@ class Steps:
             progress(len(new) - len(undecided))
             for batch in self._reader.contents(undecided):
                 self._place(batch, rules)
-                self._learn_from([(copy, content) for copy, content in batch if copy in in_junk])
+                self._learn_from(
+                    [(copy, content) for copy, content in batch if copy.role == Role.JUNK]
+                )
                 progress(len(batch))
             self._catch_up()
-        return {copy.id for copy in new}
 
     def _judge_again(self, rules: dict[str, str], has_new_rules: bool, skipping: set[int]) -> None:
         recent_since = self._state.recent_since
@@ -299,7 +317,7 @@ class Steps:
     ) -> None:
         if not mail:
             return
-        policy = self._policy(is_first_pass, is_judging=True)
+        policy = self._judging_policy(is_first_pass)
         cases = self._facts.cases(mail, rules)
         self._applier.apply(
             [action for case in cases for action in placing.plan_placing(case, policy)]

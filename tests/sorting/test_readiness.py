@@ -77,3 +77,11 @@ def test_an_account_with_too_little_spam_is_learning_too(maildir, tmp_path):
         run("sort", *options, check=True)
         [account] = json.loads(run("status", *options, "--json", check=True).stdout)["accounts"]
         assert account["state"] == state
+
+
+def test_an_idle_run_loads_no_model_while_mail_is_held_back(old_archive, tmp_path):
+    options = "sort", old_archive.location, "-m", tmp_path / "model.joblib"
+    old_archive.add(recent("ham"))
+    run(*options, check=True)
+    imports = run(*options, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert b"sqlite3" in imports.stderr and b"api.classifier" not in imports.stderr

@@ -133,3 +133,11 @@ def test_unfamiliar_phishing_that_arrives_together_stays_in_junk(maildir, model)
     command(maildir, model, *SUSPECTS)
     assert places(maildir, phishing)["Junk"] >= 98
     assert maildir.where(wanted) == ["Suspects"]
+
+
+def test_a_dry_run_tells_of_each_move_out_of_junk_once(maildir, model):
+    write_to(maildir, FRIEND)
+    command(maildir, model, *SUSPECTS)
+    for raw in (mail("ham"), doubtful(model, FRIEND)):
+        maildir.add(raw, "Junk")
+    assert command(maildir, model, *SUSPECTS, "--dry-run")[-1]["out_of_junk"] == 2

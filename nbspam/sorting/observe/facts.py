@@ -6,7 +6,7 @@ from nbspam.mail.addresses import addresses_in, sender_of
 from nbspam.mail.authentication import PASSED
 from nbspam.mail.headers import Fields, fields_of, first
 from nbspam.mail.identity import id_of
-from nbspam.mailboxes import Mailbox
+from nbspam.mailboxes import Mailbox, Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.model import sender_rules
 from nbspam.model.origin import Origin
@@ -15,7 +15,7 @@ from nbspam.sorting.copies import Copy, source_of
 from nbspam.sorting.history import History
 from nbspam.sorting.observe.reader import BOUNCED_IDS, DELIVERY_FIELDS, REPLIED_IDS, Reader
 from nbspam.sorting.plan.actions import DigestLine
-from nbspam.sorting.plan.feedback import Change, needs_score
+from nbspam.sorting.plan.feedback import Change, needs_score, needs_sender
 from nbspam.sorting.plan.placing import Case
 from nbspam.sorting.review import Review
 from nbspam.sorting.senders import SenderHistory
@@ -58,16 +58,18 @@ class Facts:
                 copy=copy,
                 others=self._state.other_copies(copy),
                 recorded=self._history.recorded(copy),
-                is_dismissed=self._history.is_dismissed(copy),
+                is_dismissed=Marks.ANSWERED in copy.marks and self._history.is_dismissed(copy),
             )
             for copy in copies
         ]
 
     def with_senders(self, changes: Iterable[Change]) -> list[Change]:
-        """Add the history of each sender to some changes."""
+        """Add the sender's history to each change whose plan depends on it."""
         held_back = self._held_back_folders()
         return [
             change._replace(sender=self._history.of_copy(change.copy, held_back))
+            if needs_sender(change)
+            else change
             for change in changes
         ]
 

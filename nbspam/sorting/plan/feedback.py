@@ -156,6 +156,20 @@ def _act_of(change: Change, feedback: Feedback | None) -> Act | None:
     return None
 
 
+def can_wait(copy: Copy, policy: Policy) -> bool:
+    """Whether a copy is sure to wait, so that no more facts need be gathered about it yet."""
+    if copy.gone or copy.handled.feedback in _IMPLICIT_SPAM:
+        return False
+    if policy.is_first_pass and not policy.can_score and needs_score(copy):
+        return True
+    return _must_wait(copy, feedback_of(copy), policy)
+
+
+def needs_sender(change: Change) -> bool:
+    """Whether what `plan_learning` makes of a change depends on the sender's history."""
+    return feedback_of(change.copy, change.others) in (*_IMPLICIT_SPAM, Feedback.TOLERATED)
+
+
 def needs_content(change: Change, policy: Policy) -> bool:
     """Whether `plan_learning` needs the message itself, which is fetched only if so."""
     feedback = _believed(change)

@@ -94,6 +94,9 @@ def plan_placing(case: Case, policy: Policy) -> list[Action]:
     decision = decide(case, policy)
     if not decision:
         return []
+    # The spam in Junk is learned first, and may show that the rest there is more of the same.
+    if policy.is_first_pass and decision.place != Role.JUNK:
+        return []
     copy, opinion = case.copy, case.opinion
     is_new = copy.is_new(policy.recent_since)
     has_no_folder = decision.place == Role.SUSPECTS and not policy.has_suspects_folder
@@ -228,8 +231,7 @@ def _second_opinion(case: Case, policy: Policy) -> Decision | None:
         return stays
     is_like_ham = opinion.verdict != UNSURE and opinion.score < _SURELY_HAM
     if is_like_ham and policy.worst_place != Role.INBOX:
-        # The spam that came with it is learned first, and may show it to be more of the same.
-        return None if policy.is_first_pass else Decision(Role.SUSPECTS, Why.MISFILED)
+        return Decision(Role.SUSPECTS, Why.MISFILED)
     if protection_of(case):
         return Decision(Role.SUSPECTS, Why.MISFILED_KNOWN)
     return stays
