@@ -44,7 +44,7 @@ class Feedback(StrEnum):
     JUNKED = auto()  # We saw the user move it to Junk, or mark it as junk.
     IN_JUNK = auto()  # It is in Junk, or is marked as junk, and we did not see who did that.
     CAUGHT = auto()  # Sort moved it to Junk, and the user has left it there.
-    DELETED = auto()  # It was a suspect, and the user deleted it unread.
+    DELETED = auto()  # It may be spam, and the user deleted it unread.
     RESCUED = auto()
     ANSWERED = auto()
     READ = auto()

@@ -81,13 +81,18 @@ class Tally:
         self.set_aside = 0  # Training examples that were newly excluded as label noise.
         self.withdrawn = 0  # Training examples from folders whose role has changed.
         self.refitted = False
-        self.readiness = Readiness({})
+        self.readiness: Readiness | None = None  # An idle run that nobody watches leaves it out.
         self.had_work = False
 
     @property
     def lacks(self) -> dict[str, int]:
         """How many more messages of each label the model needs before it can score any."""
-        return self.readiness.lacks
+        return self.readiness.lacks if self.readiness else {}
+
+    @property
+    def advice(self) -> str:
+        """What to tell the user if the model is still learning, or else nothing."""
+        return self.readiness.advice() if self.readiness and self.readiness.is_learning else ""
 
 
 class Listener(Protocol):

@@ -16,11 +16,8 @@ from nbspam.util.times import DAY
 if TYPE_CHECKING:
     from nbspam.store.journal import Journal
 
-# Ham is recent if it is at most this much older than the bulk of the spam.
+# Ham is recent if it is at most this much older than the median spam.
 _SAME_PERIOD = 90 * DAY
-# A score sends mail to Junk only if half of the ham is recent. These bound that number.
-_LEAST_RECENT_HAM = 30
-_AMPLE_RECENT_HAM = 100
 _SPAM_DATES_SAMPLED = 200
 
 _HOW_TO_HELP = "Read or file the mail that you want, and put spam in Junk; it will start by itself."
@@ -29,29 +26,36 @@ _HOW_TO_HELP = "Read or file the mail that you want, and put spam in Junk; it wi
 class Readiness(NamedTuple):
     """What the model has yet to learn before its scores may move mail.
 
-    >>> Readiness({}, recent_ham=50, recent_ham_needed=100).worst_place.value
-    'suspects'
+    >>> readiness = Readiness(lacks={}, ham=5000, recent_ham=50)
+    >>> readiness.needed_for_suspects, readiness.needed_for_junk, readiness.worst_place.value
+    (30, 100, 'suspects')
     """
 
     lacks: dict[str, int]  # How many more of each label it needs before it can score at all.
-    recent_ham: int = _AMPLE_RECENT_HAM  # Counted no further than is needed.
-    recent_ham_needed: int = _AMPLE_RECENT_HAM
+    ham: int = 0
+    recent_ham: int = 0  # Counted no further than is needed for Junk.
+
+    @property
+    def needed_for_suspects(self) -> int:
+        """How much recent ham it takes to pick out suspects: a tenth of the ham, within bounds."""
+        return min(max(self.ham // 10, 10), 30)
+
+    @property
+    def needed_for_junk(self) -> int:
+        """How much recent ham it takes to send mail to Junk: half of the ham, within bounds."""
+        return min(max(self.ham // 2, 30), 100)
 
     @property
     def worst_place(self) -> Role:
         """The furthest from the inbox that a score may send a message."""
-        if self.lacks or self.recent_ham < self._needed_for_suspects:
+        if self.lacks or self.recent_ham < self.needed_for_suspects:
             return Role.INBOX
-        return Role.SUSPECTS if self.recent_ham < self.recent_ham_needed else Role.JUNK
+        return Role.SUSPECTS if self.recent_ham < self.needed_for_junk else Role.JUNK
 
     @property
     def is_learning(self) -> bool:
         """Whether a score may not yet send a message to Junk."""
         return self.worst_place != Role.JUNK
-
-    @property
-    def _needed_for_suspects(self) -> int:
-        return self.recent_ham_needed // 3
 
     def advice(self) -> str:
         """Say what is held back while the model is learning, and what the user can do about it."""
@@ -60,11 +64,11 @@ class Readiness(NamedTuple):
             return f"The model is not ready, so nothing is judged: it needs {needs}. {_HOW_TO_HELP}"
         if self.worst_place == Role.INBOX:
             effect = "nothing is moved by its score"
-            needs = f"{self._needed_for_suspects} to pick out suspects"
-            needs += f" and {self.recent_ham_needed} to use Junk"
+            needs = f"{self.needed_for_suspects} to pick out suspects"
+            needs += f" and {self.needed_for_junk} to use Junk"
         else:
             effect = "nothing goes to Junk by its score"
-            needs = str(self.recent_ham_needed)
+            needs = str(self.needed_for_junk)
         return (
             f"The model is still learning, so {effect}: it has {self.recent_ham} wanted messages "
             f"from the same months as your spam, and needs {needs}. {_HOW_TO_HELP}"
@@ -81,7 +85,7 @@ def readiness_of(journal: "Journal", fitted_up_to: int | None = None) -> Readine
     if lacks := lacking(messages):
         return Readiness(lacks)
     ham = sum(messages.values()) - messages[SPAM]
-    needed = min(max(ham // 2, _LEAST_RECENT_HAM), _AMPLE_RECENT_HAM)
+    needed = Readiness({}, ham).needed_for_junk
     start = _start_of_period(journal)
     # A label that has been corrected since the fit is a new row, but keeps its row of features.
     last_row = journal.last_row_id if fitted_up_to is None else fitted_up_to
@@ -92,7 +96,7 @@ def readiness_of(journal: "Journal", fitted_up_to: int | None = None) -> Readine
             recent += 1
             if recent == needed:
                 break
-    return Readiness({}, recent, needed)
+    return Readiness({}, ham, recent)
 
 
 def _start_of_period(journal: "Journal") -> float:
@@ -104,7 +108,7 @@ def _start_of_period(journal: "Journal") -> float:
     times = sorted(min(moment.timestamp(), now) for moment in moments if moment)
     if len(times) <= len(sample) / 2:
         return -float("inf")
-    return times[len(times) * 3 // 4] - _SAME_PERIOD
+    return times[len(times) // 2] - _SAME_PERIOD
 
 
 def _dates(journal: "Journal", where: str, *values: object) -> list[str]:

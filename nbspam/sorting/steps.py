@@ -74,7 +74,7 @@ class Steps:
             self._move()
             if settings.digest and not (settings.dry_run or settings.undo):
                 self._add_digest()
-        if tally.had_work or self._reporter.listener.is_watched:
+        if tally.had_work or settings.dry_run or self._reporter.listener.is_watched:
             tally.readiness = self._model.readiness()
 
     def _policy(self, is_first_pass: bool = False) -> Policy:

@@ -27,7 +27,7 @@ HAM, DOUBT, SPAM = Opinion("ham", 0.01), Opinion("unsure", 0.7), Opinion("spam",
 STRANGER, KEPT, REGULAR = SenderHistory(), SenderHistory(kept=1), SenderHistory(tolerated=3)
 FRIEND = SenderHistory(is_written_to=True)
 JUNKED_TWICE = SenderHistory(kept=8, junked=2, junked_in_a_row=2)
-JUDGED = Judgement(Why.HAM, 0.01)
+JUDGED, UNSURE = Judgement(Why.HAM, 0.01), Judgement(Why.UNSURE, 0.3)
 READ = {"marks": Marks.READ, "was_opened": True}
 
 
@@ -140,7 +140,9 @@ LEFT_IN_JUNK = Judgement(Why.LEFT_IN_JUNK)
         (copy(days=4, judgement=JUDGED), {"sender": REGULAR}, ("ham", True), Act.TOLERATED),
         (copy(days=2, judgement=JUDGED), {"sender": REGULAR}, None, None),
         (copy(days=4), {"sender": REGULAR}, None, None),
-        (copy(gone=THIS_RUN), {"score": 0.9}, None, Act.TOLERATED),
+        (copy(gone=THIS_RUN, judgement=JUDGED), {}, None, Act.TOLERATED),
+        (copy(gone=THIS_RUN, judgement=UNSURE), {}, ("spam", True), Act.TOLERATED),
+        (copy(gone=THIS_RUN, judgement=UNSURE), {"sender": REGULAR}, ("ham", True), Act.TOLERATED),
         (copy(SUSPECTS, gone=THIS_RUN), {}, ("spam", True), None),
         (copy(SUSPECTS, gone=THIS_RUN), {"sender": REGULAR}, None, None),
         (copy(SUSPECTS, gone=THIS_RUN, **READ), {}, None, None),

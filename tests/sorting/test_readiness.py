@@ -77,6 +77,8 @@ def test_an_account_with_too_little_spam_is_learning_too(maildir, tmp_path):
         run("sort", *options, check=True)
         [account] = json.loads(run("status", *options, "--json", check=True).stdout)["accounts"]
         assert account["state"] == state
+    again = run("setup", "maildir", *options, "--yes", "--json", check=True)
+    assert not json.loads(again.stdout)["preview"]["learning"]
 
 
 def test_an_idle_run_loads_no_model_while_mail_is_held_back(old_archive, tmp_path):

@@ -10,7 +10,7 @@ from nbspam.errors import UsageError
 from nbspam.mailboxes import BadFolderError
 from tests.mailboxes.users import ImapUser, MaildirUser
 from tests.sorting import support
-from tests.sorting.support import again, days_later, doubtful, label_of, mail, taught
+from tests.sorting.support import again, authenticated, days_later, doubtful, label_of, mail, taught
 from tests.support import run
 
 sort = partial(support.sort, suspects="Suspects")
@@ -160,13 +160,19 @@ def test_losing_the_whole_folder_teaches_nothing(maildir, model):
     assert label_of(model, raw) is None
 
 
-def test_deleting_from_the_inbox_is_not_junking(maildir, model):
-    sent = [maildir.add(raw) for raw in (mail("ham"), doubtful(model))]
+def test_deleting_from_the_inbox_counts_only_against_doubtful_mail_from_strangers(maildir, model):
+    maildir.add(mail("ham", "shop@kept.example"), "Archive", "S")
     support.sort(maildir, model)
-    for raw in sent:
-        maildir.move(raw, "INBOX", "Trash")
+    receipt, unsure, read = mail("ham"), doubtful(model), doubtful(model)
+    kept = doubtful(model, "shop@kept.example")
+    newsletter = doubtful(model, headers=authenticated("pass"))
+    sent = [maildir.add(raw) for raw in (receipt, unsure, read, kept, newsletter)]
     support.sort(maildir, model)
-    assert [label_of(model, raw) for raw in sent] == [None, None]
+    maildir.flag(read, "INBOX", "S")
+    maildir.move_all("INBOX", "Trash")
+    support.sort(maildir, model)
+    assert [label_of(model, raw) for raw in sent] == [None, "spam", None, None, None]
+    assert taught(model, unsure).implicit
 
 
 def test_junking_one_of_five_clears_the_others(maildir, model):

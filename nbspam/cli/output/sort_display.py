@@ -178,9 +178,9 @@ class Display:
             self._record(summary_fields(tally, expected, self._settings.dry_run))
         elif self._screen.is_text and is_worth_telling:
             self._line(_summary_sentence(tally, self._settings))
-        if tally.readiness.is_learning:
+        if tally.advice:
             if is_worth_telling:
-                self.note(tally.readiness.advice())
+                self.note(tally.advice)
         elif is_first and not expected and tally.would_suspect:
             self.note(
                 f"With --suspects Suspects, {tally.would_suspect:,} more of these would have "
@@ -276,7 +276,7 @@ def summary_fields(
         "refitted": tally.refitted,
         "ready": not tally.lacks,
         "lacks": tally.lacks,
-        "learning": tally.readiness.is_learning,
+        "learning": bool(tally.advice),
         "expected": expected and {name: rate._asdict() for name, rate in expected.items()},
         "dry_run": is_dry,
     }

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam.labels import HAM, SPAM
+from nbspam.mail.authentication import PASSED
 from nbspam.mailboxes import Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.copies import DOUBTED, JUNKED, KEPT, UNUSED, Arrival, Copy, Feedback
@@ -45,7 +46,8 @@ _IMPLICIT_HAM = (Feedback.READ, Feedback.FILED, Feedback.TOLERATED)
 _WEAK_ACTS = (None, Act.OPENED, Act.TOLERATED)
 
 # What another filter put in Junk is learned only if the model leans the same way.
-LEAST_AGREEING_SCORE = 0.5
+_LEAST_AGREEING_SCORE = 0.5
+_LEAST_DOUBTED_SCORE = 0.1
 # A sender with this many messages in the mailbox may be a newsletter that was misfiled.
 _MANY_MESSAGES = 3
 # While a folder is out of sight, a message that seems deleted is waited for this long.
@@ -210,14 +212,28 @@ def _believed(change: Change) -> Feedback | None:
     """Return a copy's feedback, unless it is implicit and the sender's history is against it."""
     feedback = feedback_of(change.copy, change.others)
     if feedback == Feedback.TOLERATED and not change.sender.is_regular:
-        return None  # People leave and delete spam too.
+        # People leave and delete spam too.
+        feedback = Feedback.DELETED if _is_deleted_as_spam(change) else None
     if feedback in _IMPLICIT_SPAM and change.sender.is_wanted and change.copy.role != Role.SPAM:
         return None
     return feedback
 
 
+def _is_deleted_as_spam(change: Change) -> bool:
+    """Whether a message that went from the inbox unread was probably spam that sort had missed.
+
+    People delete newsletters and receipts unread too, but nearly all of those are authenticated,
+    or score low.
+    """
+    copy, recorded = change.copy, change.recorded
+    is_doubtful = (copy.judgement.score or 0) >= _LEAST_DOUBTED_SCORE
+    is_authenticated = recorded is not None and recorded.authentication == PASSED
+    is_unread = not _was_opened(copy, change.others)
+    return bool(copy.gone) and is_unread and is_doubtful and not is_authenticated
+
+
 def _looks_misfiled(change: Change) -> bool:
-    is_unlike_spam = change.score is not None and change.score < LEAST_AGREEING_SCORE
+    is_unlike_spam = change.score is not None and change.score < _LEAST_AGREEING_SCORE
     return is_unlike_spam and needs_score(change.copy)
 
 

@@ -128,7 +128,7 @@ def _sum_up(tally: Tally, moves: list[Event], is_cut_short: bool) -> None:
     dialogue.say(f"  learn {learned}")
     if tally.set_aside:
         dialogue.say(f"  set aside {tally.set_aside:,} that may be misfiled")
-    if tally.readiness.worst_place != Role.INBOX:
+    if tally.readiness and tally.readiness.worst_place != Role.INBOX:
         dialogue.say(f"  judge {tally.verdicts.total():,} unread in the inbox")
     by_action = sorted(moves, key=lambda event: event.action)
     for folder in dict.fromkeys(event.to for event in by_action):
@@ -140,8 +140,8 @@ def _sum_up(tally: Tally, moves: list[Event], is_cut_short: bool) -> None:
         dialogue.say(*(f"    {row}" for row in rows))
         if len(going) > _EXAMPLES:
             dialogue.say(f"    and {len(going) - _EXAMPLES:,} more")
-    if tally.readiness.is_learning:
-        dialogue.explain(tally.readiness.advice())
+    if tally.advice:
+        dialogue.explain(tally.advice)
 
 
 def _cells(event: Event) -> list[str]:
