@@ -19,6 +19,7 @@ MAX_IDENTITY_READ = 1 << 20
 _HEADER_BYTES = 256 << 10
 _BODY_BYTES = 128 << 10
 _SENDERS_FIELDS = (b"from", b"to", b"cc", b"date", b"message-id")
+_NO_FIELDS = b"\n" * (len(_SENDERS_FIELDS) + 1)  # What `_written_fields` gives for a bare text.
 _WRITTEN_FIELD = re.compile(
     rb"\n((?i:subject|%s))[ \t]*:(.*(?:\n[ \t].*)*)" % b"|".join(_SENDERS_FIELDS)
 )
@@ -106,16 +107,21 @@ def identity_of(message: bytes | bytearray | str) -> bytes:
     >>> identity_of(sent) == identity_of(delivered)
     True
     """
-    fields: headers.Fields = {}
     if isinstance(message, str):
+        written = _NO_FIELDS
         body = message[:MAX_IDENTITY_READ].encode(errors="surrogatepass")
     else:
         fields, body = _split(bytes(message[:MAX_IDENTITY_READ]))
-    written = [headers.first(fields, name).translate(None, b" \t\n") for name in _SENDERS_FIELDS]
+        written = _written_fields(fields)
+    opening = body[: 2 * _BODY_BYTES].translate(None, b"\r\n>")[:_BODY_BYTES].strip()
+    return sha256(written + opening).digest()[:IDENTITY_BYTES]
+
+
+def _written_fields(fields: headers.Fields) -> bytes:
+    """Return the header fields that an identity depends on, each ended by a line feed."""
+    values = [headers.first(fields, name).translate(None, b" \t\n") for name in _SENDERS_FIELDS]
     subject = _untagged(decode.header_text(headers.first(fields, b"subject"), ""))
-    written.append(subject.encode())
-    written.append(body[: 2 * _BODY_BYTES].translate(None, b"\r\n>")[:_BODY_BYTES].strip())
-    return sha256(b"\n".join(written)).digest()[:IDENTITY_BYTES]
+    return b"\n".join([*values, subject.encode(), b""])
 
 
 def _split(raw: bytes) -> tuple[headers.Fields, bytes]:

@@ -1,4 +1,4 @@
-"""Make glibc's malloc return freed memory in long-running commands.
+"""Make glibc's malloc return freed memory in long-running commands and in training.
 
 With other C libraries these functions have no effect on malloc.
 """
@@ -27,5 +27,10 @@ def keep_flat() -> None:
 def give_back() -> None:
     """Return freed memory to the system. After a refit, that halves what `sort --watch` uses."""
     gc.collect()
+    trim()
+
+
+def trim() -> None:
+    """Return malloc's free pages to the system, so that one step's peak adds less to the next's."""
     if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         malloc_trim(0)

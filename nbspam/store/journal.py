@@ -265,13 +265,20 @@ class Journal(JournalFile):
         """Replace this journal's examples with those of `other`, or all that it holds."""
         for table in self.tables() if all_tables else ("features", "lessons", "learn_runs"):
             self.execute(f"DELETE FROM {quoted(table)}")
-            self.insert(table, other.rows(table))
+            rows = other.rows(table)
+            if table == "lessons" and not all_tables:  # This journal keeps its own salt.
+                rows = self._salted_again(rows)
+            self.insert(table, rows)
         self.set(**{name: other.get(name) for name in EXAMPLE_SETTINGS}, training=new_id())
-        if not all_tables:  # this journal has kept its own salt
-            self.execute_many(
-                "UPDATE lessons SET salted = ? WHERE identity = ?",
-                [(self.salted(identity), identity) for identity in self.identities(where="TRUE")],
-            )
+
+    def _salted_again(self, rows: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:
+        """Yield rows of another journal's table `lessons`, salted as this journal's are."""
+        salted = self.salting()
+        identity_column = TrainingExample._fields.index("identity")
+        salted_column = len(TrainingExample._fields)  # It follows the fields of an example.
+        for row in map(list, rows):
+            row[salted_column] = salted(row[identity_column])
+            yield row
 
     def rename_source(self, old: str, new: str) -> None:
         """Record that a folder has a new name, or that its mailbox has a new address."""
@@ -444,10 +451,10 @@ class Journal(JournalFile):
         return first
 
     def _insert(self, examples: Iterable[TrainingExample]) -> None:
-        rows = []
+        rows, salted = [], self.salting()
         for example in examples:
             # The last three columns stay empty until the row is ended or confirmed.
-            rows.append((*example, self.salted(example.identity), None, None, None))
+            rows.append((*example, salted(example.identity), None, None, None))
             if not example.excluded:
                 self._changes.added.add(example.row_id)
         self.insert("lessons", rows)

@@ -23,6 +23,9 @@ _LENGTHS = struct.Struct("<II")
 _CHECKSUM_BYTES = 4
 _COMPRESSOR = zstd.ZstdCompressor(level=1)
 
+_NO_SUMMARY = MessageSummary()
+_NO_ORIGIN = Origin().encode()
+
 # What learning did with a message: added it, changed its label, or found it under that label.
 Outcome = Literal["learned", "moved", "known"]
 
@@ -108,17 +111,22 @@ class LatestLabel(NamedTuple):
 
 def records_of(
     messages: Sequence[tuple[Content, str]],
-    parsed: Sequence[ParsedMessage],
+    parsed: Sequence[ParsedMessage | str],
     features: Sequence[Features],
 ) -> list[MessageRecord]:
-    """Make the record of each `(content, source)`, from its parsed form and its features."""
+    """Make the record of each `(content, source)`, from its parsed form and its features.
+
+    A bare text need not be parsed, since it has no headers.
+    """
     # Doing one step for all the messages is faster than doing all the steps for each in turn.
     identities = [identity_of(content) for content, _ in messages]
-    summaries = [summary_of(message) for message in parsed]
+    summaries = [_NO_SUMMARY if isinstance(one, str) else summary_of(one) for one in parsed]
     # A file's name need not be UTF-8, but SQLite's text must be.
     sources = [source.encode(errors="backslashreplace").decode() for _, source in messages]
     packed = [pack(message_features) for message_features in features]
-    origins = [origin_of(message.fields).encode() for message in parsed]
+    origins = [
+        _NO_ORIGIN if isinstance(one, str) else origin_of(one.fields).encode() for one in parsed
+    ]
     return list(map(MessageRecord, identities, summaries, sources, packed, origins))
 
 
@@ -136,7 +144,7 @@ def read_all(
 ) -> Iterator[MessageRecord]:
     """Tokenize each `(content, source)` that is to be learned, and yield its record."""
     for group in groups(messages, lambda message: len(message[0])):
-        parsed = [tokenizer.parse(content) for content, _ in group]
+        parsed = tokenizer.parse_all([content for content, _ in group])
         yield from records_of(group, parsed, tokenizer.read_all(parsed, with_ngrams=True))
 
 

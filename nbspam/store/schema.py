@@ -192,7 +192,12 @@ class JournalFile(Database):
 
     def salted(self, identity: bytes) -> bytes:
         """Return a salted hash, by which a message or address can be recognised but not read."""
-        return blake2s(identity, key=self.get("salt"), digest_size=16).digest()
+        return self.salting()(identity)
+
+    def salting(self) -> Callable[[bytes], bytes]:
+        """Return a function that does what `salted` does, without reading the salt each time."""
+        salt = self.get("salt")
+        return lambda identity: blake2s(identity, key=salt, digest_size=16).digest()
 
     def __exit__(self, *failure: object) -> None:
         """Close the file. After an unexpected error, look for flipped bits as its cause."""

@@ -28,7 +28,6 @@ class _Tokenized(NamedTuple):
     """What a worker returns for one batch of mail."""
 
     batch: Batch
-    dates: list[str]
     records: list[MessageRecord]  # empty if nobody keeps them
 
 
@@ -51,28 +50,29 @@ def from_mail(
         all_features, dates, made = [], [], []
         messages = ((item.content, item.source) for item in items)
         for group in groups(messages, lambda message: len(message[0])):
-            parsed = [tokenizer.parse(content) for content, _ in group]
+            parsed = tokenizer.parse_all([content for content, _ in group])
             features = tokenizer.read_all(parsed, with_ngrams or keep is not None)
             all_features += features
-            dates += [date_of(message) for message in parsed]
+            dates += ["" if isinstance(message, str) else date_of(message) for message in parsed]
             if keep:
                 made += records.records_of(group, parsed, features)
         is_real = [not is_gtube(features) for features in all_features]
         batch = _batch(
-            list(compress(items, is_real)), list(compress(all_features, is_real)), with_ngrams
+            [item.label for item in compress(items, is_real)],
+            list(compress(all_features, is_real)),
+            list(compress(dates, is_real)),
+            with_ngrams,
         )
-        return _Tokenized(batch, list(compress(dates, is_real)), list(compress(made, is_real)))
+        return _Tokenized(batch, list(compress(made, is_real)))
 
     def batches() -> Iterator[Batch]:
         for tokenized in parallel.map_batches(tokenize, items, _BATCH_MESSAGES, jobs):
-            all_dates.extend(tokenized.dates)
             if keep:
                 labelled = zip(tokenized.records, tokenized.batch.labels, strict=True)
                 keep([NewExample(record, label) for record, label in labelled])
             yield tokenized.batch
 
-    all_dates: list[str] = []  # fills while `Matrix` reads the batches
-    matrix = Matrix(_with_progress(batches(), progress), all_dates)
+    matrix = Matrix(_with_progress(batches(), progress))
     if len(matrix) == 0:
         raise BadDataError("the only mail is the GTUBE test message", "give some real mail")
     return matrix
@@ -88,17 +88,24 @@ def from_journal(
     """Return the matrix of some of a journal's examples, from their stored features."""
 
     def unpack(items: list[Item]) -> Batch:
-        return _batch(items, [journal.unpack(item.data) for item in items], with_ngrams)
+        features = [journal.unpack(item.data) for item in items]
+        dates = [item.source for item in items]
+        return _batch([item.label for item in items], features, dates, with_ngrams)
 
-    items = (Item("", example.label, journal.packed_features(example)) for example in examples)
+    # A stored example has no source to name, so that field carries its date to the worker.
+    items = (
+        Item(example.date, example.label, journal.packed_features(example)) for example in examples
+    )
     batches = parallel.map_batches(unpack, items, _BATCH_MESSAGES, jobs)
-    return Matrix(_with_progress(batches, progress), [example.date for example in examples])
+    return Matrix(_with_progress(batches, progress))
 
 
-def _batch(items: list[Item], features: list[Features], with_ngrams: bool) -> Batch:
+def _batch(
+    labels: list[str], features: list[Features], dates: list[str], with_ngrams: bool
+) -> Batch:
     if not with_ngrams:
         features = [Features(message.body, message.headers) for message in features]
-    return batch_of([item.label for item in items], features)
+    return batch_of(labels, features, dates)
 
 
 def _with_progress(batches: Iterable[Batch], progress: Progress | None) -> Iterator[Batch]:

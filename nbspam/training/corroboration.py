@@ -101,7 +101,7 @@ def _pair(vectors: csr_array, users: Ints, labels: Ints, may_be_loose: Flags) ->
 
 def _tf_idf(matrix: Matrix, messages: Ints) -> csr_array:
     """Return a vector of length 1 for each message's body. Headers are alike across a site."""
-    frequencies = np.bincount(matrix.ids, minlength=matrix.token_count)
+    frequencies = matrix.counts.holding.sum(axis=0)
     idf = np.log((len(matrix) + 1) / np.maximum(frequencies, 1)) * (matrix.section_of == BODY)
     tokens = matrix.tokens_of(messages)
     rows = np.repeat(np.arange(len(messages)), matrix.lengths[messages])

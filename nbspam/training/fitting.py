@@ -11,11 +11,14 @@ from nbspam.errors import BadDataError, UsageError
 from nbspam.labels import SPAM
 from nbspam.model import readiness, updates
 from nbspam.model.calibration import Cutoffs
+from nbspam.model.evidence import Evidence
 from nbspam.model.model import Choices, Model
 from nbspam.model.readiness import LEAST_MESSAGES
+from nbspam.runtime import memory
 from nbspam.tokenizer import Tokenizer
 from nbspam.training import calibrate, periods, splits, svm, sweep
 from nbspam.training.arrays import Floats
+from nbspam.training.folds import Folds
 from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix
 from nbspam.training.metrics import Rate
@@ -56,6 +59,7 @@ def fit(matrix: Matrix, tokenizer: Tokenizer, choices: Choices, jobs: int | None
     """Fit a model to all the mail. This is what `train`, `tune-k --save` and `refit` all do."""
     if SPAM not in matrix.labels and choices.max_ham_loss is not None:
         raise UsageError("--max-ham-loss needs a label named spam", _NAME_THE_SPAM_LABEL)
+    memory.trim()
     counts, ledger = matrix.stored()
     model = Model(counts, ledger, DEFAULT_K if choices.k is None else choices.k, tokenizer)
     model.choices = choices
@@ -63,17 +67,23 @@ def fit(matrix: Matrix, tokenizer: Tokenizer, choices: Choices, jobs: int | None
 
     notes, held_out, look_wrong = [], None, 0
     if can_validate(matrix):
-        validation = Validation.by_folds(matrix, choices, jobs)
+        folds = Folds.for_calibration(matrix, choices)
+        # The SVMs do not depend on k. They go first, so that their memory is free for the rest.
+        svm_sums = None
+        if SPAM in matrix.labels and choices.refine:
+            model.svm, svm_sums = svm.fit(folds)
+            memory.trim()
+        validation = Validation(folds, jobs)
         if choices.k is None:
             model.k = validation.least_loss(DEFAULT_GRID)
         if SPAM in matrix.labels:
-            held_out = _fit_score(model, validation)
+            held_out = _calibrate(model, folds, validation.evidence(model.k), svm_sums)
             look_wrong = held_out.look_wrong()
             if choices.max_ham_loss is not None:
                 is_mail = matrix.is_header.any()
                 lowest = _LOWEST_CUTOFF_FOR_MAIL if is_mail else _LOWEST_CUTOFF_FOR_TEXTS
                 notes += _choose_spam_cutoff(model, held_out, choices.max_ham_loss, lowest)
-            held_out = held_out.of_newest(matrix.times_of(validation.messages))
+            held_out = held_out.of_newest(matrix.times_of(folds.messages))
     else:
         which_k = f"the default k = {DEFAULT_K}" if choices.k is None else "the k given"
         notes.append(
@@ -84,21 +94,21 @@ def fit(matrix: Matrix, tokenizer: Tokenizer, choices: Choices, jobs: int | None
     return Fitted(model, notes, held_out, look_wrong)
 
 
-def _fit_score(model: Model, validation: Validation) -> Forecast:
-    """Give the model its SVM weights and its formula, and return the held-out messages' scores."""
-    evidence = validation.evidence(model.k)
-    if model.choices.refine:
-        model.svm, (body, sender, trace, ngrams) = svm.refine(validation)
+def _calibrate(
+    model: Model, folds: Folds, evidence: Evidence[Floats], svm_sums: svm.HeldOutSums | None
+) -> Forecast:
+    """Give the model its formula, and return the scores that this gives the held-out messages."""
+    if svm_sums:
         evidence = evidence._replace(
-            body=evidence.body._replace(svm=body),
-            sender=evidence.sender._replace(svm=sender),
-            trace=evidence.trace._replace(svm=trace),
-            ngrams=ngrams,
+            body=evidence.body._replace(svm=svm_sums.body),
+            sender=evidence.sender._replace(svm=svm_sums.sender),
+            trace=evidence.trace._replace(svm=svm_sums.trace),
+            ngrams=svm_sums.ngrams,
         )
-    newer_spam_share = periods.advice_on(validation.matrix).newer_spam_share
-    model.formula = calibrate.fit_formula(evidence, validation.is_spam, newer_spam_share)
+    newer_spam_share = periods.advice_on(folds.matrix).newer_spam_share
+    model.formula = calibrate.fit_formula(evidence, folds.is_spam, newer_spam_share)
     model.calibrated = True
-    return Forecast(expit(model.formula.steps(evidence, np).final), validation.is_spam)
+    return Forecast(expit(model.formula.steps(evidence, np).final), folds.is_spam)
 
 
 def _choose_spam_cutoff(
@@ -136,7 +146,7 @@ def tune(
         raise BadDataError(
             "too few different messages to split as asked", "hold out a larger share, or add mail"
         )
-    validation = Validation(matrix, parts, jobs, choices=choices)
+    validation = Validation(Folds(matrix, parts, choices), jobs)
     rows = validation.sweep(sorted({float(k) for k in grid}))
     best = sweep.best(rows, metric)
     test = validation.test(best.k) if splitting.test else None
@@ -178,15 +188,16 @@ def held_out_scores(matrix: Matrix, jobs: int | None = None) -> Floats:
             "an audit needs at least two different messages of two labels", "add mail"
         )
     parts = splits.split(matrix.y, matrix.groups, Splitting())
-    k = Validation(matrix, parts, jobs).least_loss(DEFAULT_GRID)
-    validation = Validation(matrix, parts, jobs, most_messages=len(matrix) * len(parts.validation))
-    if validation.spam is None:
-        joints = np.vstack([fold.log_joints(k) for fold in validation.folds])
-        is_own_label = validation.y[:, None] == np.arange(joints.shape[1])
+    k = Validation(Folds(matrix, parts), jobs).least_loss(DEFAULT_GRID)
+    folds = Folds(matrix, parts, most_messages=len(matrix) * len(parts.validation))
+    validation = Validation(folds, jobs)
+    if folds.spam is None:
+        joints = validation.log_joints(k)
+        is_own_label = folds.y[:, None] == np.arange(joints.shape[1])
         others = np.logaddexp.reduce(np.where(is_own_label, -np.inf, joints), axis=1)
         log_odds = np.nan_to_num(others - joints[is_own_label], posinf=1e6, neginf=-1e6)
     else:
-        log_odds = calibrate.fitted_log_odds(validation.predictors(k), validation.is_spam)
+        log_odds = calibrate.fitted_log_odds(validation.predictors(k), folds.is_spam)
     in_matrix_order = np.empty(len(matrix))
-    in_matrix_order[validation.messages] = log_odds
+    in_matrix_order[folds.messages] = log_odds
     return in_matrix_order

@@ -7,8 +7,12 @@ import numpy as np
 from nbspam.model.evidence import Evidence, SectionSums
 from nbspam.training.arrays import Floats, Ints, sums
 from nbspam.training.matrix import SECTIONS, CountArrays, Matrix
-from nbspam.training.summing import EvidenceTable, KnownTokens, NaiveBayesTable, different_rows
-from nbspam.training.summing import spam_weights as spam_weights
+from nbspam.training.summing import (
+    EvidenceTable,
+    KnownTokens,
+    NaiveBayesTable,
+    different_rows,
+)
 
 
 class HeldOut:

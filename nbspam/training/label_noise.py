@@ -20,8 +20,8 @@ from nbspam.model.corrections import MOST_DOUBT
 from nbspam.model.readiness import lacking
 from nbspam.training.arrays import Flags, Floats, Ints, sums
 from nbspam.training.calibrate import logistic_regression
-from nbspam.training.heldout import spam_weights
 from nbspam.training.matrix import BODY, CountArrays, Matrix
+from nbspam.training.summing import spam_weights
 
 _K = 0.3  # The smoothing of the token weights.
 _ROUNDS = 4  # Each round counts the tokens again, without the examples that are now excluded.

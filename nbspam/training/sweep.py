@@ -7,19 +7,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from nbspam.labels import SPAM
 from nbspam.model.calibration import finite
 from nbspam.model.evidence import Evidence
-from nbspam.model.model import Choices
 from nbspam.training import calibrate, heldout, metrics
 from nbspam.training.arrays import Flags, Floats, Ints
+from nbspam.training.folds import Folds
 from nbspam.training.heldout import HeldOut
-from nbspam.training.matrix import CountArrays, Matrix
-from nbspam.training.options import Splitting, SweepRow
-from nbspam.training.splits import Split, split
+from nbspam.training.options import SweepRow
 
-# Beyond these numbers, evenly spaced messages are scored for the rest. All are still trained on.
-MAX_VALIDATION_MESSAGES = 15_000
+# The training error is measured on at most this many messages.
 MAX_TRAINING_SAMPLE = 4000
 # Each thread holds several arrays that are as long as the vocabulary.
 _MOST_THREADS = 2
@@ -30,63 +26,35 @@ Done = TypeVar("Done")
 
 
 class Validation:
-    """A matrix that is split into folds, each ready to be scored by the counts of the others.
+    """Folds whose tokens have been looked up, so that naive Bayes can score them for any k."""
 
-    `messages` has the row numbers of all the messages that are scored, fold after fold. `y`,
-    `is_spam` and every result are in that order.
-    """
-
-    def __init__(
-        self,
-        matrix: Matrix,
-        parts: Split,
-        jobs: int | None = 1,
-        most_messages: int = MAX_VALIDATION_MESSAGES,
-        choices: Choices | None = None,
-    ) -> None:
-        """If the `choices` prune the model, each fold's counts are pruned in the same way."""
-        self._choices = choices or Choices()
+    def __init__(self, folds: Folds, jobs: int | None = 1) -> None:
         self._threads = min(jobs or _MOST_THREADS, _MOST_THREADS)
-        self.matrix = matrix
-        self.parts = parts
-        self.spam = matrix.labels.index(SPAM) if SPAM in matrix.labels else None
-        self._counts_without_test = matrix.counts.without(matrix.count(parts.test))
-        limit = most_messages // len(parts.validation)
-        self.folds = self.map(
-            lambda part: self._held_out(part, self.counts_for(part), limit), parts.validation
-        )
-        self.messages = np.concatenate([fold.messages for fold in self.folds])
-        self.y = matrix.y[self.messages]
-        self.is_spam: Flags = self.y == self.spam
+        self._folds = folds
+        self._held_out = self._in_threads(self._look_up_fold, range(len(folds.messages_by_fold)))
 
-    @classmethod
-    def by_folds(cls, matrix: Matrix, choices: Choices, jobs: int | None) -> "Validation":
-        """Return the five-fold cross-validation that every model is calibrated on."""
-        parts = split(matrix.y, matrix.groups, Splitting(seed=choices.seed))
-        return cls(matrix, parts, jobs, choices=choices)
+    def _look_up_fold(self, number: int) -> HeldOut:
+        parts = self._folds.parts
+        left_out = parts.validation[number] | parts.test
+        return self._look_up(self._folds.messages_by_fold[number], left_out)
 
-    def map(self, work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
+    def _look_up(self, messages: Ints, left_out: Flags) -> HeldOut:
+        """Prepare `messages` to be scored by the counts of all the mail that is not `left_out`."""
+        folds = self._folds
+        return HeldOut(folds.matrix, messages, folds.counts_without(left_out), folds.spam)
+
+    def _in_threads(self, work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
         """Do the tasks in threads, which run side by side while they are inside numpy."""
         with ThreadPoolExecutor(self._threads) as threads:
             return list(threads.map(work, tasks))
 
-    def counts_for(self, part: Flags) -> CountArrays:
-        """Return the counts that one validation part is scored by."""
-        return self.pruned(self._counts_without_test.without(self.matrix.count(part)))
-
-    def pruned(self, counts: CountArrays) -> CountArrays:
-        """Return the counts, with 0 for each token that `model.updates.prune` would drop."""
-        if not self._choices.prunes:
-            return counts
-        totals = counts.holding.sum(axis=0)
-        keep = totals >= (self._choices.min_count or 1)
-        if self._choices.max_tokens is not None:
-            keep[np.argsort(-totals, kind="stable")[self._choices.max_tokens :]] = False
-        return counts._replace(holding=counts.holding * keep)
+    def log_joints(self, k: float) -> Floats:
+        """Return `HeldOut.log_joints` for all the validation messages."""
+        return np.vstack([fold.log_joints(k) for fold in self._held_out])
 
     def evidence(self, k: float) -> Evidence[Floats]:
         """Return `HeldOut.evidence` for all the validation messages."""
-        return heldout.concatenated([fold.evidence(k) for fold in self.folds])
+        return heldout.concatenated([fold.evidence(k) for fold in self._held_out])
 
     def predictors(self, k: float) -> Floats:
         """Return the calibration's inputs for all the validation messages."""
@@ -95,62 +63,55 @@ class Validation:
     def sweep(self, grid: Sequence[float]) -> list[SweepRow]:
         """Return a row of measures for each k."""
         # The training error is measured on the mail that the first fold's counts were made from.
-        first = self.parts.validation[0]
-        trained_on = self._held_out(
-            ~first & ~self.parts.test, self.counts_for(first), MAX_TRAINING_SAMPLE
-        )
+        parts = self._folds.parts
+        left_out = parts.validation[0] | parts.test
+        trained_on = self._look_up(self._folds.sample(~left_out, MAX_TRAINING_SAMPLE), left_out)
+        true_labels = self._folds.matrix.y[trained_on.messages]
 
         def row_for(k: float) -> SweepRow:
-            is_wrong = _predicted(trained_on.log_joints(k)) != self.matrix.y[trained_on.messages]
+            is_wrong = _predicted(trained_on.log_joints(k)) != true_labels
             return self._measure(k)._replace(training_error=finite(metrics.share(is_wrong)))
 
-        return self.map(row_for, grid)
+        return self._in_threads(row_for, grid)
 
     def least_loss(self, grid: Sequence[float]) -> float:
         """Return the k that `best` would pick by log loss, without working out other measures."""
-        if self.spam is None:
+        if self._folds.spam is None:
             return best(self.sweep(grid), "log_loss").k
 
         def log_loss(k: float) -> float:
-            log_odds = calibrate.fitted_log_odds(self.predictors(k), self.is_spam)
-            return float(calibrate.log_losses(log_odds, self.is_spam).mean())
+            log_odds = calibrate.fitted_log_odds(self.predictors(k), self._folds.is_spam)
+            return float(calibrate.log_losses(log_odds, self._folds.is_spam).mean())
 
         largest_first = sorted(grid, reverse=True)  # The larger k wins a tie.
-        return largest_first[int(np.argmin(self.map(log_loss, largest_first)))]
+        return largest_first[int(np.argmin(self._in_threads(log_loss, largest_first)))]
 
     def test(self, k: float) -> SweepRow:
         """Return the test part's measures, with counts and calibration from all the other mail."""
-        counts = self.pruned(self._counts_without_test)
-        return self._measure(k, self._held_out(self.parts.test, counts, len(self.matrix)))
-
-    def _held_out(self, chosen: Flags, counts: CountArrays, limit: int) -> HeldOut:
-        messages = np.flatnonzero(chosen)
-        if len(messages) > limit:
-            # Sorting by label keeps an even sample from missing one where the labels alternate.
-            messages = messages[np.argsort(self.matrix.y[messages], kind="stable")]
-            messages = messages[np.linspace(0, len(messages) - 1, max(limit, 1)).astype(int)]
-        return HeldOut(self.matrix, messages, counts, self.spam)
+        test = self._folds.parts.test
+        return self._measure(k, self._look_up(np.flatnonzero(test), left_out=test))
 
     def _measure(self, k: float, test_part: HeldOut | None = None) -> SweepRow:
         """Measure k on the test part if that is given, and otherwise on the validation folds."""
-        folds = [test_part] if test_part else self.folds
-        y = self.matrix.y[np.concatenate([fold.messages for fold in folds])]
-        joints = np.vstack([fold.log_joints(k) for fold in folds])
+        if test_part:
+            y, joints = self._folds.matrix.y[test_part.messages], test_part.log_joints(k)
+        else:
+            y, joints = self._folds.y, self.log_joints(k)
         predicted = _predicted(joints)
         ham_lost = spam_missed = nan
-        if self.spam is None:
+        if self._folds.spam is None:
             log_loss, ranking_error = _posterior_measures(joints, y)
         else:
-            is_spam = y == self.spam
+            is_spam = y == self._folds.spam
             inputs = self.predictors(k)
-            coefficients = np.array(calibrate.fit(inputs, self.is_spam))
+            coefficients = np.array(calibrate.fit(inputs, self._folds.is_spam))
             if test_part:
                 inputs = calibrate.predictor_table(test_part.evidence(k))
             log_odds = np.where(predicted == _NO_LABEL, 0, inputs @ coefficients)
             log_loss = float(calibrate.log_losses(log_odds, is_spam).mean())
             ranking_error = metrics.ranking_error(log_odds, is_spam)
-            ham_lost = metrics.share(predicted[~is_spam] == self.spam)
-            spam_missed = metrics.share(predicted[is_spam] != self.spam)
+            ham_lost = metrics.share(predicted[~is_spam] == self._folds.spam)
+            spam_missed = metrics.share(predicted[is_spam] != self._folds.spam)
         return SweepRow(
             k=k,
             log_loss=finite(log_loss),

@@ -1,5 +1,4 @@
 from datetime import datetime
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -17,10 +16,10 @@ from nbspam.model.model import Choices
 from nbspam.model.scoring import Scorer
 from nbspam.tokenizer import Features, Tokenizer
 from nbspam.training import calibrate, heldout, metrics, splits, svm
+from nbspam.training.folds import Folds
 from nbspam.training.forecast import Forecast
 from nbspam.training.matrix import Matrix, batch_of
 from nbspam.training.options import Splitting
-from nbspam.training.sweep import Validation
 from tests.support import mail, synthetic, taught
 
 TOKEN = st.text("abé:", min_size=1, max_size=30).map(str.encode) | st.sampled_from(
@@ -42,7 +41,7 @@ def test_the_matrix_holds_each_messages_set(batches):
     messages = [set(message) for batch in batches for message in batch]
     vocabulary = matrix.blob.split()
     assert vocabulary == sorted(set().union(*messages))
-    rows = [[vocabulary[i] for i in matrix.ids[a:b]] for a, b in pairwise(matrix.offsets)]
+    rows = [[vocabulary[i] for i in matrix.tokens_of(np.array([n]))] for n in range(len(matrix))]
     assert rows == list(map(sorted, messages))
     assert matrix.digests.tobytes() == b"".join(map(ledger.digest, messages))
 
@@ -168,7 +167,7 @@ def test_svm_weights_are_scikit_learns_linear_svm(monkeypatch):
     monkeypatch.setattr(svm, "_TOLERANCE", 1e-9)
     rows = [(y, mail(text, f"mx{at % 9}.example")) for at, (y, text) in enumerate(synthetic(200))]
     matrix = matrix_of(rows)
-    fitted, _ = svm.refine(Validation.by_folds(matrix, Choices(), jobs=1))
+    fitted, _ = svm.fit(Folds.for_calibration(matrix, Choices()))
 
     blocks = [
         [*each.sections(), set(np.frombuffer(each.ngrams, "<u2").tolist())]
@@ -191,3 +190,17 @@ def test_svm_weights_are_scikit_learns_linear_svm(monkeypatch):
     ours.update(enumerate(fitted.ngrams))
     found = [ours[name] for name in vectorizer.feature_names_]
     np.testing.assert_allclose(found, expected, atol=0.002)
+
+
+def test_copies_and_a_sample_leave_the_held_out_sums_nearly_as_they_were(monkeypatch):
+    rows = [(y, mail(text)) for y, text in synthetic(1500)]
+    matrix = matrix_of(rows + rows[:300])
+    parts = splits.split(matrix.y, matrix.groups, Splitting())
+    folds = Folds(matrix, parts, most_messages=400)
+    _, of_all = svm.fit(folds)
+    features = len(matrix.tokens.columns) + len(matrix.ngrams.columns)
+    monkeypatch.setattr(svm, "MOST_FEATURES", features // 2)
+    _, of_sample = svm.fit(folds)
+    assert 0.7 < np.corrcoef(of_all.body, of_sample.body)[0, 1] < 0.99
+    # A fit that had seen a message or its copy would separate these overlapping labels perfectly.
+    assert 0.01 < metrics.ranking_error(of_sample.body + of_sample.ngrams, folds.is_spam) < 0.2

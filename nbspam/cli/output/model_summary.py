@@ -108,9 +108,8 @@ def print_expected_rates(rates: "Mapping[str, Rate]", subject: str) -> None:
     ham, spam = rates["ham_lost"].total, rates["spam_caught"].total
     terminal.line(f"On similar mail, expect these rates for {subject}.")
     terminal.line(
-        f"They were cross-validated on {ham:,} ham and {spam:,} spam: of each label, the newest "
-        "fifth by date,"
+        f"They come from cross-validation on {ham:,} ham and {spam:,} spam (where there are dates, "
+        "each label's newest fifth, or 200)."
     )
-    terminal.line("but at least 200 messages, and all of them if too few have dates.")
     header = ("outcome", "rate", "95% interval", "messages")
     terminal.table([header, *terminal.rate_rows(rates, ".2%")], "<>")
