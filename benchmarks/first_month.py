@@ -96,7 +96,9 @@ def mailbox_of(corpus: Path, index: str, user: str) -> tuple[list[Entry], list[E
             wanted[NEWSLETTER] = OLD_NEWSLETTERS
     for label, count in wanted.items():
         filed += [entry for entry in entries if entry.label == label][:count]
-    return filed, [entry for entry in entries if entry not in filed]
+    rest = [entry for entry in entries if entry not in filed]
+    random.Random(index).shuffle(rest)  # Otherwise it would start with only the labels not filed.
+    return filed, rest
 
 
 def month(filed: list[Entry], new: list[Entry], user: str, options: Sequence[str]) -> list[float]:

@@ -24,7 +24,7 @@ class Act(StrEnum):
 
     KEPT = auto()  # Answered, filed, rescued, or labelled as ham.
     OPENED = auto()  # Read in the inbox, and not junked.
-    TOLERATED = auto()  # Left unread in the inbox or deleted from it, and not junked.
+    TOLERATED = auto()  # Left unread in the inbox, or deleted, and not junked.
     JUNKED = auto()
     TRAINED_AS_SPAM = auto()  # Given to `train` as spam, so perhaps not the user's own mail.
 

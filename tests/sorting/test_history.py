@@ -59,14 +59,15 @@ def test_newsletters_that_lie_unread_keep_coming_to_the_inbox(maildir, model):
 
 
 def test_newsletters_that_are_deleted_unread_keep_coming_to_the_inbox(maildir, model):
-    issues, found = newsletters(model, 360, scores=(0.1, 0.45)), Counter()
+    issues, found = newsletters(model, 360, scores=(0.1, 0.8)), Counter()
     for day in range(0, 42, 7):
         with days_later(day):
             week, issues = [maildir.add(raw) for raw in issues[:60]], issues[60:]
             command(maildir, model, *SUSPECTS)
             if day >= 21:
                 found += places(maildir, week)
-            maildir.move_all("INBOX", "Trash")
+            for folder in ("INBOX", "Suspects"):
+                maildir.move_all(folder, "Trash")
     assert found.total() == 180 and found["INBOX"] >= 0.95 * 180
 
 

@@ -123,6 +123,7 @@ def test_what_a_decision_leads_to(judged, opinion, has_folder, plan):
 
 
 LEFT_IN_JUNK = Judgement(Why.LEFT_IN_JUNK)
+AUTHENTICATED = PastMessage(authentication=PASSED)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,8 @@ LEFT_IN_JUNK = Judgement(Why.LEFT_IN_JUNK)
         (copy(gone=THIS_RUN, judgement=UNSURE), {"sender": REGULAR}, ("ham", True), Act.TOLERATED),
         (copy(SUSPECTS, gone=THIS_RUN), {}, ("spam", True), None),
         (copy(SUSPECTS, gone=THIS_RUN), {"sender": REGULAR}, None, None),
+        (copy(SUSPECTS, gone=THIS_RUN), {"recorded": AUTHENTICATED}, None, Act.TOLERATED),
+        (copy(gone=THIS_RUN, judgement=UNSURE), {"recorded": AUTHENTICATED}, None, Act.TOLERATED),
         (copy(SUSPECTS, gone=THIS_RUN, **READ), {}, None, None),
         (copy(SUSPECTS, days=40), {}, None, None),
         (copy(JUNK, judgement=LEFT_IN_JUNK), {"score": 0.6}, ("spam", True), None),
@@ -157,7 +160,7 @@ LEFT_IN_JUNK = Judgement(Why.LEFT_IN_JUNK)
 )
 def test_what_a_copy_teaches_and_adds_to_the_history(changed, facts, learned, act):
     label = LatestLabel("spam", "learn", NOW) if changed.judgement.why == Why.ASKED else None
-    change = Change(changed, recorded=PastMessage(), content=CONTENT, label=label, **facts)
+    change = Change(changed, recorded=PastMessage(), content=CONTENT, label=label)._replace(**facts)
     plan = feedback.plan_learning(change, POLICY)
     examples = [(action.label, action.implicit) for action in plan if isinstance(action, Learn)]
     acts = [action.act for action in feedback.plan_history(change, POLICY)]

@@ -155,6 +155,8 @@ def _act_of(change: Change, feedback: Feedback | None) -> Act | None:
         return Act.OPENED if change.copy.role == Role.ALL else Act.KEPT
     if feedback in (Feedback.READ, Feedback.TOLERATED):
         return Act.OPENED if _was_opened(change.copy, change.others) else Act.TOLERATED
+    if feedback == Feedback.DELETED and _is_authenticated(change):
+        return Act.TOLERATED
     return None
 
 
@@ -210,26 +212,27 @@ def plan_learning(change: Change, policy: Policy) -> list[Action]:
 
 def _believed(change: Change) -> Feedback | None:
     """Return a copy's feedback, unless it is implicit and the sender's history is against it."""
-    feedback = feedback_of(change.copy, change.others)
+    copy = change.copy
+    feedback = feedback_of(copy, change.others)
     if feedback == Feedback.TOLERATED and not change.sender.is_regular:
         # People leave and delete spam too.
-        feedback = Feedback.DELETED if _is_deleted_as_spam(change) else None
-    if feedback in _IMPLICIT_SPAM and change.sender.is_wanted and change.copy.role != Role.SPAM:
+        is_doubtful = (copy.judgement.score or 0) >= _LEAST_DOUBTED_SCORE
+        is_deleted_unread = copy.gone and not _was_opened(copy, change.others)
+        feedback = Feedback.DELETED if is_doubtful and is_deleted_unread else None
+    if feedback == Feedback.DELETED and _is_authenticated(change):
+        return None
+    if feedback in _IMPLICIT_SPAM and change.sender.is_wanted and copy.role != Role.SPAM:
         return None
     return feedback
 
 
-def _is_deleted_as_spam(change: Change) -> bool:
-    """Whether a message that went from the inbox unread was probably spam that sort had missed.
+def _is_authenticated(change: Change) -> bool:
+    """Whether a message passed authentication, as nearly all newsletters and receipts do.
 
-    People delete newsletters and receipts unread too, but nearly all of those are authenticated,
-    or score low.
+    People delete those unread too. If that counted as spam, the next issue would be a suspect and
+    be deleted in its turn, and the one after would go to Junk.
     """
-    copy, recorded = change.copy, change.recorded
-    is_doubtful = (copy.judgement.score or 0) >= _LEAST_DOUBTED_SCORE
-    is_authenticated = recorded is not None and recorded.authentication == PASSED
-    is_unread = not _was_opened(copy, change.others)
-    return bool(copy.gone) and is_unread and is_doubtful and not is_authenticated
+    return change.recorded is not None and change.recorded.authentication == PASSED
 
 
 def _looks_misfiled(change: Change) -> bool:
