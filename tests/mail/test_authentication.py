@@ -31,7 +31,7 @@ def message(*reports, sender="Dana <dana@mail.example.org>"):
 def test_a_result_counts_only_where_the_grammar_has_one(report):
     parsed = message(report)
     assert authentication.authentication_of(parsed.fields) == FAILED
-    assert Tokenizer().features(parsed).sections().route == {b"auth:spf=fail", b"auth:dmarc=fail"}
+    assert Tokenizer().features(parsed).sections().trace == {b"auth:spf=fail", b"auth:dmarc=fail"}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from nbspam.sorting.outcome import Settings
 from tests.mailboxes import providers
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.providers import PROVIDERS
-from tests.sorting.support import MessageRecord, label_of, mail
+from tests.sorting.support import Recorder, label_of, mail
 
 ROUNDS_A_MINUTE = 60 // polling._ROUND_SECONDS
 
@@ -33,7 +33,7 @@ class Watcher:
     """One that goes a run at a time, and does not sleep."""
 
     def __init__(self, user, model):
-        self.pauses, self.record = [], MessageRecord()
+        self.pauses, self.record = [], Recorder()
         self.runs = self._runs(user, str(model), Settings(jobs=1, suspects="Suspects"))
 
     def _runs(self, user, model, settings):
