@@ -8,7 +8,7 @@ from nbspam.errors import UsageError
 from nbspam.mail.message import ParsedMessage
 from nbspam.model.model import Model
 from nbspam.model.scoring import Result, Scorer
-from nbspam.model.verdict import Decision, Tokenized, decide
+from nbspam.model.verdict import Decisions, Tokenized, decide
 from nbspam.tokenizer import Content
 
 # Classifying one message must start fast, so the methods that need more import it themselves.
@@ -147,7 +147,7 @@ class OpenModel:
 
     def classify_group(self, messages: Iterable[Content | ParsedMessage]) -> list[Result]:
         """Classify a few messages in this process, which is faster than one at a time."""
-        return [decision.result for decision in self._decide(self._tokenize(messages))]
+        return self._decide(self._tokenize(messages)).results
 
     def expect_many(self) -> None:
         """Build look-up tables now, so that `classify` is faster until the model next changes.
@@ -182,8 +182,8 @@ class OpenModel:
         A record has no header fields, so no allow or block rule applies.
         """
         features, origin = record.unpacked()
-        [decision] = self._decide([Tokenized(features, origin=origin)])
-        return decision.result, bool(decision.shifts)
+        [result], [shifts] = self._decide(Tokenized([features], [None], [origin]))
+        return result, bool(shifts)
 
     def explain(self, message: "Content | ParsedMessage | Kept") -> "Explanation":
         """Show what each token contributes to a message's score and to its naive Bayes log odds.
@@ -215,21 +215,19 @@ class OpenModel:
 
         if isinstance(message, Content | ParsedMessage):
             parsed = self.model.tokenizer.parse(message)
-            tokenized = Tokenized(self.model.tokenizer.features(parsed), parsed.fields)
+            tokenized = Tokenized([self.model.tokenizer.features(parsed)], [parsed.fields])
         else:  # a message that `sort` has stored
             features, origin = message.to_judge.unpacked()
-            tokenized = Tokenized(features, message.fields, origin)
-        [decision] = self._decide([tokenized])
-        return explain(self.scorer, tokenized.features, decision)
+            tokenized = Tokenized([features], [message.fields], [origin])
+        [result], [shifts] = self._decide(tokenized)
+        return explain(self.scorer, tokenized.features[0], result, list(shifts))
 
-    def _tokenize(self, messages: Iterable[Content | ParsedMessage]) -> list[Tokenized]:
-        tokenizer = self.model.tokenizer
-        parsed = tokenizer.parse_all(messages)
-        all_features = tokenizer.read_all(parsed, self.model.reads_ngrams)
-        return [
-            Tokenized(features, None if isinstance(message, str) else message.fields)
-            for features, message in zip(all_features, parsed, strict=True)
-        ]
+    def _tokenize(self, messages: Iterable[Content | ParsedMessage]) -> Tokenized:
+        parsed = self.model.tokenizer.parse_all(messages)
+        return Tokenized(
+            features=self.model.tokenizer.read_all(parsed, self.model.reads_ngrams),
+            fields=[None if isinstance(message, str) else message.fields for message in parsed],
+        )
 
-    def _decide(self, messages: list[Tokenized]) -> list[Decision]:
+    def _decide(self, messages: Tokenized) -> Decisions:
         return decide(self.scorer, messages, self.cutoffs, self.user_corrections)

@@ -105,7 +105,8 @@ def probability(log_odds: float) -> float:
     """
     if log_odds > 0:
         return 1 / (1 + exp(-log_odds))
-    return exp(log_odds) / (1 + exp(log_odds))
+    odds = exp(log_odds)
+    return odds / (1 + odds)
 
 
 def logit(probability: float) -> float:

@@ -12,7 +12,6 @@ from nbspam.model.calibration import finite
 from nbspam.model.corrections import Shift
 from nbspam.model.evidence import Evidence, SectionSums, predictors
 from nbspam.model.scoring import Result, Scorer
-from nbspam.model.verdict import Decision
 from nbspam.tokenizer import Features, Sections
 
 # This is the usual addition to each count of a two-by-two table, so that a count may be 0.
@@ -115,15 +114,14 @@ class Explanation(NamedTuple):
         return rows + [{"token": what, "weight": weight} for what, weight in terms.items()]
 
 
-def explain(scorer: Scorer, features: Features, decision: Decision) -> Explanation:
-    """Explain the decision that `verdict.decide` made on a message with these features.
+def explain(scorer: Scorer, features: Features, result: Result, shifts: list[Shift]) -> Explanation:
+    """Explain the result and the shifts that `verdict.decide` gave a message.
 
     Raises `BadModelError` if the model has fewer than two labels.
     """
     labels, tokens = scorer.labels, features.token_set()
     if len(labels) < 2:
         raise BadModelError("the model has no two labels to compare", "teach it another first")
-    result, shifts = decision.result, list(decision.shifts)
     measurement = scorer.measure(features)
 
     rivals = dict(measurement.log_joints)

@@ -21,7 +21,7 @@ def is_gtube(features: Features) -> bool:
     >>> is_gtube(Tokenizer().features(TEST_STRING)), is_gtube(Tokenizer().features("GTUBE"))
     (True, False)
     """
-    return _RAREST_TOKEN in features.body and _TOKENS.issubset(features.body.split())
+    return features.body.find(_RAREST_TOKEN) >= 0 and _TOKENS.issubset(features.body.split())
 
 
 def as_spam(result: Result) -> Result:

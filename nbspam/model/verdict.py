@@ -22,20 +22,25 @@ from nbspam.tokenizer import Features
 
 
 class Tokenized(NamedTuple):
-    """All that a verdict depends on in one message."""
+    """All that the verdicts of some messages depend on. Each list has an item for each message."""
 
-    features: Features
+    features: Sequence[Features]
     # The header fields, for the allow and block rules. With None no rule applies.
-    fields: Fields | None = None
-    # The sender and list, for the corrections. With None they are read from `fields`, if needed.
-    origin: Origin | None = None
+    fields: Sequence[Fields | None]
+    # The senders and lists, for the corrections. With None they are read from `fields`, if needed.
+    origins: Sequence[Origin] | None = None
+
+    def traits(self, index: int) -> Traits:
+        """Return what corrections compare of one of the messages."""
+        origin = self.origins[index] if self.origins else origin_of(self.fields[index] or {})
+        return Traits.of(self.features[index], origin)
 
 
-class Decision(NamedTuple):
-    """A message's result, and what corrections added to the log odds of its score."""
+class Decisions(NamedTuple):
+    """Each message's result, and what corrections added to the log odds of its score."""
 
-    result: Result
-    shifts: Sequence[Shift]
+    results: list[Result]
+    shifts: list[Sequence[Shift]]
 
 
 class UsersRulings(Protocol):
@@ -45,61 +50,62 @@ class UsersRulings(Protocol):
 
 
 def decide(
-    scorer: Scorer,
-    messages: Sequence[Tokenized],
-    cutoffs: Cutoffs,
-    user: UsersRulings | None = None,
-) -> list[Decision]:
-    """Return the decision of `scorer`'s model on each message, with any `user`'s corrections.
+    scorer: Scorer, messages: Tokenized, cutoffs: Cutoffs, user: UsersRulings | None = None
+) -> Decisions:
+    """Return the decisions of `scorer`'s model on some messages, with any `user`'s corrections.
 
     >>> import nbspam
     >>> model = nbspam.train(nbspam.Inputs(["data/sample/labelled"]), k=0.1).classifier.model
     >>> model.sender_rules = {"@shop.example": "block"}
     >>> parsed = model.tokenizer.parse(b"From: news@shop.example\\n\\nSee you at lunch.")
-    >>> message = Tokenized(model.tokenizer.features(parsed), parsed.fields)
-    >>> [decision] = decide(Scorer(model), [message], model.cutoffs)
-    >>> decision.result.verdict, decision.result.entry
+    >>> messages = Tokenized([model.tokenizer.features(parsed)], [parsed.fields])
+    >>> [result] = decide(Scorer(model), messages, model.cutoffs).results
+    >>> result.verdict, result.entry
     ('spam', 'block @shop.example')
     """
     model = scorer.model
     has_corrections = bool(model.corrections or user)
-    assessments = scorer.assess_all([message.features for message in messages])
-    decisions = []
-    for message, assessment in zip(messages, assessments, strict=True):
+    ham_cutoff, spam_cutoff = cutoffs
+    results = []
+    all_shifts: list[Sequence[Shift]] = [()] * len(messages.features)
+    for index, assessment in enumerate(scorer.assess_all(messages.features)):
         label, log_odds, posteriors, score_log_odds, is_informative, other_label = assessment
-        applied: Sequence[Shift] = ()
         verdict, score = UNSURE, None
         if score_log_odds is None:  # The model has no label named spam.
             verdict = label or UNSURE
         else:
             if has_corrections:
-                applied = _corrections_for(message, score_log_odds, scorer, cutoffs, user)
-                correction = sum(shift.log_odds for shift in applied)
-                score_log_odds += correction
-                is_informative = is_informative or correction != 0
+                made = _corrections(messages.traits(index), score_log_odds, scorer, cutoffs, user)
+                all_shifts[index] = made
+                score_log_odds += sum(shift.log_odds for shift in made)
+                is_informative = is_informative or bool(made)
             score = probability(score_log_odds)
             if scorer.ready and is_informative:
-                if score >= cutoffs.spam:
+                if score >= spam_cutoff:
                     verdict = SPAM
-                elif score < cutoffs.ham:
+                elif score < ham_cutoff:
                     verdict = other_label or UNSURE
-        result = Result(verdict, score, label, log_odds, posteriors)
+        results.append(Result(verdict, score, label, log_odds, posteriors))
 
-        if gtube.is_gtube(message.features):
-            result = gtube.as_spam(result)
-        elif message.fields and model.sender_rules:
-            from nbspam.model import sender_rules  # Imported here to speed up a cold start.
+    if model.sender_rules:
+        from nbspam.model import sender_rules  # Imported here to speed up a cold start.
 
-            result = sender_rules.applied(model.sender_rules, message.fields, result, model.counts)
-        decisions.append(Decision(result, applied))
-    return decisions
+        results = [
+            sender_rules.applied(model.sender_rules, fields, result, model.counts)
+            if fields
+            else result
+            for fields, result in zip(messages.fields, results, strict=True)
+        ]
+    for index, features in enumerate(messages.features):
+        if gtube.is_gtube(features):
+            results[index] = gtube.as_spam(results[index])
+    return Decisions(results, all_shifts)
 
 
-def _corrections_for(
-    message: Tokenized, log_odds: float, scorer: Scorer, cutoffs: Cutoffs, user: UsersRulings | None
+def _corrections(
+    message: Traits, log_odds: float, scorer: Scorer, cutoffs: Cutoffs, user: UsersRulings | None
 ) -> list[Shift]:
     """Return what the model's corrections, and then the user's, add to a message's log odds."""
-    traits = Traits.of(message.features, message.origin or origin_of(message.fields or {}))
-    models_ruling = scorer.model.corrections.ruling(traits, log_odds)
-    users_ruling = user.ruling(traits, log_odds, scorer) if user else None
+    models_ruling = scorer.model.corrections.ruling(message, log_odds)
+    users_ruling = user.ruling(message, log_odds, scorer) if user else None
     return shifts(models_ruling, users_ruling, log_odds, cutoffs)

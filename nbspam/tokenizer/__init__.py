@@ -1,7 +1,7 @@
 """Turn a message into its features. docs/tokens.md describes them, and how they may change."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, from_text, has_html_tags, parse
@@ -130,30 +130,31 @@ class Tokenizer(NamedTuple):
             else body.read(message, words_only)
             for message in messages
         ]
+        body_tokens = [tokens for tokens, _, _ in bodies]
         if words_only:
-            return [Features(read.tokens) for read in bodies]
+            return list(map(Features, body_tokens))
 
-        subjects, header_tokens = [""] * len(messages), [b""] * len(messages)
-        mail = {
-            at: message
-            for at, message in enumerate(messages)
-            if not isinstance(message, str) and message.fields
-        }
-        for at, message in mail.items():
-            subjects[at] = headers.subject_of(message)
-        tokens_of_mail = headers.tokens(
-            list(mail.values()),
-            [subjects[at] for at in mail],
-            [bodies[at].link_hosts for at in mail],
-        )
-        for at, tokens in zip(mail, tokens_of_mail, strict=True):
-            header_tokens[at] = tokens
-
+        subjects, header_tokens = _read_headers(messages, [hosts for _, _, hosts in bodies])
         if with_ngrams:
-            hashes = ngrams.of(zip(subjects, [read.text for read in bodies], strict=True))
+            hashes = ngrams.of(zip(subjects, [text for _, text, _ in bodies], strict=True))
         else:
             hashes = [b""] * len(messages)
-        return list(map(Features, [read.tokens for read in bodies], header_tokens, hashes))
+        return list(map(Features, body_tokens, header_tokens, hashes))
+
+
+def _read_headers(
+    messages: list[str | ParsedMessage], link_hosts: list[Collection[bytes]]
+) -> tuple[list[str], list[bytes]]:
+    """Return each message's subject and header tokens. A bare text has neither."""
+    mail = {at: message for at, message in enumerate(messages) if not isinstance(message, str)}
+    mail_subjects = [headers.subject_of(message) for message in mail.values()]
+    mail_tokens = headers.tokens(
+        list(mail.values()), mail_subjects, [link_hosts[at] for at in mail]
+    )
+    subjects, tokens = [""] * len(messages), [b""] * len(messages)
+    for at, subject, header_tokens in zip(mail, mail_subjects, mail_tokens, strict=True):
+        subjects[at], tokens[at] = subject, header_tokens
+    return subjects, tokens
 
 
 def _as_plain_text(text: str, fault: Exception) -> ParsedMessage:

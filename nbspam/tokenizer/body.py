@@ -7,7 +7,6 @@ import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
 
 from nbspam.mail import parts as part_texts
 from nbspam.mail.kinds import ATTACHED_HEADERS
@@ -41,12 +40,12 @@ _NINE = ord("9")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff][\x80-\xff]*")
 
 
-class Body(NamedTuple):
-    """The tokens of a message's body, and what other parts of the tokenizer need from it."""
-
-    tokens: bytes
-    text: str  # The text in its original letter case, for character n-grams.
-    link_hosts: Collection[bytes]  # The hosts that its links lead to, in lower case and UTF-8.
+# What is read from a body. It is a plain tuple, because making a named one would take a tenth of
+# the time for a short text. It holds:
+# - the tokens;
+# - the text in its original letter case, for character n-grams;
+# - the hosts that its links lead to, in lower case and UTF-8.
+Body = tuple[bytes, str, Collection[bytes]]
 
 
 def read(message: ParsedMessage, words_only: bool = False) -> Body:
@@ -73,10 +72,11 @@ def _read(parts: tuple[Part, ...], words_only: bool) -> Body:
     differing = []
     unshown = [part for part in parts if not part.is_shown and part.text][:_MAX_ALTERNATIVES]
     if unshown:
-        visible = body
+        visible_tokens, _, _ = body
         if hidden_words > PREVIEW_WORDS:
-            visible = _body([PartText(content.text) for content in shown], words_only=True)
-        seen = set(visible.tokens.split())
+            visible = [PartText(content.text) for content in shown]
+            visible_tokens, _, _ = _body(visible, words_only=True)
+        seen = set(visible_tokens.split())
         differing = [other for other in part_texts.read(unshown) if _differs(other.text, seen)]
         if differing:
             body = _body(shown + differing, words_only)
@@ -89,7 +89,8 @@ def _read(parts: tuple[Part, ...], words_only: bool) -> Body:
         tokens.append(b" hidden:line" if hidden_words <= PREVIEW_WORDS else b" hidden:text")
     if differing:
         tokens.append(b" alternative:differs")
-    return body._replace(tokens=body.tokens + b"".join(tokens))
+    text_tokens, text, link_hosts = body
+    return text_tokens + b"".join(tokens), text, link_hosts
 
 
 _read_cached = lru_cache(_CACHED_BODIES)(_read)
@@ -126,7 +127,7 @@ def _tokenize(text: str, markup_urls: Sequence[str], words_only: bool) -> Body:
         text, undecoded = _checked_characters(text)
     prose, urls = links.cut_out(text)
     plain, is_mixed = prose, False
-    if len(text) - undecoded < _MIN_DECODED_SHARE * len(text):
+    if undecoded and len(text) - undecoded < _MIN_DECODED_SHARE * len(text):
         # Odd letters in wrongly decoded text are accidents, and not a disguise.
         plain = prose.encode(errors="replace").decode()
     elif not is_ascii:
@@ -136,7 +137,7 @@ def _tokenize(text: str, markup_urls: Sequence[str], words_only: bool) -> Body:
     if len(in_order) > _BYTES_WORTH_DEDUPLICATING:
         word_tokens = b" ".join(set(in_order.split()))
     if words_only:
-        return Body(word_tokens, text, ())
+        return word_tokens, text, ()
 
     tokens = [
         word_tokens,
@@ -152,7 +153,7 @@ def _tokenize(text: str, markup_urls: Sequence[str], words_only: bool) -> Body:
         tokens.append(_undecoded_byte_tokens(text))
     if is_mixed:
         tokens.append(b" script:mixed")
-    return Body(b"".join(tokens), text, hosts)
+    return b"".join(tokens), text, hosts
 
 
 def _checked_characters(text: str) -> tuple[str, int]:

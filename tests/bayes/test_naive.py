@@ -28,8 +28,8 @@ def tiny(k):
 
 def explained(scorer, tokens):
     features = Features(tokens)
-    [decision] = decide(scorer, [Tokenized(features)], Cutoffs())
-    return explain(scorer, features, decision)
+    [result] = decide(scorer, Tokenized([features], [None]), Cutoffs()).results
+    return explain(scorer, features, result, shifts=[])
 
 
 def test_the_example_in_the_docs():

@@ -102,7 +102,8 @@ def test_an_address_in_any_base(host):
 )
 def test_links_in_text(written, host):
     message = f"\nsee {written} now".encode()
-    assert body.read(Tokenizer().parse(message)).link_hosts == {host.encode()}
+    _, _, link_hosts = body.read(Tokenizer().parse(message))
+    assert link_hosts == {host.encode()}
     assert words(message) == {"see", "now"}
 
 
