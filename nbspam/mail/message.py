@@ -92,7 +92,7 @@ def from_text(text: str) -> ParsedMessage:
 
 def has_html_tags(text: str) -> bool:
     """Return whether a bare text is read as a page, as exports of mail and comments often are."""
-    return "<" in text and _HTML_TAG.search(text, 0, MAX_TEXT_BYTES) is not None
+    return _HTML_TAG.search(text, 0, MAX_TEXT_BYTES) is not None
 
 
 def parse(raw: splice.Bytes) -> ParsedMessage:

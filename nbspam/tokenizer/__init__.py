@@ -96,7 +96,7 @@ class Tokenizer(NamedTuple):
         """Parse messages, but leave each plain text as a string, which is quicker to tokenize."""
         return [
             message
-            if isinstance(message, str) and not has_html_tags(message)
+            if isinstance(message, str) and ("<" not in message or not has_html_tags(message))
             else self.parse(message)
             for message in messages
         ]

@@ -110,6 +110,8 @@ def joined(text: str) -> bytes:
     if not text.isascii():
         text = _in_plain_letters(text)
     data = text.encode().translate(_WORD_BYTES)
+    if len(data) <= MAX_WORD_BYTES:
+        return data
     # Few texts exceed a limit, and one search for a long word is faster than measuring each word.
     if len(data) > 2 * MAX_WORDS or data.translate(_ALL_TO_X).find(_TOO_LONG) >= 0:
         first_words = data.split(None, MAX_WORDS)[:MAX_WORDS]

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, islice
+from types import NoneType
 from typing import Any, Literal, TypeVar
 
 import click
@@ -18,7 +19,7 @@ Form = Literal["text", "json", "csv"]
 Shown = TypeVar("Shown")
 _ENCODER = json.JSONEncoder(allow_nan=False)
 # A spreadsheet evaluates a cell as a formula if it starts with one of these, ASCII or full-width.
-_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_FORMULA_SIGNS = frozenset("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def form() -> Form:
@@ -102,36 +103,50 @@ def csv_table(rows: Iterable[Mapping[str, object]], columns: Sequence[str] | Non
     names = columns or (list(first[0]) if first else [])
     if names:
         csv_header(names)
-    _csv_rows([_cell(row.get(name)) for name in names] for row in chain(first, rows))
+    for row in chain(first, rows):
+        sys.stdout.write(",".join([_csv_field(row.get(name)) for name in names]) + "\n")
+    sys.stdout.flush()
 
 
 def csv_header(names: Iterable[str]) -> None:
     """Print the first line of CSV."""
-    csv.writer(sys.stdout, lineterminator="\n").writerow(map(_cell, names))
+    csv.writer(sys.stdout, lineterminator="\n").writerow(map(_harmless, names))
 
 
-def csv_columns(columns: Iterable[Sequence[object]]) -> None:
-    """Print the rows of CSV that have these columns. This is faster than a row at a time."""
-    _csv_rows(zip(*map(_cells, columns), strict=True))
+def csv_columns(columns: Iterable[Sequence[Any]]) -> None:
+    """Print the rows of CSV that have these columns.
 
-
-def _csv_rows(rows: Iterable[Iterable[object]]) -> None:
-    # All text is quoted, so that it stays in one cell if a spreadsheet splits at semicolons too.
-    csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    Formatting a column at a time takes two thirds of the time that `csv.writer` does.
+    """
+    lines = map(",".join, zip(*map(_csv_fields, columns), strict=True))
+    sys.stdout.write("\n".join([*lines, ""]))
     sys.stdout.flush()
 
 
-def _cells(column: Sequence[object]) -> Sequence[object]:
-    """Apply `_cell` to a column. Few columns need it, and that can be seen from their text."""
-    text = "".join([value for value in column if isinstance(value, str)])
-    if text.isprintable() and not any(sign in text for sign in _FORMULA_SIGNS):
-        return column
-    return [_cell(value) for value in column]
+def _csv_fields(column: Sequence[Any]) -> Iterable[str]:
+    """Return `_csv_field` of each value in a column."""
+    types = set(map(type, column))
+    if types == {float}:
+        return map(repr, column)
+    if types <= {str, NoneType}:  # Most columns of text have only a few different values.
+        field_of = {value: _csv_field(value) for value in set(column)}
+        return map(field_of.__getitem__, column)
+    return map(_csv_field, column)
 
 
-def _cell(value: object) -> object:
+def _csv_field(value: object) -> str:
+    """Format a value for CSV.
+
+    All text is quoted, so that it stays in one cell if a spreadsheet splits at semicolons too.
+    """
+    if isinstance(value, str):
+        return '"' + _harmless(value).replace('"', '""') + '"'
+    if isinstance(value, int | float):
+        return str(value)
+    return '""' if value is None else _csv_field(str(value))
+
+
+def _harmless(text: str) -> str:
     """Escape text so that it is harmless in a terminal, and is not a formula in a spreadsheet."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return "'" + text if text.lstrip().startswith(_FORMULA_SIGNS) else text
+    text = printable(text)
+    return "'" + text if text.lstrip()[:1] in _FORMULA_SIGNS else text

@@ -30,6 +30,7 @@ Quoting = Literal["doubled", "backslash", "none"]
 
 _SEPARATORS = "\t;,|"  # in order of preference
 _BATCH_CHARACTERS = 1 << 20
+_SEARCHED_CHARACTERS = 1 << 13  # Longer pieces are slower, as one emoji widens the whole string.
 # A whole cell in quotes, under any of the separators.
 _QUOTED_CELL = re.compile(r'(?<![^\n\t;,|]) *+"(?:[^"]++|"")*+"(?![^\n\t;,|])')
 # A label beside a line break and a tab, which shows that a TSV cell has run into the next row.
@@ -179,7 +180,7 @@ def _find_quoting(file: TableFile, separator: str) -> Quoting:
 def _contains(file: TableFile, wanted: str) -> bool:
     with file.open_text() as text:
         chunk = ""
-        while more := text.read(_BATCH_CHARACTERS):
+        while more := text.read(_SEARCHED_CHARACTERS):
             chunk = chunk[-len(wanted) :] + more
             if wanted in chunk:
                 return True
