@@ -102,6 +102,23 @@ class Database:
         finally:
             self._connection.rollback()
 
+    @contextmanager
+    def indexes_rebuilt(self, table: str) -> Iterator[None]:
+        """Inside a transaction, drop a table's indexes for a block that inserts many rows.
+
+        Sorting the rows once afterwards is faster than updating each index for each row.
+        """
+        indexes = self.execute(
+            "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ? "
+            "AND sql IS NOT NULL",
+            [table],
+        )
+        for name, _ in indexes:
+            self.execute(f"DROP INDEX {quoted(name)}")
+        yield
+        for _, statement in indexes:
+            self.execute(statement)
+
     def copy_to(self, other: "Database") -> None:
         """Overwrite `other` with a copy of this database. Call this outside any transaction."""
         with other._translating_errors():

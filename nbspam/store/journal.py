@@ -268,7 +268,8 @@ class Journal(JournalFile):
             rows = other.rows(table)
             if table == "lessons" and not all_tables:  # This journal keeps its own salt.
                 rows = self._salted_again(rows)
-            self.insert(table, rows)
+            with self.indexes_rebuilt(table):
+                self.insert(table, rows)
         self.set(**{name: other.get(name) for name in EXAMPLE_SETTINGS}, training=new_id())
 
     def _salted_again(self, rows: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:

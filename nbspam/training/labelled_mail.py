@@ -1,5 +1,6 @@
 """The steps that `train` and `tune-k` share: read labelled mail once, and fit a model to it."""
 
+from contextlib import ExitStack
 from functools import partial
 
 from nbspam.errors import BadDataError
@@ -37,7 +38,12 @@ class LabelledMail:
         keep = partial(self.journal.learn, TRAIN) if self.journal else None
         scan = Scan(need_labels=True)
         items = as_inputs(inputs).read(scan)
-        self.matrix = corpus.from_mail(items, tokenizer, keep, with_ngrams, jobs, progress)
+        # With a commit after each batch, SQLite would write most of its indexes again each time.
+        with ExitStack() as stack:
+            if self.journal:
+                stack.enter_context(self.journal.transaction())
+                stack.enter_context(self.journal.indexes_rebuilt("lessons"))
+            self.matrix = corpus.from_mail(items, tokenizer, keep, with_ngrams, jobs, progress)
         if len(self.matrix.labels) < 2:
             raise BadDataError(
                 f"training needs two labels, and all this mail is {self.matrix.labels[0]}",

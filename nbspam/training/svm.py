@@ -26,9 +26,12 @@ from nbspam.training.summing import spam_weights
 VARIANCE = 1.0
 # A feature that one message alone has would only memorise that message, and most are like that.
 _LEAST_COUNT = 2
-# An SVM is fitted to the validation messages and a sample of the others, if all of them together
-# would have more features than this. Each takes 8 bytes.
+# If the messages have more tokens and n-grams than this in all, the SVMs are fitted to an evenly
+# spaced sample of them. Each takes 8 bytes.
 MOST_FEATURES = 25_000_000
+# The folds' fits only serve the calibration, so in a large corpus they read the validation messages
+# and at most this many others. With much fewer, the calibration would be too steep.
+_MOST_OTHER_MESSAGES = 15_000
 # The solver stops when a step lowers the cost by less than this share of it.
 _TOLERANCE = 1e-2
 _REMEMBERED_STEPS = 5  # L-BFGS keeps two vectors as long as the weights for each of these.
@@ -101,6 +104,52 @@ class _Block:
         return deviations
 
 
+class _Problem:
+    """One SVM's features in some of the mail.
+
+    Messages that have the same label, and the same tokens in the sections that the SVM reads, share
+    a row. `row_of` has the row of each of `messages`.
+    """
+
+    def __init__(
+        self, folds: Folds, messages: Ints, sections: list[int], with_ngrams: bool
+    ) -> None:
+        memory.trim()
+        matrix = folds.matrix
+        self._folds = folds
+        self._messages = messages
+        self._sections = len(sections)
+        is_spam = matrix.y[messages] == folds.spam
+
+        # A sum of random keys tells one set of tokens from another.
+        random = np.random.RandomState(0)
+        token_keys = random.randint(2**62, size=matrix.token_count, dtype=np.int64)
+        keys = matrix.totals(token_keys * np.isin(matrix.section_of, sections))[messages] + is_spam
+        _, firsts, self.row_of = np.unique(keys, return_index=True, return_inverse=True)
+        self._is_spam = is_spam[firsts]
+
+        rows = messages[firsts]
+        is_repeated = matrix.counts.holding.sum(axis=0) >= _LEAST_COUNT
+        self.blocks = []
+        for section in sections:
+            is_wanted = is_repeated & (matrix.section_of == section)
+            sizes = matrix.section_sizes[:, section]
+            self.blocks.append(_Block(matrix.tokens, rows, is_wanted, sizes))
+        if with_ngrams:
+            sizes = np.diff(matrix.ngrams.offsets)
+            self.blocks.append(_Block(matrix.ngrams, rows, np.ones(BUCKETS, bool), sizes))
+
+    def fit_without(self, left_out: Flags) -> list[Floats]:
+        """Return each block's weights. `left_out` has a flag for each of the matrix's messages."""
+        rows = self.row_of[~left_out[self._messages]]
+        copies = np.bincount(rows, minlength=len(self._is_spam)).astype(np.float32)
+        deviations = [block.prior_deviations(self._is_spam, copies) for block in self.blocks]
+        in_vocabulary = self._folds.counts_without(left_out).holding.max(axis=0) > 0
+        for index in range(self._sections):  # A token that is pruned gets no weight.
+            deviations[index] *= in_vocabulary[self.blocks[index].features]
+        return _solve(self.blocks, deviations, self._is_spam, copies)
+
+
 class _FittedBlock(NamedTuple):
     features: Ints
     weights: Floats  # One for each feature, from the fit to all the mail.
@@ -108,70 +157,29 @@ class _FittedBlock(NamedTuple):
 
 
 def _cross_validate(folds: Folds, sections: list[int], with_ngrams: bool) -> list[_FittedBlock]:
-    """Fit one SVM for each fold and one to all the mail. Return each block's part of the result."""
-    memory.trim()
-    matrix = folds.matrix
-    messages, row_of = _distinct_messages(folds, np.isin(matrix.section_of, sections))
-    is_spam = matrix.y[messages] == folds.spam
-    is_repeated = matrix.counts.holding.sum(axis=0) >= _LEAST_COUNT
-    blocks = [
-        _Block(
-            matrix.tokens,
-            messages,
-            is_repeated & (matrix.section_of == n),
-            matrix.section_sizes[:, n],
-        )
-        for n in sections
-    ]
-    if with_ngrams:
-        every_bucket = np.ones(BUCKETS, bool)
-        blocks.append(_Block(matrix.ngrams, messages, every_bucket, np.diff(matrix.ngrams.offsets)))
+    """Fit an SVM for each fold and one to all the mail. Return each block's part of the result.
 
-    def fit_without(left_out: Flags) -> list[Floats]:
-        rows = row_of[~left_out]
-        copies = np.bincount(rows[rows >= 0], minlength=len(messages)).astype(np.float32)
-        deviations = [block.prior_deviations(is_spam, copies) for block in blocks]
-        in_vocabulary = folds.counts_without(left_out).holding.max(axis=0) > 0
-        for index in range(len(sections)):  # A token that was pruned gets no weight.
-            deviations[index] *= in_vocabulary[blocks[index].features]
-        return _solve(blocks, deviations, is_spam, copies)
-
-    # The fits take turns, since two threads would need two of the solver's large workspaces.
-    weights_by_fold = [fit_without(part) for part in folds.parts.validation]
-    final_weights = fit_without(np.zeros(len(matrix), bool))
-
-    fitted = []
-    for index, block in enumerate(blocks):
-        held_out = [
-            (block.x @ weights[index])[row_of[scored]]
-            for weights, scored in zip(weights_by_fold, folds.messages_by_fold, strict=True)
-        ]
-        all_held_out = np.concatenate(held_out, dtype=np.float64)
-        fitted.append(_FittedBlock(block.features, final_weights[index], all_held_out))
-    return fitted
-
-
-def _distinct_messages(folds: Folds, is_read: Flags) -> tuple[Ints, Ints]:
-    """Choose the messages for an SVM that reads the tokens in `is_read`.
-
-    Messages that have the same label and the same such tokens are one example. The result has one
-    message for each example, and for each of the matrix's messages the position of its example, or
-    -1 if it is not in the sample.
+    The fits take turns, since two threads would need two of the solver's large workspaces.
     """
     matrix = folds.matrix
-    random = np.random.RandomState(0)  # The legacy generator's stream is the same in every numpy.
-    token_keys = random.randint(2**62, size=matrix.token_count, dtype=np.int64) * is_read
-    keys = matrix.totals(token_keys) + (matrix.y == folds.spam)
-    _, firsts, example_of = np.unique(keys, return_index=True, return_inverse=True)
+    is_other = ~np.isin(np.arange(len(matrix)), folds.messages)
+    messages = np.concatenate([folds.messages, folds.sample(is_other, _MOST_OTHER_MESSAGES)])
+    problem = _Problem(folds, messages, sections, with_ngrams)
+    sums = np.zeros((len(problem.blocks), len(folds.messages)))
+    for part in folds.parts.validation:
+        held_out = np.flatnonzero(part[folds.messages])
+        for index, weights in enumerate(problem.fit_without(part)):
+            sums[index, held_out] = (problem.blocks[index].x @ weights)[problem.row_of[held_out]]
 
-    is_sampled = np.zeros(len(firsts), bool)
-    is_sampled[example_of[folds.messages]] = True
-    sizes = (matrix.lengths + np.diff(matrix.ngrams.offsets))[firsts]
-    others = random.permutation(np.flatnonzero(~is_sampled))
-    room = MOST_FEATURES - sizes[is_sampled].sum()
-    is_sampled[others[np.cumsum(sizes[others]) <= room]] = True
-    position = np.where(is_sampled, np.cumsum(is_sampled) - 1, -1)
-    return firsts[is_sampled], position[example_of]
+    if len(messages) < len(matrix):
+        del problem  # This frees its memory before the larger one is made.
+        features = len(matrix.tokens.columns) + len(matrix.ngrams.columns)
+        limit = len(matrix) * MOST_FEATURES // max(features, 1)
+        sample = folds.sample(np.ones(len(matrix), bool), limit)
+        problem = _Problem(folds, sample, sections, with_ngrams)
+    final_weights = problem.fit_without(np.zeros(len(matrix), bool))
+    features_by_block = [block.features for block in problem.blocks]
+    return list(map(_FittedBlock, features_by_block, final_weights, sums))
 
 
 def _solve(

@@ -192,15 +192,16 @@ def test_svm_weights_are_scikit_learns_linear_svm(monkeypatch):
     np.testing.assert_allclose(found, expected, atol=0.002)
 
 
-def test_copies_and_a_sample_leave_the_held_out_sums_nearly_as_they_were(monkeypatch):
+def test_a_large_corpus_is_sampled_and_no_fold_sees_its_messages_or_their_copies(monkeypatch):
     rows = [(y, mail(text)) for y, text in synthetic(1500)]
     matrix = matrix_of(rows + rows[:300])
     parts = splits.split(matrix.y, matrix.groups, Splitting())
-    folds = Folds(matrix, parts, most_messages=400)
-    _, of_all = svm.fit(folds)
+    folds = Folds(matrix, parts, most_messages=900)
+    monkeypatch.setattr(svm, "_MOST_OTHER_MESSAGES", 200)
+    of_all, held_out = svm.fit(folds)
+    # A fit that had seen a message or its copy would separate these overlapping labels perfectly.
+    assert 0.02 < metrics.ranking_error(held_out.body + held_out.ngrams, folds.is_spam) < 0.2
     features = len(matrix.tokens.columns) + len(matrix.ngrams.columns)
     monkeypatch.setattr(svm, "MOST_FEATURES", features // 2)
-    _, of_sample = svm.fit(folds)
-    assert 0.7 < np.corrcoef(of_all.body, of_sample.body)[0, 1] < 0.99
-    # A fit that had seen a message or its copy would separate these overlapping labels perfectly.
-    assert 0.01 < metrics.ranking_error(of_sample.body + of_sample.ngrams, folds.is_spam) < 0.2
+    of_sample, _ = svm.fit(folds)
+    assert 0.5 < np.corrcoef(of_all.weights, of_sample.weights)[0, 1] < 0.95
