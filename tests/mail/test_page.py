@@ -109,4 +109,4 @@ def test_no_text_is_lost_after_markup_on_any_python(python):
 def test_no_pattern_repeats_a_group_possessively_without_an_empty_alternative():
     """The comment on `html._MARKUP` says why. This catches it on a Python without that fault."""
     for path in Path(html.__file__).parents[1].rglob("*.py"):
-        assert not re.findall(r"[^|\\(]\)[*+?]\+", path.read_text()), path
+        assert not re.findall(r"[^|\\(]\)(?:[*+?]|\{[\d,]+\})\+", path.read_text()), path

@@ -32,7 +32,7 @@ _SEPARATORS = "\t;,|"  # in order of preference
 _BATCH_CHARACTERS = 1 << 20
 _SEARCHED_CHARACTERS = 1 << 13  # Longer pieces are slower, as one emoji widens the whole string.
 # A whole cell in quotes, under any of the separators.
-_QUOTED_CELL = re.compile(r'(?<![^\n\t;,|]) *+"(?:[^"]++|"")*+"(?![^\n\t;,|])')
+_QUOTED_CELL = re.compile(r'(?<![^\n\t;,|]) *+"(?:[^"]++|""|)*+"(?![^\n\t;,|])')
 # A label beside a line break and a tab, which shows that a TSV cell has run into the next row.
 _SWALLOWED_ROW = re.compile(r"(?i)\n(?:ham|spam|0|1)\t|\t(?:ham|spam|0|1)\r?\n")
 _R_VALUE = r"(?:[-+.\de]+|TRUE|FALSE|NA)"  # what R writes without quotes

@@ -16,7 +16,7 @@ _TEXT_TABLE_START = re.compile(
     rb"""(?:\xef\xbb\xbf)?(?:
         (?:"?(?:ham|spam|label|[01])"?\t.*\n){2}       # two rows that start with a label
       | (?:"?(?:ham|spam)"?[,;]\S.*\n){2}
-      | (?:(?:"(?:[^"]|"")*+"[\t,;])++"(?:[^"]|"")*+"\r?\n){2}  # two rows of quoted cells
+      | (?:(?>(?:"(?:[^"]|""|)*+"[\t,;])+)"(?:[^"]|""|)*+"\r?\n){2}  # two rows of quoted cells
       | (?:"[\w. ]+"[ \t,;])+"[\w. ]+"\r?\n            # a quoted header, as R writes it
       | (?:"\w+"\ )?"(?:ham|spam)"\ " | "1"[ \t]["\d]  # R's first row, without a header
       | \s*\[\s*\{\s*"                                 # a JSON array of objects
@@ -27,7 +27,7 @@ _TEXT_TABLE_START = re.compile(
 )
 # A header of short names, and two more lines. The first of those has the same separator.
 _HEADER_AND_ROWS = re.compile(
-    r'(?P<header>[\w" .-]{0,40}(?P<separator>[\t;,|])(?:[\w" .-]{0,40}(?P=separator)){0,100}+'
+    r'(?P<header>[\w" .-]{0,40}(?P<separator>[\t;,|])(?:[\w" .-]{0,40}(?P=separator)|){0,100}+'
     r'[\w" .-]{0,40})[\r\n]+(?=[^\r\n]*?(?P=separator))[^\r\n]*+[\r\n]+\S'
 )
 
