@@ -105,6 +105,7 @@ bench-scale: setup
 
 bench-users: setup
 	$(BIN)/python -m benchmarks.users $(CORPORA)/spamassassin $(ARGS)
+	$(BIN)/python -m benchmarks.sharing $(CORPORA)
 
 bench-sort: setup
 	$(BIN)/python -m benchmarks.sorting_idle $(CORPUS) $(ARGS)

@@ -5,7 +5,7 @@ it: see `training.corroboration`. The journal keeps a report only for as long as
 user's corrections, under the same label. This also limits how many reports one user can store.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 
 from nbspam.errors import NbspamError
@@ -17,11 +17,17 @@ from nbspam.store.records import MessageRecord, NewExample, TrainingExample, sha
 from nbspam.store.user_corrections import UserCorrections
 
 
-def share(journal: Journal, corrections: UserCorrections, new: Iterable[MessageRecord]) -> None:
-    """Bring one user's reports up to date. `new` has the messages that they have just labelled."""
-    by = shared_by(corrections.user)
-    journal.erase(_outdated(journal, corrections))
-    for record in new:
+def share(journal: Journal, changes: Sequence[tuple[UserCorrections, MessageRecord]]) -> None:
+    """Bring some users' reports up to date.
+
+    Each of the `changes` is a user's corrections, and a message that they have just learned or
+    forgotten. The reports keep this order, on which their pairing depends.
+    """
+    by_user = {corrections.user: corrections for corrections, _ in changes}
+    for corrections in by_user.values():
+        journal.erase(_outdated(journal, corrections))
+    for corrections, record in changes:
+        by = shared_by(corrections.user)
         copies = journal.copies(record.identity)
         latest = journal.find(record.identity)
         was_forgotten = latest is not None and latest.label is None
@@ -44,7 +50,7 @@ def withdraw_outdated(path: str, corrections: UserCorrections) -> None:
     if outdated:
         with editing(OpenModel, path) as site:
             if site.journal:
-                share(site.journal, corrections, new=[])
+                site.journal.erase(_outdated(site.journal, corrections))
 
 
 def _outdated(journal: Journal, corrections: UserCorrections) -> list[TrainingExample]:

@@ -6,7 +6,7 @@ end the classifying of mail.
 
 import os
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -116,22 +116,20 @@ class Teaching:
             self._note(f"cannot share users' reports: {explained(error)}")
 
     def _share(self, batch: list[tuple[str, MessageRecord]]) -> None:
-        by_user = defaultdict(list)
-        for user, record in batch:
-            by_user[user].append(record)
         with edit(self._site.path, create=True) as site:
             if not site.journal:
                 raise journal_files.no_journal(self._site.path)
-            revision = site.journal.revision
-            for user, records in by_user.items():
-                # The file has the user's latest word, in whatever order their requests finished.
+            # Each file has its user's latest word, in whatever order their requests finished.
+            by_user = {}
+            for user in {user for user, _ in batch}:
                 path = user_corrections.layer_path(self._users, user)
                 try:
-                    corrections = user_corrections.load(path, user)
+                    by_user[user] = user_corrections.load(path, user)
                 except NbspamError as error:
                     self._note(f"cannot share one user's reports: {error}")
-                    continue
-                sharing.share(site.journal, corrections, records)
+            revision = site.journal.revision
+            changes = [(by_user[user], record) for user, record in batch if user in by_user]
+            sharing.share(site.journal, changes)
             if site.journal.revision != revision:
                 site.note_change()
         for note in site.notes:

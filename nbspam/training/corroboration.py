@@ -55,40 +55,48 @@ def _unpaired(matrix: Matrix, reporters: Sequence[str | None]) -> Flags:
     `reporters` has the user who reported each message of `matrix`, or None if it is not a report.
     The messages must be in the order in which they were learned.
     """
-    reports = np.array([index for index, user in enumerate(reporters) if user is not None], int)
+    is_report = np.array([user is not None for user in reporters])
     # Some mail servers let one person log in as both Kim and kim.
-    names = [user.casefold() for user in reporters if user is not None]
-    _, users = np.unique(names, return_inverse=True)
-    labels = matrix.y[reports]
-    vectors = _tf_idf(matrix, reports)
+    _, users = np.unique([(user or "").casefold() for user in reporters], return_inverse=True)
+    everything = np.ones(len(matrix), bool)
+    is_paired = _pair(matrix, users, is_report, idf_from=everything, may_be_loose=True)
 
-    is_paired = _pair(vectors, users, labels, may_be_loose=np.ones(len(reports), bool))
     # Adding one gives the benefit of the doubt to a user who has made only a few reports.
-    paired_share = (np.bincount(users, is_paired) + 1) / (np.bincount(users) + 1)
-    may_be_loose = paired_share[users] >= _LEAST_PAIRED_SHARE
-    if not may_be_loose.all():
-        is_paired = _pair(vectors, users, labels, may_be_loose)
-    result = np.zeros(len(matrix), bool)
-    result[reports] = ~is_paired
+    paired_share = (np.bincount(users, is_paired) + 1) / (np.bincount(users, is_report) + 1)
+    is_doubtful = is_report & (paired_share[users] < _LEAST_PAIRED_SHARE)
+    if is_doubtful.any():
+        # Pair again as if those users did not exist, so that they cannot even change which of the
+        # others' reports count. Then their reports may still form close pairs with what is left.
+        trusted = ~is_doubtful
+        is_paired = _pair(matrix, users, is_report & trusted, idf_from=trusted, may_be_loose=True)
+        left = is_report & ~is_paired
+        is_paired |= _pair(matrix, users, left, idf_from=everything, may_be_loose=False)
+    result: Flags = is_report & ~is_paired
     return result
 
 
-def _pair(vectors: csr_array, users: Ints, labels: Ints, may_be_loose: Flags) -> Flags:
-    """Pair each report with the most similar earlier one that is free. Return which are paired."""
-    is_paired = np.zeros(len(users), bool)
-    for start in range(0, len(users), _REPORTS_AT_ONCE):
+def _pair(matrix: Matrix, users: Ints, chosen: Flags, idf_from: Flags, may_be_loose: bool) -> Flags:
+    """Pair each chosen message with the most similar earlier one that is still free.
+
+    Returns which messages of `matrix` are now in a pair.
+    """
+    reports = np.flatnonzero(chosen)
+    result = np.zeros(len(matrix), bool)
+    if len(reports) < 2:
+        return result
+    vectors = _tf_idf(matrix, reports, idf_from)
+    users, labels = users[reports], matrix.y[reports]
+    is_paired = np.zeros(len(reports), bool)
+    for start in range(0, len(reports), _REPORTS_AT_ONCE):
         first = max(start - _WINDOW, 0)
-        end = min(start + _REPORTS_AT_ONCE, len(users))
+        end = min(start + _REPORTS_AT_ONCE, len(reports))
         similarities = (vectors[start:end] @ vectors[first:end].T).toarray()
         for report in range(start, end):
             earlier = np.arange(first, report)
             similarity = similarities[report - start, : len(earlier)]
             is_near = report - earlier <= _LOOSE_WINDOW
-            needed = np.where(
-                is_near & may_be_loose[earlier] & may_be_loose[report], _LOOSE, _CLOSE
-            )
             is_candidate = (
-                (similarity >= needed)
+                (similarity >= np.where(is_near & may_be_loose, _LOOSE, _CLOSE))
                 & ~is_paired[earlier]
                 & (labels[earlier] == labels[report])
                 & (users[earlier] != users[report])
@@ -96,13 +104,15 @@ def _pair(vectors: csr_array, users: Ints, labels: Ints, may_be_loose: Flags) ->
             if is_candidate.any():
                 partner = earlier[np.where(is_candidate, similarity, 0).argmax()]
                 is_paired[report] = is_paired[partner] = True
-    return is_paired
+    result[reports] = is_paired
+    return result
 
 
-def _tf_idf(matrix: Matrix, messages: Ints) -> csr_array:
+def _tf_idf(matrix: Matrix, messages: Ints, idf_from: Flags) -> csr_array:
     """Return a vector of length 1 for each message's body. Headers are alike across a site."""
-    frequencies = matrix.counts.holding.sum(axis=0)
-    idf = np.log((len(matrix) + 1) / np.maximum(frequencies, 1)) * (matrix.section_of == BODY)
+    frequencies = matrix.count(idf_from).holding.sum(axis=0)
+    idf = np.log((idf_from.sum() + 1) / np.maximum(frequencies, 1))
+    idf[matrix.section_of != BODY] = 0
     tokens = matrix.tokens_of(messages)
     rows = np.repeat(np.arange(len(messages)), matrix.lengths[messages])
     weights = idf[tokens]

@@ -228,6 +228,14 @@ def test_a_full_disk_raises_one_alarm_and_shows_in_status(laptop):
     assert status()["ok"] and laptop.where(spam) == ["Junk"]
 
 
+def test_no_password_is_sent_while_a_refusal_could_not_be_recorded(customer, password):
+    for _ in range(3):
+        assert_refused(run_on_a_full_disk("sort"), 73, "free space")
+    assert len(customer.proxy.links) == 0
+    password.write_text(PASSWORD)
+    assert run("sort").returncode == 0
+
+
 def test_without_a_state_folder_the_record_is_beside_the_model(customer, password, clock, home):
     (home / ".local").write_text("a file, where the folder should be")
     for clock.ahead in range(0, 3 * HOUR, 10 * MINUTE):

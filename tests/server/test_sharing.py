@@ -90,6 +90,16 @@ def test_a_report_goes_when_its_user_takes_it_back(serve, model):
     assert reports_in(model) == [("ann", "ham"), *[("bob", "spam")] * 3]
 
 
+def test_reports_keep_their_order_however_they_are_batched(serve, model):
+    server, users = serve(*SHARING), ["ann", "bob", "cy"] * 3
+    with writing.locked(str(model)):
+        for number, user in enumerate(users):
+            report(user, [campaign("bank", number)])
+    stop(server)
+    with journal_files.open_journal(str(model)) as journal:
+        assert [row.reporter for row in journal.examples() if row.reporter] == users
+
+
 def test_what_the_administrator_has_said_takes_priority(serve, model):
     kept, private = campaign("club", 0), campaign("club", 1)
     run_json("learn", "--ham", "-", "-m", model, stdin=kept)

@@ -28,8 +28,15 @@ def unrelated(user, count):
 
 
 def test_loosely_similar_reports_pair_only_if_they_are_near_in_time():
-    assert counted([("ann", "bank"), *unrelated("cy", 90), ("bob", "bank")]) == ["ann", "bob"]
-    assert counted([("ann", "bank"), *unrelated("cy", 110), ("bob", "bank")]) == []
+    def with_reports_between(count):
+        between = [(f"user{n}", f"topic{n}") for n in range(count)]
+        return counted([("ann", "bank"), *between, ("bob", "bank")])
+
+    assert (with_reports_between(90), with_reports_between(110)) == (["ann", "bob"], [])
+
+
+def test_a_flood_from_one_user_does_not_part_other_users_reports():
+    assert counted([("ann", "bank"), *unrelated("mal", 300), ("bob", "bank")]) == ["ann", "bob"]
 
 
 def test_a_chance_likeness_does_not_count_for_a_user_whom_others_seldom_agree_with():
