@@ -22,28 +22,37 @@ $(READY): pyproject.toml
 	$(BIN)/python -m compileall -q nbspam
 	touch $@
 
-# The demo keeps its settings, state and models to itself.
+# The demo has an environment of its own, without the tools for development. It keeps its settings,
+# state and models to itself.
+DEMO_VENV := build/demo-venv
+NBSPAM := $(DEMO_VENV)/bin/nbspam
+
+$(NBSPAM): pyproject.toml
+	$(PYTHON) -m venv $(DEMO_VENV)
+	$(DEMO_VENV)/bin/pip install --quiet --no-compile --editable .
+	touch $@
+
 demo: export XDG_CONFIG_HOME = $(CURDIR)/build/demo/config
 demo: export XDG_STATE_HOME = $(CURDIR)/build/demo/state
 demo: export XDG_DATA_HOME = $(CURDIR)/build/demo/data
-demo: export NBSPAM_MODEL = $(CURDIR)/build/demo/sorting.joblib
-demo: setup
-	rm -rf build/demo
-	for folder in . .Archive .Junk; do for box in cur new tmp; do \
+demo: export NBSPAM_MODEL = $(CURDIR)/build/demo/model.joblib
+demo: $(NBSPAM)
+	@rm -rf build/demo
+	$(NBSPAM) train data/sample/labelled
+	$(NBSPAM) tune-k data/sample/labelled -k 0.01,0.1,1
+	$(NBSPAM) classify data/sample/new
+	$(NBSPAM) filter < data/sample/new/prize.eml | grep X-Nbspam
+	$(NBSPAM) explain data/sample/new/prize.eml --top 5
+	@echo 'Next, the sample mail is put into a Maildir, and sorted.'
+	@for folder in . .Archive .Junk; do for box in cur new tmp; do \
 	    mkdir -p build/demo/Maildir/$$folder/$$box; done; done
-	cp data/sample/labelled/ham/* build/demo/Maildir/.Archive/cur
-	cp data/sample/labelled/spam/* build/demo/Maildir/.Junk/cur
-	cp data/sample/new/*.eml build/demo/Maildir/new
-	$(BIN)/nbspam setup build/demo/Maildir --suspects Suspects --yes
-	$(BIN)/nbspam sort
-	$(BIN)/nbspam status
-	$(BIN)/nbspam review
-	$(BIN)/nbspam train data/sample/labelled data/sample/texts.csv --max-ham-loss 0.01 \
-	    -m build/demo/model.joblib
-	$(BIN)/nbspam classify data/sample/new -m build/demo/model.joblib
-	$(BIN)/nbspam explain data/sample/new/prize.eml -m build/demo/model.joblib --top 5
-	$(BIN)/nbspam top --words --top 5 -m build/demo/model.joblib
-	$(BIN)/nbspam tune-k data/sample/texts.csv
+	@cp data/sample/labelled/ham/* build/demo/Maildir/.Archive/cur
+	@cp data/sample/labelled/spam/* build/demo/Maildir/.Junk/cur
+	@cp data/sample/new/*.eml build/demo/Maildir/new
+	$(NBSPAM) setup build/demo/Maildir --suspects Suspects --yes
+	$(NBSPAM) sort
+	$(NBSPAM) status
+	$(NBSPAM) review
 	@echo 'The sample mail is model-written: these figures say nothing about accuracy.'
 
 test: setup

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from nbspam.sources.inputs import Inputs as Inputs
     from nbspam.training.options import Splitting as Splitting
 
-__version__ = "2.0.0"
+__version__ = "2.1.0"
 
 # Each name is imported on first use, so that classifying does not wait for numpy.
 _NAMES_IN = {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install from a git URL as the README says, and then set up, sort and plot far from the checkout.
+# Install from a clone as the README says, and then train, classify, sort and plot far from the checkout.
 # It needs a package index, which is why it is not one of the tests that pytest runs.
 # The argument is the bin folder of an environment that has pipx, whose Python it will use.
 set -eu
@@ -9,24 +9,26 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-# A repository of its own, so that uncommitted changes are tested too.
-git init -q repository
-cp -R "$checkout/nbspam" "$checkout/pyproject.toml" "$checkout/README.md" "$checkout/.gitignore" repository
-git -C repository add .
-git -C repository -c user.name=test -c user.email=test@example.org commit -qm test
+# A copy, so that building leaves nothing in the checkout, and nothing can be imported from there.
+mkdir clone
+cp -R "$checkout/nbspam" "$checkout/pyproject.toml" "$checkout/README.md" clone
 
 export PIPX_HOME="$scratch/pipx" PIPX_BIN_DIR="$scratch/bin" PIPX_MAN_DIR="$scratch/man"
 export XDG_CONFIG_HOME="$scratch/config" XDG_STATE_HOME="$scratch/state" XDG_DATA_HOME="$scratch/data"
 unset NBSPAM_MODEL
 # Wheels only, so that a dependency that would need a compiler fails here.
-PIP_ONLY_BINARY=:all: "$tools/pipx" install --quiet --python "$tools/python" \
-    "nbspam[pdf,plot] @ git+file://$scratch/repository"
+(cd clone && PIP_ONLY_BINARY=:all: "$tools/pipx" install --quiet --python "$tools/python" '.[pdf,plot]')
+rm -rf clone
 
 for folder in Maildir Maildir/.Archive Maildir/.Junk; do mkdir -p $folder/cur $folder/new $folder/tmp; done
 sample=$checkout/data/sample
 cp "$sample"/labelled/ham/* Maildir/.Archive/cur
 cp "$sample"/labelled/spam/* Maildir/.Junk/cur
 cp "$sample"/new/prize.eml "$sample"/new/meeting.eml Maildir/new
+
+bin/nbspam train "$sample/labelled" -m trained.joblib >/dev/null
+bin/nbspam classify "$sample/new/prize.eml" -m trained.joblib | grep '^spam'
+bin/nbspam filter -m trained.joblib <"$sample/new/prize.eml" | grep 'X-Nbspam-Verdict: spam'
 
 bin/nbspam setup Maildir --suspects Suspects --yes
 bin/nbspam sort

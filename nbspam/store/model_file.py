@@ -1,4 +1,4 @@
-"""A model to the bytes of its file, and back. docs/formats.md describes the fields."""
+"""Write a model to its file, and read it back. docs/formats.md describes the fields."""
 
 import io
 import json
@@ -20,6 +20,7 @@ from nbspam.model.corrections import Correction, Corrections
 from nbspam.model.familiarity import Familiarity
 from nbspam.model.model import Choices, JournalPlace, Model, SvmWeights
 from nbspam.tokenizer import Tokenizer
+from nbspam.tokenizer.ngrams import BUCKETS
 
 VERSION = 5  # Models, journals and users' corrections share this version number.
 PICKLE_MAGIC = b"\x80"
@@ -27,8 +28,7 @@ PICKLE_MAGIC = b"\x80"
 OPENING = b"\x8c\x07program\x94\x8c\x06nbspam"
 
 _PROGRAM = "nbspam"
-_GRAMS = 1 << 16
-# Each field's type, or in a list that of its items, in the order that the checksum takes them.
+# The fields and their types, in the order of the checksum. `[float]` stands for a list of floats.
 _FIELDS: dict[str, Any] = {
     "words_only": bool,
     "k": float,
@@ -79,7 +79,8 @@ def dump(model: Model, file: BinaryIO, with_joblib: bool = False) -> None:
 
 
 def _fields_of(model: Model) -> dict[str, Any]:
-    """The built-in values that a model's file holds."""
+    """Return the built-in values that a model's file holds."""
+    # Tokens that were learned since loading have their rows at the end. The file has them in order.
     blob, runs = model.counts.vocabulary.merged()
     columns = model.counts.columns
     svm = model.svm or SvmWeights(array("d"), 0.0, array("f"))
@@ -122,7 +123,11 @@ def _fields_of(model: Model) -> dict[str, Any]:
 
 
 def decode(data: bytes, name: str) -> Model:
-    """Read a model file's bytes, running nothing that is in them."""
+    """Return the model in a file's bytes, without running any code that the file may carry.
+
+    Raises `BadModelError` if the file is from a newer release, and `DamagedModelError` if it cannot
+    be read at all. Their messages call the file `name`.
+    """
     try:
         fields = _unpickle(data)
         if fields["format"] > VERSION:
@@ -132,13 +137,14 @@ def decode(data: bytes, name: str) -> Model:
             )
         if fields["format"] == VERSION:
             return _model(_checked(fields, _FIELDS))
+        # This is imported here, so that opening a current model does not wait for it.
         from nbspam.store.migrations.models import MODEL_FIELDS, migrate_model
 
         _checked(fields, MODEL_FIELDS[fields["format"]])
         return _model(migrate_model(fields))
     except (BadModelError, MemoryError):
         raise
-    except Exception as error:  # an unpickler may raise anything at all on foreign bytes
+    except Exception as error:  # An unpickler may raise anything at all on foreign bytes.
         cause = "it carries code" if isinstance(error, _CodeError) else "it is damaged or foreign"
         raise DamagedModelError(f"{name} is not a usable nbspam model: {cause}") from error
 
@@ -152,12 +158,16 @@ def _checked(fields: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
 
 
 def _checksum(fields: dict[str, Any], kinds: dict[str, Any]) -> int:
-    """CRC-32 of the values and not of the pickle, so that saving them again does no harm."""
+    """Check each field's type, and return a CRC-32 of the values.
+
+    It is not taken over the pickle, so a user may load the file with joblib and save it again.
+    """
     crc = 0
     for name, kind in kinds.items():
-        values, item_kind = (
-            (fields[name], kind[0]) if type(kind) is list else ([fields[name]], kind)
-        )
+        if type(kind) is list:
+            values, item_kind = fields[name], kind[0]
+        else:
+            values, item_kind = [fields[name]], kind
         if len(values) > MAX_LABELS + 1:
             raise ValueError(f"{name} is too long")
         for value in values:
@@ -168,12 +178,16 @@ def _checksum(fields: dict[str, Any], kinds: dict[str, Any]) -> int:
 
 
 class _CodeError(pickle.UnpicklingError):
-    pass
+    """The pickle names a class or a function."""
 
 
-# The Python unpickler and not the C one, in which a few crafted bytes can claim gigabytes.
 class _ValuesOnly(pickle._Unpickler):
-    # Nor may it make a bytearray, which is allocated at its stated length before it is read.
+    """An unpickler that makes only built-in values.
+
+    It extends the Python unpickler, because a few crafted bytes make the C one claim gigabytes.
+    """
+
+    # A bytearray is refused too, since it is allocated at its stated length before it is read.
     dispatch = pickle._Unpickler.dispatch.copy()
     del dispatch[ord(pickle.BYTEARRAY8)]
 
@@ -210,8 +224,8 @@ def _model(fields: dict[str, Any]) -> Model:
     tokenizer = Tokenizer(words_only=fields["words_only"])
     model = Model(Counts(vocabulary, columns), ledger, fields["k"], tokenizer)
     model.formula = ScoreFormula(
-        main=Calibration._make(fields["calibration"]),
-        padded=Calibration._make(fields["padded"]),
+        main=Calibration(*fields["calibration"]),
+        padded=Calibration(*fields["padded"]),
         familiarity=Familiarity(fields["usual_novelty"], fields["knows_bare_text"]),
     )
     model.calibrated = fields["calibrated"]
@@ -221,11 +235,15 @@ def _model(fields: dict[str, Any]) -> Model:
         model.svm = SvmWeights(
             _unpack(array("d"), fields["refined_weights"], len(vocabulary)),
             fields["prior_variance"],
-            _unpack(array("f"), fields["gram_weights"], _GRAMS if fields["gram_weights"] else 0),
+            _unpack(array("f"), fields["gram_weights"], BUCKETS if fields["gram_weights"] else 0),
         )
     model.choices = Choices(**json.loads(fields["choices"]))
-    place = ("journal_id", "journal_entry", "fitted_entry", "journal_revision")
-    model.journal = JournalPlace._make(fields[name] for name in place)
+    model.journal = JournalPlace(
+        id=fields["journal_id"],
+        last_row_id=fields["journal_entry"],
+        fitted_row_id=fields["fitted_entry"],
+        revision=fields["journal_revision"],
+    )
     model.corrections = Corrections(
         map(Correction.from_row, json.loads(fields["corrections"] or "[]"))
     )
@@ -235,12 +253,14 @@ def _model(fields: dict[str, Any]) -> Model:
 
 
 def _pack(values: "array[Number]") -> bytes:
+    """Return an array as little-endian bytes. The array itself may be changed."""
     if sys.byteorder == "big":
         values.byteswap()
     return values.tobytes()
 
 
 def _unpack(values: "array[Number]", data: bytes, length: int | None = None) -> "array[Number]":
+    """Fill the empty array `values` from little-endian bytes, and check any expected `length`."""
     values.frombytes(data)
     if length is not None and len(values) != length:
         raise ValueError("an array does not match the vocabulary")

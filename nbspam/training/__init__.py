@@ -1,1 +1,1 @@
-"""Fitting, on numpy: counting in bulk, splits, metrics, the k sweep, calibration, refinement."""
+"""The work that needs numpy: fitting a model, and scoring many messages. Start with `fitting`."""
