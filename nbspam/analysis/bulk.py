@@ -132,7 +132,7 @@ def _as_batch(unit: Item | MessageBatch) -> _Batch:
 
 
 def _batched(units: Iterable[Item | MessageBatch]) -> Iterator[_Batch]:
-    """Group single messages into batches. A table's rows come in batches already."""
+    """Group single messages into batches. Rows and lines come in batches already."""
     for kind, run in groupby(units, type):
         if kind is MessageBatch:
             yield from map(_as_batch, run)
@@ -156,7 +156,8 @@ def _preparing(batches: Iterator[_Batch], prepare: Callable[[], None] | None) ->
             contents = (
                 batch.contents if isinstance(batch, MessageBatch) else [item.data for item in batch]
             )
-            effort += sum(map(_effort, contents))
+            if len(contents) > 1:  # Messages that come one by one would gain nothing.
+                effort += sum(map(_effort, contents))
             if effort >= _BYTES_WORTH_PREPARING:
                 prepare()
                 prepare = None

@@ -63,6 +63,8 @@ class MessageSummary(NamedTuple):
 
 def summary_of(message: ParsedMessage) -> MessageSummary:
     """Return the sender, subject and date by which a list shows a message."""
+    if not message.fields:  # This shortcut is for the many rows of a table.
+        return MessageSummary()
     return MessageSummary(
         _one_line(message.header(b"from"))[:_SHOWN_CHARACTERS],
         _one_line(message.header(b"subject"))[:_SHOWN_CHARACTERS],

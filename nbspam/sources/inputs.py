@@ -80,7 +80,7 @@ class Inputs(NamedTuple):
                 yield unit
 
     def read_batched(self, scan: Scan) -> Iterator[Item | MessageBatch]:
-        """Yield the same messages as `read`, but the rows of a table in batches."""
+        """Yield the same messages as `read`, but rows and lines in batches."""
         labelled_paths = self._labelled_paths()
         scan.paths += [path for _, path in labelled_paths if path != "-"]
         if not scan.on_error:
@@ -125,7 +125,7 @@ class Inputs(NamedTuple):
         return None
 
     def may_arrive_slowly(self) -> bool:
-        """Return whether messages come one by one through a pipe, and so should not be batched."""
+        """Return whether messages come through a pipe, so that no batch should wait for more."""
         if not (self.mbox or self.lines):
             return False
         for path in _as_list(self.paths):
@@ -209,7 +209,7 @@ class Inputs(NamedTuple):
             _require_label(label, "-", scan)
             yield from stdin.one_message(stream, raw, label, scan)
 
-    def _read_lines(self, label: str, path: str, scan: Scan) -> Iterator[Item]:
+    def _read_lines(self, label: str, path: str, scan: Scan) -> Iterator[MessageBatch]:
         _require_label(label, path, scan)
         if scan.keeps_columns:
             raise UsageError(

@@ -261,6 +261,21 @@ def test_a_terminal_gets_a_progress_bar():
     assert b"Reading mail" in os.read(ours, 4096)
 
 
+ASKS_FOR_ALL_HELP = """
+import sys
+from nbspam.cli import app
+
+for words in [[], *([command] for command in app.COMMANDS)]:
+    assert app.run([*words, "--help"]) == 0
+sys.exit(", ".join({"numpy", "scipy", "pandas"} & sys.modules.keys()) or 0)
+"""
+
+
+def test_help_imports_no_heavy_library():
+    done = subprocess.run([sys.executable, "-c", ASKS_FOR_ALL_HELP], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.parametrize("command", [["classify"], ["filter"], ["learn", "--spam", "-"]])
 def test_one_message_imports_no_heavy_library(command, model):
     line = [sys.executable, "-X", "importtime", "-m", "nbspam", *command, "-m", model]

@@ -224,6 +224,15 @@ def test_each_line_is_a_text(tmp_path):
     assert_refused(run("tokenize", "--lines", "--text-column", 1), 64, "choose one")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("read_bytes", [1, 3, 1000])
+def test_lines_do_not_depend_on_where_a_read_ends(read_bytes, encoding, tmp_path, monkeypatch):
+    monkeypatch.setattr("nbspam.sources.lines._READ_BYTES", read_bytes)
+    path = saved(tmp_path, "café\r\n\r\none\rtwo words\nlast".encode(encoding))
+    expected = [{"café"}, set(), {"one"}, {"two", "words"}, {"last"}]
+    assert words_of_rows("--lines", "--encoding", encoding, path) == expected
+
+
 @pytest.mark.parametrize("form", [[], ["--json"], ["--csv"]])
 def test_each_line_is_answered_before_the_next_is_sent(form, text_model):
     command = [NBSPAM, "classify", "--lines", "-m", text_model, *form]

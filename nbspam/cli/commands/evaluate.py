@@ -3,20 +3,23 @@
 import sys
 from collections.abc import Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import click
 
 import nbspam
-from nbspam.analysis.evaluation import Evaluation, evaluate_models
-from nbspam.analysis.measures import Confusion, CutoffRow
 from nbspam.cli import options
 from nbspam.cli.options import FROM_0, PATH, LabelledCommand, value
-from nbspam.cli.output import plots, render, terminal
+from nbspam.cli.output import render, terminal
 from nbspam.cli.output.terminal import number
 from nbspam.errors import UsageError
 from nbspam.sources.inputs import Inputs
 from nbspam.store import reading
-from nbspam.training.metrics import Rate
+
+if TYPE_CHECKING:
+    from nbspam.analysis.evaluation import Evaluation
+    from nbspam.analysis.measures import Confusion, CutoffRow
+    from nbspam.training.metrics import Rate
 
 
 @click.command(cls=LabelledCommand)
@@ -52,6 +55,10 @@ def evaluate(
       nbspam evaluate --ham later-ham.mbox --spam later-spam.mbox --plot curves.png
       nbspam evaluate test.csv -m old.joblib -m new.joblib
     """
+    # These are imported here, so that --help does not wait for numpy.
+    from nbspam.analysis.evaluation import evaluate_models
+    from nbspam.cli.output import plots
+
     plots.check(plot)
     paths = list(models) or [reading.model_path(None)]
     if len(set(paths)) < len(paths):
@@ -76,13 +83,13 @@ def evaluate(
         plots.draw_evaluation(evaluations[0], plot, classifiers[0].cutoffs)
 
 
-def _csv_rows(by_model: dict[str, Evaluation]) -> Iterator[dict[str, object]]:
+def _csv_rows(by_model: dict[str, "Evaluation"]) -> Iterator[dict[str, object]]:
     for path, evaluation in by_model.items():
         for row in evaluation.table():
             yield {"model": path, **row} if len(by_model) > 1 else row
 
 
-def _print(evaluation: Evaluation) -> None:
+def _print(evaluation: "Evaluation") -> None:
     _print_confusion("verdict", evaluation.confusion)
     rates = terminal.rate_rows(evaluation.rates, ".3%")
     rates.append(["ranking error", number(evaluation.ranking_error, ".4%"), "", ""])
@@ -105,14 +112,14 @@ def _print(evaluation: Evaluation) -> None:
         _print_worst(evaluation)
 
 
-def _print_confusion(prediction: str, confusion: Confusion) -> None:
+def _print_confusion(prediction: str, confusion: "Confusion") -> None:
     predictions = next(iter(confusion.values()))
     counts = [[truth, *(f"{n:,}" for n in row.values())] for truth, row in confusion.items()]
     terminal.table([[f"truth \\ {prediction}", *predictions], *counts], "<>")
     terminal.line()
 
 
-def _print_cutoffs(rows: list[CutoffRow]) -> None:
+def _print_cutoffs(rows: list["CutoffRow"]) -> None:
     cells = [
         [
             f"{row.spam_cutoff:.6g}",
@@ -125,7 +132,7 @@ def _print_cutoffs(rows: list[CutoffRow]) -> None:
     terminal.table([["spam cut-off", "false positives", "spam caught", ""], *cells], "<>><")
 
 
-def _print_worst(evaluation: Evaluation) -> None:
+def _print_worst(evaluation: "Evaluation") -> None:
     cases = [
         [case.truth, case.verdict, number(case.score, ".6f"), case.source]
         for case in evaluation.worst
@@ -138,7 +145,7 @@ def _print_worst(evaluation: Evaluation) -> None:
             terminal.caption(evaluation.captions[case.source], indent=header.index("source"))
 
 
-def _print_comparison(by_model: dict[str, Evaluation]) -> None:
+def _print_comparison(by_model: dict[str, "Evaluation"]) -> None:
     """Print the measures, and then the cut-offs, with a column for each model."""
     evaluations = list(by_model.values())
     rows = [["", *by_model]]
@@ -165,5 +172,5 @@ def _print_comparison(by_model: dict[str, Evaluation]) -> None:
     terminal.table(rows, "<>")
 
 
-def _count_and_share(rate: Rate) -> str:
+def _count_and_share(rate: "Rate") -> str:
     return f"{rate.hits:,} ({number(rate.rate, '.2%')})"

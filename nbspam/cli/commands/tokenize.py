@@ -48,11 +48,9 @@ def tokenize(inputs: Readable, model: str | None, words_only: bool, jobs: int | 
 def _print_by_prefix(tokenized: Iterable[tuple[str, list[str]]]) -> None:
     """Print each message's bare words on one line, and then a line for each prefix."""
     for source, tokens in tokenized:
-        terminal.line(f"{source} ({plural(len(tokens), 'token')})")
         by_prefix: dict[str, list[str]] = {"": []}
         for token in tokens:
             prefix = token[: token.find(":") + 1]  # empty for a bare word
             by_prefix.setdefault(prefix, []).append(token)
-        for group in by_prefix.values():
-            if group:
-                terminal.line("  " + " ".join(group))
+        lines = ["  " + " ".join(group) for group in by_prefix.values() if group]
+        terminal.lines([f"{source} ({plural(len(tokens), 'token')})", *lines])

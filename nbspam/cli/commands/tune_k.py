@@ -7,7 +7,7 @@ import click
 import nbspam
 from nbspam.cli import options
 from nbspam.cli.options import LabelledCommand, flag, value
-from nbspam.cli.output import plots, render, terminal
+from nbspam.cli.output import render, terminal
 from nbspam.cli.output.model_summary import print_expected_rates
 from nbspam.cli.training_options import ModelOptions, model_options, with_earlier_choices
 from nbspam.errors import UsageError
@@ -101,6 +101,8 @@ def tune_k(
     Example:
       nbspam tune-k --ham ~/Maildir --spam ~/Maildir/.Junk -k 0,0.01,1 --plot k.png
     """
+    from nbspam.cli.output import plots  # Imported here, so that --help does not wait for numpy.
+
     plots.check(plot)
     if reset and not save:
         raise UsageError("--reset drops the choices of a saved model", "add --save")
