@@ -96,9 +96,7 @@ def undo_transfer(body: bytes, encoding: str) -> bytes:
     if encoding == "base64":
         return _base64_body(body)
     if encoding == "quoted-printable":
-        if b"= " in body or b"=\t" in body:  # This test is much faster than the substitution.
-            body = _PADDED_SOFT_BREAK.sub(b"=\n", body)
-        return binascii.a2b_qp(body)
+        return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=\n", body))
     return body
 
 
