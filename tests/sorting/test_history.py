@@ -178,6 +178,16 @@ def test_a_deleted_suspect_stops_counting_as_spam_once_its_sender_is_kept(maildi
     assert label_of(model, deleted) is None
 
 
+def test_a_sender_whose_mail_is_deleted_twice_is_not_taken_for_a_spammer(maildir, model):
+    issues = [doubtful(model, SHOP) for _ in range(2)]
+    for raw, labels in zip(issues, [["spam", None], [None, None]], strict=True):
+        maildir.add(raw)
+        command(maildir, model, *SUSPECTS)
+        maildir.move(raw, maildir.where(raw)[0], "Trash")
+        command(maildir, model, *SUSPECTS)
+        assert [label_of(model, issue) for issue in issues] == labels
+
+
 def test_learn_adds_to_the_history_and_its_undo_takes_that_back(maildir, model, tmp_path):
     (letter := tmp_path / "letter.eml").write_bytes(mail("ham", SHOP, headers=PASSED))
     for change, place in [(("--ham", letter), "INBOX"), (("--undo",), "Junk")]:

@@ -11,6 +11,7 @@ from nbspam.sorting.history import History
 from nbspam.sorting.outcome import Event, Reporter
 from nbspam.sorting.plan.actions import Learn, MarkHandled, NoteRescue, RecordAct, SetRole, Unlearn
 from nbspam.sorting.plan.feedback import LABELS
+from nbspam.sorting.senders import Act
 from nbspam.sorting.state import State
 from nbspam.store.records import SORT
 
@@ -39,10 +40,10 @@ class Learner:
         self._state.set("judged_by", None)  # Doubtful mail is to be judged again.
 
     def reconsider_senders(self, acts: Sequence[RecordAct]) -> None:
-        """Have a sender's other mail looked at again, if these acts show that they are wanted."""
-        for copy in self._history.one_for_each_sender(act.copy for act in acts):
-            if self._history.of_copy(copy, held_back=()).is_wanted:
-                self._state.reconsider(self._history.from_same_sender(copy))
+        """Have a sender's other mail looked at again, since these acts may change what it says."""
+        not_junked = (action.copy for action in acts if action.act != Act.JUNKED)
+        for copy in self._history.one_for_each_sender(not_junked):
+            self._state.reconsider(self._history.from_same_sender(copy))
 
     def learn(self, action: Learn) -> None:
         record, tally = action.record, self._reporter.tally

@@ -155,7 +155,7 @@ def _act_of(change: Change, feedback: Feedback | None) -> Act | None:
         return Act.OPENED if change.copy.role == Role.ALL else Act.KEPT
     if feedback in (Feedback.READ, Feedback.TOLERATED):
         return Act.OPENED if _was_opened(change.copy, change.others) else Act.TOLERATED
-    if feedback == Feedback.DELETED and _is_authenticated(change):
+    if feedback == Feedback.DELETED:
         return Act.TOLERATED
     return None
 
@@ -219,20 +219,21 @@ def _believed(change: Change) -> Feedback | None:
         is_doubtful = (copy.judgement.score or 0) >= _LEAST_DOUBTED_SCORE
         is_deleted_unread = copy.gone and not _was_opened(copy, change.others)
         feedback = Feedback.DELETED if is_doubtful and is_deleted_unread else None
-    if feedback == Feedback.DELETED and _is_authenticated(change):
+    if feedback == Feedback.DELETED and _may_be_a_newsletter(change):
         return None
     if feedback in _IMPLICIT_SPAM and change.sender.is_wanted and copy.role != Role.SPAM:
         return None
     return feedback
 
 
-def _is_authenticated(change: Change) -> bool:
-    """Whether a message passed authentication, as nearly all newsletters and receipts do.
+def _may_be_a_newsletter(change: Change) -> bool:
+    """Whether a message is authenticated, or its sender has written before. Most spam is neither.
 
-    People delete those unread too. If that counted as spam, the next issue would be a suspect and
-    be deleted in its turn, and the one after would go to Junk.
+    People delete newsletters unread too. If that counted as spam, the next issue would be a suspect
+    and be deleted in its turn, and the one after would go to Junk.
     """
-    return change.recorded is not None and change.recorded.authentication == PASSED
+    is_authenticated = change.recorded is not None and change.recorded.authentication == PASSED
+    return is_authenticated or change.sender.messages > 1
 
 
 def _looks_misfiled(change: Change) -> bool:
