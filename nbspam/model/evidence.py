@@ -81,7 +81,7 @@ def length_scale(tokens: Value) -> Value:
     >>> length_scale(95)
     0.1
     """
-    scale: Value = (tokens + _LENGTH_OFFSET) ** -0.5
+    scale: Value = 1 / (tokens + _LENGTH_OFFSET) ** 0.5  # numpy has a fast path for this power.
     return scale
 
 

@@ -91,7 +91,11 @@ class BatchScorer(Scorer):
         labels = _likeliest(joints, names)
         with np.errstate(invalid="ignore"):  # With k = 0, every joint can be 0.
             by_label = np.exp(joints - np.logaddexp.reduce(joints, axis=1, keepdims=True))
-        posteriors = map(dict, map(zip, repeat(names), _finite(by_label)))
+        # Filling the dicts a label at a time is faster than making each from pairs.
+        posteriors: list[dict[str, float | None]] = [{} for _ in messages]
+        for name, column in zip(names, _finite(by_label.T), strict=True):
+            for of_message, posterior in zip(posteriors, column, strict=True):
+                of_message[name] = posterior
         if SPAM not in names:
             return zip(labels, repeat(None), posteriors, repeat(None), repeat(False), labels)
 

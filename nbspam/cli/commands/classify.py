@@ -163,12 +163,13 @@ def _exit_code_for(verdicts: list[str]) -> int:
 
 def _fields(sources: Sequence[str], results: list[Result], previews: list[Preview]) -> Columns:
     """Return the fields that are printed for some messages."""
-    fields: Columns = {"source": list(map(str, sources))}
-    for at, name in enumerate(Result._fields):
-        fields[name] = [result[at] for result in results]
-    fields["from"] = [preview.sender for preview in previews]
-    fields["subject"] = [preview.subject for preview in previews]
-    return fields
+    by_field = zip(*results, strict=True) if results else [()] * len(Result._fields)
+    return {
+        "source": list(map(str, sources)),
+        **dict(zip(Result._fields, by_field, strict=True)),
+        "from": [preview.sender for preview in previews],
+        "subject": [preview.subject for preview in previews],
+    }
 
 
 def _flat(fields: Columns, model_labels: list[str]) -> Columns:
