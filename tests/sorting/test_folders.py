@@ -35,8 +35,8 @@ def test_what_a_folder_taught_follows_its_role(maildir, model):
     def labels_with(**settings):
         sort(maildir, model, **settings)
         found = [label_of(model, raw) for raw in (alone, deleted, also_filed, by_hand)]
-        lessons = (taught(model, raw) for raw in (alone, deleted, also_filed, by_hand))
-        counted = sum(bool(each and each.label and not each.is_excluded) for each in lessons)
+        examples = (taught(model, raw) for raw in (alone, deleted, also_filed, by_hand))
+        counted = sum(bool(each and each.label and not each.is_excluded) for each in examples)
         assert sum(nbspam.load(model).info().messages.values()) == 300 + counted
         return found
 
@@ -90,6 +90,6 @@ def test_an_older_file_that_is_restored_is_brought_in_step(maildir, model, tmp_p
     shutil.copy(tmp_path / "older", file)
     maildir.add(mail("ham"), "Archive")  # so the journal comes to the model's last entry again
     notes = sort(maildir, model).notes
-    lost_a_lesson = suffix == ".journal"
-    assert ["different ages" in note for note in notes] == [True] * lost_a_lesson
-    assert nbspam.load(model).info().messages == {"ham": 153, "spam": 151 - lost_a_lesson}
+    lost_an_example = suffix == ".journal"
+    assert ["different ages" in note for note in notes] == [True] * lost_an_example
+    assert nbspam.load(model).info().messages == {"ham": 153, "spam": 151 - lost_an_example}

@@ -25,7 +25,7 @@ SUSPECTS = ("--suspects", "Suspects")
 
 
 def meant(model, raw):
-    """The label of a message's deliberate lesson, if it has one."""
+    """The label of a message's explicit feedback, if it has one."""
     found = taught(model, raw)
     return found.label if found and not found.implicit else None
 
@@ -67,7 +67,7 @@ def test_a_mark_that_we_saw_being_set_is_the_users(maildir, model):
     assert meant(model, raw) == "spam"
 
 
-def test_what_filter_delivered_to_junk_is_no_deliberate_lesson(maildir, model):
+def test_what_filter_delivered_to_junk_is_not_explicit_feedback(maildir, model):
     command(maildir, model, "--learn-only")
     stamped = run("filter", "-m", model, stdin=mail("spam")).stdout
     maildir.add(stamped, "Junk")

@@ -101,7 +101,7 @@ def test_a_deletion_teaches_after_a_month_too_and_can_be_taken_back(maildir, mod
     assert (label_of(model, late), label_of(model, regretted)) == (None, "ham")
 
 
-def test_mail_that_is_restored_from_trash_keeps_its_lesson(maildir, model):
+def test_mail_that_is_restored_from_trash_keeps_its_label(maildir, model):
     sent = {
         "Archive": maildir.add(mail("ham"), "Archive", "S"),
         "Junk": maildir.add(mail("spam"), "Junk", "S"),

@@ -17,7 +17,7 @@ class World:
         self.waiting = [doubtful(model) for _ in range(12)]
         self.delivered = []
         self.placed = {}  # where the user last put a message, or read it
-        self.meant = {}  # the deliberate lesson that must stand
+        self.meant = {}  # the explicit feedback that must stand
         sort(user, model, suspects="Suspects")
 
     def _settings(self):

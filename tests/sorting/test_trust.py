@@ -191,7 +191,7 @@ def junk_one_from(user, model, sender, headers=""):
         ("fail", ["Junk"] * 5),
     ],
 )
-def test_standing_sets_the_worst_place(maildir, model, result, places):
+def test_the_senders_history_sets_the_worst_place(maildir, model, result, places):
     enter(model, "allow", "vip@allowed.example")
     write_to(maildir, FRIEND)
     for kept in ("shop@kept.example", "me@example.com"):
@@ -200,7 +200,7 @@ def test_standing_sets_the_worst_place(maildir, model, result, places):
     assert spam_from(maildir, model, senders, authenticated(result) if result else "") == places
 
 
-def test_one_junking_ends_a_kept_senders_standing(maildir, model):
+def test_one_junking_ends_a_kept_senders_protection(maildir, model):
     shop, passed = "shop@kept.example", authenticated("pass")
     maildir.add(mail("ham", shop), "Archive", "S")
     maildir.add(mail("spam", shop), "Junk")  # by the provider

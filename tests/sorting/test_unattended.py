@@ -119,7 +119,7 @@ def test_a_server_that_is_silent_holds_up_no_other_account(account, maildir, mod
         mailbox.fetch = fetch
 
     slow, quick = account.add(mail("spam")), maildir.add(mail("spam"))
-    lessons = [user.add(mail("ham"), "Archive") for user in (account, maildir)]
+    examples = [user.add(mail("ham"), "Archive") for user in (account, maildir)]
     waiting = threading.Thread(target=sort, args=(account, model, meddle))
     waiting.start()
     try:
@@ -130,4 +130,4 @@ def test_a_server_that_is_silent_holds_up_no_other_account(account, maildir, mod
         may_answer.set()
         waiting.join()
     assert account.where(slow) == ["Junk"]
-    assert [label_of(model, raw) for raw in lessons] == ["ham", "ham"]
+    assert [label_of(model, raw) for raw in examples] == ["ham", "ham"]
