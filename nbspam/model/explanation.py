@@ -41,7 +41,7 @@ class Unfamiliarity(NamedTuple):
 
     has_headers: bool
     novelty: float  # The share of its header tokens that no training spam had.
-    usual_novelty: float  # Nine in ten of the model's held-out spam have at most this share.
+    usual_novelty: float  # Three in four of the model's held-out spam have at most this share.
 
 
 class Explanation(NamedTuple):

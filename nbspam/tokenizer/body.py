@@ -12,7 +12,7 @@ from nbspam.mail import parts as part_texts
 from nbspam.mail.kinds import ATTACHED_HEADERS
 from nbspam.mail.message import MAX_TEXT_BYTES, ParsedMessage, Part, PartText
 from nbspam.tokenizer import links, words
-from nbspam.tokenizer.headers import SUBJECT_TAG
+from nbspam.tokenizer.headers import without_tags
 from nbspam.tokenizer.words import prefixed
 
 # Word pairs are made only from the opening, which gives most of their benefit. Pairs from the
@@ -99,7 +99,7 @@ _read_cached = lru_cache(_CACHED_BODIES)(_read)
 def _untagged(part: Part) -> Part:
     """Remove any spam filter's tag from the subject of an attached message."""
     if part.media_type == ATTACHED_HEADERS:
-        return part._replace(text=SUBJECT_TAG.sub(" ", part.text))
+        return part._replace(text=without_tags(part.text))
     return part
 
 

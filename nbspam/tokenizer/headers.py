@@ -50,23 +50,26 @@ _LAYOUT_FIELDS = _PRESENCE_FIELDS | _ORDER_FIELDS
 _ADDRESS_FIELDS = frozenset([b"from", b"to", b"reply-to", b"sender"])
 _PARTY_FIELDS = _ADDRESS_FIELDS.union(_WORD_PREFIXES)
 
-_VERDICT = r"(?:(?:possibl[ey]|probabl[ey]|suspect(?:ed)?|likely|maybe)[ _-]?)?(?:spam|junk|unsure)"
+_ENGLISH_VERDICT = "spam|junk|unsure"
+_VERDICT = (
+    rf"(?:(?:possibl[ey]|probabl[ey]|suspect(?:ed)?|likely|maybe)[ _-]?)?(?:{_ENGLISH_VERDICT})"
+)
 _FOREIGN_VERDICT = (
     r"spam[ -]?verdacht|unerwünscht|indésirable|pourriel|no deseado|indesiderat[ao]|ongewenst"
     r"|skräppost|roskaposti|спам|迷惑メール|スパム|垃圾[邮郵]件|스팸(?:메일)?"
 ).replace(" ", r"\ ")
 # The tag that a filter adds to a subject: [SPAM 6.1], "Junk:", or *** GMX Spamverdacht ***. The
 # last form may have up to two more words on either side of the verdict.
-SUBJECT_TAG = re.compile(
-    rf"""[*\[{{(<?+#!-]{{1,8}}\ {{0,3}}(?:{_VERDICT}|bulk(?=\])|ham(?=\]))(?![a-z]|.verdacht)
+_SUBJECT_TAG = rf"""(?ix)
+         [*\[{{(<?+#!-]{{1,8}}\ {{0,3}}(?:{_VERDICT}|bulk(?=\])|ham(?=\]))(?![a-z]|.verdacht)
          (?:[\ :_=-]{{0,3}}(?:score|high|medium|low|suspected))?[-\d\ .,:=/%?!(*#]{{0,20}}
          [*\]}})>?+#!-]{{1,8}}
        | (?:^|(?<=:))\s{{0,3}}{_VERDICT}\s?:
        | (?:\*{{2,8}}|[\[{{【])\ ?(?:[\w.]{{1,20}}\ ){{0,2}}(?:疑似)?(?:spam|{_FOREIGN_VERDICT})
          (?:\ [\w.]{{1,20}}){{0,2}}[\ ?!]{{0,3}}(?:\*{{2,8}}|[\]}}】])
-       | ^\s{{0,3}}(?:{_FOREIGN_VERDICT})\s?:""",
-    re.IGNORECASE | re.VERBOSE,
-)
+       | ^\s{{0,3}}(?:{_FOREIGN_VERDICT})\s?:"""
+# That pattern takes milliseconds to compile, so it is used only on a text with one of its words.
+_WORD_OF_A_TAG = re.compile(rf"(?i){_ENGLISH_VERDICT}|(?:bulk|ham)\]|{_FOREIGN_VERDICT}")
 _HOST_BYTES = words.folding_table(b".-")
 # Tables for `bytes.translate` that turn each digit into 9 and each letter into a.
 _DATE_CHARACTER_CLASSES = bytes(
@@ -110,7 +113,16 @@ def tokens(
 
 def subject_of(message: ParsedMessage) -> str:
     """Return the decoded subject, without any spam filter's tag."""
-    return SUBJECT_TAG.sub(" ", message.header(b"subject")[:MAX_FIELD_CHARACTERS])
+    return without_tags(message.header(b"subject")[:MAX_FIELD_CHARACTERS])
+
+
+def without_tags(subject: str) -> str:
+    """Replace each tag that a spam filter has added to a subject with a space.
+
+    >>> without_tags("[SPAM 6.1]Lunch")
+    ' Lunch'
+    """
+    return re.sub(_SUBJECT_TAG, " ", subject) if _WORD_OF_A_TAG.search(subject) else subject
 
 
 def _date_tokens(fields: Fields) -> bytes:

@@ -19,16 +19,12 @@ _URL = re.compile(
     r"(?:[^/?#]*@)?([^\0-$&-,/:-@\[-^`{-~]*)[^/?#]*(.*)"
 )
 _PLAIN_HOST = re.compile(r"[a-z0-9._-]*")
-_NUMERIC_HOST = re.compile(r"(?:(?:0x[0-9a-f]+|\d+)\.?){1,4}")
 _PERCENT_ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 
 _MAX_ESCAPE_LAYERS = 5
 
 _INNER_LINK = re.compile(r"(?i)https?:/|www\.")
-_INNER_HOST = re.compile(r"(?i)(?://)?((?:[\w-]+\.)+([a-z]{2,24})(?:[/?].*)?)")
-_IN_PATH = re.compile(r"(?i)(?<![a-z])https?(?::/|(?::|%(?:25)*3a)%(?:25)*2f)")
 _BASE64_LINK = re.compile(r"aHR0c[\w+-]{7,}", re.ASCII)  # "http" starts so in base64.
-_AMP_PATH = re.compile(r"/(?:amp|[cv])/(?:s/)?(.+)")
 _PARAMETER = re.compile(r"[?&;#](?:([\w.-]{1,40})=)?([^&#]*)")
 # Parameters that may hold a URL which is not the destination, such as the referring page.
 _NOT_DESTINATION = re.compile(
@@ -36,6 +32,12 @@ _NOT_DESTINATION = re.compile(
 )
 _DESTINATION = re.compile(r"(?i).*(?:url|uri)|redir.*|dest.*|target|goto|link|domain|[udq]")
 MAX_WRAPPERS = 8
+
+# Few messages need these, so they are compiled on first use, which speeds up a cold start.
+_NUMERIC_HOST = r"(?:(?:0x[0-9a-f]+|\d+)\.?){1,4}"
+_INNER_HOST = r"(?i)(?://)?((?:[\w-]+\.)+([a-z]{2,24})(?:[/?].*)?)"
+_IN_PATH = r"(?i)(?<![a-z])https?(?::/|(?::|%(?:25)*3a)%(?:25)*2f)"
+_AMP_PATH = r"/(?:amp|[cv])/(?:s/)?(.+)"
 
 
 class Link(NamedTuple):
@@ -73,7 +75,7 @@ def _host(written: str) -> str:
     host = host[-LONGEST_HOST:].strip(".").partition("..")[0]
     if "xn--" in host:
         return ".".join(map(_from_punycode, host.split(".")))
-    if host[:1].isdigit() and _NUMERIC_HOST.fullmatch(host):
+    if host[:1].isdigit() and re.fullmatch(_NUMERIC_HOST, host):
         return _dotted(host)
     return host
 
@@ -123,10 +125,12 @@ def destination(link: Link) -> str:
             return path[len("/v3/__") :].partition("__;")[0]
         if path.startswith("/v2/"):
             path = path.replace("-", "%").replace("_", "/")
-    if ("google." in host or host.endswith(".ampproject.org")) and (amp := _AMP_PATH.match(path)):
+    if ("google." in host or host.endswith(".ampproject.org")) and (
+        amp := re.match(_AMP_PATH, path)
+    ):
         return _without_scheme(amp[1])
     folders, _, query = path.partition("?")
-    if "http" in folders.casefold() and (inner := _IN_PATH.search(folders)):
+    if "http" in folders.casefold() and (inner := re.search(_IN_PATH, folders)):
         rest = path[inner.start() :]
         return rest if inner[0].endswith("/") else _unescaped(rest.partition("/")[0])
     if "aHR0c" in folders and (encoded := _BASE64_LINK.search(folders)):
@@ -180,7 +184,7 @@ def _unescaped(value: str) -> str:
 
 def _without_scheme(value: str) -> str:
     """Return `//` and the value if it starts with a host name, and otherwise ""."""
-    match = _INNER_HOST.fullmatch(value)
+    match = re.fullmatch(_INNER_HOST, value)
     return "//" + match[1] if match and match[2].lower() in top_level_domains() else ""
 
 
