@@ -55,11 +55,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the corpora that docs/accuracy.md names")
     folder = parser.parse_args().folder
     common.need("bogofilter")
-    needed = ("spamassassin", "household", "campaigns", "recent-spam", "recent-ham")
+    needed = ("spamassassin", "household", "campaigns", "linux-hams", "recent-spam", "recent-ham")
     if missing := [name for name in needed if not (folder / name).exists()]:
         print(f"\n{folder} lacks {', '.join(missing)}: the trials on recent mail are left out.")
         return
-    index, household, campaigns = (common.read_index(folder / it / "index") for it in needed[:3])
+    index, household, campaigns, posts = (
+        common.read_index(folder / name / "index") for name in needed[:4]
+    )
     spam = _entries(folder / "recent-spam", "spam")
     notices, parcels = (
         _entries(folder / "recent-ham" / it, "ham") for it in ("notices", "parcels")
@@ -67,6 +69,7 @@ def main() -> None:
     old = [e for y, n in OLD_MAIL.items() for e in [e for e in index if e.label == y][:n]]
     trials = {
         "household": (household, campaigns + notices + parcels),
+        "linux-hams": (posts, campaigns + notices + parcels),
         "spamassassin and parcels": (old + parcels, notices),
         "spamassassin and notices": (old + notices, parcels),
     }

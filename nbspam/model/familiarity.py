@@ -17,7 +17,7 @@ from nbspam.tokenizer import is_header_token
 class Familiarity(NamedTuple):
     """What a model's own spam is like. The defaults are for a model that was never calibrated."""
 
-    # Nine in ten of the model's held-out spam have at most this `novelty`.
+    # Three in four of the model's held-out spam have at most this `novelty`.
     usual_novelty: float = 0.5
     # Whether the model was fitted on spam with no headers, such as the rows of a table.
     knows_bare_text: bool = True

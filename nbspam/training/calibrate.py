@@ -52,10 +52,11 @@ HARMLESS_NEWER_SPAM_SHARE = 0.3
 _LOG_ODDS_PER_NEWER_SPAM_SHARE = 6
 
 # A message is unfamiliar if its headers are newer to the model than those of this share of spam.
-_FAMILIAR_SHARE = 0.9
+# With a higher share, a model of narrow ham and recent spam takes most newsletters for spam.
+_FAMILIAR_SHARE = 0.75
 # Ordinary spam is about this new even to a large model. Held-out spam is less so only if it is
 # mostly one campaign, and the next campaign should not be unfamiliar for that reason alone.
-_LEAST_USUAL_NOVELTY = 0.25
+_LEAST_USUAL_NOVELTY = 0.15
 # A model knows bare texts if this many of its spam had no headers, or this share of them.
 _LEAST_BARE_SPAM = 10
 _LEAST_BARE_SHARE = 0.1

@@ -107,7 +107,7 @@ class _Block:
 class _Problem:
     """One SVM's features in some of the mail.
 
-    Messages that have the same label, and the same tokens in the sections that the SVM reads, share
+    Messages that have the same label, and the same features of the kinds that the SVM reads, share
     a row. `row_of` has the row of each of `messages`.
     """
 
@@ -121,10 +121,9 @@ class _Problem:
         self._sections = len(sections)
         is_spam = matrix.y[messages] == folds.spam
 
-        # A sum of random keys tells one set of tokens from another.
-        random = np.random.RandomState(0)
-        token_keys = random.randint(2**62, size=matrix.token_count, dtype=np.int64)
-        keys = matrix.totals(token_keys * np.isin(matrix.section_of, sections))[messages] + is_spam
+        keys = _hashes(matrix.tokens, messages, np.isin(matrix.section_of, sections)) + is_spam
+        if with_ngrams:
+            keys ^= _hashes(matrix.ngrams, messages, np.ones(BUCKETS, bool))
         _, firsts, self.row_of = np.unique(keys, return_index=True, return_inverse=True)
         self._is_spam = is_spam[firsts]
 
@@ -148,6 +147,15 @@ class _Problem:
         for index in range(self._sections):  # A token that is pruned gets no weight.
             deviations[index] *= in_vocabulary[self.blocks[index].features]
         return _solve(self.blocks, deviations, self._is_spam, copies)
+
+
+def _hashes(rows: SparseRows, messages: Ints, is_read: Flags) -> Ints:
+    """Hash each message's set of the columns in `is_read`, by adding up a random key for each."""
+    keys = np.random.RandomState(len(is_read)).randint(2**62, size=len(is_read), dtype=np.int64)
+    keys[~is_read] = 0
+    lengths = np.diff(rows.offsets)
+    steps = rows.in_steps(messages)
+    return np.concatenate([sums(keys[rows.of(step)], lengths[step]) for step in steps])
 
 
 class _FittedBlock(NamedTuple):

@@ -192,6 +192,14 @@ def test_svm_weights_are_scikit_learns_linear_svm(monkeypatch):
     np.testing.assert_allclose(found, expected, atol=0.002)
 
 
+def test_one_body_under_different_subjects_is_not_one_example():
+    rows = [(y, f"Subject: {text}\n\nsee above\n".encode()) for y, text in synthetic(400)]
+    matrix = matrix_of(rows)
+    matrix.groups = np.arange(len(matrix))
+    _, held_out = svm.fit(Folds.for_calibration(matrix, Choices()))
+    assert len(set(held_out.ngrams.tolist())) > 300
+
+
 def test_a_large_corpus_is_sampled_and_no_fold_sees_its_messages_or_their_copies(monkeypatch):
     rows = [(y, mail(text)) for y, text in synthetic(1500)]
     matrix = matrix_of(rows + rows[:300])

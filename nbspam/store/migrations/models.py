@@ -148,7 +148,7 @@ def _familiarity(old: dict[str, Any]) -> dict[str, Any]:
     if not any(counts):
         return {"usual_novelty": 0.0, "knows_bare_text": True}
     # The mean novelty is the share of the tokens that were seen once (Good-Turing). Copies of spam
-    # hide those, so a floor is needed. The 90th percentile lies about 0.15 above the mean.
+    # hide those, so a floor is needed. The 75th percentile lies about 0.08 above the mean.
     mean_novelty = max(counts.count(1) / sum(counts), 0.1)
     if old["pruned"]:  # The rarest tokens are gone, so those that are now rarest stand in.
         rarest = min(count for count in counts if count > 1) if max(counts) > 1 else 1
@@ -159,7 +159,7 @@ def _familiarity(old: dict[str, Any]) -> dict[str, Any]:
         mean_novelty = 1 - 0.6 * (1 - mean_novelty)
     # Nearly all real mail shares some header token, so the commonest one counts the real mail.
     knows_bare_text = max(counts) < 0.9 * old["messages"][spam]
-    return {"usual_novelty": min(mean_novelty + 0.15, 0.9), "knows_bare_text": knows_bare_text}
+    return {"usual_novelty": min(mean_novelty + 0.08, 0.9), "knows_bare_text": knows_bare_text}
 
 
 def _header_counts(vocabulary: bytes, packed_counts: bytes) -> "array[int]":
