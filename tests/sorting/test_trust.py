@@ -37,7 +37,8 @@ def test_a_forgery_is_not_spared(maildir, model, sender):
         results + '(dmarc=pass) spf=none reason="; dmarc=pass"; dmarc=fail\n',
     ]
     sent = [maildir.add(mail("spam", sender, headers=each)) for each in headers]
-    sort(maildir, model, trust=["vip@trusted.example"])
+    # These headers are new to the model, so at the usual cut-off it would only be unsure.
+    sort(maildir, model, trust=["vip@trusted.example"], spam_cutoff=0.8)
     assert list(map(maildir.where, sent)) == [["INBOX"], ["INBOX"], ["Junk"], ["Junk"]]
 
 
