@@ -86,10 +86,10 @@ def learning_curve(corpora: dict[str, tuple[list[Entry], list[Entry]]], scratch:
 
 
 def comparable(corpora: dict[str, tuple[list[Entry], list[Entry]]]) -> list[str]:
-    """The names of those that have enough of both labels to be averaged."""
+    """The names of those whose test parts have enough of both labels to be averaged."""
     rarer = {
-        name: min(sum(entry.label == label for entry in train) for label in ("ham", "spam"))
-        for name, (train, _) in corpora.items()
+        name: min(sum(entry.label == label for entry in test) for label in ("ham", "spam"))
+        for name, (_, test) in corpora.items()
     }
     return [name for name, size in rarer.items() if size > LEAST_SHARE * median(rarer.values())]
 

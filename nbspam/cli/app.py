@@ -6,7 +6,6 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -25,7 +24,6 @@ _HELP_SECTIONS = {
     "Study a model": ["evaluate", "top", "tokenize"],
 }
 COMMANDS = sorted(name for names in _HELP_SECTIONS.values() for name in names)
-_SHARED_MODULES = {"forget": "learn", "tune_k": "train", "tokenize": "classify"}
 
 # These commands do nothing but print, unless they are given one of the options below.
 _PRINTING_COMMANDS = (
@@ -54,8 +52,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         name = cmd_name.replace("-", "_")
-        module = name if find_spec(f"nbspam.cli.commands.{name}") else _SHARED_MODULES[name]
-        command: click.Command = getattr(import_module(f"nbspam.cli.commands.{module}"), name)
+        command: click.Command = getattr(import_module(f"nbspam.cli.commands.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
