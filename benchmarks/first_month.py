@@ -42,6 +42,8 @@ MONTH, BATCH, FIRST = 1000, 50, 100
 COLUMNS = [
     f"Spam out of the inbox: first {FIRST} messages",
     "Whole month",
+    "Spam in Junk",
+    "Spam among suspects",
     "Ham in Junk",
     "Ham among suspects",
     "Out of Junk: ham",
@@ -117,6 +119,8 @@ def month(filed: list[Entry], new: list[Entry], user: str, options: Sequence[str
     return [
         _share([found[n][0] != INBOX for n in spam if n < len(filed) + FIRST]),
         _share([found[n][0] != INBOX for n in spam]),
+        _share([found[n][0] == JUNK for n in spam]),
+        _share([found[n][0] == SUSPECTS for n in spam]),
         _share([JUNK in found[n] for n in ham]),
         _share([SUSPECTS in found[n] for n in ham]),
         _share([SUSPECTS in found[n] for n in misfiled]),
@@ -130,7 +134,7 @@ def _share(flags: list[bool]) -> float:
 
 def percentages(shares: Sequence[float]) -> list[str]:
     """For `COLUMNS`. A cell is empty if there was no such mail."""
-    pairs = zip(shares, (0, 1, 2, 1, 0, 2), strict=True)
+    pairs = zip(shares, (0, 1, 1, 1, 2, 1, 0, 2), strict=True)
     return ["" if math.isnan(share) else f"{share:.{places}%}" for share, places in pairs]
 
 

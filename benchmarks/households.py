@@ -140,6 +140,10 @@ class Household:
         for path in (self._root / SUSPECTS).glob(f"new/*W={number}"):
             path.rename(self._path(path.name, Place(INBOX, True)))
 
+    def count(self, folder: str) -> int:
+        """Return how many messages a folder holds."""
+        return len(list((self._root / folder).glob("*/*W=*")))
+
     def read_digests(self) -> list[bytes]:
         """Those that are unread."""
         paths = list(self._root.glob("new/*nbspam-digest*"))

@@ -1,4 +1,4 @@
-"""A year of `nbspam sort --digest`, for a user who opens neither Junk nor the suspects.
+"""A year of `nbspam sort --digest --drain`, for a user who opens neither Junk nor the suspects.
 
 Their provider junks 80% of spam and 10% of ham. They junk the spam that reaches the inbox, and
 rescue the wanted mail that a digest lists.
@@ -24,6 +24,8 @@ class Year(NamedTuple):
     suspected: int
     shown: int  # in a digest, or back in the inbox without one
     longest_wait: float  # in days
+    late: int  # shown after more than a day
+    left: int  # all the mail among the suspects on the last day, wanted or not
 
 
 def keeps_to_the_inbox(label: str, folder: str, draw: float) -> Place:
@@ -33,21 +35,21 @@ def keeps_to_the_inbox(label: str, folder: str, draw: float) -> Place:
 
 def live(filed: list[Entry], new: list[Entry], days: int, runs: int) -> Year:
     """Deliver `new` over so many days and runs."""
-    entries, batch = filed + new, -(-len(new) // runs)
+    entries = filed + new
     waiting: dict[int, float] = {}  # each wanted suspect, and the day on which it became one
-    digests, waits = 0, []
+    digests, left, waits = 0, 0, []
     with tempfile.TemporaryDirectory() as scratch:
-        options = ["--suspects", "Suspects", "--digest", "--jobs", "1"]
+        options = ["--suspects", "Suspects", "--digest", "--drain", "--jobs", "1"]
         household = Household(Path(scratch), entries, options)
         household.file(len(filed))
         for run in range(runs + 1 + _QUIET_DAYS * runs // days):
             today = household.days_ahead = run * days / runs
-            start = min(len(filed) + run * batch, len(entries))
-            numbers = range(start, min(start + batch, len(entries)))
+            start, end = (len(filed) + len(new) * min(n, runs) // runs for n in (run, run + 1))
+            numbers = range(start, end)
             found = household.receive(numbers, keeps_to_the_inbox, households.by_provider)
             for number, folder in found.items():
                 if folder == SUSPECTS and entries[number].label == "ham":
-                    waiting[number] = today
+                    waiting.setdefault(number, today)
             read = household.read_digests()
             digests += len(read)
             for number in list(waiting):
@@ -55,21 +57,31 @@ def live(filed: list[Entry], new: list[Entry], days: int, runs: int) -> Year:
                 if found.get(number) == INBOX or any(name in digest for digest in read):
                     household.rescue(number)
                     waits.append(today - waiting.pop(number))
-    return Year(digests, len(waits) + len(waiting), len(waits), max(waits, default=0))
+            if run == runs - 1:
+                left = household.count(SUSPECTS)
+    late = sum(wait > 1 for wait in waits)
+    return Year(digests, len(waits) + len(waiting), len(waits), max(waits, default=0), late, left)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder with an index in order of arrival")
     parser.add_argument("--messages", type=int, default=3000)
-    parser.add_argument("--runs", type=int, default=122)
+    parser.add_argument("--runs", type=int, default=730)
     given = parser.parse_args()
     filed, rest = first_month.split(common.read_index(given.corpus / "index"), 300, 30)
     year = live(filed, rest[: given.messages], 365, given.runs)
     common.print_table(
         f"A year with a digest, on {given.corpus.name}",
-        ["Digests", "Wanted suspects", "Shown to the user", "Longest wait, in days"],
-        [[*map(str, year[:3]), f"{year.longest_wait:.0f}"]],
+        ["Figure", "Value"],
+        [
+            ["Digests", year.digests],
+            ["Wanted suspects", year.suspected],
+            ["Shown to the user", year.shown],
+            ["Shown after more than a day", year.late],
+            ["Longest wait, in days", f"{year.longest_wait:.1f}"],
+            ["Among the suspects at the end", year.left],
+        ],
     )
 
 

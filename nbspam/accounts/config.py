@@ -51,6 +51,7 @@ _COUNT = _Kind(
     "a whole number from 1 up, without quotes", lambda value: type(value) is int and value >= 1
 )
 _HOURS = _Kind("a number of hours, without quotes", lambda value: _is_number(value) and value >= 0)
+_DAYS = _HOURS._replace(description="a number of days, without quotes")
 _SHARE = _Kind(
     "a number from 0 to 1, without quotes", lambda value: _is_number(value) and 0 <= value <= 1
 )
@@ -59,12 +60,13 @@ KEYS = {
     **dict.fromkeys(["model", "ca-file"], _PATH),
     **dict.fromkeys(["inbox", "ignore", "spam-folder", "trust"], _TEXTS),
     **dict.fromkeys(["learn-only", "dry-run", "oauth", "debug"], _SWITCH),
-    **dict.fromkeys(["second-opinion", "digest", "move-read"], _SWITCH),
+    **dict.fromkeys(["second-opinion", "digest", "drain", "move-read"], _SWITCH),
     **dict.fromkeys(["newest", "jobs"], _COUNT),
     **dict.fromkeys(["suspect-cutoff", "spam-cutoff"], _SHARE),
     "settle": _HOURS,
+    "digest-days": _DAYS,
 }
-FOR_ONE_RUN = ("watch", "undo", "since", "json", "csv", "config")
+FOR_ONE_RUN = ("watch", "undo", "since", "sweep", "json", "csv", "config")
 _SECRET_KEY = re.compile(r"(?i)(.*[-_])?(pass|passwd|password|passphrase|pwd?|secret|token)")
 
 

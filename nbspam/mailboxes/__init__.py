@@ -70,6 +70,14 @@ class UnknownHostError(NbspamError):
     exit_code = 68
 
 
+class LeftBehindError(Exception):
+    """Some messages were not moved. `reasons` has the cause and the remedy for each, by its key."""
+
+    def __init__(self, reasons: Mapping[str, str]) -> None:
+        super().__init__(reasons)
+        self.reasons = reasons
+
+
 class CannotMoveError(UnavailableError):
     """Mail may not be taken out of a folder. Some of it may have been copied first."""
 
@@ -135,13 +143,17 @@ class Mailbox(Protocol):
     def check_can_move(self) -> None:
         """Raise `UnavailableError` if the mailbox has no safe way to move a message."""
 
+    def flagged(self, folder: Folder) -> set[str]:
+        """Return the keys of the messages that the user has flagged, or starred."""
+
     def move(
         self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
     ) -> None:
         """Move messages with their flags and arrival dates, and mark them as sent to `place`.
 
         With `if_unread`, a message that has been read in the meantime stays where it is. Raises
-        `CannotMoveError` if the originals may not be removed.
+        `CannotMoveError` if the originals may not be removed, and `LeftBehindError` if all have
+        been moved but some that a move would have harmed.
         """
 
     def finish_move(self, folder: Folder, key: str, target: Folder, copy_key: str) -> None:

@@ -209,6 +209,12 @@ class Imap:
                 "use --learn-only, or sort a Maildir that mbsync keeps",
             )
 
+    def flagged(self, folder: Folder) -> set[str]:
+        session = self._session
+        with session.translate_errors(folder):
+            uids = session.search("FLAGGED") if session.select(folder)[b"EXISTS"] else set()
+        return {str(uid) for uid in uids}
+
     def move(
         self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
     ) -> None:

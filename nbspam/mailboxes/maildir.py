@@ -15,6 +15,7 @@ from nbspam.mailboxes import (
     OWN_MARKS,
     BadFolderError,
     Folder,
+    LeftBehindError,
     Listed,
     Listing,
     Marks,
@@ -161,11 +162,16 @@ class Maildir:
                 if os.path.exists(path):
                     yield key, Unreadable(str(error))
 
+    def flagged(self, folder: Folder) -> set[str]:
+        with self._reading(folder):
+            return {key for key, name in self._list(folder).items() if "F" in split_name(name)[2]}
+
     def move(
         self, folder: Folder, keys: Sequence[str], target: Folder, place: str, if_unread: bool
     ) -> None:
         source, destination = self._paths[folder], self._paths[target]
         self._change_times(target)  # This raises if the target folder has gone.
+        left_behind = {}
         try:
             for key in keys:
                 # The name holds the flags, so the rename fails if the user has just changed them.
@@ -175,10 +181,15 @@ class Maildir:
                 if _TRASHED in flags or (if_unread and not _FLAGS.keys().isdisjoint(flags)):
                     continue
                 if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
-                    continue  # A relative link would break in another folder.
+                    left_behind[key] = "it is a relative link, which a move would break"
+                    continue
                 new_flags = keywords.translated(flags, source, destination)
                 if new_flags is None:
-                    continue  # The move would lose one of the user's keywords.
+                    left_behind[key] = (
+                        "it would lose a keyword, since that folder has used all the 26 that a "
+                        "Maildir allows; take the keyword off, or move it in your mail program"
+                    )
+                    continue
                 _make_box(destination, box)
                 with suppress(FileNotFoundError):
                     new_name = _new_name(name, new_flags, place)
@@ -188,6 +199,8 @@ class Maildir:
                     writing.sync(os.path.join(path, box))
         except OSError as error:
             raise unwritable(destination, error) from error
+        if left_behind:
+            raise LeftBehindError(left_behind)
 
     def append(self, folder: Folder, raw: bytes) -> None:
         path, name = self._paths[folder], _new_name("", "", "digest")

@@ -1,19 +1,22 @@
 """The model as `sort` uses it. Examples go to the journal, and the saved model then catches up."""
 
+import copy
 import os
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from nbspam.errors import BadDataError
 from nbspam.labels import SPAM
 from nbspam.mail.authentication import PASSED
+from nbspam.mailboxes.roles import Role
 from nbspam.model import sender_rules
 from nbspam.model.origin import Origin
 from nbspam.model.own_servers import OwnServers
 from nbspam.model.readiness import lacking
 from nbspam.sorting.outcome import Listener, Reporter
-from nbspam.sorting.plan.placing import Opinion
+from nbspam.sorting.plan.placing import NEAR_CERTAIN, Opinion
 from nbspam.sorting.readiness import Readiness, readiness_of
 from nbspam.store import journal_files
 from nbspam.store.journal import Journal
@@ -24,6 +27,7 @@ from nbspam.store.records import SORT, MessageRecord, NewExample
 if TYPE_CHECKING:
     from nbspam.api.classifier import Classifier
     from nbspam.api.refitting import Refit
+    from nbspam.learning.held_out import HeldOutFits
 
 # So many excluded examples at once may be a folder of spam, or wanted mail of a new kind. Only a
 # refit can tell which.
@@ -38,6 +42,7 @@ class SortingModel:
         self._journal = journal
         self._spam_cutoff = spam_cutoff
         self._loaded: Classifier | None = None
+        self._fits: HeldOutFits | None = None
         self._can_score: bool | None = None
         self._readiness: Readiness | None = None
         self._excluded_at_start: set[bytes] | None = None
@@ -84,6 +89,27 @@ class SortingModel:
             self._readiness = readiness_of(self._journal, fitted_up_to)
         return self._readiness
 
+    def without(self, records: Sequence[MessageRecord], jobs: int | None) -> "SortingModel":
+        """Return a model that was trained on neither these messages nor their copies.
+
+        It is only for judging them, and gives no score if too little other mail is left.
+        """
+        from nbspam.api.classifier import Classifier
+        from nbspam.learning.held_out import HeldOutFits
+
+        held_out = copy.copy(self)
+        held_out._can_score = False
+        if self.readiness().worst_place == Role.INBOX:
+            return held_out
+        self._fits = self._fits or HeldOutFits(self._journal, jobs)
+        identities = self._fits.with_copies(records)
+        held_out._readiness = readiness_of(self._journal, without=identities)
+        if held_out._readiness.worst_place != Role.INBOX:
+            held_out._loaded = Classifier(self._fits.fit_without(identities))
+            held_out._loaded.override_cutoffs(spam=self._spam_cutoff)
+            held_out._can_score = True
+        return held_out
+
     def own_servers(self) -> OwnServers:
         """Return the servers whose authentication results are believed."""
         return OwnServers.of(self._classifier().model.counts)
@@ -103,7 +129,8 @@ class SortingModel:
             anonymous = Origin(authentication=Origin.decode(record.origin).authentication)
             record = record._replace(origin=anonymous.encode())
         opinion = self.judge(record)
-        if opinion.verdict == SPAM and authentication == PASSED:
+        is_high = opinion.verdict == SPAM or opinion.score >= NEAR_CERTAIN
+        if is_high and authentication == PASSED:
             features = self._journal.unpack(content.record.packed)
             return opinion._replace(is_foreign=is_foreign(self._classifier().model, features))
         return opinion

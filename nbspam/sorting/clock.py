@@ -53,6 +53,7 @@ def _replace_times(state: State, later_than: float, by: float) -> None:
     for table, column in [
         ("sort_copies", "changed"),
         ("sort_copies", "placed"),
+        ("sort_copies", "is_listed"),
         ("sort_judged", "time"),
     ]:
         state.journal.execute(

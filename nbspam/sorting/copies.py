@@ -78,7 +78,7 @@ class Handled(NamedTuple):
 
     feedback: Feedback | None = None  # The last feedback that has been acted on.
     waiting_since: float | None = None  # When the copy changed, if that has yet to be acted on.
-    is_listed: bool = False  # A digest lists this suspect, or this digest's list has been read.
+    listed: float = 0  # When a digest listed this suspect. For a digest, 0 until its list is read.
 
 
 class Copy(NamedTuple):

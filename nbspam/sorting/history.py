@@ -3,6 +3,7 @@
 Addresses and Message-IDs are stored as salted hashes. `senders.py` sums a history up.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -159,6 +160,13 @@ class History:
         if not message:
             return SenderHistory()
         return self._summary(self._sender_of_copy(copy), message, held_back)
+
+    def by_sender(self, copies: Iterable[Copy]) -> list[list[Copy]]:
+        """Group copies by their senders, in order. A message that has no sender is alone."""
+        groups = defaultdict(list)
+        for copy in copies:
+            groups[self._sender_of_copy(copy) or copy.identity].append(copy)
+        return list(groups.values())
 
     def one_for_each_sender(self, copies: Iterable[Copy]) -> list[Copy]:
         """Return one of the copies for each sender that they have."""

@@ -35,6 +35,11 @@ class Settings(NamedTuple):
     second_opinion: bool = True  # Whether mail that was delivered to Junk may come out.
     move_read: bool = False  # Whether mail that is already read when first seen counts as unread.
     digest: bool = False
+    digest_days: float = 7  # The longest that a suspect waits for a digest.
+    drain: bool = False  # Whether suspects that a digest has listed move on to Junk.
+    sweep: bool = False
+    # For `setup`: count the spam that a sweep would find among this many of the inbox's messages.
+    sweep_sample: int = 0
     since: float | None = None  # With `undo`, how many seconds to go back.
 
 
@@ -75,11 +80,14 @@ class Tally:
         self.unreadable = 0
         self.arrived = 0  # Of those judged, how many were delivered since the last run.
         self.arrived_read = 0  # Of those that arrived, how many were already read.
+        self.swept = 0  # How many messages a sweep has judged.
+        self.old_spam = 0  # How many of a sample a sweep would move to Junk.
         self.digested = 0  # Suspects that a new digest lists.
         self.would_suspect = 0  # Mail that would have been suspects, had there been a folder.
         self.spared_by_mark = 0  # Spam that a "not junk" mark kept out of Junk.
         self.set_aside = 0  # Training examples that were newly excluded as label noise.
         self.withdrawn = 0  # Training examples from folders whose role has changed.
+        self.would_make = ""  # In a dry run, the folder for suspects, if it does not exist yet.
         self.refitted = False
         self.readiness: Readiness | None = None  # An idle run that nobody watches leaves it out.
         self.had_work = False

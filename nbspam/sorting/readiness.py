@@ -5,6 +5,7 @@ wanted mail spam. Cross-validation cannot show that, unless it includes enough r
 """
 
 import time
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam.labels import SPAM
@@ -75,13 +76,20 @@ class Readiness(NamedTuple):
         )
 
 
-def readiness_of(journal: "Journal", fitted_up_to: int | None = None) -> Readiness:
+def readiness_of(
+    journal: "Journal", fitted_up_to: int | None = None, without: Collection[bytes] = ()
+) -> Readiness:
     """Return the readiness of the model that is made from a journal.
 
     With `fitted_up_to`, which is a row id, ham that was learned after that row does not count as
-    recent, since the last fit has not been validated on it.
+    recent, since the last fit has not been validated on it. The messages whose identities are in
+    `without` do not count at all.
     """
-    messages = journal.messages()
+    messages = dict(journal.messages())
+    for identity in without:
+        for example in journal.copies(identity):
+            if not example.excluded:
+                messages[example.label] -= 1
     if lacks := lacking(messages):
         return Readiness(lacks)
     ham = sum(messages.values()) - messages[SPAM]
@@ -90,7 +98,7 @@ def readiness_of(journal: "Journal", fitted_up_to: int | None = None) -> Readine
     # A label that has been corrected since the fit is a new row, but keeps its row of features.
     last_row = journal.last_row_id if fitted_up_to is None else fitted_up_to
     recent = 0
-    for date in _dates(journal, "label != ? AND features <= ?", SPAM, last_row):
+    for date in _dates(journal, without, "label != ? AND features <= ?", SPAM, last_row):
         sent = MessageSummary(date=date).sent()
         if not sent or sent.timestamp() >= start:  # Undated mail cannot teach the model a period.
             recent += 1
@@ -101,7 +109,7 @@ def readiness_of(journal: "Journal", fitted_up_to: int | None = None) -> Readine
 
 def _start_of_period(journal: "Journal") -> float:
     """Return the time from which ham counts as recent. Spam often forges its date."""
-    dates = _dates(journal, "label = ?", SPAM)
+    dates = _dates(journal, (), "label = ?", SPAM)
     sample = dates[:: len(dates) // _SPAM_DATES_SAMPLED + 1]
     moments = (MessageSummary(date=date).sent() for date in sample)
     now = time.time()
@@ -111,7 +119,10 @@ def _start_of_period(journal: "Journal") -> float:
     return times[len(times) // 2] - _SAME_PERIOD
 
 
-def _dates(journal: "Journal", where: str, *values: object) -> list[str]:
+def _dates(
+    journal: "Journal", without: Collection[bytes], where: str, *values: object
+) -> list[str]:
     """Return the Date fields of some counted training examples, the last learned first."""
-    counted = "SELECT date FROM lessons WHERE ended IS NULL AND NOT aside"
-    return [date for (date,) in journal.execute(f"{counted} AND {where}", values)][::-1]
+    counted = "SELECT identity, date FROM lessons WHERE ended IS NULL AND NOT aside"
+    rows = journal.execute(f"{counted} AND {where}", values)
+    return [date for identity, date in rows if identity not in without][::-1]

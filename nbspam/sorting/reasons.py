@@ -45,6 +45,9 @@ class Why(StrEnum):
     LEARNING = "learning", "it looks like spam, but the model has seen too little recent ham"
     MARKED_NOT_JUNK = "marked_not_junk", "it is marked as not junk"
     FOREIGN = "foreign", "it is authenticated, and you have kept no mail in its language"
+    # It has lain in the inbox, or among the suspects.
+    SWEPT = "swept", "it lay in your inbox, and may be spam"
+    DRAINED = "drained", "it looks like spam, and a digest listed it two weeks ago"
     # It would have left the inbox, had it been unread.
     ALREADY_READ = "already_read", "it may be spam, but was already marked as read"
     # It was delivered to Junk.
@@ -54,7 +57,7 @@ class Why(StrEnum):
     # What the user did next.
     JUNKED = "junked", "you junked it"
     RESCUED = "rescued", "you rescued it"
-    UNDONE = "undone", "you put it back"
+    UNDONE = "undone", "you undid the move"
     ASKED = "asked", "you asked for it"
 
 

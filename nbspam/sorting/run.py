@@ -75,7 +75,7 @@ def _find_folders(
     if name and not (suspects or settings.undo or settings.learn_only):
         if settings.dry_run:
             suspects = Folder(name, (name,))
-            reporter.tell(f"Would make the folder {name}, for the suspects.")
+            reporter.tally.would_make = name
         else:
             suspects = mailbox.create(name)
             by_role |= renames.roles_of(mailbox.folders(), settings, state.folders())

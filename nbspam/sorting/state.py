@@ -254,7 +254,7 @@ def _row_of(copy: Copy) -> list[object]:
         "home": copy.move.home,
         "taught": copy.handled.feedback,
         "changed": copy.handled.waiting_since,
-        "is_listed": copy.handled.is_listed,
+        "is_listed": copy.handled.listed,
     }
     return [columns[name] for name in _COLUMN_NAMES]
 
@@ -291,6 +291,6 @@ def _copy_of(values: Sequence[Any]) -> Copy:
         handled=Handled(
             feedback=row["taught"] and Feedback(row["taught"]),
             waiting_since=row["changed"],
-            is_listed=bool(row["is_listed"]),
+            listed=row["is_listed"],
         ),
     )

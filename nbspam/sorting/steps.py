@@ -11,7 +11,7 @@ from nbspam.sorting.apply.digest import LISTED_FIELD, DigestWriter
 from nbspam.sorting.apply.learning import Learner
 from nbspam.sorting.apply.moving import Mover
 from nbspam.sorting.classifier import SortingModel
-from nbspam.sorting.copies import Copy
+from nbspam.sorting.copies import Arrival, Copy
 from nbspam.sorting.folders import Folders
 from nbspam.sorting.history import History
 from nbspam.sorting.observe.arrivals import Arrivals, Arrived
@@ -19,8 +19,8 @@ from nbspam.sorting.observe.facts import Facts
 from nbspam.sorting.observe.listing import Lister
 from nbspam.sorting.observe.reader import Reader
 from nbspam.sorting.outcome import Reporter, Settings
-from nbspam.sorting.plan import digest, feedback, moves, placing, roles
-from nbspam.sorting.plan.actions import Action
+from nbspam.sorting.plan import digest, draining, feedback, moves, placing, roles, sweeping
+from nbspam.sorting.plan.actions import Action, Move
 from nbspam.sorting.plan.feedback import Change
 from nbspam.sorting.plan.policy import Policy
 from nbspam.sorting.reasons import ON_REQUEST
@@ -29,6 +29,7 @@ from nbspam.sorting.state import State
 from nbspam.store.judged import Kept
 
 _BATCH_MESSAGES = 500
+_SWEEP_FOLDS = 5
 # This ends the stored basis of the last judging, if the model was still learning and left mail new.
 _HELD_BACK = " held back"
 
@@ -60,7 +61,7 @@ class Steps:
 
         self._mover = Mover(mailbox, folders, state, review, reporter, settings.dry_run)
         learner = Learner(mailbox.address, folders, state, history, model, reporter)
-        digests = DigestWriter(mailbox, folders, state, reporter.tally)
+        digests = DigestWriter(mailbox, folders, state, reporter.tally, settings.drain)
         self._applier = Applier(state, reporter, learner, self._mover, digests)
 
     def run(self) -> None:
@@ -188,6 +189,12 @@ class Steps:
             else:
                 self._obey_requests()
                 self._judge()
+                if self._settings.drain and self._settings.digest:
+                    self._drain()
+                if self._settings.sweep:
+                    self._sweep()
+                elif self._settings.sweep_sample:
+                    self._count_old_spam()
         except CannotMoveError:
             self._learn()  # So that any copies that were made are known to be sort's.
             raise
@@ -235,10 +242,13 @@ class Steps:
     def _folder_roles(self) -> dict[int, Role]:
         return {folder.id: folder.role for folder in self._state.folders().values()}
 
+    def _rules(self) -> dict[str, str]:
+        return dict.fromkeys(self._settings.trust, ALLOW) | self._state.journal.sender_rules
+
     def _judge(self) -> None:
         """Judge new mail. Judge doubtful mail again, if anything that decides has changed."""
         state = self._state
-        rules = dict.fromkeys(self._settings.trust, ALLOW) | state.journal.sender_rules
+        rules = self._rules()
         has_new_rules = state.get("lists_stamp") != sender_rules.stamp(rules)
         new = self._facts.unjudged()
         if not has_new_rules and state.get("judged_by") == self._basis() + _HELD_BACK:
@@ -323,6 +333,73 @@ class Steps:
             [action for case in cases for action in placing.plan_placing(case, policy)]
         )
 
+    def _drain(self) -> None:
+        """Move on to Junk the near-certain spam that a digest listed long enough ago."""
+        copies = [
+            copy
+            for copy in self._facts.suspects_listed_before(self._state.now - draining.WAIT)
+            if copy.id not in self._mover.planned and copy.folder in self._folders.usable
+            if draining.is_worth_judging(copy, has_news=self._reporter.tally.had_work)
+        ]
+        for batch in self._facts.kept_or_fetched(copies):
+            policy, cases = self._judging_policy(), self._facts.cases(batch, self._rules())
+            self._applier.apply(
+                [action for case in cases for action in draining.plan_draining(case, policy)]
+            )
+
+    # Sweeping
+
+    def _sweep(self) -> None:
+        """Judge all the mail in the inbox, whatever its age."""
+        self._reporter.tally.had_work = True
+        copies = self._sweepable()
+        self._reporter.tally.swept = len(copies)
+        self._applier.apply(self._plan_sweep(copies))
+
+    def _count_old_spam(self) -> None:
+        copies = self._sweepable()[-self._settings.sweep_sample :]
+        self._reporter.tally.old_spam = sum(
+            isinstance(action, Move) and action.target == Role.JUNK
+            for action in self._plan_sweep(copies)
+        )
+
+    def _sweepable(self) -> list[Copy]:
+        folders = self._folders
+        inboxes = {
+            number: folder
+            for number, folder in folders.usable.items()
+            if folders.roles[folder] == Role.INBOX
+        }
+        copies = self._facts.sweepable(inboxes)
+        return [copy for copy in copies if copy.id not in self._mover.planned]
+
+    def _plan_sweep(self, copies: Sequence[Copy]) -> list[Action]:
+        """Judge mail by cross-validation, with all of each sender's mail in the same fold."""
+        self._arrivals.identify(copies)
+        copies = [
+            copy
+            for copy in self._state.current(copies)
+            if copy.identity and copy.arrival != Arrival.DIGEST
+        ]
+        senders, rules = self._history.by_sender(copies), self._rules()
+        plan: list[Action] = []
+        with self._reporter.listener.progress("Judging the inbox", len(copies)) as progress:
+            for number in range(_SWEEP_FOLDS):
+                fold = [copy for sender in senders[number::_SWEEP_FOLDS] for copy in sender]
+                if mail := [pair for batch in self._reader.contents(fold) for pair in batch]:
+                    plan += self._plan_fold(mail, rules)
+                progress(len(fold))
+        return plan
+
+    def _plan_fold(self, mail: Sequence[tuple[Copy, Kept]], rules: dict[str, str]) -> list[Action]:
+        model = self._model.without([content.record for _, content in mail], self._settings.jobs)
+        policy = self._policy()._replace(worst_place=model.readiness().worst_place)
+        cases = {case.copy: case for case in self._facts.cases(mail, rules, model)}
+        plan: list[Action] = []
+        for sender in self._history.by_sender(cases):
+            plan += sweeping.plan_sweep([cases[copy] for copy in sender], policy)
+        return plan
+
     # The digest
 
     def _add_digest(self) -> None:
@@ -341,4 +418,5 @@ class Steps:
         if digests:
             unlisted = facts.digest_lines(facts.unread_suspects())
             self._applier.apply(digest.plan_found_digests(digests, ids, unlisted, state.now))
-        return digest.is_due(facts.unread_suspects(), state.get("last_digest"), state.now)
+        last_digest, days = state.get("last_digest"), self._settings.digest_days
+        return digest.is_due(facts.unread_suspects(), last_digest, state.now, days)

@@ -16,7 +16,7 @@ from tests.accounts.conftest import stand_in
 from tests.accounts.terminal import terminal
 from tests.hooks.programs import call, require, running, wait_until
 from tests.mailboxes.dovecot import PASSWORD
-from tests.mailboxes.users import ImapUser, MaildirUser
+from tests.mailboxes.users import DAY, ImapUser, MaildirUser
 from tests.sorting.support import fill, mail
 from tests.support import NBSPAM, assert_refused, run, run_json
 
@@ -44,9 +44,15 @@ def test_the_dialogue_on_a_terminal(server, home):
             person.answer("Folder for suspects", "Rubbish")
             person.answer("has another use", "Maybe")
             person.answer("Have this digest?")
+            person.answer("Move it on to Junk?")
             person.answer("Install and start it?")
             assert person.finish() == 0
-        for words in ("Ham from: Archive", "learn 30 ham, 30 spam", "move 1 to Rubbish", "crontab"):
+        for words in (
+            "wanted mail from: Archive",
+            "learn from 30 wanted messages and 30 spam",
+            "move 1 spam from INBOX to Rubbish",
+            "crontab",
+        ):
             assert words in person.shown
         assert saved(home) == {
             "example": {
@@ -56,12 +62,29 @@ def test_the_dialogue_on_a_terminal(server, home):
                 "password-command": f"secret-tool lookup service nbspam user {user.name}",
                 "junk": "Rubbish",
                 "digest": True,
+                "drain": True,
             }
         }
         assert user.everything() == before and user.client.folder_exists("Maybe")
         assert not (home / UNIT).exists() and not (home / "services.log").exists()
         assert run("sort").returncode == 0
         assert user.where(spam) == ["Rubbish"]
+
+
+def test_the_trial_says_where_mail_comes_from_and_finds_old_spam(maildir, model, home):
+    maildir.add(mail("ham"), "Junk")
+    old = maildir.add(mail("spam"), age=60 * DAY)
+    with terminal("setup", maildir.location, "-m", model) as person:
+        for question in ("Folder for suspects", "digest?", "on to Junk?", "start it?"):
+            person.answer(question)
+        assert person.finish() == 0
+    assert "take 1 that you may want out of Junk, to Suspects, if you want that" in person.shown
+    assert "Would make" not in person.shown and "found 1 old" in person.shown
+    suggested = re.search(r"nbspam (sort .*--sweep) --dry-run", person.shown)[1]
+    assert maildir.where(old) == ["INBOX"]
+    run_json(*suggested.split())
+    assert maildir.where(old) == ["Junk"]
+    assert b"--sweep" not in run("setup", "maildir", "--yes").stdout
 
 
 @pytest.mark.parametrize(
@@ -134,6 +157,7 @@ def test_nothing_is_saved_after_a_failure(server, maildir, home):
         ([maildir.location, "--yes", "--suspects", "Junk"], 64, "another use"),
         ([maildir.location, "--yes", "--suspects", ".."], 64, "plain name"),
         ([maildir.location, "--yes", "--spam-cutoff", 0.1, "--suspect-cutoff", 0.2], 64, "above"),
+        ([maildir.location, "--yes", "--drain"], 64, "--digest"),
         ([maildir.location], 64, "--no-suspects"),
         (["--remove", "home"], 64, "no account"),
     ]:
@@ -146,7 +170,13 @@ def test_every_option_of_sort_is_saved_but_those_for_one_run(maildir, home):
     def options_of(name):
         return set(re.findall(r"--[a-z-]+", run(name, "--help").stdout.decode()))
 
-    assert options_of("sort") - options_of("setup") == {"--watch", "--undo", "--since", "--csv"}
+    assert options_of("sort") - options_of("setup") == {
+        "--watch",
+        "--undo",
+        "--since",
+        "--csv",
+        "--sweep",
+    }
     options = "--newest 30 --settle 1 --inbox INBOX --inbox Archive --move-read --digest --debug"
     arguments = ["setup", "~/Maildir", "--yes", "--notify-command", "cat", *options.split()]
     assert run_json(*arguments, "--dry-run")[0]["folders"]["Archive"] == "inbox"

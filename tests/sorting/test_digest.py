@@ -28,9 +28,13 @@ def text_of(held):
     return email.message_from_bytes(held.raw, policy=email.policy.default).get_content()
 
 
+def listed_field(held):
+    return email.message_from_bytes(held.raw)["X-Nbspam-Listed"]
+
+
 def listed(user):
     """The ids in each digest."""
-    return sorted(re.findall(r"id:\w{12}", text_of(held)) for held in digests(user))
+    return sorted(re.findall(r"id:\w{12}", listed_field(held)) for held in digests(user))
 
 
 def test_it_comes_at_once_and_then_weekly_but_junk_does_not_wait(user, model):
@@ -42,7 +46,7 @@ def test_it_comes_at_once_and_then_weekly_but_junk_does_not_wait(user, model):
     expected = [[id_for(better), id_for(worse)]]
     assert listed(user) == expected
     assert [(held.folder, held.flags) for held in digests(user)] == [("INBOX", "")]
-    later = user.add(doubtful(model))
+    later = user.add(doubtful(model, scores=(0.92, 0.98)))
     for days, more in [(0, []), (6, []), (7.1, [[id_for(later)]]), (15, [])]:
         with days_later(days):
             command(user, model, *OPTIONS)
@@ -51,6 +55,27 @@ def test_it_comes_at_once_and_then_weekly_but_junk_does_not_wait(user, model):
     with days_later(8):
         command(user, model, *OPTIONS)
     assert listed(user) == sorted([*expected, [id_for(misfiled)]])
+
+
+def test_mail_that_may_be_wanted_is_listed_within_a_day_and_sure_spam_briefly(user, model):
+    user.add(doubtful(model))
+    command(user, model, *OPTIONS)
+    receipt = user.add(doubtful(model, "desk@hotel.example", scores=(0.6, 0.85)))
+    spam = user.add(doubtful(model, "pills@x.example", scores=(0.92, 0.98)))
+    for hours, digested in [(2, 0), (23, 2)]:
+        with days_later(hours / 24):
+            assert command(user, model, *OPTIONS)[-1]["digested"] == digested
+    [text] = [text_of(held) for held in digests(user) if id_for(spam) in listed_field(held)]
+    in_full, briefly = text.split("Almost surely spam:")
+    assert id_for(receipt) in in_full and "pills@" not in in_full
+    assert len([line for line in briefly.splitlines() if line.startswith("  ")]) == 1
+
+
+def test_the_user_sets_the_interval(user, model):
+    for days, digested in [(0, 1), (1.5, 0), (2.1, 2)]:
+        user.add(doubtful(model, scores=(0.92, 0.98)))
+        with days_later(days):
+            assert command(user, model, *OPTIONS, "--digest-days", 2)[-1]["digested"] == digested
 
 
 def test_the_summary_counts_what_it_listed(maildir, model):
@@ -119,7 +144,7 @@ def test_two_machines_add_one_between_them(user, model, tmp_path):
 def test_text_from_mail_stays_text(maildir, model):
     subject = (
         "=?utf-8?q?caf=C3=A9=0D=0ABcc:_x=1B[2J=E2=80=AE?= https://evil.example/a www.evil.example "
-        "192.0.2.7/b at 10:30 for 9.99"
+        "192.0.2.7/b at 10:30 for 9.99 tel:5550100 mailto:1@x"
     )
     write_to(maildir, "pat@evil.example")
     command(maildir, model, *OPTIONS)
@@ -130,4 +155,4 @@ def test_text_from_mail_stays_text(maildir, model):
     text = text_of(digest)
     assert b"Content-Type: text/plain" in digest.raw and b"\nBcc" not in digest.raw
     assert "café" in text and "10:30 for 9.99" in text and "2026-07-08" in text
-    assert not re.search(r"://|evil\.example|192\.0\.2\.7|\x1b|\u202e", text)
+    assert not re.search(r"://|tel:|mailto:|evil\.example|192\.0\.2\.7|\x1b|\u202e", text)

@@ -10,7 +10,7 @@ from tests.hooks.programs import call, require
 from tests.mailboxes.dovecot import PASSWORD
 from tests.mailboxes.users import DAY, MaildirUser
 from tests.sorting.support import command, days_later, doubtful, id_for, label_of, mail, taught
-from tests.support import run_json
+from tests.support import run, run_json
 
 SUSPECTS = ("--suspects", "Suspects")
 
@@ -83,8 +83,13 @@ def test_a_move_in_dovecots_maildir_keeps_the_users_keywords(account, model):
 def test_a_message_stays_if_the_folder_has_no_letter_left_for_its_keyword(maildir, model):
     maildir.add(mail("spam"), "Junk", keywords=list(ascii_lowercase))
     tagged, plain = maildir.add(mail("spam"), keywords=["ToDo"]), maildir.add(mail("spam"))
-    command(maildir, model)
+    first, second = (run("sort", maildir.location, "-m", model).stderr for _ in range(2))
     assert (maildir.where(tagged), maildir.where(plain)) == (["INBOX"], ["Junk"])
+    assert b"Could not move" in first and b"all the 26" in first and not second
+    maildir.flag(tagged, "INBOX", "")
+    with days_later(1):
+        command(maildir, model)
+    assert maildir.where(tagged) == ["Junk"]
 
 
 def test_a_lock_that_dovecot_left_behind_is_broken(maildir, model):

@@ -266,19 +266,22 @@ def test_a_move_that_was_cut_off(move, why, settings, plan):
 
 
 @pytest.mark.parametrize(
-    ("why", "is_listed", "days_since", "expected"),
+    ("why", "score", "listed", "days_since", "expected"),
     [
-        (Why.SUSPECT, False, 6, False),
-        (Why.SUSPECT, False, 7, True),
-        (Why.SUSPECT, True, 7, False),
-        (Why.MISFILED, False, 0, True),
+        (Why.SUSPECT, 0.95, 0, 6, False),
+        (Why.SUSPECT, 0.95, 0, 7, True),
+        (Why.SUSPECT, 0.95, NOW, 7, False),
+        (Why.SUSPECT, 0.88, 0, 0.5, False),
+        (Why.SUSPECT, 0.88, 0, 0.9, True),
+        (Why.KEPT_UNCHECKED, 1, 0, 0.9, True),
+        (Why.MISFILED, 0, 0, 0, True),
     ],
 )
-def test_when_a_digest_is_due(why, is_listed, days_since, expected):
-    suspect = copy(SUSPECTS, judgement=Judgement(why))._replace(
-        handled=Handled(is_listed=is_listed)
+def test_when_a_digest_is_due(why, score, listed, days_since, expected):
+    suspect = copy(SUSPECTS, judgement=Judgement(why, score))._replace(
+        handled=Handled(listed=listed)
     )
-    assert digest.is_due([suspect], NOW - days_since * DAY, NOW) == expected
+    assert digest.is_due([suspect], NOW - days_since * DAY, NOW, days=7) == expected
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,9 @@ def test_the_long_replay_counts_what_the_real_command_moves():
 @pytest.mark.parametrize("user", sorted(first_month.USERS.keys() - first_month.WITH_RECENT_MAIL))
 def test_the_first_month_counts_what_the_real_command_moves(user):
     filed, new = first_month.split(ENTRIES, 20, 20)
-    first, whole, in_junk, suspected, *out = first_month.month(filed, new, user, ["--settle", "0"])
+    shares = first_month.month(filed, new, user, ["--settle", "0"])
+    first, whole, spam_in_junk, spam_suspected, in_junk, suspected, *out = shares
+    assert spam_in_junk + spam_suspected == pytest.approx(whole)
     assert (len(filed), len(new)) == (40, 60)
     assert first == whole  # there are fewer than 100 new messages
     assert whole > 0.5 > suspected >= in_junk
@@ -35,7 +37,7 @@ def test_newsletters_count_as_wanted_mail(user):
     filed, new = first_month.split(ENTRIES, 20, 20)
     # These newsletters are really spam, so sort moves them, and the benchmark must count that.
     issues = [Entry(households.NEWSLETTER, entry.path) for entry in new if entry.label == "spam"]
-    _, _, in_junk, suspected, *_ = first_month.month(filed, issues, user, ["--settle", "0"])
+    *_, in_junk, suspected, _, _ = first_month.month(filed, issues, user, ["--settle", "0"])
     assert in_junk + suspected > 0.5
 
 

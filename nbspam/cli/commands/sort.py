@@ -19,14 +19,31 @@ from nbspam.errors import NbspamError, UsageError
 from nbspam.util.times import DAY, HOUR
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": HOUR, "days": DAY, "weeks": 7 * DAY}
-_CLASHES = [("undo", "watch"), ("undo", "learn_only"), ("dry_run", "watch"), ("csv", "watch")]
+_CLASHES = [
+    ("undo", "watch"),
+    ("undo", "learn_only"),
+    ("dry_run", "watch"),
+    ("csv", "watch"),
+    ("sweep", "watch"),
+    ("sweep", "undo"),
+    ("sweep", "learn_only"),
+]
 
 
 account_options = options.stack(
     value("--suspects FOLDER", "Move doubtful mail to this folder."),
     flag(
         "--digest/--no-digest",
-        "Put a list of the suspects in the inbox, at most weekly. Default: no.",
+        "Put a list of new suspects in the inbox: within a day if one may be wanted. Default: no.",
+    ),
+    value(
+        "--digest-days DAYS",
+        "Days between digests that would list only near-certain spam. Default: 7.",
+        AMOUNT,
+    ),
+    flag(
+        "--drain/--no-drain",
+        "Move near-certain spam on to Junk, two weeks after a digest listed it. Default: no.",
     ),
     flag(
         "--second-opinion/--no-second-opinion",
@@ -88,6 +105,12 @@ def check(given: Mapping[str, Any]) -> None:
             raise UsageError(f"--{name.replace('_', '-')} takes a number", "see --help")
 
 
+def check_drain(given: Mapping[str, Any], account: Account) -> None:
+    """Raise `UsageError` if --drain was `given` for an account where it could do nothing."""
+    if given.get("drain") and not account.options.get("digest"):
+        raise UsageError("--drain moves only what a digest has listed", "give --digest too")
+
+
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
@@ -102,6 +125,7 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str | None
 @click.argument("which", required=False, metavar="[ACCOUNT|MAILDIR|imaps://USER@HOST[:PORT]]")
 @flag("--watch", "Stay on, and sort mail as it arrives.")
 @flag("--dry-run", "Show what would happen, and change nothing.")
+@flag("--sweep", "Also judge old and read mail in the inbox, unless it is answered or flagged.")
 @flag("--undo", "Put back what the last run to move anything moved.")
 @value("--since TIME", "With --undo: all moves of the last 2h, say.", callback=_seconds)
 @account_options
@@ -116,6 +140,7 @@ def sort(which: str | None, watch: bool, config: str | None, **other_options: An
     \b
     Example:
       nbspam sort --watch
+      nbspam sort --sweep --dry-run
       nbspam sort home --undo --since 2h
       nbspam sort ~/Maildir --suspects Suspects --dry-run
     """
@@ -132,6 +157,7 @@ def sort(which: str | None, watch: bool, config: str | None, **other_options: An
         if account.name:
             account = settings_file.load(config).account(account.name)
         check({**account.options, **given, **modes})
+        check_drain(given, account.overridden(given))
         return account.overridden(given)
 
     screen = Screen(render.form(), is_timed=watch, is_shared=len(accounts) > 1)

@@ -32,11 +32,11 @@ _FOLDERS_NAMED = 8
 _LINE_EVERY = 2000  # Where no progress bar can be drawn, a line is printed per so many messages.
 _ROLES = {
     "Inbox": [Role.INBOX],
-    "Spam from": [Role.JUNK, Role.SPAM],
+    "Learns spam from": [Role.JUNK, Role.SPAM],
     "Suspects": [Role.SUSPECTS],
-    "Ham from": [Role.FILED, Role.ALL],
-    "Correspondents from": [Role.SENT],
-    "Left out": [Role.TRASH, Role.LEFT_OUT, Role.VIEW],
+    "Learns wanted mail from": [Role.FILED, Role.ALL],
+    "Learns whom you write to from": [Role.SENT],
+    "Leaves alone": [Role.TRASH, Role.LEFT_OUT, Role.VIEW],
 }
 
 
@@ -146,16 +146,25 @@ class Display:
         cutoffs = model.cutoffs.overridden(None, settings.spam_cutoff)
         self._expected = rates = refit.held_out.rates(cutoffs)
         caught, lost = rates["spam_caught"].rate, rates["ham_lost"]
-        say(
-            f"Expect {caught:.0%} of spam caught for Junk, and {lost.rate:.1%} of ham called spam "
-            f"({lost.hits:,} of the {lost.total:,} newest, held out to check it)."
-        )
         spam, ham = refit.held_out.between(settings.suspect_cutoff, cutoffs.spam)
-        more = f"another {spam.rate:.0%} of spam, and {ham.rate:.1%} of ham"
         if settings.suspects:
-            say(f"Expect {more}, among the suspects.")
-        elif not settings.learn_only:
-            self.note(f"With --suspects Suspects, {more}, would leave the inbox for that folder.")
+            out = (caught or 0) + (spam.rate or 0)
+            say(
+                f"Expect {out:.0%} of spam to leave the inbox: {caught:.0%} for "
+                f"Junk, and {spam.rate:.0%} for the suspects."
+            )
+        else:
+            say(f"Expect {caught:.0%} of spam to go to Junk, which gets only what is beyond doubt.")
+        suspected = f", and {ham.hits:,} to the suspects" if settings.suspects else ""
+        say(
+            f"In a test on your {lost.total:,} newest wanted messages, {lost.hits:,} would have "
+            f"gone to Junk{suspected}."
+        )
+        if not (settings.suspects or settings.learn_only):
+            self.note(
+                f"With --suspects Suspects, another {spam.rate:.0%} of spam, and {ham.rate:.1%} of "
+                "wanted mail, would leave the inbox for that folder."
+            )
 
     def event(self, event: Event) -> None:
         if not self._screen.is_text:
@@ -169,6 +178,8 @@ class Display:
     def finish(self, tally: Tally) -> None:
         is_first, self._is_first = self._is_first, False
         expected, self._expected = self._expected, None
+        if tally.would_make:
+            self.note(f"Would make the folder {tally.would_make}, for the suspects.")
         if not tally.had_work and not self.is_watched:
             return
         self._screen.has_news = True
@@ -219,7 +230,7 @@ def _sentence(event: Event, is_dry: bool) -> str:
 
 def _has_changes(tally: Tally) -> bool:
     moves = tally.moved + tally.suspected + tally.restored + tally.returned
-    return bool(moves or tally.learned or tally.withdrawn or tally.digested)
+    return bool(moves or tally.learned or tally.withdrawn or tally.digested or tally.swept)
 
 
 def _summary_sentence(tally: Tally, settings: Settings) -> str:
@@ -234,6 +245,8 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
         )
     if judged := tally.verdicts.total():
         parts.append(f"Judged {judged:,} new.")
+    if settings.sweep:
+        parts.append(f"Swept through {plural(tally.swept, 'message')} in the inbox.")
     moves = {
         "to Junk": tally.moved,
         "to the suspects": tally.suspected,
@@ -253,6 +266,8 @@ def _summary_sentence(tally: Tally, settings: Settings) -> str:
         parts.append(f"Listed {plural(tally.digested, 'suspect')} in a digest in the inbox.")
     if settings.undo or tally.restored:
         parts.append(f"Put back {tally.restored:,}.")
+    if settings.undo and tally.restored:
+        parts.append("They will not be moved again. An undo does not say that they are wanted.")
     text = " ".join(parts) or "Nothing new."
     return f"{text} (Dry run: nothing was changed.)" if settings.dry_run else text
 
@@ -263,7 +278,7 @@ def summary_fields(
     """Return the JSON object that sums up a run."""
     counts = (
         "moved suspected blocked returned would_suspect trusted rescued restored unreadable "
-        "set_aside withdrawn out_of_junk arrived_read digested"
+        "set_aside withdrawn out_of_junk arrived_read digested swept"
     )
     return {
         "action": "summary",

@@ -18,14 +18,26 @@ from nbspam.util.wording import plural
 
 LISTED_FIELD = "X-Nbspam-Listed"
 # The characters that a mail program needs in order to take text for a link or an address.
-_MAKES_A_LINK = re.compile(r"[.\u3002\uff0e\uff61](?=[^\W\d]|\d+\.\d)|:(?=[^\s\d])|\\(?=\\)")
+_MAKES_A_LINK = re.compile(
+    r"""
+    [.\u3002\uff0e\uff61](?=[^\W\d]|\d+\.\d)  # A dot in a host name or an IP address.
+    | (?<!\d):(?=\S) | :(?=[^\s\d])           # The colon of any scheme, but not of a time.
+    | \\(?=\\)                                # The start of a Windows network path.
+    """,
+    re.VERBOSE,
+)
 _WIDTH = 72
+_BRIEF_SENDER_WIDTH = 24
+_BRIEF_SUBJECT_WIDTH = 42
 
 
 class DigestWriter:
     """Adds digests to the inbox, and records what they list."""
 
-    def __init__(self, mailbox: Mailbox, folders: Folders, state: State, tally: Tally) -> None:
+    def __init__(
+        self, mailbox: Mailbox, folders: Folders, state: State, tally: Tally, drains: bool
+    ) -> None:
+        self._drains = drains
         self._mailbox = mailbox
         self._folders = folders
         self._state = state
@@ -42,7 +54,8 @@ class DigestWriter:
     def mark_listed(self, action: MarkListed) -> None:
         state = self._state
         state.save(
-            copy._replace(handled=copy.handled._replace(is_listed=True)) for copy in action.copies
+            copy._replace(handled=copy.handled._replace(listed=action.sent))
+            for copy in action.copies
         )
         state.set("last_digest", max(action.sent, state.get("last_digest")))
 
@@ -64,28 +77,34 @@ class DigestWriter:
         message["Message-ID"] = f"<{nonce}.{signature}@nbspam.invalid>"
         message["Auto-Submitted"] = "auto-generated"
         message[LISTED_FIELD] = " ".join(line.id for line in digest.lines)
-        message.set_content(_body(digest, folder), cte="quoted-printable")
+        message.set_content(_body(digest, folder, self._drains), cte="quoted-printable")
         return message.as_bytes()
 
 
-def _body(digest: AddDigest, folder: str) -> str:
+def _body(digest: AddDigest, folder: str, drains: bool) -> str:
     opening = (
-        f"Your folder {folder} has {plural(len(digest.lines), 'new message')} that you may want. "
-        "To rescue one, open that folder and move it to your inbox. Move spam to Junk, or leave it "
-        "where it is."
+        f"Your folder {folder} has {plural(len(digest.lines), 'new message')}. If you want one, "
+        "open that folder and move it to your inbox. Move spam to Junk, or leave it where it is."
     )
+    if drains:
+        opening += " In two weeks, unread mail there that is almost surely spam moves on to Junk."
     paragraphs = [textwrap.fill(opening, _WIDTH)]
-    from_junk = [line for line in digest.lines if line.copy.judgement.why in OUT_OF_JUNK]
-    from_inbox = [line for line in digest.lines if line.copy.judgement.why not in OUT_OF_JUNK]
+    near_certain = [line for line in digest.lines if line.is_near_certain]
+    doubtful = [line for line in digest.lines if not line.is_near_certain]
+    from_junk = [line for line in doubtful if line.copy.judgement.why in OUT_OF_JUNK]
+    from_inbox = [line for line in doubtful if line.copy.judgement.why not in OUT_OF_JUNK]
     if from_junk:
         paragraphs.append("Delivered to Junk, and taken out because it may be wanted:")
         paragraphs += [_paragraph(line) for line in from_junk]
     if from_inbox:
         paragraphs.append("Taken out of your inbox, the least like spam first:")
         paragraphs += [_paragraph(line) for line in from_inbox]
+    if doubtful:
+        paragraphs.append("From a terminal, this rescues one too: nbspam learn --ham id:...")
+    if near_certain:
+        paragraphs.append("\n".join(["Almost surely spam:", *map(_brief_line, near_certain)]))
     if digest.others:
         paragraphs.append(f"Other unread messages in that folder: {digest.others:,}.")
-    paragraphs.append("From a terminal, this rescues one too: nbspam learn --ham id:...")
     return "\n\n".join(paragraphs)
 
 
@@ -97,6 +116,12 @@ def _paragraph(line: DigestLine) -> str:
         f"  Subject: {_as_text(line.summary.subject) or '(no subject)'}\n"
         f"  Date:    {date}, score {line.score:.2f}, {line.id}"
     )
+
+
+def _brief_line(line: DigestLine) -> str:
+    sender = _as_text(line.summary.sender)[:_BRIEF_SENDER_WIDTH]
+    subject = _as_text(line.summary.subject)[:_BRIEF_SUBJECT_WIDTH] or "(no subject)"
+    return f"  {sender:{_BRIEF_SENDER_WIDTH}}  {subject}"
 
 
 def _as_text(text: str) -> str:

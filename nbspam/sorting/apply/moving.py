@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from nbspam.labels import SPAM
-from nbspam.mailboxes import BadFolderError, Folder, Mailbox, Marks
+from nbspam.mailboxes import BadFolderError, Folder, LeftBehindError, Mailbox, Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.sorting.copies import Arrival, Copy
 from nbspam.sorting.folders import Folders
@@ -51,6 +51,7 @@ class Mover:
         self._reporter = reporter
         self._is_dry_run = is_dry_run
         self.run = state.this_run  # The run that new moves count under, for --undo.
+        self.planned: set[int] = set()  # The ids of the copies that this run has set out to move.
         self.moved: set[int] = set()  # The ids of the copies that this run has moved.
 
     def record_judgement(self, action: RecordJudgement) -> None:
@@ -102,6 +103,7 @@ class Mover:
         if not self._folders.target_for(action.copy, action.target):
             return
         self._reporter.tally.had_work = True
+        self.planned.add(action.copy.id)
         move = action.copy.move._replace(target=action.target, run=self.run)
         copy = action.copy._replace(judgement=action.judgement, move=move)
         if self._is_dry_run:
@@ -127,8 +129,23 @@ class Mover:
                     self._mailbox.move(source, keys, target, role, if_unread)
                 except BadFolderError as error:
                     self._folders.pass_over(error)
-                else:
-                    self.moved.update(copy.id for copy in copies)
+                    continue
+                except LeftBehindError as error:
+                    for copy in copies:
+                        if reason := error.reasons.get(str(copy.key)):
+                            self._leave(copy, target, reason)
+                self.moved.update(copy.id for copy in copies)
+
+    def _leave(self, copy: Copy, target: Folder, reason: str) -> None:
+        """Give up a move, and say why. It is tried again ever more rarely."""
+        row = self._review.row_of(copy)
+        which = f'"{row.summary.subject}"' if row else f"message {copy.key}"
+        with self._state.transaction():
+            self._state.save([copy])  # As it was before the move was recorded.
+            self._state.postpone(copy)
+        self._reporter.tell(
+            f"Could not move {which} from {self._folders.name_of(copy)} to {target.name}: {reason}."
+        )
 
     def finish(self, action: FinishMove) -> None:
         """Remove the original of a move. If it will not go, every run raises here."""

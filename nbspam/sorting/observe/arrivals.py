@@ -78,6 +78,15 @@ class Arrivals:
         self._state.look_again(each.copy for each in arrived)
         return arrived
 
+    def identify(self, copies: Sequence[Copy]) -> None:
+        """Record which messages some copies are, and who sent them, if they were never fetched."""
+        for batch in self._reader.mail([copy for copy in copies if not copy.identity]):
+            with self._state.transaction():
+                for copy, mail in batch:
+                    identified = self._identified(copy, mail)
+                    self._state.save([identified])
+                    self._history.note_message(identified, mail.content.fields)
+
     def _is_worth_fetching(self, copy: Copy) -> bool:
         if copy.gone or copy.role in UNUSED:
             return False

@@ -6,7 +6,7 @@ from nbspam.mail.addresses import addresses_in, sender_of
 from nbspam.mail.authentication import PASSED
 from nbspam.mail.headers import Fields, fields_of, first
 from nbspam.mail.identity import id_of
-from nbspam.mailboxes import Mailbox, Marks
+from nbspam.mailboxes import Folder, Mailbox, Marks
 from nbspam.mailboxes.roles import Role
 from nbspam.model import sender_rules
 from nbspam.model.origin import Origin
@@ -16,19 +16,21 @@ from nbspam.sorting.history import History
 from nbspam.sorting.observe.reader import BOUNCED_IDS, DELIVERY_FIELDS, REPLIED_IDS, Reader
 from nbspam.sorting.plan.actions import DigestLine
 from nbspam.sorting.plan.feedback import Change, needs_score, needs_sender
-from nbspam.sorting.plan.placing import Case
+from nbspam.sorting.plan.placing import Case, is_near_certain
 from nbspam.sorting.review import Review
 from nbspam.sorting.senders import SenderHistory
 from nbspam.sorting.state import State
 from nbspam.store.judged import Kept
 from nbspam.store.records import TRAIN, MessageRecord
 
+_BATCH_MESSAGES = 500
 # Mail that the user has placed, or has had put back, is never moved.
-_MOVABLE = """
-    gone = 0 AND identity IS NOT NULL AND role IN ('inbox', 'suspects', 'junk') AND word IS NULL
+_LEFT_TO_SORT = """
+    gone = 0 AND role IN ('inbox', 'suspects', 'junk') AND word IS NULL
     AND came NOT IN ('by_user', 'digest') AND why IS NOT 'undone'
     AND bound IS NULL AND NOT is_copied
 """
+_MOVABLE = f"identity IS NOT NULL AND {_LEFT_TO_SORT}"
 _UNREAD_SUSPECT = "folder = ? AND gone = 0 AND NOT was_opened AND came NOT IN ('by_user', 'digest')"
 
 
@@ -95,6 +97,13 @@ class Facts:
         in_trash = [other for other in deleted.others if not other.gone]
         return self._fetch_one(in_trash)
 
+    def kept_or_fetched(self, copies: Sequence[Copy]) -> Iterator[list[tuple[Copy, Kept]]]:
+        """Yield messages in batches. Only those that the journal has not kept are fetched."""
+        for start in range(0, len(copies), _BATCH_MESSAGES):
+            step = copies[start : start + _BATCH_MESSAGES]
+            yield [(copy, content) for copy in step if (content := self._review.content_of(copy))]
+        yield from self._reader.contents([c for c in copies if not self._review.row_of(c)])
+
     def record_of(self, copy: Copy) -> MessageRecord | None:
         """Fetch one copy's message, unless it has gone."""
         content = None if copy.gone else self._fetch_one([copy])
@@ -111,9 +120,28 @@ class Facts:
         where = f"(arrived >= ? OR came = 'by_sort') AND {_MOVABLE}"
         return self._state.readable(where, self._state.recent_since)[::-1]
 
-    def cases(self, mail: Iterable[tuple[Copy, Kept]], rules: Mapping[str, str]) -> list[Case]:
-        """Return the facts that `plan_placing` needs. `rules` are the allow and block rules."""
-        held_back, can_score = self._held_back_folders(), self._model.can_score()
+    def sweepable(self, inboxes: Mapping[int, Folder]) -> list[Copy]:
+        """Return the mail that a sweep may move, the oldest first. `inboxes` is by folder id."""
+        flagged = {number: self._mailbox.flagged(folder) for number, folder in inboxes.items()}
+        return [
+            copy
+            for copy in reversed(self._state.readable(_LEFT_TO_SORT))
+            if copy.folder in inboxes and copy.key not in flagged[copy.folder]
+            if Marks.ANSWERED not in copy.marks
+        ]
+
+    def cases(
+        self,
+        mail: Iterable[tuple[Copy, Kept]],
+        rules: Mapping[str, str],
+        model: SortingModel | None = None,
+    ) -> list[Case]:
+        """Return the facts that `plan_placing` needs.
+
+        `rules` are the allow and block rules. A `model` scores in place of the saved one.
+        """
+        model = model or self._model
+        held_back, can_score = self._held_back_folders(), model.can_score()
         servers = self._model.own_servers()
         cases = []
         for copy, content in mail:
@@ -124,7 +152,7 @@ class Facts:
                 sender = SenderHistory()  # Spam forges the user's own addresses.
             opinion = None
             if can_score:
-                opinion = self._model.opinion(content, authentication, sender.has_many_authors)
+                opinion = model.opinion(content, authentication, sender.has_many_authors)
             known = self._state.journal.find(content.record.identity)
             # `train` may have read the message from the inbox before the user saw it.
             label = known.label if known and known.by != TRAIN and not known.implicit else None
@@ -171,17 +199,23 @@ class Facts:
             for copy in self._state.readable(_UNREAD_SUSPECT, folder.id)
         ]
 
+    def suspects_listed_before(self, time: float) -> list[Copy]:
+        """Return the unread suspects that a digest had listed by then, and that sort may move."""
+        where = f"role = 'suspects' AND NOT was_opened AND is_listed BETWEEN 1 AND ? AND {_MOVABLE}"
+        return self._state.readable(where, time)[::-1]
+
     def digest_lines(self, suspects: Sequence[Copy]) -> list[DigestLine]:
         """Return what a digest would say about each of some suspects that none has listed."""
         lines = []
-        unlisted = [copy for copy in suspects if not copy.handled.is_listed]
+        unlisted = [copy for copy in suspects if not copy.handled.listed]
         for batch in self._reader.contents(unlisted):
             for copy, content in batch:
                 score = copy.judgement.score
                 if score is None and self._model.can_score():  # Another machine moved it.
                     score = self._model.judge(content.to_judge).score
                 record = content.record
-                lines.append(DigestLine(copy, id_of(record.identity), record.summary, score or 0))
+                line = DigestLine(copy, id_of(record.identity), record.summary, score or 0)
+                lines.append(line._replace(is_near_certain=is_near_certain(copy.judgement)))
         return lines
 
     def new_digests(self, field: str) -> tuple[list[Copy], set[str]]:

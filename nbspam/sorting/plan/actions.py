@@ -70,9 +70,9 @@ class AddToReview(NamedTuple):
     content: Kept
     judgement: Judgement
     outcome: str  # As in `Judged.verdict`.
-    rule: str  # The allow or block rule that decided, or "".
-    is_new: bool  # Whether it is new mail in the inbox, which the summary counts.
-    lacks_folder: bool  # Whether it would have been a suspect, had there been a folder.
+    rule: str = ""  # The allow or block rule that decided, or "".
+    is_new: bool = False  # Whether it is new mail in the inbox, which the summary counts.
+    lacks_folder: bool = False  # Whether it would have been a suspect, had there been a folder.
 
 
 class Move(NamedTuple):
@@ -132,12 +132,13 @@ class DigestLine(NamedTuple):
     id: str
     summary: MessageSummary
     score: float
+    is_near_certain: bool = False  # Whether it is almost surely spam.
 
 
 class AddDigest(NamedTuple):
     """Put a list of new suspects in the inbox."""
 
-    lines: list[DigestLine]
+    lines: list[DigestLine]  # The least like spam first.
     others: int  # How many more suspects are waiting unread.
 
 

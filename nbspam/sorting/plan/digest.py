@@ -4,21 +4,28 @@ from collections.abc import Collection, Sequence
 
 from nbspam.sorting.copies import Copy
 from nbspam.sorting.plan.actions import Action, AddDigest, DigestLine, MarkListed
+from nbspam.sorting.plan.placing import is_near_certain
 from nbspam.sorting.reasons import OUT_OF_JUNK
-from nbspam.util.times import DAY
+from nbspam.util.times import DAY, HOUR
 
-_INTERVAL = 7 * DAY
+# This is under a day, so that a run at the same time each day is never a minute too early.
+_INTERVAL_IF_MAYBE_WANTED = 20 * HOUR
 _MOST_LISTED = 1000  # The rest wait for the next digest.
 
 
-def is_due(suspects: Sequence[Copy], last_digest: float, now: float) -> bool:
+def is_due(suspects: Sequence[Copy], last_digest: float, now: float, days: float) -> bool:
     """Whether a digest is due, given the suspects that are waiting unread.
 
-    Mail that came out of Junk may be urgent, so it does not wait for the interval.
+    Only near-certain spam waits for the full interval of `days`. Mail that came out of Junk may be
+    urgent, so it does not wait at all.
     """
-    unlisted = [copy for copy in suspects if not copy.handled.is_listed]
-    is_urgent = any(copy.judgement.why in OUT_OF_JUNK for copy in unlisted)
-    return bool(unlisted) and (is_urgent or now - last_digest >= _INTERVAL)
+    unlisted = [copy for copy in suspects if not copy.handled.listed]
+    if any(copy.judgement.why in OUT_OF_JUNK for copy in unlisted):
+        return True
+    interval = days * DAY
+    if not all(is_near_certain(copy.judgement) for copy in unlisted):
+        interval = min(interval, _INTERVAL_IF_MAYBE_WANTED)
+    return bool(unlisted) and now - last_digest >= interval
 
 
 def plan_digest(unlisted: Sequence[DigestLine], waiting: int) -> list[Action]:
@@ -26,7 +33,7 @@ def plan_digest(unlisted: Sequence[DigestLine], waiting: int) -> list[Action]:
 
     `waiting` is the number of all unread suspects, listed or not.
     """
-    lines = sorted(unlisted, key=lambda line: line.score)[:_MOST_LISTED]
+    lines = sorted(unlisted, key=lambda line: (line.is_near_certain, line.score))[:_MOST_LISTED]
     return [AddDigest(lines, others=waiting - len(lines))] if lines else []
 
 

@@ -81,7 +81,8 @@ def feedback_of(copy: Copy, others: Sequence[Copy] = ()) -> Feedback | None:
     if copy.user_label == SPAM:
         return Feedback.JUNKED
     if copy.role in JUNKED:
-        if copy.judgement.why == Why.BLOCKED:  # Blocked mail need not look like spam.
+        # Blocked mail need not look like spam, and the user may never have seen a drained suspect.
+        if copy.judgement.why in (Why.BLOCKED, Why.DRAINED):
             return None
         return Feedback.CAUGHT if copy.arrival == Arrival.BY_SORT else Feedback.IN_JUNK
     live = [other for other in others if not other.gone and other.role != Role.ALL]

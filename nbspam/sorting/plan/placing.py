@@ -23,6 +23,8 @@ from nbspam.store.judged import Kept
 _SURELY_HAM = 0.05
 # Below this score, mail stays in the inbox without needing its sender's history as the reason.
 _LEAST_DOUBTED_SCORE = 0.1
+# A suspect with this score is almost surely spam. Unfamiliar mail scores at most 0.88.
+NEAR_CERTAIN = 0.9
 # What is learned later may change these decisions. The rest stand, unless a rule says otherwise.
 _IN_DOUBT = (
     Why.UNSURE,
@@ -45,7 +47,7 @@ class Opinion(NamedTuple):
     verdict: str
     score: float
     is_corrected: bool = False  # Whether a correction had a part in the score.
-    is_foreign: bool = False  # Whether it scores as spam, and no ham was in its language.
+    is_foreign: bool = False  # Whether it scores high, and no ham was in its language.
 
 
 class Case(NamedTuple):
@@ -84,6 +86,12 @@ def is_in_doubt(copy: Copy, recent_since: float) -> bool:
     return is_waiting and copy.judgement.why in _IN_DOUBT and copy.arrived >= recent_since
 
 
+def is_near_certain(judgement: Judgement) -> bool:
+    """Whether a suspect is almost surely spam: it scores high, and nothing else speaks for it."""
+    is_by_score = judgement.why in (Why.SUSPECT, Why.LIKE_JUNKED)
+    return is_by_score and (judgement.score or 0) >= NEAR_CERTAIN
+
+
 def obeys_new_rules(copy: Copy) -> bool:
     """Whether a copy is judged again when the allow and block rules have changed."""
     return copy.role != Role.INBOX or bool(copy.judgement.why and not copy.was_opened)
@@ -111,7 +119,7 @@ def plan_placing(case: Case, policy: Policy) -> list[Action]:
                 copy=copy,
                 content=case.content,
                 judgement=judgement,
-                outcome=_outcome(opinion.verdict if opinion else UNSURE, decision.why, place),
+                outcome=outcome_of(opinion.verdict if opinion else UNSURE, decision.why, place),
                 rule=case.rule if decision.why in (Why.ALLOWED, Why.BLOCKED) else "",
                 is_new=is_new and copy.role != Role.JUNK,
                 lacks_folder=has_no_folder and place == Role.INBOX,
@@ -130,26 +138,32 @@ def decide(case: Case, policy: Policy) -> Decision | None:
     if copy.role == Role.JUNK:
         return _second_opinion(case, policy)
     is_new = copy.is_new(policy.recent_since)
-    if case.label not in (None, SPAM):  # If another copy was rescued, this one need not follow it.
-        return Decision(copy.role, Why.TAUGHT)
-    if case.rule_kind == ALLOW:
-        return Decision(Role.INBOX, Why.ALLOWED)
-    if case.rule_kind and (is_new or not copy.was_opened):
-        return Decision(Role.JUNK, Why.BLOCKED)
+    decision = decide_afresh(case, policy)
+    if not decision or decision.why in (Why.TAUGHT, Why.ALLOWED):
+        return decision
+    if decision.why == Why.BLOCKED and (is_new or not copy.was_opened):
+        return decision
     if not (is_new or is_in_doubt(copy, policy.recent_since)):
         return None
-
-    decision = _by_history_and_score(case, policy)
-    if not decision:
-        return None
-    if decision.place == Role.JUNK and Marks.NOT_JUNK in copy.marks:
-        decision = Decision(Role.SUSPECTS, Why.MARKED_NOT_JUNK)
     if copy.was_opened and decision.place != Role.INBOX:
         return Decision(Role.INBOX, Why.ALREADY_READ)
     if policy.settings.digest and copy.role == Role.SUSPECTS and decision.place == Role.JUNK:
-        return Decision(
-            Role.SUSPECTS, Why.SUSPECT
-        )  # That is where a digest tells the user to look.
+        # That is where a digest tells the user to look.
+        return Decision(Role.SUSPECTS, Why.SUSPECT)
+    return decision
+
+
+def decide_afresh(case: Case, policy: Policy) -> Decision | None:
+    """Return where a copy would belong if it were new and unread, or None if nothing can say."""
+    if case.label not in (None, SPAM):  # If another copy was rescued, this one need not follow it.
+        return Decision(case.copy.role, Why.TAUGHT)
+    if case.rule_kind == ALLOW:
+        return Decision(Role.INBOX, Why.ALLOWED)
+    if case.rule_kind:
+        return Decision(Role.JUNK, Why.BLOCKED)
+    decision = _by_history_and_score(case, policy)
+    if decision and decision.place == Role.JUNK and Marks.NOT_JUNK in case.copy.marks:
+        return Decision(Role.SUSPECTS, Why.MARKED_NOT_JUNK)
     return decision
 
 
@@ -237,7 +251,7 @@ def _second_opinion(case: Case, policy: Policy) -> Decision | None:
     return stays
 
 
-def _outcome(verdict: str, why: Why, place: Role) -> str:
+def outcome_of(verdict: str, why: Why, place: Role) -> str:
     """Return the one word that `review` gives for what became of a message."""
     if why == Why.BLOCKED:
         return "blocked"

@@ -16,6 +16,12 @@ _LOOK_AT_TOLERATED_MAIL = """
 UPDATE sort_copies SET changed = min(arrived, placed)
 WHERE gone = 0 AND changed IS NULL AND taught IS NULL AND word IS NULL AND role = 'inbox'
 """
+# Schema 4 recorded only whether a digest had listed a suspect. It was no later than the last one.
+_DATE_LISTINGS = """
+UPDATE sort_copies
+SET is_listed = (SELECT max(last_digest, 1) FROM sort_mailboxes WHERE sort_mailboxes.id = mailbox)
+WHERE is_listed
+"""
 # The next run of `sort` adds the mail that the model was trained on by itself.
 _EXAMPLES_WITH_AN_ACT = """
 SELECT salted, coalesce(confirmed_by, teacher) = 'sort', origin, coalesce(confirmed_time, time),
@@ -32,7 +38,7 @@ WHERE ended IS NULL AND coalesce(confirmed_by, teacher) != 'train'
 
 def extend_tables(journal: Database) -> None:
     """Add the columns and the table that schema 4 lacked."""
-    journal.run_script(f"{_NEW_COLUMNS};{HISTORY_TABLE}")
+    journal.run_script(f"{_NEW_COLUMNS};{HISTORY_TABLE};{_DATE_LISTINGS}")
 
 
 def start_history(journal: Database, salted: Callable[[bytes], bytes]) -> None:

@@ -1,6 +1,7 @@
 """`nbspam setup`. Its steps are in the modules beside this one."""
 
 import os
+import shlex
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from nbspam.accounts.config import Account, Config
 from nbspam.accounts.runs import Runs
 from nbspam.cli import dialogue, options
 from nbspam.cli.commands.setup import keeping, preview, questions
-from nbspam.cli.commands.sort import account_options, check
+from nbspam.cli.commands.sort import account_options, check, check_drain
 from nbspam.cli.login import Login
 from nbspam.cli.options import flag, value
 from nbspam.cli.output import render, terminal
@@ -86,25 +87,42 @@ def _set_up(
     is_undecided = "suspects" not in given and (dialogue.may_ask() or is_new)
     if is_undecided:  # The preview is to show what that folder would get.
         account = account._replace(options={"suspects": "Suspects", **account.options})
-    account, shown = preview.show(account, login)
+    account, shown = preview.show(account, login, is_undecided and dialogue.may_ask())
     fields = {"account": account.name, "address": account.address, **shown}
     if dry_run:
+        _mention_old_spam(shown["old_spam"], f"sort {shlex.quote(account.address)} --sweep")
         return {"action": "tried", **fields}
     if is_undecided:
         account = questions.with_suspects(account)
     account = preview.make_suspects(account, login)
     if "digest" not in given:
         account = questions.with_digest(account)
+    if "drain" not in given:
+        account = questions.with_drain(account)
+    check_drain(given, account)
 
     settings_file.save(settings.path, account.name, _changes(old, account, settings))
     Runs(account).expect_no_watcher()
     dialogue.say("", f"Saved as {account.name} in {terminal.short_path(settings.path)}.")
+    service_fields = keeping.offer(settings_file.load(settings.path), service)
+    sweep = f"sort {account.name}{keeping.config_option(settings)} --sweep"
+    _mention_old_spam(shown["old_spam"], sweep)
     return {
         "action": "added" if is_new else "changed",
         **fields,
         "suspects": account.options.get("suspects") or None,
-        **keeping.offer(settings_file.load(settings.path), service),
+        **service_fields,
     }
+
+
+def _mention_old_spam(count: int, command: str) -> None:
+    if count:
+        dialogue.explain(
+            "",
+            f"The trial also found {count:,} old or already read spam in your inbox, which a usual "
+            "run leaves alone. To see them, and then without --dry-run to clean them out:",
+        )
+        dialogue.say(f"  nbspam {command} --dry-run")
 
 
 def _changes(old: Account, new: Account, settings: Config) -> dict[str, Any]:

@@ -27,14 +27,19 @@ def check_passwords(accounts: Iterable[Account]) -> None:
             )
 
 
+def config_option(config: Config) -> str:
+    """Return what must be added to a command for it to use this settings file."""
+    is_default = config.path == settings_file.default_path()
+    return "" if is_default else f" --config {shlex.quote(config.path)}"
+
+
 def offer(config: Config, wanted: bool | None) -> dict[str, Any]:
     """Install the service if it is `wanted`, or else say how to do without it.
 
     With None, the user is asked. Returns the fields for --json.
     """
     service = services.for_this_machine(config.path)
-    is_default = config.path == settings_file.default_path()
-    flag = "" if is_default else f" --config {shlex.quote(config.path)}"
+    flag = config_option(config)
     cron_line = services.cron_line(config.path)
     try:
         check_passwords(config.accounts.values())

@@ -1,5 +1,6 @@
 """Connect, show each folder's role and what a run would do, and make the folder for suspects."""
 
+from collections import defaultdict
 from contextlib import closing
 from typing import Any
 
@@ -12,11 +13,12 @@ from nbspam.cli.output import sort_display, terminal
 from nbspam.cli.output.sort_display import Display, Screen
 from nbspam.cli.sort_jobs import settings_of
 from nbspam.errors import UnavailableError, UsageError
+from nbspam.labels import SPAM
 from nbspam.mailboxes import LoginRefusedError, Mailbox
 from nbspam.mailboxes.roles import MissingFolderError, Role, Roles
 from nbspam.sorting import run
 from nbspam.sorting.outcome import Event, Tally
-from nbspam.util.wording import counted
+from nbspam.util.wording import plural
 
 # The first real run downloads all this mail again, and providers limit a day's downloads.
 _NEWEST = 1000
@@ -46,9 +48,10 @@ class _Trial(Display):
             self.moves.append(event)
 
 
-def show(account: Account, login: Login) -> tuple[Account, dict[str, Any]]:
+def show(account: Account, login: Login, has_yet_to_choose: bool) -> tuple[Account, dict[str, Any]]:
     """Show what a run would do.
 
+    `has_yet_to_choose` says that the user has yet to be asked about the folder for suspects.
     Returns the account, with any settings that had to be put right, and the fields for --json.
     """
     account, mailbox = _connect(account, login)
@@ -58,12 +61,18 @@ def show(account: Account, login: Login) -> tuple[Account, dict[str, Any]]:
         for role, names in sort_display.folders_by_role(folders).items():
             dialogue.explain(f"{role}: {', '.join(names)}")
         settings, trial = settings_of(account), _Trial(account)
-        trial_settings = settings._replace(dry_run=True, newest=min(settings.newest, _NEWEST))
+        trial_settings = settings._replace(
+            dry_run=True, newest=min(settings.newest, _NEWEST), sweep_sample=_NEWEST
+        )
         tally = run.sort(mailbox, account.model, trial_settings, trial)
-    _sum_up(tally, trial.moves, is_cut_short=settings.newest > _NEWEST)
+    _tell_learning(tally, is_cut_short=settings.newest > _NEWEST)
+    _tell_moves(trial.moves, folders, has_yet_to_choose)
+    if tally.advice:
+        dialogue.explain("", tally.advice)
     dialogue.explain(*trial.notes)
     return account, {
         "folders": {folder.name: role.value for folder, role in folders.items()},
+        "old_spam": tally.old_spam,
         "preview": sort_display.summary_fields(tally, None, is_dry=True),
     }
 
@@ -120,34 +129,46 @@ def _find_folders(account: Account, mailbox: Mailbox) -> tuple[Account, Roles]:
             )
 
 
-def _sum_up(tally: Tally, moves: list[Event], is_cut_short: bool) -> None:
-    dialogue.say("", "Nothing has been changed. A run now would:")
-    learned = counted(dict(sorted((tally.learned - tally.not_counted).items()))) or "nothing new"
+def _tell_learning(tally: Tally, is_cut_short: bool) -> None:
+    dialogue.say("", "This was a trial, and nothing has been changed. A real run would:")
+    learned = tally.learned - tally.not_counted
+    what = f"{plural(learned.total() - learned[SPAM], 'wanted message')} and {learned[SPAM]:,} spam"
+    dialogue.say(f"  learn from {what}" if learned else "  learn nothing new")
     if is_cut_short and max(tally.learned.values(), default=0) >= _NEWEST:
-        learned += ", and older mail that this trial passed over"
-    dialogue.say(f"  learn {learned}")
+        dialogue.say("  learn from older mail too, which the trial did not read")
     if tally.set_aside:
-        dialogue.say(f"  set aside {tally.set_aside:,} that may be misfiled")
+        dialogue.say(f"  not learn from {tally.set_aside:,} that seem to be in the wrong folder")
     if tally.readiness and tally.readiness.worst_place != Role.INBOX:
-        dialogue.say(f"  judge {tally.verdicts.total():,} unread in the inbox")
-    by_action = sorted(moves, key=lambda event: event.action)
-    for folder in dict.fromkeys(event.to for event in by_action):
-        going = [event for event in moves if event.to == folder]
-        going.sort(key=lambda event: event.score or 0)
-        order = ", least sure first" if len(going) > 1 else ""
-        dialogue.say(f"  move {len(going):,} to {folder}{order}:")
-        rows = terminal.aligned(map(_cells, going[:_EXAMPLES]), "<")
+        dialogue.say(f"  check {plural(tally.verdicts.total(), 'new message')} in your inbox")
+
+
+def _tell_moves(moves: list[Event], folders: Roles, has_yet_to_choose: bool) -> None:
+    """List the moves, by where they come from and go to."""
+    roles = {folder.name: role for folder, role in folders.items()}
+    by_folders = defaultdict(list)
+    for event in sorted(moves, key=lambda event: (event.action, event.score or 0)):
+        by_folders[event.folder, event.to].append(event)
+    for (source, target), events in by_folders.items():
+        if roles.get(source) == Role.JUNK:
+            line = f"take {len(events):,} that you may want out of {source}, to {target}"
+        else:
+            kind = {"moved": " spam", "suspected": " doubtful"}.get(events[0].action, "")
+            line = f"move {len(events):,}{kind} from {source} to {target}"
+        if has_yet_to_choose and events[0].action == "suspected":
+            line += ", if you want that folder"
+        dialogue.say(f"  {line}:")
+        rows = terminal.aligned(map(_cells, events[:_EXAMPLES]), "<")
         dialogue.say(*(f"    {row}" for row in rows))
-        if len(going) > _EXAMPLES:
-            dialogue.say(f"    and {len(going) - _EXAMPLES:,} more")
-    if tally.advice:
-        dialogue.explain(tally.advice)
+        if len(events) > _EXAMPLES:
+            dialogue.say(f"    and {len(events) - _EXAMPLES:,} more")
+    if moves:
+        dialogue.say("Each list starts with the least like spam. Scores run from 0 to 1, for spam.")
 
 
 def _cells(event: Event) -> list[str]:
     sender, subject, _ = event.summary
     return [
-        terminal.number(event.score, ".3f"),
+        terminal.number(event.score, ".2f"),
         terminal.cut(sender, 28),
         terminal.cut(subject, 38),
     ]

@@ -156,12 +156,12 @@ def with_suspects(account: Account) -> Account:
         return account
     dialogue.explain(
         "",
-        "Junk gets emptied, so doubtful mail does not go there. With a folder for suspects it "
-        "still leaves the inbox, and waits for a glance.",
+        "Only certain spam goes to Junk, since Junk gets emptied. Doubtful mail can wait for you "
+        "in a folder of its own. Without that folder it stays where it is.",
     )
     current = account.options.get("suspects")
     answer = dialogue.ask(
-        "Folder for suspects, or no:", "--suspects or --no-suspects", current or "no"
+        "Folder for suspects (a name, or no):", "--suspects or --no-suspects", current or "no"
     )
     meanings = {
         "y": current or "Suspects",
@@ -180,8 +180,24 @@ def with_digest(account: Account) -> Account:
     dialogue.explain(
         "",
         "So that you need not look in that folder, nbspam can put a list of its new mail in your "
-        "inbox, about once a week. Nothing is sent anywhere.",
+        "inbox: within a day if you may want one of them, and otherwise weekly. Nothing is sent "
+        "anywhere.",
     )
     current = account.options.get("digest", True)
     wanted = dialogue.confirm("Have this digest?", "--digest or --no-digest", current)
     return account.overridden({"digest": wanted})
+
+
+def with_drain(account: Account) -> Account:
+    """Offer to move old suspects on to Junk, if a digest will have listed them."""
+    folder = account.options.get("suspects")
+    if not (dialogue.may_ask() and folder and account.options.get("digest")):
+        return account
+    dialogue.explain(
+        "",
+        f"So that {folder} does not fill up, mail there that is almost surely spam can move on to "
+        "Junk, if it is still unread two weeks after a digest listed it.",
+    )
+    current = account.options.get("drain", True)
+    wanted = dialogue.confirm("Move it on to Junk?", "--drain or --no-drain", current)
+    return account.overridden({"drain": wanted})
