@@ -53,7 +53,7 @@ def test_the_first_run_says_what_it_lacks_and_later_what_to_expect(maildir):
     assert b"7 more ham and 7 more spam" in run("sort", maildir.location).stderr
     fill(maildir, 27)
     done = run("sort", maildir.location)
-    assert b"Trained on 30 ham, 30 spam" in done.stdout and b"spam caught" in done.stdout
+    assert b"Trained on 30 ham, 30 spam" in done.stdout and b"of spam to go to Junk" in done.stdout
     assert re.search(rb"With --suspects Suspects, another \d+% of spam", done.stderr)
 
 

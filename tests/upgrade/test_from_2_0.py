@@ -67,7 +67,9 @@ def test_reading_and_a_dry_run_change_no_file(tmp_path):
     listed = run_json("review", "--all", "--config", "config.toml", cwd=home.model.parent)
     old_listed = home.made["printed"]["review --all --config config.toml"]
     for name in ("id", "score", "verdict", "place", "why"):
-        assert [row[name] for row in listed] == [row[name] for row in old_listed]
+        reworded = {"you put it back": "you undid the move"}
+        expected = [reworded.get(row[name], row[name]) for row in old_listed]
+        assert [row[name] for row in listed] == expected
     assert home.sort("--dry-run")["moved"] == 3
     assert [path.read_bytes() for path in files] == before
 

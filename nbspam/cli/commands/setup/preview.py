@@ -162,7 +162,7 @@ def _tell_moves(moves: list[Event], folders: Roles, has_yet_to_choose: bool) -> 
         if len(events) > _EXAMPLES:
             dialogue.say(f"    and {len(events) - _EXAMPLES:,} more")
     if moves:
-        dialogue.say("Each list starts with the least like spam. Scores run from 0 to 1, for spam.")
+        dialogue.say("Scores run from 0 (surely wanted) to 1 (surely spam). The lowest are shown.")
 
 
 def _cells(event: Event) -> list[str]:

@@ -156,7 +156,7 @@ def with_suspects(account: Account) -> Account:
         return account
     dialogue.explain(
         "",
-        "Only certain spam goes to Junk, since Junk gets emptied. Doubtful mail can wait for you "
+        "Junk gets emptied, so only what is surely spam goes there. Doubtful mail can wait for you "
         "in a folder of its own. Without that folder it stays where it is.",
     )
     current = account.options.get("suspects")
@@ -179,9 +179,9 @@ def with_digest(account: Account) -> Account:
         return account
     dialogue.explain(
         "",
-        "So that you need not look in that folder, nbspam can put a list of its new mail in your "
-        "inbox: within a day if you may want one of them, and otherwise weekly. Nothing is sent "
-        "anywhere.",
+        "So that you need not look in that folder, nbspam can put a digest in your inbox, which "
+        "lists its new mail. It comes within a day if you may want any of that, and otherwise "
+        "weekly. Nothing is sent anywhere.",
     )
     current = account.options.get("digest", True)
     wanted = dialogue.confirm("Have this digest?", "--digest or --no-digest", current)
