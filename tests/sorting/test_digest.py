@@ -66,7 +66,7 @@ def test_mail_that_may_be_wanted_is_listed_within_a_day_and_sure_spam_briefly(us
         with days_later(hours / 24):
             assert command(user, model, *OPTIONS)[-1]["digested"] == digested
     [text] = [text_of(held) for held in digests(user) if id_for(spam) in listed_field(held)]
-    in_full, briefly = text.split("Almost surely spam:")
+    in_full, briefly = text.split("Very likely spam:")
     assert id_for(receipt) in in_full and "pills@" not in in_full
     assert len([line for line in briefly.splitlines() if line.startswith("  ")]) == 1
 

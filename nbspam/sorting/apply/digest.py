@@ -87,7 +87,7 @@ def _body(digest: AddDigest, folder: str, drains: bool) -> str:
         "open that folder and move it to your inbox. Move spam to Junk, or leave it where it is."
     )
     if drains:
-        opening += " In two weeks, unread mail there that is almost surely spam moves on to Junk."
+        opening += " In two weeks, unread mail there that is very likely spam moves on to Junk."
     paragraphs = [textwrap.fill(opening, _WIDTH)]
     near_certain = [line for line in digest.lines if line.is_near_certain]
     doubtful = [line for line in digest.lines if not line.is_near_certain]
@@ -102,7 +102,7 @@ def _body(digest: AddDigest, folder: str, drains: bool) -> str:
     if doubtful:
         paragraphs.append("From a terminal, this rescues one too: nbspam learn --ham id:...")
     if near_certain:
-        paragraphs.append("\n".join(["Almost surely spam:", *map(_brief_line, near_certain)]))
+        paragraphs.append("\n".join(["Very likely spam:", *map(_brief_line, near_certain)]))
     if digest.others:
         paragraphs.append(f"Other unread messages in that folder: {digest.others:,}.")
     return "\n\n".join(paragraphs)

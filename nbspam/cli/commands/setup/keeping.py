@@ -49,8 +49,8 @@ def offer(config: Config, wanted: bool | None) -> dict[str, Any]:
     if service and wanted is None and dialogue.may_ask() and not service.is_installed():
         dialogue.explain(
             "",
-            f"A background service (a {service.kind}) can sort mail as it arrives, now and at every "
-            "login.",
+            f"A background service (a {service.kind}) can sort mail as it arrives, now and at "
+            "every login.",
         )
         wanted = dialogue.confirm("Install and start it?", "--service or --no-service", False)
     dialogue.say("")

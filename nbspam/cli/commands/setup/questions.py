@@ -195,7 +195,7 @@ def with_drain(account: Account) -> Account:
         return account
     dialogue.explain(
         "",
-        f"So that {folder} does not fill up, mail there that is almost surely spam can move on to "
+        f"So that {folder} does not fill up, mail there that is very likely spam can move on to "
         "Junk, if it is still unread two weeks after a digest listed it.",
     )
     current = account.options.get("drain", True)
