@@ -19,6 +19,8 @@ NEWSLETTER = "newsletter"  # The label of wanted mail that its user never reads.
 _DAY = 86400
 
 # A replay is hundreds of runs, and starting Python and SciPy would be half of each.
+# SciPy is then loaded before `nbspam` can limit it to one thread, as it always does.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["nbspam.cli.commands.sort", "nbspam.training.svm"])
 
