@@ -25,6 +25,7 @@ def test_only_unread_high_scores_move_two_weeks_after_their_digest(user, model):
         assert user.where(listed_later) == ["Suspects"]
         command(user, model, *DRAIN)
     with days_later(60):
+        user.add(mail("ham"), "Archive", "S")  # With something learned, all are scored again.
         command(user, model, *DRAIN)
     places = [user.where(raw) for raw in (listed_later, read, unsure)]
     assert places == [["Junk"], ["Suspects"], ["Suspects"]]

@@ -14,7 +14,6 @@ from tests.sorting.support import (
     enter,
     label_of,
     mail,
-    newsletters,
     places,
     write_to,
 )
@@ -58,12 +57,8 @@ def test_old_spam_goes_read_or_not_and_can_be_previewed_and_put_back(user, model
 
 def test_repeated_spam_goes_and_unread_newsletters_stay(user, model):
     spam = [user.add(mail("spam", "pest@spam.example"), age=OLD) for _ in range(6)]
-    issues = [
-        user.add(
-            again(raw).replace(raw.split(b"From: ")[1].split()[0], b"news@paper.example"), age=OLD
-        )
-        for raw in newsletters(model, 8, scores=(0.5, 0.8))
-    ]
+    kinds = ["ham"] * 6 + ["spam"] * 2  # Some issues are all advertising.
+    issues = [user.add(mail(kind, "news@spam.example"), age=OLD) for kind in kinds]
     signed = [
         user.add(mail("spam", "shop@spam.example", headers=authenticated("pass")), age=OLD)
         for _ in range(3)

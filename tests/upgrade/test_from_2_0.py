@@ -83,6 +83,13 @@ def test_a_run_moves_only_what_was_waiting_and_adds_no_digest(moment, tmp_path):
     assert home.run("report")[0]["moved"] == 7
 
 
+@pytest.mark.parametrize(("days_ago", "left"), [(13, {"suspect"}), (15, set())])
+def test_a_suspect_is_drained_two_weeks_after_that_releases_digest(days_ago, left, tmp_path):
+    home = Home(tmp_path, hours_ago=24 * days_ago)
+    home.sort("--drain")
+    assert home.parts_in(".Suspects") == left
+
+
 def test_undo_puts_back_the_last_run_of_that_release(tmp_path):
     home = Home(tmp_path)
     assert home.sort("--undo")["restored"] == 1
