@@ -81,7 +81,7 @@ class Tally:
         self.arrived = 0  # Of those judged, how many were delivered since the last run.
         self.arrived_read = 0  # Of those that arrived, how many were already read.
         self.swept = 0  # How many messages a sweep has judged.
-        self.old_spam = 0  # How many of a sample a sweep would move to Junk.
+        self.old_spam = 0  # How many of a sample a sweep would move as near-certain spam.
         self.digested = 0  # Suspects that a new digest lists.
         self.would_suspect = 0  # Mail that would have been suspects, had there been a folder.
         self.spared_by_mark = 0  # Spam that a "not junk" mark kept out of Junk.

@@ -359,8 +359,9 @@ class Steps:
     def _count_old_spam(self) -> None:
         copies = self._sweepable()[-self._settings.sweep_sample :]
         self._reporter.tally.old_spam = sum(
-            isinstance(action, Move) and action.target == Role.JUNK
+            (action.judgement.score or 0) >= placing.NEAR_CERTAIN
             for action in self._plan_sweep(copies)
+            if isinstance(action, Move)
         )
 
     def _sweepable(self) -> list[Copy]:
