@@ -94,11 +94,12 @@ bench-replay: setup
 	$(BIN)/python -m benchmarks.first_month $(CORPORA)
 	$(BIN)/python -m benchmarks.year $(CORPUS)
 
-bench: bench-speed bench-tables
+bench: bench-speed bench-tables bench-scale
 
 bench-speed: setup
 	$(BIN)/python -m benchmarks.speed $(CORPUS) $(ARGS)
 	$(BIN)/python -m benchmarks.recent $(CORPORA)
+	$(BIN)/python -m benchmarks.peak_memory $(CORPORA)
 
 bench-tables: setup
 	$(BIN)/python -m benchmarks.tables $(CORPORA)/tables/SMSSpamCollection $(TABLE_ARGS)

@@ -146,7 +146,7 @@ def main() -> None:
     with ProcessPoolExecutor(given.jobs) as pool:
         common.print_table(
             f"{len(entries) - plan.start:,} messages, {plan.batch} at a time, after {plan.start:,}",
-            ["Feedback", "Filter", "LatestLabel", "Ranking error", *VERDICTS],
+            ["Feedback", "Filter", "Taught", "Ranking error", *VERDICTS],
             pool.map(partial(replay, plan), *zip(*runs, strict=True)),
         )
 

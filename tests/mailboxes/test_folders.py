@@ -95,7 +95,7 @@ def test_doubt_lists_the_candidates_and_the_loser_is_no_ham():
     [
         ("new/1.host,U=7", "new/"),
         ("new/1.host,U=7:2,", "new/:2,"),
-        ("cur/1.host,S=5,W=6,U=7,FMD5=0a:2,Pab", "cur/,S=5,W=6:2,Pc"),
+        ("cur/1.host,S=5,W=6,U=7,FMD5=0a:2,Pab", "cur/,S=5,W=6:2,Pbc"),  # Keywords are respelled.
         ("cur/1.host!2,P", "cur/!2,P"),
         ("cur/1.\udcff:2,P", "cur/:2,P"),
     ],
